@@ -1,0 +1,1 @@
+//! An actor runtime on pinned threads.

@@ -1,0 +1,1 @@
+//! The tests and examples of qb.
