@@ -1,1 +1,33 @@
-fn main() {}
+//! qb measured beside other actor runtimes. Run with `--help` for the options.
+//!
+//! `work` says what each workload is, a module per runtime runs it, and `harness` measures and judges.
+
+mod actix;
+mod allocations;
+mod build_time;
+mod chart;
+mod floor;
+mod harness;
+mod kameo;
+mod on_tokio;
+mod options;
+mod pinning;
+mod ractor;
+mod runtime;
+mod stakker;
+mod work;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::options::{Command, Options};
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    match (&options.command, &options.chart[..]) {
+        (Some(Command::Isolated(trial)), _) => trial.serve(),
+        (None, [json, svg]) => chart::draw(json, svg),
+        (None, _) if options.build_time => build_time::run(&options),
+        (None, _) => harness::run(&options),
+    }
+}
