@@ -1,0 +1,297 @@
+//! `#[actor(aggregate)]`: the `Aggregate` impl and the `gather()` builder.
+//!
+//! The builder has a type parameter per part, which is `Missing` until that part's method replaces
+//! it with the plan of an ask. The builder is an `Ask` once none is missing.
+
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Data, DataStruct, DeriveInput, Fields, GenericParam, Generics, parse_quote};
+
+use super::args::{Args, Key};
+use super::cfg::Cfg;
+use super::errors::Errors;
+use super::generics::{bounded, refuse_lifetimes};
+use super::runtime::Runtime;
+
+/// The methods of `Ask` that the builder repeats, since only an inherent method's error can name
+/// the part that is missing.
+const ASK_METHODS: [&str; 7] = [
+    "map", "and_ask", "timeout", "settled", "boxed", "wait", "reply_to",
+];
+
+pub fn expand(
+    args: &Args,
+    mut input: DeriveInput,
+    item: &TokenStream,
+    mut errors: Errors,
+) -> TokenStream {
+    args.allow(&[Key::Aggregate], &mut errors);
+    refuse_lifetimes(&input.generics, "an aggregator", &mut errors);
+    let mut cfg = Cfg::take_from(&mut input.attrs);
+    let Data::Struct(DataStruct {
+        fields: Fields::Named(fields),
+        ..
+    }) = &input.data
+    else {
+        errors.at(
+            &input.ident,
+            "an aggregator is a struct with named fields, one for each reply that it gathers",
+        );
+        return quote!(#input #errors);
+    };
+    let (name, (_, type_generics, _)) = (&input.ident, input.generics.split_for_impl());
+    let whole = quote!(#name #type_generics);
+    let parts = fields
+        .named
+        .iter()
+        .filter(|field| cfg.resolve(&field.attrs).is_some())
+        .filter_map(|field| Some((field.ident.as_ref()?, &field.ty)))
+        .enumerate()
+        .map(|(index, (name, ty))| Part {
+            name,
+            ty: replace_self(ty.to_token_stream(), &whole),
+            slot: format_ident!("__P{index}"),
+            given: format_ident!("__Given{index}"),
+        })
+        .collect();
+    if let Some(second_pass) = cfg.second_pass(args, item) {
+        return second_pass;
+    }
+    let aggregator = Aggregator::new(args.runtime(), &input, whole, parts);
+    let (aggregate, builder, ask) = (
+        aggregator.aggregate(),
+        aggregator.builder(),
+        aggregator.ask(),
+    );
+    quote! {
+        #input
+        const _: () = { #aggregate #builder #ask };
+        #errors
+    }
+}
+
+struct Part<'a> {
+    name: &'a Ident,
+    ty: TokenStream,
+    /// The builder's type parameter for this part.
+    slot: Ident,
+    /// The trait whose error says that this part is missing.
+    given: Ident,
+}
+
+struct Aggregator<'a> {
+    runtime: Runtime,
+    input: &'a DeriveInput,
+    /// The user's struct, as a type.
+    whole: TokenStream,
+    generics: Generics,
+    builder: Ident,
+    parts: Vec<Part<'a>>,
+}
+
+impl<'a> Aggregator<'a> {
+    fn new(
+        runtime: Runtime,
+        input: &'a DeriveInput,
+        whole: TokenStream,
+        parts: Vec<Part<'a>>,
+    ) -> Self {
+        let mut generics = bounded(&input.generics, || {
+            [parse_quote!(Self: ::core::marker::Send + 'static)]
+        });
+        if let Some(clause) = &mut generics.where_clause {
+            let replaced = replace_self(clause.to_token_stream(), &whole);
+            *clause = parse_quote!(#replaced);
+        }
+        Self {
+            runtime,
+            input,
+            whole,
+            generics,
+            builder: format_ident!(
+                "{}Builder",
+                input.ident.unraw(),
+                span = proc_macro2::Span::call_site()
+            ),
+            parts,
+        }
+    }
+
+    fn aggregate(&self) -> TokenStream {
+        let Self {
+            runtime,
+            whole,
+            parts,
+            ..
+        } = self;
+        let (impl_generics, _, where_clause) = self.generics.split_for_impl();
+        let labels = parts.iter().map(|part| part.name.unraw().to_string());
+        let names = parts.iter().map(|part| part.name);
+        let locals = || (0..parts.len()).map(|index| format_ident!("part{index}"));
+        let (types, pattern, locals) = (
+            list(parts.iter().map(|part| &part.ty)),
+            list(locals()),
+            locals(),
+        );
+        quote! {
+            impl #impl_generics #runtime::__private::Aggregate for #whole #where_clause {
+                type Values = #types;
+                const PARTS: &'static [&'static ::core::primitive::str] = &[#(#labels),*];
+                fn assemble(#pattern: Self::Values) -> Self {
+                    Self { #(#names: #locals),* }
+                }
+            }
+        }
+    }
+
+    fn builder(&self) -> TokenStream {
+        let Self {
+            runtime,
+            whole,
+            builder,
+            parts,
+            ..
+        } = self;
+        let (vis, slots) = (&self.input.vis, self.slots());
+        let (impl_generics, _, where_clause) = self.generics.split_for_impl();
+        let builder_generics = self.generics_with(slots.iter().map(|slot| parse_quote!(#slot)));
+        let missing = vec![quote!(#runtime::__private::Missing); parts.len()];
+        let setters = parts
+            .iter()
+            .enumerate()
+            .map(|(index, part)| self.setter(index, part));
+        // A part may be called `map` or `timeout`, and then has that name to itself.
+        let ask_methods = ASK_METHODS
+            .iter()
+            .filter(|method| parts.iter().all(|part| part.name != method))
+            .map(|method| format_ident!("{method}"));
+        quote! {
+            #[must_use = "an ask does nothing until it is run"]
+            pub struct #builder<__Whole, #(#slots),*>(#(#slots,)* ::core::marker::PhantomData<fn() -> __Whole>);
+
+            impl #impl_generics #whole #where_clause {
+                /// Starts an ask that gathers one reply for each field.
+                #vis fn gather() -> #builder<Self, #(#missing),*> {
+                    #builder(#(#missing,)* ::core::marker::PhantomData)
+                }
+            }
+
+            impl #builder_generics #builder<#whole, #(#slots),*> #where_clause {
+                #(#setters)*
+                #runtime::__private::ask_methods!(#whole: #(#ask_methods)*);
+            }
+        }
+    }
+
+    fn setter(&self, index: usize, part: &Part) -> TokenStream {
+        let Self {
+            runtime,
+            whole,
+            builder,
+            ..
+        } = self;
+        let Part { name, ty, slot, .. } = part;
+        let mut slots: Vec<_> = self.slots().iter().map(ToTokens::to_token_stream).collect();
+        slots[index] = quote!(__Ask::Plan);
+        let mut values = self.values();
+        values[index] = quote!(ask.into_part());
+        quote! {
+            /// Gives the ask whose reply fills the field of this name.
+            pub fn #name<__Ask>(self, ask: __Ask) -> #builder<#whole, #(#slots),*>
+            where
+                __Ask: #runtime::__private::Part<#whole, #ty>,
+                #slot: #runtime::__private::Vacant<#whole>,
+            {
+                #builder(#(#values,)* ::core::marker::PhantomData)
+            }
+        }
+    }
+
+    fn ask(&self) -> TokenStream {
+        let Self {
+            runtime,
+            whole,
+            builder,
+            parts,
+            ..
+        } = self;
+        let private = quote!(#runtime::__private);
+        let traits = parts.iter().map(|Part { name, given, .. }| {
+            let message = format!(
+                "the part `{}` of `{}` is missing",
+                name.unraw(),
+                self.input.ident
+            );
+            let label = format!("add `.{name}(ask)` after `gather()`");
+            quote! {
+                #[diagnostic::on_unimplemented(message = #message, label = #label)]
+                pub trait #given<T>: #private::Plan<Output = T> {}
+                #[diagnostic::do_not_recommend]
+                impl<P: #private::Plan> #given<P::Output> for P {}
+            }
+        });
+        let generics = self.generics_with(parts.iter().map(
+            |Part {
+                 ty, slot, given, ..
+             }| parse_quote!(#slot: #given<#ty>),
+        ));
+        let (slots, where_clause) = (self.slots(), &self.generics.where_clause);
+        let (plans, values) = (list(slots.iter()), list(self.values().into_iter()));
+        quote! {
+            #(#traits)*
+
+            impl #generics #runtime::Ask for #builder<#whole, #(#slots),*> #where_clause {
+                type Reply = #whole;
+                type Plan = #private::Gather<#whole, #plans>;
+                fn into_plan(self) -> Self::Plan {
+                    #private::Gather::new(#values)
+                }
+            }
+
+            impl #generics ::core::future::IntoFuture for #builder<#whole, #(#slots),*> #where_clause {
+                type Output = ::core::result::Result<#whole, #runtime::AskError>;
+                type IntoFuture = #private::AskFuture<#private::Gather<#whole, #plans>>;
+                fn into_future(self) -> Self::IntoFuture {
+                    #private::AskFuture::new(#runtime::Ask::into_plan(self))
+                }
+            }
+        }
+    }
+
+    fn slots(&self) -> Vec<&Ident> {
+        self.parts.iter().map(|part| &part.slot).collect()
+    }
+
+    /// The builder's fields, as expressions.
+    fn values(&self) -> Vec<TokenStream> {
+        let indices = (0..self.parts.len()).map(syn::Index::from);
+        indices.map(|index| quote!(self.#index)).collect()
+    }
+
+    /// The `<..>` of an impl, with the user's parameters and then `more`.
+    fn generics_with(&self, more: impl Iterator<Item = GenericParam>) -> TokenStream {
+        let mut generics = self.generics.clone();
+        generics.params.extend(more);
+        replace_self(generics.split_for_impl().0.into_token_stream(), &self.whole)
+    }
+}
+
+/// `(a, (b, ()))`, as a type, a value or a pattern.
+fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
+    items.rfold(quote!(()), |rest, item| quote!((#item, #rest)))
+}
+
+/// Spells out `Self`, which in the builder's impls would mean the builder.
+fn replace_self(tokens: TokenStream, whole: &TokenStream) -> TokenStream {
+    let replace = |token| match token {
+        TokenTree::Ident(ident) if ident == "Self" => whole.clone(),
+        TokenTree::Group(group) => {
+            let mut replaced = Group::new(group.delimiter(), replace_self(group.stream(), whole));
+            replaced.set_span(group.span());
+            replaced.into_token_stream()
+        }
+        token => token.into(),
+    };
+    tokens.into_iter().map(replace).collect()
+}

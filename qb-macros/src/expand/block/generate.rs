@@ -1,0 +1,255 @@
+//! The impls for an actor: `Actor`, `Handlers`, and one `Handles` per event.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Pat, Type, parse_quote};
+
+use super::super::generics::bounded;
+use super::super::runtime::Runtime;
+use super::super::span::Ends;
+use super::marker::Hook;
+use super::model::{Handled, Model, State, When};
+use super::parse::Block;
+use super::signature::Call;
+
+pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
+    let code = Code::new(runtime);
+    let actor = &block.self_ty;
+    let generics = bounded(&block.generics, || [parse_quote!(Self: 'static)]);
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+
+    let defaults = runtime.private_at("defaults", Ends::of(actor));
+    let events = model.events.iter().map(|handled| &handled.event);
+    let hooks = model
+        .hooks
+        .iter()
+        .map(|(hook, call)| code.hook(*hook, call));
+    let variant = model.state.as_ref().map(|state| code.variant(state));
+    let handles = model.events.iter().map(|handled| {
+        let event = &handled.event;
+        let handle = code.handle(handled, model.state.as_ref());
+        quote!(impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle })
+    });
+    quote! {
+        impl #impl_generics #runtime::Actor for #actor #where_clause {
+            const NAME: ::core::option::Option<&'static ::core::primitive::str> = #defaults::<#actor>().name;
+            const CAPACITY: ::core::option::Option<::core::primitive::usize> = #defaults::<#actor>().capacity;
+        }
+        impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
+            const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#runtime::EventEntry::of::<#events>()),*];
+            #(#hooks)*
+            #variant
+        }
+        #(#handles)*
+    }
+}
+
+/// The path of the runtime and the names of the generated locals.
+struct Code<'a> {
+    runtime: &'a Runtime,
+    actor: Ident,
+    event: Ident,
+    exit: Ident,
+    turn: Ident,
+    owed: Ident,
+}
+
+impl<'a> Code<'a> {
+    fn new(runtime: &'a Runtime) -> Self {
+        let local = |name| Ident::new(name, Span::mixed_site());
+        Self {
+            runtime,
+            actor: local("actor"),
+            event: local("event"),
+            exit: local("exit"),
+            turn: local("turn"),
+            owed: local("owed"),
+        }
+    }
+
+    fn handle(&self, handled: &Handled, state: Option<&State>) -> TokenStream {
+        let Self {
+            runtime,
+            event,
+            turn,
+            ..
+        } = self;
+        let event_type = &handled.event;
+        let otherwise = match &handled.fallback {
+            Some(call) => self.handler(event_type, call),
+            None => quote!(#turn.unhandled(self, #event);),
+        };
+        let body = match state.filter(|_| !handled.in_states.is_empty()) {
+            Some(State { fields, .. }) => {
+                let arms = handled.in_states.iter().map(|(when, call)| {
+                    let (When { pattern, guard }, handler) = (when, self.handler(event_type, call));
+                    let (pattern, guard) = (refutable(pattern), guard.iter());
+                    quote!(#pattern #(if #guard)* => { #handler })
+                });
+                quote!(match &self #(.#fields)* { #(#arms)* _ => { #otherwise } })
+            }
+            None => otherwise,
+        };
+        quote! {
+            #[inline]
+            fn handle(
+                &mut self,
+                #event: #event_type,
+                #turn: &mut #runtime::__private::Turn<Self, <#event_type as #runtime::Event>::Reply>,
+            ) {
+                #body
+            }
+        }
+    }
+
+    /// Statements that call one handler and act on what it returns.
+    fn handler(&self, event_type: &Type, call: &Call) -> TokenStream {
+        let Self {
+            runtime,
+            event,
+            turn,
+            owed,
+            ..
+        } = self;
+        self.in_turn(call, quote!(self), |actor| {
+            let extras = Params::new(&call.params[1..]);
+            let (pattern, names) = (extras.pattern(), &extras.names);
+            let returned = invoke(call, quote!(#actor, #event #(, #names)*));
+            if names.is_empty() {
+                let answer = runtime.private_at("answer", call.returned);
+                return quote!(#answer::<#event_type, _, _, _>(#returned, #turn););
+            }
+            let supply = runtime.private_at("handler_params", extras.ends);
+            let finish = runtime.private_at("finish", call.returned);
+            let turn_arg = quote_spanned!(extras.ends.last=> (#turn));
+            quote! {
+                let (#pattern, #owed) = #supply::<#event_type, _, _, _> #turn_arg;
+                #finish(#returned, #owed, #turn);
+            }
+        })
+    }
+
+    fn hook(&self, hook: Hook, call: &Call) -> TokenStream {
+        let Self {
+            runtime,
+            actor,
+            event,
+            exit,
+            turn,
+            ..
+        } = self;
+        let (constant, alias, supplier, given) = match hook {
+            Hook::Start => (quote!(ON_START), quote!(Hook), "hook_params", None),
+            Hook::Tick => (quote!(ON_TICK), quote!(Hook), "hook_params", None),
+            Hook::Stop => (quote!(ON_STOP), quote!(StopHook), "stop_params", Some(exit)),
+            Hook::Unhandled => (
+                quote!(ON_UNHANDLED),
+                quote!(UnhandledHook),
+                "unhandled_params",
+                Some(event),
+            ),
+        };
+        let given = given.map(|given| quote!(#given,));
+        let body = self.in_turn(call, quote!(#actor), |actor| {
+            let params = Params::new(&call.params);
+            let (pattern, names) = (params.pattern(), &params.names);
+            let supply = runtime.private_at(supplier, params.ends);
+            let supply = quote_spanned!(params.ends.last=> #supply(#given #turn));
+            let end = runtime.private_at("end_hook", call.returned);
+            let returned = invoke(call, quote!(#actor #(, #names)*));
+            quote! {
+                let #pattern = #supply;
+                #end(#returned);
+            }
+        });
+        quote! {
+            const #constant: #runtime::__private::#alias<Self> =
+                ::core::option::Option::Some(|#actor, #given #turn| { #body });
+        }
+    }
+
+    /// Runs `body` at once, or for an async method as a task that owns the actor.
+    /// `body` is given the expression for the actor, and finds the turn under its usual name.
+    fn in_turn(
+        &self,
+        call: &Call,
+        borrowed: TokenStream,
+        body: impl FnOnce(TokenStream) -> TokenStream,
+    ) -> TokenStream {
+        let Self { actor, turn, .. } = self;
+        if !call.is_async {
+            return body(borrowed);
+        }
+        let body = body(quote!(&mut #actor));
+        quote! {
+            #turn.run_async(move |mut #actor, mut #turn| async move {
+                let #turn = &mut #turn;
+                #body
+            });
+        }
+    }
+
+    fn variant(&self, state: &State) -> TokenStream {
+        let (runtime, fields) = (self.runtime, &state.fields);
+        let Ends { first, last } = Ends::of(&state.written);
+        // With the user's spans, rustc's lint refuses a state that is no enum.
+        let place = quote!(&self #(.#fields)*);
+        let function = quote_spanned!(first=> ::core::mem::discriminant);
+        let discriminant = quote_spanned!(last=> #function(#place));
+        quote! {
+            #[inline]
+            fn variant(&self) -> #runtime::__private::Variant {
+                #runtime::__private::Variant::of(#discriminant)
+            }
+        }
+    }
+}
+
+/// The parameters that the runtime supplies. Their types are inferred from the call.
+struct Params {
+    names: Vec<Ident>,
+    ends: Ends,
+}
+
+impl Params {
+    fn new(types: &[Type]) -> Self {
+        let name = |index| format_ident!("param{index}", span = Span::mixed_site());
+        Self {
+            names: (0..types.len()).map(name).collect(),
+            ends: Ends::of(quote!(#(#types)*)),
+        }
+    }
+
+    /// One parameter stands alone, so that an error names its type and not a tuple.
+    fn pattern(&self) -> TokenStream {
+        match &self.names[..] {
+            [only] => only.to_token_stream(),
+            names => quote!((#(#names),*)),
+        }
+    }
+}
+
+/// The call of a marked method, spanning its return type.
+fn invoke(call: &Call, args: TokenStream) -> TokenStream {
+    let Ends { first, last } = call.returned;
+    let name = &call.name;
+    let method = quote_spanned!(first=> Self::#name);
+    let wait = call.is_async.then(|| quote_spanned!(last=> .await));
+    quote_spanned!(last=> #method(#args) #wait)
+}
+
+/// Makes a lone name such as `Idle` an error unless it is a variant in scope. Left as it is, it
+/// would bind a variable and match every state.
+fn refutable(pattern: &Pat) -> TokenStream {
+    match pattern {
+        Pat::Ident(lone) if lone.subpat.is_none() => {
+            let variant = &lone.ident;
+            quote!(#variant { .. })
+        }
+        Pat::Or(or) => {
+            let cases = or.cases.iter().map(refutable);
+            quote!(#(#cases)|*)
+        }
+        pattern => pattern.to_token_stream(),
+    }
+}

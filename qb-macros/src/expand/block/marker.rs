@@ -1,0 +1,115 @@
+//! The markers on methods: `#[on]` and the hooks.
+
+use std::fmt;
+
+use syn::{Attribute, FnArg, Signature, parse_quote};
+
+use super::super::cfg::Cfg;
+use super::super::errors::Errors;
+use super::parse::{Block, MemberKind};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Marker {
+    On,
+    Hook(Hook),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hook {
+    Start,
+    Stop,
+    Tick,
+    Unhandled,
+}
+
+impl Marker {
+    const ALL: [Self; 5] = [
+        Self::On,
+        Self::Hook(Hook::Start),
+        Self::Hook(Hook::Stop),
+        Self::Hook(Hook::Tick),
+        Self::Hook(Hook::Unhandled),
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::On => "on",
+            Self::Hook(Hook::Start) => "on_start",
+            Self::Hook(Hook::Stop) => "on_stop",
+            Self::Hook(Hook::Tick) => "on_tick",
+            Self::Hook(Hook::Unhandled) => "on_unhandled",
+        }
+    }
+
+    fn of(attr: &Attribute) -> Option<Self> {
+        let name = attr.path().get_ident()?.to_string();
+        Self::ALL.into_iter().find(|marker| marker.name() == name)
+    }
+}
+
+impl fmt::Display for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`#[{}]`", self.name())
+    }
+}
+
+/// A method with a marker, as it is after `cfg`.
+pub struct Marked {
+    pub marker: Marker,
+    pub attr: Attribute,
+    pub sig: Signature,
+}
+
+/// Removes the markers from the block, and gives the methods that had one.
+pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec<Marked> {
+    let mut marked = Vec::new();
+    for member in &mut block.members {
+        let attrs = cfg.resolve(&member.attrs);
+        let sig = match &member.kind {
+            MemberKind::Method(method) => Some(configured(&method.sig, cfg)),
+            MemberKind::Other(_) | MemberKind::Malformed(_) => None,
+        };
+        let Some(mut attrs) = attrs else { continue };
+        let mut markers = Vec::new();
+        attrs.retain(|attr| {
+            let marker = Marker::of(attr);
+            markers.extend(marker.map(|marker| (marker, attr.clone())));
+            marker.is_none()
+        });
+        let mut markers = markers.into_iter();
+        let Some((marker, attr)) = markers.next() else {
+            continue;
+        };
+        if let Some((_, second)) = markers.next() {
+            errors.at(
+                second,
+                "a method takes one marker: write a second method that calls this one, \
+                 or join states as in `#[on(State::A | State::B)]`",
+            );
+        }
+        // The marker dictates the signature, so the user could not act on these lints.
+        attrs.push(parse_quote! {
+            #[allow(clippy::needless_pass_by_value, clippy::trivially_copy_pass_by_ref, clippy::unused_self)]
+        });
+        member.attrs = attrs;
+        match (sig, &member.kind) {
+            (Some(sig), _) => marked.push(Marked { marker, attr, sig }),
+            (None, MemberKind::Other(_)) => errors.at(attr, format!("{marker} goes on a method")),
+            (None, _) => {}
+        }
+    }
+    marked
+}
+
+/// The signature without the parameters that `cfg` removes.
+fn configured(sig: &Signature, cfg: &mut Cfg) -> Signature {
+    let mut sig = sig.clone();
+    sig.inputs = std::mem::take(&mut sig.inputs)
+        .into_iter()
+        .filter(|input| match input {
+            FnArg::Receiver(_) => true,
+            FnArg::Typed(param) => cfg.resolve(&param.attrs).is_some(),
+        })
+        .collect();
+    sig
+}

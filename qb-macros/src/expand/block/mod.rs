@@ -1,0 +1,40 @@
+//! `#[actor]` on the `impl` block: parse it, find and check the marked methods, generate the impls.
+
+mod generate;
+mod marker;
+mod model;
+mod parse;
+mod signature;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::args::{Args, Key};
+use super::cfg::Cfg;
+use super::errors::Errors;
+use model::Model;
+use parse::Block;
+
+pub fn expand(
+    args: &Args,
+    mut block: Block,
+    item: &TokenStream,
+    mut errors: Errors,
+) -> TokenStream {
+    args.allow(&[Key::State], &mut errors);
+    let mut cfg = Cfg::take_from(&mut block.attrs);
+    let methods = marker::take_marked(&mut block, &mut cfg, &mut errors);
+    if let Some(second_pass) = cfg.second_pass(args, item) {
+        return second_pass;
+    }
+    if let Some(name) = &block.trait_name {
+        errors.at(
+            name,
+            "`#[actor]` goes on the actor's own `impl` block, not on the impl of a trait",
+        );
+        return quote!(#block #errors);
+    }
+    let model = Model::new(args, methods, &mut errors);
+    let impls = generate::impls(&args.runtime(), &block, &model);
+    quote!(#block #impls #errors)
+}

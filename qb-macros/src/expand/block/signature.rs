@@ -1,0 +1,148 @@
+//! What a marker asks of its method's signature, as far as tokens can tell.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Error, FnArg, GenericParam, ReturnType, Signature, Type};
+
+use super::super::span::Ends;
+use super::marker::{Hook, Marker};
+
+/// What it takes to call a marked method.
+pub struct Call {
+    pub name: Ident,
+    pub is_async: bool,
+    /// The types of the parameters after `self`.
+    pub params: Vec<Type>,
+    /// Where an error about the returned type is shown.
+    pub returned: Ends,
+}
+
+impl Call {
+    pub fn new(marker: Marker, sig: &Signature) -> syn::Result<Self> {
+        check_qualifiers(marker, sig)?;
+        check_receiver(marker, sig)?;
+        check_params(marker, sig)?;
+        Ok(Self {
+            name: sig.ident.clone(),
+            is_async: sig.asyncness.is_some(),
+            params: param_types(sig).cloned().collect(),
+            returned: match &sig.output {
+                ReturnType::Type(_, ty) => Ends::of(ty),
+                ReturnType::Default => Ends::of(&sig.ident),
+            },
+        })
+    }
+}
+
+/// The event that a handler is meant for, even if its signature is wrong, where that can be told.
+pub fn intended_event(sig: &Signature) -> Option<&Type> {
+    let event = match ungrouped(param_types(sig).next()?) {
+        Type::Reference(reference) if reference.mutability.is_some() && sig.inputs.len() > 2 => {
+            // The context, put first.
+            param_types(sig).nth(1)?
+        }
+        Type::Reference(reference) => &reference.elem,
+        event => event,
+    };
+    (generic_part(sig).is_none()).then_some(event)
+}
+
+fn param_types(sig: &Signature) -> impl Iterator<Item = &Type> {
+    sig.inputs.iter().filter_map(|input| match input {
+        FnArg::Receiver(_) => None,
+        FnArg::Typed(param) => Some(&*param.ty),
+    })
+}
+
+/// A type without the invisible brackets that `macro_rules!` puts round it.
+fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => ungrouped(&group.elem),
+        ty => ty,
+    }
+}
+
+/// The first type parameter, const parameter or `impl Trait` parameter.
+fn generic_part(sig: &Signature) -> Option<TokenStream> {
+    let is_impl = |token| matches!(token, TokenTree::Ident(word) if word == "impl");
+    let named = sig
+        .generics
+        .params
+        .iter()
+        .filter(|param| !matches!(param, GenericParam::Lifetime(_)));
+    let anonymous = param_types(sig)
+        .map(ToTokens::to_token_stream)
+        .filter(|ty| ty.clone().into_iter().any(is_impl));
+    named.map(ToTokens::to_token_stream).chain(anonymous).next()
+}
+
+fn check_qualifiers(marker: Marker, sig: &Signature) -> syn::Result<()> {
+    if let Some(unsafety) = sig.unsafety {
+        let message = format!(
+            "an {marker} method is called by safe code: remove `unsafe`, and use an `unsafe` block inside"
+        );
+        return Err(Error::new_spanned(unsafety, message));
+    }
+    if let Some(asyncness) = sig.asyncness
+        && !matches!(marker, Marker::On | Marker::Hook(Hook::Start))
+    {
+        let message = format!(
+            "an {marker} method cannot be `async`: do the waiting in an `#[on]` handler or in `#[on_start]`"
+        );
+        return Err(Error::new_spanned(asyncness, message));
+    }
+    if let Some(generic) = generic_part(sig) {
+        let message = format!(
+            "an {marker} method cannot be generic: name one type, or make the actor itself generic"
+        );
+        return Err(Error::new_spanned(generic, message));
+    }
+    Ok(())
+}
+
+fn check_receiver(marker: Marker, sig: &Signature) -> syn::Result<()> {
+    match sig.receiver() {
+        Some(receiver) if matches!(ungrouped(&receiver.ty), Type::Reference(_)) => Ok(()),
+        Some(receiver) => Err(Error::new_spanned(
+            receiver,
+            format!("the actor lives on after an {marker} method: take `&mut self` or `&self`"),
+        )),
+        None => Err(Error::new_spanned(
+            &sig.ident,
+            format!("an {marker} method takes `&mut self` or `&self` as its first parameter"),
+        )),
+    }
+}
+
+fn check_params(marker: Marker, sig: &Signature) -> syn::Result<()> {
+    let (required, most, form) = match marker {
+        Marker::On => (
+            Some("its event"),
+            3,
+            "event: MyEvent [, reply: Reply<T>] [, ctx: &mut Ctx<Self>]",
+        ),
+        Marker::Hook(Hook::Unhandled) => (
+            Some("the event"),
+            2,
+            "event: Unhandled [, ctx: &mut Ctx<Self>]",
+        ),
+        Marker::Hook(Hook::Stop) => (None, 2, "[exit: &Exit,] [ctx: &mut Ctx<Self>]"),
+        Marker::Hook(Hook::Start | Hook::Tick) => (None, 1, "[ctx: &mut Ctx<Self>]"),
+    };
+    if let Some(surplus) = sig.inputs.iter().nth(1 + most) {
+        let message =
+            format!("too many parameters: after `self`, an {marker} method takes `{form}`");
+        return Err(Error::new_spanned(surplus, message));
+    }
+    match (param_types(sig).next().map(ungrouped), required) {
+        (None, Some(event)) => {
+            let message = format!("an {marker} method takes {event} after `self`: `{form}`");
+            Err(Error::new_spanned(&sig.ident, message))
+        }
+        (Some(reference @ Type::Reference(_)), _) if marker == Marker::On => {
+            let message = format!("a handler takes its event first, and by value: `{form}`");
+            Err(Error::new_spanned(reference, message))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,44 @@
+//! `#[event]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{DeriveInput, parse_quote};
+
+use super::args::{Args, Key};
+use super::errors::Errors;
+use super::generics::{bounded, refuse_lifetimes};
+
+pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
+    args.allow(&[Key::Reply], errors);
+    refuse_lifetimes(&input.generics, "an event", errors);
+
+    let runtime = args.runtime();
+    let name = &input.ident;
+    let reply = match &args.reply {
+        Some(reply) => reply.to_token_stream(),
+        None => quote!(#runtime::NoReply),
+    };
+    let generics = bounded(&input.generics, || {
+        let sent = [quote!(Self)]
+            .into_iter()
+            .chain(args.reply.as_ref().map(|_| reply.clone()));
+        sent.map(|ty| parse_quote!(#ty: ::core::marker::Send + 'static))
+    });
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
+
+    let request = args.reply.is_some().then(|| {
+        // Assuming the supertrait keeps an event that is not `Send` to one error. The binder stops
+        // rustc from checking the assumption here.
+        let mut generics = input.generics.clone();
+        let assumption = parse_quote!(for<'__qb> Self: #runtime::Event);
+        generics.make_where_clause().predicates.push(assumption);
+        let where_clause = &generics.where_clause;
+        quote!(impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
+    });
+    quote! {
+        impl #impl_generics #runtime::Event for #name #type_generics #where_clause {
+            type Reply = #reply;
+        }
+        #request
+    }
+}

@@ -1,0 +1,38 @@
+//! The link between the `#[actor]` on a type and the one on its `impl` block.
+//!
+//! The type's attribute implements [`Declared`], and the block's copies that into `Actor`. Were the
+//! type's left out, the block is thus the one place to fail, however often the actor is spawned.
+
+use crate::actor::Handlers;
+
+/// The arguments of the `#[actor]` on a type.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not declared as an actor",
+    label = "`#[actor]` is on this block, but not on the type",
+    note = "put `#[actor]` on the definition of `{Self}` too"
+)]
+pub trait Declared {
+    /// `name = ..`
+    const NAME: Option<&'static str> = None;
+    /// `capacity = ..`
+    const CAPACITY: Option<usize> = None;
+}
+
+/// The constants of [`Declared`], behind one function so that rustc reports its bound once.
+pub struct Defaults {
+    /// [`Declared::NAME`]
+    pub name: Option<&'static str>,
+    /// [`Declared::CAPACITY`]
+    pub capacity: Option<usize>,
+}
+
+/// What the `#[actor]` on `A` says.
+pub const fn defaults<A: Declared>() -> Defaults {
+    Defaults {
+        name: A::NAME,
+        capacity: A::CAPACITY,
+    }
+}
+
+/// Compiles if `A` has an `#[actor] impl` block.
+pub const fn has_block<A: Handlers>() {}

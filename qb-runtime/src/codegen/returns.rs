@@ -1,0 +1,142 @@
+//! What a handler or a hook returns, and what is then done with it.
+
+use std::marker::PhantomData;
+
+use crate::actor::{Turn, fail_actor};
+use crate::{Ask, BoxError, NoReply};
+
+/// The forms that a handler's return type can have. Exactly one fits, so rustc infers it.
+pub mod form {
+    /// `()`, for a plain event.
+    pub enum Nothing {}
+    /// The reply itself.
+    pub enum Value {}
+    /// An ask for the reply.
+    pub enum Asked {}
+    /// A `Result` of one of the others.
+    pub struct Fallible<Form>(Form);
+}
+
+/// What a handler of `E`, whose reply is `T`, returns when it takes no `Reply`.
+#[diagnostic::on_unimplemented(
+    message = "the handler of `{E}` returns `{Self}`, but that event's reply is `{T}`",
+    label = "does not fit the `#[event]` of `{E}`",
+    note = "for `#[event(reply = T)]`, return `T` or an `impl Ask<Reply = T>`, or take a `Reply<T>`; for a plain `#[event]`, return `()`",
+    note = "any of these may be in a `Result` whose error converts into `BoxError`"
+)]
+pub trait Answer<E, T, Form> {
+    /// Replies, starts the ask that will, or fails the actor.
+    fn answer<A>(self, turn: &mut Turn<A, T>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> Answer<E, NoReply, form::Nothing> for () {
+    #[inline]
+    fn answer<A>(self, _: &mut Turn<A, NoReply>) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<E, T: Send + 'static> Answer<E, T, form::Value> for T {
+    #[inline]
+    fn answer<A>(self, turn: &mut Turn<A, T>) {
+        turn.split().1.send(self);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E, Q: Ask> Answer<E, Q::Reply, form::Asked> for Q {
+    #[inline]
+    fn answer<A>(self, turn: &mut Turn<A, Q::Reply>) {
+        self.reply_to(turn.split().1);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E, T, Form, R, Error> Answer<E, T, form::Fallible<Form>> for Result<R, Error>
+where
+    R: Answer<E, T, Form>,
+    Error: Into<BoxError>,
+{
+    #[inline]
+    fn answer<A>(self, turn: &mut Turn<A, T>) {
+        match self {
+            Ok(returned) => returned.answer(turn),
+            Err(error) => fail_actor(error.into()),
+        }
+    }
+}
+
+/// Acts on what a handler with no optional parameter returned.
+#[inline]
+pub fn answer<E, A, T, Form>(returned: impl Answer<E, T, Form>, turn: &mut Turn<A, T>) {
+    returned.answer(turn);
+}
+
+/// What a method returns when it has no reply to give.
+#[diagnostic::on_unimplemented(
+    message = "a hook, or a handler that takes a `Reply`, cannot return `{Self}`",
+    label = "expected `()`, or a `Result<(), E>` whose error converts into `BoxError`",
+    note = "a handler replies either with `reply.send(value)` or by returning the value, not both"
+)]
+pub trait Outcome {
+    /// Fails the actor if this is an error.
+    fn settle(self);
+}
+
+#[diagnostic::do_not_recommend]
+impl Outcome for () {
+    #[inline]
+    fn settle(self) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<Error: Into<BoxError>> Outcome for Result<(), Error> {
+    #[inline]
+    fn settle(self) {
+        if let Err(error) = self {
+            fail_actor(error.into());
+        }
+    }
+}
+
+/// Acts on what a hook returned.
+#[inline]
+pub fn end_hook(returned: impl Outcome) {
+    returned.settle();
+}
+
+/// The handler of `E` did not take the `Reply`, so what it returns is the answer.
+pub struct Owed<E>(PhantomData<E>);
+
+impl<E> Owed<E> {
+    pub(super) const NEW: Self = Self(PhantomData);
+}
+
+/// The handler took the `Reply`.
+pub struct Handed;
+
+/// Picks [`Answer`] or [`Outcome`] for the returned type `R`.
+pub trait Duty<R, T, Form> {
+    /// Acts on what the handler returned.
+    fn finish<A>(returned: R, turn: &mut Turn<A, T>);
+}
+
+impl<E, R: Answer<E, T, Form>, T, Form> Duty<R, T, Form> for Owed<E> {
+    #[inline]
+    fn finish<A>(returned: R, turn: &mut Turn<A, T>) {
+        returned.answer(turn);
+    }
+}
+
+impl<R: Outcome, T> Duty<R, T, form::Nothing> for Handed {
+    #[inline]
+    fn finish<A>(returned: R, _: &mut Turn<A, T>) {
+        returned.settle();
+    }
+}
+
+/// Acts on what a handler with optional parameters returned.
+#[inline]
+pub fn finish<R, D: Duty<R, T, Form>, A, T, Form>(returned: R, _: D, turn: &mut Turn<A, T>) {
+    D::finish(returned, turn);
+}
