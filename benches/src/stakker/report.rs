@@ -1,6 +1,5 @@
 use stakker::{
-    Actor, ActorOwn, ActorOwnSlab, CX, Ret, Stakker, actor, actor_in_slab, call, ret, ret_nop,
-    ret_some_to,
+    Actor, ActorOwn, CX, Ret, Stakker, actor, actor_new, call, ret, ret_nop, ret_some_to,
 };
 
 use super::drain;
@@ -42,7 +41,6 @@ struct Generator {
     calculator: ActorOwn<Service>,
     plotter: ActorOwn<Service>,
     renderer: ActorOwn<Service>,
-    aggregators: ActorOwnSlab<Aggregator>,
 }
 
 impl Generator {
@@ -53,13 +51,14 @@ impl Generator {
             calculator,
             plotter,
             renderer,
-            aggregators: ActorOwnSlab::new(),
         })
     }
 
     fn generate(&mut self, cx: CX![], request: u64, reply: Ret<u64>) {
         let renderer = self.renderer.clone();
-        let aggregator = actor_in_slab!(self.aggregators, cx, Aggregator::init(renderer, reply));
+        let owner = actor_new!(cx, Aggregator, ret_nop!());
+        let aggregator = owner.clone();
+        call!([aggregator], Aggregator::init(owner, renderer, reply));
         let parameters = ret_some_to!([aggregator], parameters() as (u64));
         let trajectory = ret_some_to!([aggregator], trajectory() as (u64));
         call!([self.calculator], calculate(request, parameters));
@@ -68,6 +67,8 @@ impl Generator {
 }
 
 struct Aggregator {
+    /// It owns itself until it stops, which costs less than a place in an `ActorOwnSlab`.
+    _owner: ActorOwn<Self>,
     parameters: Option<u64>,
     trajectory: Option<u64>,
     renderer: Actor<Service>,
@@ -75,8 +76,14 @@ struct Aggregator {
 }
 
 impl Aggregator {
-    fn init(_: CX![], renderer: Actor<Service>, reply: Ret<u64>) -> Option<Self> {
+    fn init(
+        _: CX![],
+        _owner: ActorOwn<Self>,
+        renderer: Actor<Service>,
+        reply: Ret<u64>,
+    ) -> Option<Self> {
         Some(Self {
+            _owner,
             parameters: None,
             trajectory: None,
             renderer,
