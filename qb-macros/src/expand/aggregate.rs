@@ -1,7 +1,7 @@
 //! `#[actor(aggregate)]`: the `Aggregate` impl and the `gather()` builder.
 //!
 //! The builder has a type parameter per part, which is `Missing` until that part's method replaces
-//! it with the plan of an ask. The builder is an `Ask` once none is missing.
+//! it with the `Given` plan of an ask. The builder is an `Ask` once none is missing.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
@@ -193,14 +193,14 @@ impl<'a> Aggregator<'a> {
         } = self;
         let Part { name, ty, slot, .. } = part;
         let mut slots: Vec<_> = self.slots().iter().map(ToTokens::to_token_stream).collect();
-        slots[index] = quote!(__Ask::Plan);
+        slots[index] = quote!(#runtime::__private::Given<__Ask::Plan>);
         let mut values = self.values();
         values[index] = quote!(ask.into_part());
         quote! {
             /// Gives the ask whose reply fills the field of this name.
-            pub fn #name<__Ask>(self, ask: __Ask) -> #builder<#whole, #(#slots),*>
+            pub fn #name<__Ask, __Form>(self, ask: __Ask) -> #builder<#whole, #(#slots),*>
             where
-                __Ask: #runtime::__private::Part<#whole, #ty>,
+                __Ask: #runtime::__private::Part<#whole, #ty, __Form>,
                 #slot: #runtime::__private::Vacant<#whole>,
             {
                 #builder(#(#values,)* ::core::marker::PhantomData)
@@ -226,9 +226,17 @@ impl<'a> Aggregator<'a> {
             let label = format!("add `.{name}(ask)` after `gather()`");
             quote! {
                 #[diagnostic::on_unimplemented(message = #message, label = #label)]
-                pub trait #given<T>: #private::Plan<Output = T> {}
+                pub trait #given<T>: ::core::marker::Send + 'static {
+                    type Plan: #private::Plan<Output = T>;
+                    fn plan(self) -> Self::Plan;
+                }
                 #[diagnostic::do_not_recommend]
-                impl<P: #private::Plan> #given<P::Output> for P {}
+                impl<P: #private::Plan> #given<P::Output> for #private::Given<P> {
+                    type Plan = P;
+                    fn plan(self) -> P {
+                        self.0
+                    }
+                }
             }
         });
         let generics = self.generics_with(parts.iter().map(
@@ -237,7 +245,8 @@ impl<'a> Aggregator<'a> {
              }| parse_quote!(#slot: #given<#ty>),
         ));
         let (slots, where_clause) = (self.slots(), &self.generics.where_clause);
-        let (plans, values) = (list(slots.iter()), list(self.values().into_iter()));
+        let plans = list(slots.iter().map(|slot| quote!(#slot::Plan)));
+        let values = list(self.values().into_iter().map(|value| quote!(#value.plan())));
         quote! {
             #(#traits)*
 

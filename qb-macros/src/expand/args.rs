@@ -96,7 +96,8 @@ impl Args {
         }
         self.keys.push((name.clone(), key));
         let Some(key) = key else {
-            // `allow` reports it. There is no telling where its value ends.
+            // `allow` reports it. Taking `returns = T` for `reply = T` spares the handlers an error.
+            self.reply = self.reply.take().or(value(input, Type::parse).ok());
             while input.parse::<Option<TokenTree>>()?.is_some() {}
             return Ok(());
         };

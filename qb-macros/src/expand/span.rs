@@ -14,6 +14,13 @@ pub struct Ends {
 }
 
 impl Ends {
+    pub fn at(span: Span) -> Self {
+        Self {
+            first: span,
+            last: span,
+        }
+    }
+
     pub fn of(tokens: impl ToTokens) -> Self {
         let mut spans = tokens.into_token_stream().into_iter().map(|t| t.span());
         let first = spans.next().unwrap_or_else(Span::call_site);

@@ -1,10 +1,15 @@
 //! The pieces that every `gather()` builder shares.
 
-use crate::Ask;
+use super::Decoy;
+use super::returns::form::Asked;
 use crate::ask::Plan;
+use crate::{Ask, BoxAsk};
 
 /// A part that has not been given yet.
 pub struct Missing;
+
+/// The plan of a part that has been given.
+pub struct Given<P>(pub P);
 
 /// A part of the aggregator `W` that may still be given.
 #[diagnostic::on_unimplemented(
@@ -22,26 +27,34 @@ impl<W> Vacant<W> for Missing {}
     label = "not an `Ask<Reply = {T}>`",
     note = "convert another reply with `.map(..)`, or give a value at hand with `ask::ready(value)`"
 )]
-pub trait Part<W, T> {
+pub trait Part<W, T, Form> {
     /// What the builder keeps.
     type Plan: Plan<Output = T>;
     /// Turns the ask into its plan.
-    fn into_part(self) -> Self::Plan;
+    fn into_part(self) -> Given<Self::Plan>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<W, Q: Ask> Part<W, Q::Reply> for Q {
+impl<W, Q: Ask> Part<W, Q::Reply, Asked> for Q {
     type Plan = Q::Plan;
     #[inline]
-    fn into_part(self) -> Q::Plan {
-        self.into_plan()
+    fn into_part(self) -> Given<Q::Plan> {
+        Given(self.into_plan())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<W, T: Send + 'static, Q: Decoy> Part<W, T, ()> for Q {
+    type Plan = <BoxAsk<T> as Ask>::Plan;
+    fn into_part(self) -> Given<Self::Plan> {
+        self.unreachable()
     }
 }
 
 /// Repeats the named methods of `Ask` in the builder of the aggregator `$whole`.
 ///
 /// On an unfinished builder the trait's method would be "not found". An inherent one is found, and
-/// its failed bound names the missing part.
+/// its failed bound names the missing part, provided that its return type does not depend on the bound.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __qb_ask_methods {
@@ -50,9 +63,9 @@ macro_rules! __qb_ask_methods {
     };
     (@map $whole:ty) => {
         /// See `Ask::map`.
-        pub fn map<__F, __U>(self, f: __F) -> $crate::ask::Map<<Self as $crate::Ask>::Plan, __F>
+        pub fn map<__P, __F, __U>(self, f: __F) -> $crate::ask::Map<__P, __F>
         where
-            Self: $crate::Ask<Reply = $whole>,
+            Self: $crate::Ask<Reply = $whole, Plan = __P>,
             __F: ::core::ops::FnOnce($whole) -> __U + ::core::marker::Send + 'static,
             __U: ::core::marker::Send + 'static,
         {
@@ -61,9 +74,9 @@ macro_rules! __qb_ask_methods {
     };
     (@and_ask $whole:ty) => {
         /// See `Ask::and_ask`.
-        pub fn and_ask<__F, __Q>(self, f: __F) -> $crate::ask::AndAsk<<Self as $crate::Ask>::Plan, __F>
+        pub fn and_ask<__P, __F, __Q>(self, f: __F) -> $crate::ask::AndAsk<__P, __F>
         where
-            Self: $crate::Ask<Reply = $whole>,
+            Self: $crate::Ask<Reply = $whole, Plan = __P>,
             __F: ::core::ops::FnOnce($whole) -> __Q + ::core::marker::Send + 'static,
             __Q: $crate::Ask,
         {
@@ -72,45 +85,45 @@ macro_rules! __qb_ask_methods {
     };
     (@timeout $whole:ty) => {
         /// See `Ask::timeout`.
-        pub fn timeout(self, limit: ::core::time::Duration) -> $crate::ask::Timeout<<Self as $crate::Ask>::Plan>
+        pub fn timeout<__P>(self, limit: ::core::time::Duration) -> $crate::ask::Timeout<__P>
         where
-            Self: $crate::Ask,
+            Self: $crate::Ask<Plan = __P>,
         {
             $crate::Ask::timeout(self, limit)
         }
     };
     (@settled $whole:ty) => {
         /// See `Ask::settled`.
-        pub fn settled(self) -> $crate::ask::Settled<<Self as $crate::Ask>::Plan>
+        pub fn settled<__P>(self) -> $crate::ask::Settled<__P>
         where
-            Self: $crate::Ask,
+            Self: $crate::Ask<Plan = __P>,
         {
             $crate::Ask::settled(self)
         }
     };
     (@boxed $whole:ty) => {
         /// See `Ask::boxed`.
-        pub fn boxed(self) -> $crate::BoxAsk<<Self as $crate::Ask>::Reply>
+        pub fn boxed(self) -> $crate::BoxAsk<$whole>
         where
-            Self: $crate::Ask,
+            Self: $crate::Ask<Reply = $whole>,
         {
             $crate::Ask::boxed(self)
         }
     };
     (@wait $whole:ty) => {
         /// See `Ask::wait`.
-        pub fn wait(self) -> ::core::result::Result<<Self as $crate::Ask>::Reply, $crate::AskError>
+        pub fn wait(self) -> ::core::result::Result<$whole, $crate::AskError>
         where
-            Self: $crate::Ask,
+            Self: $crate::Ask<Reply = $whole>,
         {
             $crate::Ask::wait(self)
         }
     };
     (@reply_to $whole:ty) => {
         /// See `Ask::reply_to`.
-        pub fn reply_to(self, reply: $crate::Reply<<Self as $crate::Ask>::Reply>)
+        pub fn reply_to(self, reply: $crate::Reply<$whole>)
         where
-            Self: $crate::Ask,
+            Self: $crate::Ask<Reply = $whole>,
         {
             $crate::Ask::reply_to(self, reply)
         }

@@ -12,11 +12,36 @@ pub use crate::__qb_ask_methods as ask_methods;
 pub use crate::actor::{Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan};
 pub use declared::{Declared, defaults, has_block};
-pub use gather::{Missing, Part, Vacant};
+pub use gather::{Given, Missing, Part, Vacant};
 pub use params::{handler_params, hook_params, stop_params, unhandled_params};
-pub use returns::{answer, end_hook, finish};
+pub use returns::{end_hook, owed};
 
-use crate::{Exit, NoReply, Unhandled};
+use crate::{Event, Exit, NoReply, Unhandled};
+
+/// `Event` without its supertraits, which rustc would check again wherever a handler names the reply.
+///
+/// Generated code reaches an event's types only through this trait and always at the user's span.
+/// The errors for a type that is no event are then identical, and rustc prints one.
+pub trait IsEvent {
+    /// `Self`.
+    type Event;
+    /// `Event::Reply`.
+    type Reply;
+}
+
+impl<E: Event> IsEvent for E {
+    type Event = E;
+    type Reply = E::Reply;
+}
+
+/// Implemented by nothing.
+///
+/// Where only one impl of a trait could apply, rustc reports that impl's failed bound. A second,
+/// bounded by this trait, makes it use the trait's own message instead.
+pub trait Decoy: Sized {
+    /// The body of any method of such an impl.
+    fn unreachable(self) -> !;
+}
 
 /// The type of `Handlers::ON_START` and `Handlers::ON_TICK`.
 pub type Hook<A> = Option<fn(&mut A, &mut Turn<A, NoReply>)>;

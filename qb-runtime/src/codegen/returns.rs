@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::Decoy;
 use crate::actor::{Turn, fail_actor};
 use crate::{Ask, BoxError, NoReply};
 
@@ -66,10 +67,11 @@ where
     }
 }
 
-/// Acts on what a handler with no optional parameter returned.
-#[inline]
-pub fn answer<E, A, T, Form>(returned: impl Answer<E, T, Form>, turn: &mut Turn<A, T>) {
-    returned.answer(turn);
+#[diagnostic::do_not_recommend]
+impl<E, T, R: Decoy> Answer<E, T, ()> for R {
+    fn answer<A>(self, _: &mut Turn<A, T>) {
+        self.unreachable()
+    }
 }
 
 /// What a method returns when it has no reply to give.
@@ -105,38 +107,30 @@ pub fn end_hook(returned: impl Outcome) {
     returned.settle();
 }
 
-/// The handler of `E` did not take the `Reply`, so what it returns is the answer.
-pub struct Owed<E>(PhantomData<E>);
+/// The handler of `E` did not take the `Reply<T>`, so what it returns is the answer.
+pub struct Owed<E, T>(pub(super) PhantomData<(E, T)>);
 
-impl<E> Owed<E> {
-    pub(super) const NEW: Self = Self(PhantomData);
+impl<E, T> Owed<E, T> {
+    /// Acts on what the handler returned.
+    #[inline]
+    pub fn finish<A, Form>(self, returned: impl Answer<E, T, Form>, turn: &mut Turn<A, T>) {
+        returned.answer(turn);
+    }
+}
+
+/// The duty of a handler that takes nothing but its event.
+#[inline]
+pub fn owed<A, E, T>(_: &E, _: &Turn<A, T>) -> Owed<E, T> {
+    Owed(PhantomData)
 }
 
 /// The handler took the `Reply`.
 pub struct Handed;
 
-/// Picks [`Answer`] or [`Outcome`] for the returned type `R`.
-pub trait Duty<R, T, Form> {
+impl Handed {
     /// Acts on what the handler returned.
-    fn finish<A>(returned: R, turn: &mut Turn<A, T>);
-}
-
-impl<E, R: Answer<E, T, Form>, T, Form> Duty<R, T, Form> for Owed<E> {
     #[inline]
-    fn finish<A>(returned: R, turn: &mut Turn<A, T>) {
-        returned.answer(turn);
-    }
-}
-
-impl<R: Outcome, T> Duty<R, T, form::Nothing> for Handed {
-    #[inline]
-    fn finish<A>(returned: R, _: &mut Turn<A, T>) {
+    pub fn finish<A, T>(self, returned: impl Outcome, _: &mut Turn<A, T>) {
         returned.settle();
     }
-}
-
-/// Acts on what a handler with optional parameters returned.
-#[inline]
-pub fn finish<R, D: Duty<R, T, Form>, A, T, Form>(returned: R, _: D, turn: &mut Turn<A, T>) {
-    D::finish(returned, turn);
 }

@@ -19,7 +19,10 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let (impl_generics, _, where_clause) = generics.split_for_impl();
 
     let defaults = runtime.private_at("defaults", Ends::of(actor));
-    let events = model.events.iter().map(|handled| &handled.event);
+    let events = model
+        .events
+        .iter()
+        .map(|handled| event_part(runtime, &handled.event, "Event"));
     let hooks = model
         .hooks
         .iter()
@@ -51,7 +54,7 @@ struct Code<'a> {
     event: Ident,
     exit: Ident,
     turn: Ident,
-    owed: Ident,
+    duty: Ident,
 }
 
 impl<'a> Code<'a> {
@@ -63,7 +66,7 @@ impl<'a> Code<'a> {
             event: local("event"),
             exit: local("exit"),
             turn: local("turn"),
-            owed: local("owed"),
+            duty: local("duty"),
         }
     }
 
@@ -75,57 +78,53 @@ impl<'a> Code<'a> {
             ..
         } = self;
         let event_type = &handled.event;
+        let reply = event_part(runtime, event_type, "Reply");
         let otherwise = match &handled.fallback {
-            Some(call) => self.handler(event_type, call),
+            Some(call) => self.handler(call),
             None => quote!(#turn.unhandled(self, #event);),
         };
         let body = match state.filter(|_| !handled.in_states.is_empty()) {
             Some(State { fields, .. }) => {
                 let arms = handled.in_states.iter().map(|(when, call)| {
-                    let (When { pattern, guard }, handler) = (when, self.handler(event_type, call));
+                    let (When { pattern, guard }, handler) = (when, self.handler(call));
                     let (pattern, guard) = (refutable(pattern), guard.iter());
                     quote!(#pattern #(if #guard)* => { #handler })
                 });
-                quote!(match &self #(.#fields)* { #(#arms)* _ => { #otherwise } })
+                quote!(match &(*self) #(.#fields)* { #(#arms)* _ => { #otherwise } })
             }
             None => otherwise,
         };
-        quote! {
-            #[inline]
-            fn handle(
-                &mut self,
-                #event: #event_type,
-                #turn: &mut #runtime::__private::Turn<Self, <#event_type as #runtime::Event>::Reply>,
-            ) {
-                #body
-            }
-        }
+        // rustc reports a type that is no event at the whole signature too, so that has the type's span.
+        let Ends { first, last } = Ends::of(event_type);
+        let (function, this) = (quote_spanned!(first=> fn), quote!(self));
+        let signature = quote_spanned! {last=>
+            #function handle(&mut #this, #event: #event_type, #turn: &mut #runtime::__private::Turn<Self, #reply>)
+        };
+        quote!(#[inline] #signature { #body })
     }
 
     /// Statements that call one handler and act on what it returns.
-    fn handler(&self, event_type: &Type, call: &Call) -> TokenStream {
+    fn handler(&self, call: &Call) -> TokenStream {
         let Self {
             runtime,
             event,
             turn,
-            owed,
+            duty,
             ..
         } = self;
         self.in_turn(call, quote!(self), |actor| {
             let extras = Params::new(&call.params[1..]);
             let (pattern, names) = (extras.pattern(), &extras.names);
-            let returned = invoke(call, quote!(#actor, #event #(, #names)*));
-            if names.is_empty() {
-                let answer = runtime.private_at("answer", call.returned);
-                return quote!(#answer::<#event_type, _, _, _>(#returned, #turn););
-            }
-            let supply = runtime.private_at("handler_params", extras.ends);
-            let finish = runtime.private_at("finish", call.returned);
-            let turn_arg = quote_spanned!(extras.ends.last=> (#turn));
-            quote! {
-                let (#pattern, #owed) = #supply::<#event_type, _, _, _> #turn_arg;
-                #finish(#returned, #owed, #turn);
-            }
+            let supply = if names.is_empty() {
+                quote!(let #duty = #runtime::__private::owed(&#event, #turn);)
+            } else {
+                let supply = runtime.private_at("handler_params", extras.ends);
+                let supply = quote_spanned!(extras.ends.last=> #supply(&#event, #turn));
+                quote!(let (#pattern, #duty) = #supply;)
+            };
+            let (invoke, returned) = invoke(call, quote!(#actor, #event #(, #names)*));
+            let finish = quote_spanned!(call.returned=> #duty.finish(#returned, #turn));
+            quote!(#supply #invoke #finish;)
         })
     }
 
@@ -155,11 +154,13 @@ impl<'a> Code<'a> {
             let (pattern, names) = (params.pattern(), &params.names);
             let supply = runtime.private_at(supplier, params.ends);
             let supply = quote_spanned!(params.ends.last=> #supply(#given #turn));
-            let end = runtime.private_at("end_hook", call.returned);
-            let returned = invoke(call, quote!(#actor #(, #names)*));
+            let end = runtime.private_at("end_hook", Ends::at(call.returned));
+            let (invoke, returned) = invoke(call, quote!(#actor #(, #names)*));
+            let end = quote_spanned!(call.returned=> #end(#returned));
             quote! {
                 let #pattern = #supply;
-                #end(#returned);
+                #invoke
+                #end;
             }
         });
         quote! {
@@ -193,7 +194,7 @@ impl<'a> Code<'a> {
         let (runtime, fields) = (self.runtime, &state.fields);
         let Ends { first, last } = Ends::of(&state.written);
         // With the user's spans, rustc's lint refuses a state that is no enum.
-        let place = quote!(&self #(.#fields)*);
+        let place = quote!(&(*self) #(.#fields)*);
         let function = quote_spanned!(first=> ::core::mem::discriminant);
         let discriminant = quote_spanned!(last=> #function(#place));
         quote! {
@@ -229,13 +230,22 @@ impl Params {
     }
 }
 
-/// The call of a marked method, spanning its return type.
-fn invoke(call: &Call, args: TokenStream) -> TokenStream {
-    let Ends { first, last } = call.returned;
-    let name = &call.name;
-    let method = quote_spanned!(first=> Self::#name);
-    let wait = call.is_async.then(|| quote_spanned!(last=> .await));
-    quote_spanned!(last=> #method(#args) #wait)
+/// The statement that calls a marked method, and the local that then holds what it returned.
+fn invoke(call: &Call, args: TokenStream) -> (TokenStream, Ident) {
+    let (name, returned) = (&call.name, Ident::new("returned", call.returned));
+    let wait = call.is_async.then(|| quote!(.await));
+    (quote!(let #returned = Self::#name(#args) #wait;), returned)
+}
+
+/// The `Event` or `Reply` of `IsEvent`, at the span of the user's type.
+fn event_part(runtime: &Runtime, event: &Type, part: &str) -> TokenStream {
+    let ends = Ends::of(event);
+    let (is_event, part) = (
+        runtime.private_at("IsEvent", ends),
+        Ident::new(part, ends.last),
+    );
+    let open = quote_spanned!(ends.first=> <);
+    quote_spanned!(ends.last=> #open #event as #is_event>::#part)
 }
 
 /// Makes a lone name such as `Idle` an error unless it is a variant in scope. Left as it is, it
@@ -244,7 +254,7 @@ fn refutable(pattern: &Pat) -> TokenStream {
     match pattern {
         Pat::Ident(lone) if lone.subpat.is_none() => {
             let variant = &lone.ident;
-            quote!(#variant { .. })
+            quote_spanned!(Span::call_site().located_at(variant.span())=> #variant { .. })
         }
         Pat::Or(or) => {
             let cases = or.cases.iter().map(refutable);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use syn::{Attribute, FnArg, Signature, parse_quote};
+use syn::{Attribute, Error, FnArg, Signature, parse_quote};
 
 use super::super::cfg::Cfg;
 use super::super::errors::Errors;
@@ -41,9 +41,18 @@ impl Marker {
         }
     }
 
-    fn of(attr: &Attribute) -> Option<Self> {
-        let name = attr.path().get_ident()?.to_string();
-        Self::ALL.into_iter().find(|marker| marker.name() == name)
+    /// Whether the attribute is `on` or `on_..`. Another crate's macro of such a name needs its path.
+    fn is_meant(attr: &Attribute) -> bool {
+        let name = attr.path().get_ident().map(ToString::to_string);
+        name.is_some_and(|name| name == "on" || name.starts_with("on_"))
+    }
+
+    fn of(attr: &Attribute) -> syn::Result<Self> {
+        let is_written = |marker: &Self| attr.path().is_ident(marker.name());
+        Self::ALL.into_iter().find(is_written).ok_or_else(|| {
+            let known = Self::ALL.map(|marker| marker.to_string()).join(", ");
+            Error::new_spanned(attr.path(), format!("unknown marker: use one of {known}"))
+        })
     }
 }
 
@@ -70,12 +79,19 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
             MemberKind::Other(_) | MemberKind::Malformed(_) => None,
         };
         let Some(mut attrs) = attrs else { continue };
-        let mut markers = Vec::new();
-        attrs.retain(|attr| {
-            let marker = Marker::of(attr);
-            markers.extend(marker.map(|marker| (marker, attr.clone())));
-            marker.is_none()
+        let written = attrs.len();
+        let markers: Vec<_> = attrs
+            .extract_if(.., |attr| Marker::is_meant(attr))
+            .filter_map(|attr| Some((errors.check(Marker::of(&attr))?, attr)))
+            .collect();
+        if attrs.len() == written {
+            continue;
+        }
+        // The marker dictates the signature, so the user could not act on these lints.
+        attrs.push(parse_quote! {
+            #[allow(clippy::needless_pass_by_value, clippy::trivially_copy_pass_by_ref, clippy::unused_self)]
         });
+        member.attrs = attrs;
         let mut markers = markers.into_iter();
         let Some((marker, attr)) = markers.next() else {
             continue;
@@ -87,11 +103,6 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
                  or join states as in `#[on(State::A | State::B)]`",
             );
         }
-        // The marker dictates the signature, so the user could not act on these lints.
-        attrs.push(parse_quote! {
-            #[allow(clippy::needless_pass_by_value, clippy::trivially_copy_pass_by_ref, clippy::unused_self)]
-        });
-        member.attrs = attrs;
         match (sig, &member.kind) {
             (Some(sig), _) => marked.push(Marked { marker, attr, sig }),
             (None, MemberKind::Other(_)) => errors.at(attr, format!("{marker} goes on a method")),

@@ -1,10 +1,10 @@
 //! What a marker asks of its method's signature, as far as tokens can tell.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericParam, ReturnType, Signature, Type};
 
-use super::super::span::Ends;
 use super::marker::{Hook, Marker};
 
 /// What it takes to call a marked method.
@@ -14,7 +14,7 @@ pub struct Call {
     /// The types of the parameters after `self`.
     pub params: Vec<Type>,
     /// Where an error about the returned type is shown.
-    pub returned: Ends,
+    pub returned: Span,
 }
 
 impl Call {
@@ -27,11 +27,19 @@ impl Call {
             is_async: sig.asyncness.is_some(),
             params: param_types(sig).cloned().collect(),
             returned: match &sig.output {
-                ReturnType::Type(_, ty) => Ends::of(ty),
-                ReturnType::Default => Ends::of(&sig.ident),
+                ReturnType::Type(_, ty) => head(ty),
+                ReturnType::Default => sig.ident.span(),
             },
         })
     }
+}
+
+/// The last token before any `<`: `Result` in `io::Result<u8>`, `Ask` in `impl Ask<..>`.
+fn head(ty: &Type) -> Span {
+    let is_opening = |token: &TokenTree| matches!(token, TokenTree::Punct(p) if p.as_char() == '<');
+    let tokens = ty.to_token_stream().into_iter();
+    let head = tokens.take_while(|token| !is_opening(token)).last();
+    head.map_or_else(|| ty.span(), |token| token.span())
 }
 
 /// The event that a handler is meant for, even if its signature is wrong, where that can be told.
