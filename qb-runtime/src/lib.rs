@@ -1,1 +1,74 @@
-//! An actor runtime on pinned threads.
+//! An actor runtime on pinned threads, with typed asks, aggregators, supervision and a simulator.
+//!
+//! ```
+//! use qb_runtime::prelude::*;
+//!
+//! #[event]
+//! struct Add(u64);
+//!
+//! #[event(reply = u64)]
+//! struct Get;
+//!
+//! #[actor]
+//! struct Counter(u64);
+//!
+//! #[actor]
+//! impl Counter {
+//!     #[on]
+//!     fn add(&mut self, Add(n): Add) {
+//!         self.0 += n;
+//!     }
+//!
+//!     #[on]
+//!     fn get(&self, _: Get) -> u64 {
+//!         self.0
+//!     }
+//! }
+//!
+//! fn main() -> Result<(), qb_runtime::BoxError> {
+//!     let engine = Engine::builder().start()?;
+//!     let counter = engine.spawn(Counter(0));
+//!     counter.send(Add(2));
+//!     assert_eq!(counter.ask(Get).wait()?, 2);
+//!     Ok(engine.shutdown().into_result()?)
+//! }
+//! ```
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+extern crate self as qb_runtime;
+
+mod actor;
+pub mod ask;
+mod engine;
+mod outcome;
+mod raw;
+mod scheduler;
+mod supervision;
+#[cfg(feature = "testkit")]
+pub mod testkit;
+
+#[doc(hidden)]
+#[path = "codegen/mod.rs"]
+pub mod __private;
+
+pub use actor::{
+    Actor, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles, NoReply,
+    Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId, Unhandled,
+};
+pub use ask::{Ask, Backoff, BoxAsk};
+pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
+pub use outcome::{
+    ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,
+    Failure, RunReport, Terminated,
+};
+pub use qb_macros::{actor, event};
+pub use scheduler::OnPanic;
+pub use supervision::{GiveUp, Restart, RestartScope};
+
+/// What nearly every program needs, and no name that programs commonly own.
+pub mod prelude {
+    pub use qb_macros::{actor, event};
+
+    pub use crate::{Actor, Addr, Ask, Ctx, Engine, Recipient, Reply, Restart, ask};
+}

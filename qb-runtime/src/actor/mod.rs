@@ -1,0 +1,33 @@
+//! The typed face of the scheduler: traits, addresses, contexts and handles.
+
+mod addr;
+mod body;
+mod broadcast;
+mod ctx;
+mod handle;
+mod producers;
+mod recipient;
+mod records;
+mod reply;
+mod reserve;
+mod stats;
+mod timers;
+mod traits;
+mod turn;
+mod unhandled;
+
+pub use addr::Addr;
+pub use body::{Body, call_actor};
+pub use ctx::Ctx;
+pub use handle::EngineHandle;
+pub use producers::{SendError, SendErrorKind, would_deadlock_waiting_for};
+pub use recipient::{Destination, Recipient};
+pub use reply::Reply;
+pub use reserve::Slot;
+pub use stats::{CoreStats, Stats};
+pub use timers::TimerId;
+pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};
+pub use turn::{Turn, fail_actor};
+pub use unhandled::Unhandled;
+
+pub use crate::scheduler::Variant;

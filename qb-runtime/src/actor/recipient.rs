@@ -1,0 +1,159 @@
+use std::any::type_name;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use super::{Actor, Addr, Body, Event, Handles, records};
+use crate::outcome::{ActorId, short_name};
+use crate::raw::Resident;
+use crate::scheduler::{Kind, ReturnPath, Route};
+
+/// The address of any actor that handles `E`. It sends and asks as an [`Addr`] does.
+///
+/// Hold one wherever a test may want to put a stand-in. Recipients are equal if their actor is the same.
+pub struct Recipient<E: 'static> {
+    id: ActorId,
+    ways_in: &'static WaysIn<E>,
+}
+
+struct WaysIn<E> {
+    tell: fn(ActorId, E),
+    request: fn(Route, E, ReturnPath),
+    kind: &'static Kind,
+}
+
+impl<A> Addr<A> {
+    /// This address, typed by one event that the actor handles.
+    #[inline]
+    pub fn recipient<E: Event>(self) -> Recipient<E>
+    where
+        A: Actor + Handles<E>,
+    {
+        let ways_in = &const {
+            WaysIn {
+                tell: records::tell::<A, E>,
+                request: records::request::<A, E>,
+                kind: Body::<A>::KIND,
+            }
+        };
+        Recipient {
+            id: self.id(),
+            ways_in,
+        }
+    }
+}
+
+impl<E> Recipient<E> {
+    /// The actor's identity.
+    #[inline(always)]
+    pub fn id(self) -> ActorId {
+        self.id
+    }
+
+    /// See [`Addr::send`].
+    #[inline(always)]
+    pub fn send(self, event: E) {
+        (self.ways_in.tell)(self.id, event);
+    }
+}
+
+/// An [`Addr`] or a [`Recipient`] that takes `E`. It cannot be implemented outside this crate.
+pub trait Destination<E>: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn target(self) -> ActorId;
+    #[doc(hidden)]
+    fn kind(self) -> &'static Kind;
+    /// `target` is this destination's id, perhaps marked as counted.
+    #[doc(hidden)]
+    fn tell(self, target: ActorId, event: E);
+    #[doc(hidden)]
+    fn request(self, route: Route, event: E, reply: ReturnPath);
+}
+
+impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
+    #[inline(always)]
+    fn target(self) -> ActorId {
+        self.id()
+    }
+
+    #[inline(always)]
+    fn kind(self) -> &'static Kind {
+        Body::<A>::KIND
+    }
+
+    #[inline(always)]
+    fn tell(self, target: ActorId, event: E) {
+        records::tell::<A, E>(target, event);
+    }
+
+    #[inline(always)]
+    fn request(self, route: Route, event: E, reply: ReturnPath) {
+        records::request::<A, E>(route, event, reply);
+    }
+}
+
+impl<E> Destination<E> for Recipient<E> {
+    #[inline(always)]
+    fn target(self) -> ActorId {
+        self.id
+    }
+
+    #[inline(always)]
+    fn kind(self) -> &'static Kind {
+        self.ways_in.kind
+    }
+
+    #[inline(always)]
+    fn tell(self, target: ActorId, event: E) {
+        (self.ways_in.tell)(target, event);
+    }
+
+    #[inline(always)]
+    fn request(self, route: Route, event: E, reply: ReturnPath) {
+        (self.ways_in.request)(route, event, reply);
+    }
+}
+
+impl<A: Actor + Handles<E>, E: Event> From<Addr<A>> for Recipient<E> {
+    fn from(addr: Addr<A>) -> Self {
+        addr.recipient()
+    }
+}
+
+impl<E> From<Recipient<E>> for ActorId {
+    fn from(recipient: Recipient<E>) -> Self {
+        recipient.id
+    }
+}
+
+impl<E> Clone for Recipient<E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E> Copy for Recipient<E> {}
+
+impl<E> PartialEq for Recipient<E> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<E> Eq for Recipient<E> {}
+
+impl<E> Hash for Recipient<E> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+impl<E> fmt::Debug for Recipient<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Recipient<{}>({})",
+            short_name(type_name::<E>()),
+            self.id
+        )
+    }
+}

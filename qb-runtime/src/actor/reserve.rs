@@ -1,0 +1,140 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Actor, Addr, Body, Ctx, EngineHandle};
+use crate::outcome::ActorId;
+use crate::raw::Pooled;
+use crate::scheduler::{self, Core, Origin, Port, Shared, abandon, launch};
+
+/// The address of an actor that does not exist yet, so that two actors can be built knowing each other.
+///
+/// Events wait until the actor has started. If the slot is dropped instead, they become dead letters.
+#[must_use = "a slot does nothing until `spawn` or `supervise` is called"]
+pub struct Slot<A> {
+    addr: Addr<A>,
+    pub(crate) engine: Arc<Shared>,
+    /// Taken by the spawn.
+    origin: Option<Origin>,
+}
+
+impl<A: Actor> Slot<A> {
+    #[track_caller]
+    fn new(engine: Arc<Shared>, core: usize, parent: Option<ActorId>) -> Self {
+        let addr = Addr::new(engine.port(core).promise_id());
+        let slot = Self {
+            addr,
+            engine,
+            origin: Some(Origin {
+                parent,
+                ..Origin::default()
+            }),
+        };
+        match A::CAPACITY {
+            Some(capacity) => slot.capacity(capacity),
+            None => slot,
+        }
+    }
+
+    /// The address that the actor will have. It works already.
+    pub fn addr(&self) -> Addr<A> {
+        self.addr
+    }
+
+    /// How many events may wait for the actor, in place of its type's `capacity`. More are `Overloaded` dead letters.
+    ///
+    /// # Panics
+    /// If `capacity` is zero.
+    #[track_caller]
+    pub fn capacity(self, capacity: usize) -> Self {
+        assert!(
+            capacity > 0,
+            "a capacity of 0 would refuse every event: give at least 1"
+        );
+        Port::of(self.addr.id()).gates.set(self.addr.id(), capacity);
+        self
+    }
+
+    /// What logs and failures call this one actor.
+    pub fn name(mut self, name: impl Into<Arc<str>>) -> Self {
+        self.origin().name = Some(name.into());
+        self
+    }
+
+    /// Builds the actor with `factory`, on its core.
+    pub fn spawn(self, factory: impl FnOnce() -> A + Send + 'static) -> Addr<A> {
+        self.install(move |core, slot| {
+            let mut factory = Some(factory);
+            let mut construct = || {
+                factory
+                    .take()
+                    .into_iter()
+                    .for_each(|factory| slot.body.put(Pooled::new(Body(factory()))))
+            };
+            core.build(core.id_of(slot), slot, &mut construct);
+        })
+    }
+
+    pub(crate) fn origin(&mut self) -> &mut Origin {
+        self.origin.as_mut().expect("only the spawn takes it")
+    }
+
+    /// `install` runs on the actor's core, and calls `Core::build`.
+    pub(crate) fn install(
+        mut self,
+        install: impl FnOnce(&Core, &scheduler::Slot) + Send + 'static,
+    ) -> Addr<A> {
+        launch::<Body<A>>(
+            &self.engine,
+            self.addr.id(),
+            self.origin.take().unwrap_or_default(),
+            install,
+        );
+        self.addr
+    }
+}
+
+impl<A> Drop for Slot<A> {
+    fn drop(&mut self) {
+        if self.origin.take().is_some() {
+            abandon(self.addr.id());
+        }
+    }
+}
+
+impl<A> fmt::Debug for Slot<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Slot").field(&self.addr).finish()
+    }
+}
+
+impl EngineHandle {
+    /// Reserves a place for an actor on the next core in turn.
+    pub fn reserve<A: Actor>(&self) -> Slot<A> {
+        self.reserve_on(self.shared.next_core())
+    }
+
+    /// Reserves a place for an actor on the core with that index.
+    ///
+    /// # Panics
+    /// If the engine has no such core.
+    #[track_caller]
+    pub fn reserve_on<A: Actor>(&self, core: usize) -> Slot<A> {
+        Slot::new(self.shared.clone(), core, None)
+    }
+}
+
+impl<A> Ctx<A> {
+    /// Reserves a place for a child on this core.
+    pub fn reserve<B: Actor>(&mut self) -> Slot<B> {
+        self.reserve_on(self.core())
+    }
+
+    /// Reserves a place for a child on the core with that index.
+    ///
+    /// # Panics
+    /// If the engine has no such core.
+    #[track_caller]
+    pub fn reserve_on<B: Actor>(&mut self, core: usize) -> Slot<B> {
+        Slot::new(self.engine().shared, core, Some(self.id()))
+    }
+}

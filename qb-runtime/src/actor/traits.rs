@@ -1,0 +1,127 @@
+use std::any::{Any, TypeId, type_name};
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::{Turn, Unhandled, Variant, call_actor};
+use crate::outcome::{ChildFailed, Exit, Terminated, short_name};
+use crate::scheduler::Handler;
+
+/// Something that can be sent to an actor. `#[event]` implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an event",
+    note = "put `#[event]` on the definition of `{Self}`"
+)]
+pub trait Event: Sized + Send + 'static {
+    /// What an ask gets back: the `T` of `#[event(reply = T)]`, or else [`NoReply`].
+    type Reply: Send + 'static;
+}
+
+/// An event that can be asked. `#[event(reply = T)]` implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no reply, so it cannot be asked",
+    note = "use `send`, or declare the reply with `#[event(reply = T)]`"
+)]
+pub trait Request: Event {}
+
+/// The reply type of an event that is not a request. It has no values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoReply {}
+
+impl Event for Terminated {
+    type Reply = NoReply;
+}
+
+impl Event for ChildFailed {
+    type Reply = NoReply;
+}
+
+/// A type that can be spawned. `#[actor]` on the struct implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an actor",
+    note = "put `#[actor]` on the struct `{Self}` and on its `impl` block"
+)]
+pub trait Actor: Handlers {
+    /// What logs and errors call it, in place of the type's name.
+    const NAME: Option<&'static str> = None;
+    /// How many events may wait for it. `None` is no limit.
+    const CAPACITY: Option<usize> = None;
+}
+
+type Hook<A> = fn(&mut A, &mut Turn<A, NoReply>);
+type StopHook<A> = fn(&mut A, &Exit, &mut Turn<A, NoReply>);
+type UnhandledHook<A> = fn(&mut A, Unhandled, &mut Turn<A, NoReply>);
+
+/// What `#[actor]` on an `impl` block says of the actor.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `#[actor]` impl block",
+    note = "put `#[actor]` on one `impl {Self}` block, even an empty one"
+)]
+pub trait Handlers: Sized + 'static {
+    /// The dispatch table: one entry per event that the actor handles.
+    const EVENTS: &'static [EventEntry<Self>];
+    #[doc(hidden)]
+    const ON_START: Option<Hook<Self>> = None;
+    #[doc(hidden)]
+    const ON_STOP: Option<StopHook<Self>> = None;
+    #[doc(hidden)]
+    const ON_TICK: Option<Hook<Self>> = None;
+    #[doc(hidden)]
+    const ON_UNHANDLED: Option<UnhandledHook<Self>> = None;
+
+    #[doc(hidden)]
+    fn variant(&self) -> Variant {
+        Variant::NONE
+    }
+}
+
+/// The actor has a handler for `E`. `#[actor]` on an `impl` block implements it for each `#[on]` method.
+#[diagnostic::on_unimplemented(
+    message = "the actor `{Self}` does not handle `{E}`",
+    note = "add a method `#[on] fn name(&mut self, event: {E})` to the `#[actor]` impl block of `{Self}`"
+)]
+pub trait Handles<E: Event>: Handlers {
+    #[doc(hidden)]
+    fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>);
+}
+
+/// One row of an actor's dispatch table, `EVENTS`.
+pub struct EventEntry<A> {
+    pub(super) event: TypeId,
+    pub(super) handler: Handler,
+    name: fn() -> &'static str,
+    actor: PhantomData<fn() -> A>,
+}
+
+impl<A> EventEntry<A> {
+    #[doc(hidden)]
+    pub const fn of<E: Event>() -> Self
+    where
+        A: Handles<E>,
+    {
+        Self {
+            event: TypeId::of::<E>(),
+            handler: |id, slot, event: &mut dyn Any, reply| {
+                let event = event
+                    .downcast_mut()
+                    .and_then(Option::<E>::take)
+                    .expect("the table is searched by the event's type");
+                call_actor(id, slot, reply, |actor: &mut A, turn| {
+                    actor.handle(event, turn)
+                });
+            },
+            name: type_name::<E>,
+            actor: PhantomData,
+        }
+    }
+
+    /// The name of the event's type.
+    pub fn name(&self) -> &'static str {
+        short_name((self.name)())
+    }
+}
+
+impl<A> fmt::Debug for EventEntry<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("EventEntry").field(&self.name()).finish()
+    }
+}

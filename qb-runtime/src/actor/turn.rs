@@ -1,0 +1,139 @@
+//! What generated code is given for one call into an actor.
+
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::{Deref, DerefMut};
+
+use super::{Body, Ctx, Event, Handlers, Reply, Unhandled};
+use crate::outcome::{ActorId, BoxError, Cause};
+use crate::raw::{Pooled, PooledFuture};
+use crate::scheduler::{Core, Current, Dynamic, Parcel, Promise, ReturnPath, Route};
+
+/// One call into an actor, whose reply is a `T`.
+pub struct Turn<A, T> {
+    ctx: Ctx<A>,
+    reply: Promise,
+    answer: PhantomData<fn(T) -> T>,
+}
+
+impl<A, T> Turn<A, T> {
+    #[inline(always)]
+    pub(crate) fn new(id: ActorId, reply: ReturnPath) -> Self {
+        Self {
+            ctx: Ctx::new(id),
+            reply: Promise::new(reply),
+            answer: PhantomData,
+        }
+    }
+
+    /// The actor's context.
+    #[inline(always)]
+    pub fn ctx(&mut self) -> &mut Ctx<A> {
+        &mut self.ctx
+    }
+
+    #[inline(always)]
+    fn take_reply(&mut self) -> ReturnPath {
+        mem::take(&mut self.reply).into_path()
+    }
+
+    /// The context, and the reply. That of a request that was sent and not asked goes nowhere.
+    #[inline(always)]
+    pub fn split(&mut self) -> (&mut Ctx<A>, Reply<T>) {
+        let reply = Reply::new(self.take_reply());
+        (&mut self.ctx, reply)
+    }
+
+    /// No handler of the event matches the actor's state.
+    pub fn unhandled<E: Event<Reply = T>>(&mut self, actor: &mut A, event: E)
+    where
+        A: Handlers,
+    {
+        let id = self.ctx.id();
+        let sender = Core::running(|core| {
+            core.port.vitals.handled.add(-1);
+            core.current_sender()
+        });
+        let event = Dynamic {
+            event,
+            reply: Promise::new(self.take_reply()),
+        };
+        Unhandled::offer(id, actor, Parcel::new(Route { target: id, sender }, event));
+    }
+
+    /// Goes on as a task that owns the actor. `start` is called once this turn has let go of it.
+    #[inline]
+    pub fn run_async<F: Future<Output = ()> + 'static>(
+        &mut self,
+        start: impl FnOnce(Owned<A>, Self) -> F + 'static,
+    ) where
+        A: 'static,
+        T: 'static,
+    {
+        let id = self.ctx.id();
+        let turn = Self::new(id, self.take_reply());
+        let task = PooledFuture::new(async move { start(Owned::take(id), turn).await });
+        Core::running(|core| core.begin_task(id, task));
+    }
+}
+
+/// The actor, out of its slot for the length of an async handler.
+pub struct Owned<A: 'static> {
+    id: ActorId,
+    body: Option<Pooled<Body<A>>>,
+}
+
+impl<A> Owned<A> {
+    #[inline]
+    fn take(id: ActorId) -> Self {
+        Self {
+            id,
+            body: Core::running(|core| core.slot(id)?.body.take()),
+        }
+    }
+}
+
+impl<A> Deref for Owned<A> {
+    type Target = A;
+
+    #[inline(always)]
+    fn deref(&self) -> &A {
+        &self
+            .body
+            .as_ref()
+            .expect("a task starts with its actor in the slot")
+            .0
+    }
+}
+
+impl<A> DerefMut for Owned<A> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut A {
+        &mut self
+            .body
+            .as_mut()
+            .expect("a task starts with its actor in the slot")
+            .0
+    }
+}
+
+impl<A> Drop for Owned<A> {
+    #[inline]
+    fn drop(&mut self) {
+        Current::with(|core| {
+            if let Some((slot, body)) = core
+                .and_then(|core| core.slot(self.id))
+                .zip(self.body.take())
+            {
+                slot.body.put_back(body);
+            }
+        });
+    }
+}
+
+/// A handler or a hook returned an error.
+#[cold]
+pub fn fail_actor(error: BoxError) {
+    let cause = Cause::error(error);
+    Core::running(|core| core.fail_turn(cause));
+}

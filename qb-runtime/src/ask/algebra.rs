@@ -1,0 +1,118 @@
+use std::time::Duration;
+
+use super::awaiting::detach;
+use super::finish::{Callback, OnReply};
+use super::{AndAsk, BoxAsk, Map, Plan, Settled, Timeout, outside, run_on_core};
+use crate::actor::{Ctx, Destination, Reply};
+use crate::outcome::AskError;
+use crate::scheduler::{Core, Current};
+
+/// A description of a request whose answer is a `Reply`. Nothing is sent until it is run.
+///
+/// Run it with [`wait`](Self::wait), `.await`, [`on_reply`](Self::on_reply), [`reply_to`](Self::reply_to) or
+/// [`send_to`](Self::send_to), or return it from a handler. One that is run on a core ends with the actor that ran it.
+///
+/// In edition 2024, a function of your own that takes a reference and returns an ask needs `impl Ask<..> + use<>`.
+/// A handler does not. The trait cannot be implemented by hand.
+#[must_use = "an ask sends nothing until it is run: return it, or call `.wait()`, `.await`, `.on_reply`, `.reply_to` or `.send_to`"]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an ask",
+    note = "`addr.ask(request)` makes one, and so does `ask::ready(value)`"
+)]
+pub trait Ask:
+    IntoFuture<Output = Result<Self::Reply, AskError>, IntoFuture: Send> + Sized + Send + 'static
+{
+    /// The type of the answer.
+    type Reply: Send + 'static;
+    #[doc(hidden)]
+    type Plan: Plan<Output = Self::Reply>;
+
+    #[doc(hidden)]
+    fn into_plan(self) -> Self::Plan;
+
+    /// Changes the answer.
+    #[inline(always)]
+    fn map<U: Send + 'static, F>(self, change: F) -> Map<Self::Plan, F>
+    where
+        F: FnOnce(Self::Reply) -> U + Send + 'static,
+    {
+        Map::new(self.into_plan(), change)
+    }
+
+    /// Goes on with another ask, made from the answer to this one.
+    #[inline(always)]
+    fn and_ask<B: Ask, F>(self, next: F) -> AndAsk<Self::Plan, F>
+    where
+        F: FnOnce(Self::Reply) -> B + Send + 'static,
+    {
+        AndAsk::new(self.into_plan(), next)
+    }
+
+    /// Fails as `TimedOut`, naming what is still missing, unless the answer comes within `limit` of the start.
+    #[inline(always)]
+    fn timeout(self, limit: Duration) -> Timeout<Self::Plan> {
+        Timeout::new(self.into_plan(), limit)
+    }
+
+    /// Never fails: the answer is the `Result`. This makes a part of an aggregator optional.
+    #[inline(always)]
+    fn settled(self) -> Settled<Self::Plan> {
+        Settled::new(self.into_plan())
+    }
+
+    /// Erases the type, so that different asks fit one variable or one `Vec`.
+    fn boxed(self) -> BoxAsk<Self::Reply> {
+        BoxAsk::new(self.into_plan())
+    }
+
+    /// Runs the ask, and blocks this thread until it ends.
+    ///
+    /// # Errors
+    /// The ask's own, or `WouldDeadlock` on a thread that runs actors.
+    fn wait(self) -> Result<Self::Reply, AskError> {
+        outside::wait(self.into_plan())
+    }
+
+    /// Runs the ask, and calls `callback` with the actor and the result, as if it were a handler.
+    ///
+    /// The actor goes on handling events meanwhile. If it stops or restarts first, `callback` is dropped.
+    #[inline(always)]
+    fn on_reply<A: 'static, F>(self, ctx: &mut Ctx<A>, callback: F)
+    where
+        F: FnOnce(&mut A, Result<Self::Reply, AskError>, &mut Ctx<A>) + 'static,
+    {
+        // Holding it proves that this is a turn of an `A`.
+        let _ = ctx;
+        Core::running(|core| {
+            run_on_core(core, self.into_plan(), OnReply::<A, F, true>::new(callback))
+        });
+    }
+
+    /// Runs the ask, and answers `reply` with its result, be it a value or an error.
+    #[inline(always)]
+    fn reply_to(self, reply: Reply<Self::Reply>) {
+        Current::with(|core| match core {
+            Some(core) => {
+                run_on_core(core, self.into_plan(), reply);
+            }
+            None => detach(self.into_plan(), None, |result| {
+                reply.into_path().send(result)
+            }),
+        });
+    }
+
+    /// Runs the ask, and sends the event that `wrap` makes of its result to an `Addr` or a `Recipient`.
+    #[inline]
+    fn send_to<E, F>(self, destination: impl Destination<E>, wrap: F)
+    where
+        F: FnOnce(Result<Self::Reply, AskError>) -> E + Send + 'static,
+    {
+        let send = move |result| destination.tell(destination.target(), wrap(result));
+        Current::with(|core| match core {
+            Some(core) => {
+                run_on_core(core, self.into_plan(), Callback(send));
+            }
+            None => detach(self.into_plan(), Some(destination.target()), send),
+        });
+    }
+}

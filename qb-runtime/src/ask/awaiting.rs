@@ -1,0 +1,271 @@
+//! `.await` on an ask.
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+use std::{fmt, mem};
+
+use super::call::Leaf;
+use super::context::{Context, Waiter};
+use super::helper_threads::real_agenda;
+use super::job::{Entry, Finish, Job, run_on_core};
+use super::outside::Outside;
+use super::plan::{Plan, Run, Started};
+use crate::actor::Reply;
+use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
+use crate::raw::{Pooled, Resident};
+use crate::scheduler::{Agenda, Alarm, Core, Current, Kind, Port, Role, Shared, errand};
+
+/// The future of an ask. It runs on any executor, and dropping it cancels the ask.
+#[must_use = "futures do nothing unless awaited"]
+pub struct AskFuture<P: Plan>(State<P>);
+
+enum State<P: Plan> {
+    Unstarted(P, Option<Arc<Agenda>>),
+    OnCore(CoreJob),
+    Outside(Box<Timed<P::Run>>),
+    /// It was started on a core, and then polled somewhere else.
+    Moved(Box<Timed<Leaf<P::Output>>>),
+    Done,
+}
+
+// Nothing in it is ever pinned.
+impl<P: Plan> Unpin for AskFuture<P> {}
+
+impl<P: Plan> AskFuture<P> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn new(plan: P) -> Self {
+        Self(State::Unstarted(plan, None))
+    }
+}
+
+impl<P: Plan> Future for AskFuture<P> {
+    type Output = Result<P::Output, AskError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
+        let waker = context.waker();
+        let polled = Current::with(|core| {
+            loop {
+                match &mut self.0 {
+                    State::OnCore(job)
+                        if let Some(core) =
+                            core.filter(|core| core.port.number == job.0.port()) =>
+                    {
+                        return poll_job::<P::Run>(core, job.0, waker);
+                    }
+                    State::Outside(outside) => return outside.poll(waker),
+                    State::Moved(outside) => return outside.poll(waker),
+                    _ => {}
+                }
+                let next = match (mem::replace(&mut self.0, State::Done), core) {
+                    (State::Unstarted(plan, _), Some(core)) => {
+                        let awaited = Awaited::Wake {
+                            waker: Bell::new(core, waker),
+                            owner: core.awaiting_actor(),
+                        };
+                        Ok(State::OnCore(CoreJob(run_on_core(core, plan, awaited))))
+                    }
+                    (State::Unstarted(plan, simulation), None) => {
+                        Timed::start(plan, simulation).map(State::Outside)
+                    }
+                    (State::OnCore(job), _) => {
+                        Timed::start(Collect::<P::Run>(job, PhantomData), None).map(State::Moved)
+                    }
+                    _ => panic!("the future of an ask was polled after it had ended"),
+                };
+                match next {
+                    Ok(next) => self.0 = next,
+                    Err(result) => return Poll::Ready(result),
+                }
+            }
+        });
+        if polled.is_ready() {
+            self.0 = State::Done;
+        }
+        polled
+    }
+}
+
+impl<P: Plan> fmt::Debug for AskFuture<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AskFuture").finish_non_exhaustive()
+    }
+}
+
+/// Runs an ask that nobody waits for from outside the cores. It starts now, and goes on on a helper thread.
+pub(super) fn detach<P: Plan>(
+    plan: P,
+    near: Option<ActorId>,
+    finish: impl FnOnce(Result<P::Output, AskError>) + Send + 'static,
+) {
+    let engine = plan.first_target().or(near).and_then(Port::engine_of);
+    let simulation = engine
+        .as_ref()
+        .and_then(|(engine, _)| engine.simulation.clone());
+    simulation
+        .clone()
+        .unwrap_or_else(real_agenda)
+        .detach(async move {
+            let result = AskFuture(State::Unstarted(plan, simulation)).await;
+            if let (Err(cause), Some((engine, core))) = (catch(|| finish(result)), engine) {
+                engine.announce_failure(&Shared::stray(
+                    engine.ports[core].own_id(),
+                    core,
+                    None,
+                    *cause,
+                ));
+            }
+        });
+}
+
+/// An outside ask, and the alarm for its next deadline.
+struct Timed<R>(Outside<R>, Option<Alarm>);
+
+impl<R: Run> Timed<R> {
+    fn start(
+        plan: impl Plan<Run = R>,
+        simulation: Option<Arc<Agenda>>,
+    ) -> Result<Box<Self>, Result<R::Output, AskError>> {
+        Outside::start(plan, simulation).map(|outside| Box::new(Self(outside, None)))
+    }
+
+    fn poll(&mut self, waker: &Waker) -> Poll<Result<R::Output, AskError>> {
+        let polled = self.0.poll(waker);
+        let deadline = self.0.next_deadline().filter(|_| polled.is_pending());
+        self.1 = deadline.map(|deadline| self.0.agenda().wake_at(deadline, waker.clone()));
+        polled
+    }
+}
+
+/// Cancels its job when dropped.
+struct CoreJob(ActorId);
+
+impl Drop for CoreJob {
+    #[inline]
+    fn drop(&mut self) {
+        let job = self.0;
+        Current::with(|core| match core {
+            Some(core) if core.port.number == job.port() => core.remove(job),
+            _ => errand(job, move |core| {
+                core.into_iter().for_each(|core| core.remove(job))
+            }),
+        });
+    }
+}
+
+/// Whom to tell that the result is in.
+enum Bell {
+    /// The async handler of this actor, which the core can poll without going through its waker.
+    Task(ActorId),
+    Waker(Waker),
+}
+
+impl Bell {
+    #[inline]
+    fn new(core: &Core, waker: &Waker) -> Self {
+        core.task_of_waker(waker)
+            .map_or_else(|| Self::Waker(waker.clone()), Self::Task)
+    }
+}
+
+enum Awaited<T> {
+    Wake { waker: Bell, owner: Option<ActorId> },
+    Forward(Reply<T>),
+}
+
+/// A result that waits in its job's entry for the next poll.
+struct Finished<T>(Result<T, AskError>);
+
+impl<T: 'static> Resident<Kind> for Finished<T> {
+    const KIND: &'static Kind = &Kind::of::<()>(Role::Ask);
+}
+
+impl<T: Send + 'static> Finish<T> for Awaited<T> {
+    #[inline]
+    fn waiter(&self) -> Waiter {
+        match self {
+            Self::Wake {
+                owner: Some(owner), ..
+            } => Waiter::Owner(*owner),
+            _ => Waiter::Asker,
+        }
+    }
+
+    #[inline]
+    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+        let bell = match self {
+            Self::Forward(reply) => return reply.finish(entry, result),
+            Self::Wake { waker, .. } => waker,
+        };
+        entry.slot.body.put(Pooled::new(Finished(result)));
+        match bell {
+            _ if entry.is_nested => {}
+            Bell::Task(actor) => entry.core.poll_task(actor),
+            Bell::Waker(waker) => waker.wake(),
+        }
+    }
+}
+
+#[inline]
+fn poll_job<R: Run<Output: Send + 'static>>(
+    core: &Core,
+    id: ActorId,
+    waker: &Waker,
+) -> Poll<Result<R::Output, AskError>> {
+    let Some(slot) = core.slot(id) else {
+        return Poll::Ready(Err(owner_has_ended()));
+    };
+    if let Some(finished) = slot.body.take::<Finished<R::Output>>() {
+        core.release_entry(id, slot);
+        return Poll::Ready(finished.into_inner().0);
+    }
+    if let Some(mut job) = slot.body.lend::<Job<R, Awaited<R::Output>>>() {
+        job.finish = Awaited::Wake {
+            waker: Bell::new(core, waker),
+            owner: core.awaiting_actor(),
+        };
+    }
+    Poll::Pending
+}
+
+fn owner_has_ended() -> AskError {
+    AskError::explained(AskErrorKind::Gone, "ended with the actor that started it")
+}
+
+/// Fetches the result of a job on another thread.
+struct Collect<R>(CoreJob, PhantomData<fn() -> R>);
+
+impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
+    type Output = R::Output;
+    type Run = Leaf<R::Output>;
+
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        let (leaf, job) = (context.new_leaf(), self.0);
+        let (id, reply) = (job.0, Reply::<R::Output>::new(context.path_to(leaf)));
+        // From here on the job runs to its end, or to its owner's.
+        mem::forget(job);
+        errand(id, move |core| {
+            let Some((core, slot)) = core.and_then(|core| Some((core, core.slot(id)?))) else {
+                return reply.into_path().fail(owner_has_ended());
+            };
+            if let Some(finished) = slot.body.take::<Finished<R::Output>>() {
+                reply.finish(
+                    Entry {
+                        core,
+                        id,
+                        slot,
+                        owner: None,
+                        is_nested: false,
+                    },
+                    finished.into_inner().0,
+                );
+            } else if let Some(mut job) = slot.body.lend::<Job<R, Awaited<R::Output>>>() {
+                job.finish = Awaited::Forward(reply);
+            }
+        });
+        Started::Running(Leaf::new(leaf, "an ask that was started on a core"))
+    }
+}

@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use super::Ask;
+use super::call::Leaf;
+use super::context::{Context, InFlight};
+use super::helper_threads::run_on_pool;
+use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use crate::outcome::{AskError, AskErrorKind, Cause, Survey, catch};
+use crate::scheduler::Signal;
+
+/// An ask whose answer is what `work` returns. It runs on one of at most 64 helper threads, where it may block.
+///
+/// If the ask ends before a thread is free, `work` is skipped. The simulator calls it in line.
+pub fn blocking<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+    work: F,
+) -> impl Ask<Reply = T> {
+    Blocking(work)
+}
+
+pub struct Blocking<F>(F);
+
+impl_ask!([F] Blocking<F>);
+
+impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> {
+    type Output = T;
+    type Run = Working<T>;
+
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        if context.is_simulated() {
+            return Started::Done(context.call(self.0));
+        }
+        let (leaf, interest) = (context.new_leaf(), Arc::new(()));
+        let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
+        let submitted = run_on_pool(Box::new(move || {
+            if still_wanted.strong_count() > 0 {
+                path.send(Ok(catch(self.0)));
+            }
+        }));
+        match submitted {
+            Ok(()) => Started::Running(Working {
+                leaf: Leaf::new(leaf, "blocking work"),
+                _interest: interest,
+                _in_flight: context.in_flight(),
+            }),
+            Err(error) => Started::Done(Err(AskError::explained(
+                AskErrorKind::Overloaded,
+                format!("got no helper thread: {error}"),
+            ))),
+        }
+    }
+}
+
+pub struct Working<T> {
+    leaf: Leaf<Result<T, Box<Cause>>>,
+    _interest: Arc<()>,
+    _in_flight: Option<InFlight>,
+}
+
+impl<T: 'static> Run for Working<T> {
+    type Output = T;
+
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
+        let resumed = self.leaf.resume(context, signal);
+        resumed.then(|result| {
+            Resumed::Done(
+                result
+                    .and_then(|outcome| outcome.map_err(|cause| context.closure_panicked(*cause))),
+            )
+        })
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        self.leaf.survey(survey);
+    }
+}

@@ -1,0 +1,161 @@
+//! One request to one actor.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use super::Ask;
+use super::context::{Context, Waiter};
+use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use crate::actor::{
+    Actor, Addr, Destination, Handles, Recipient, Request, would_deadlock_waiting_for,
+};
+use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Survey, Wait, short_name};
+use crate::scheduler::{Kind, Port, Route, Signal};
+
+impl<A: Actor> Addr<A> {
+    /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
+    #[inline(always)]
+    pub fn ask<E: Request>(self, request: E) -> impl Ask<Reply = E::Reply>
+    where
+        A: Handles<E>,
+    {
+        Call { to: self, request }
+    }
+}
+
+impl<E: Request> Recipient<E> {
+    /// See [`Addr::ask`].
+    #[inline(always)]
+    pub fn ask(self, request: E) -> impl Ask<Reply = E::Reply> {
+        Call { to: self, request }
+    }
+}
+
+pub struct Call<D, E> {
+    to: D,
+    request: E,
+}
+
+impl_ask!([D, E] Call<D, E>);
+
+impl<D: Destination<E>, E: Request> Plan for Call<D, E> {
+    type Output = E::Reply;
+    type Run = Calling<D, E>;
+
+    #[inline(always)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        let calling = Calling {
+            to: self.to,
+            leaf: context.new_leaf(),
+            request: PhantomData,
+        };
+        if let Some(error) = context.waiter.deadlock_with(self.to.target()) {
+            return Started::Done(Err(error.of_request(calling.addressee())));
+        }
+        self.to.request(
+            Route {
+                target: self.to.target(),
+                sender: context.sender,
+            },
+            self.request,
+            context.path_to(calling.leaf),
+        );
+        Started::Running(calling)
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        Some(self.to.target())
+    }
+}
+
+impl Waiter {
+    /// The error, if `target` cannot answer while this waiter waits.
+    #[inline(always)]
+    pub(super) fn deadlock_with(self, target: ActorId) -> Option<AskError> {
+        let cure = match self {
+            Self::Owner(owner) if owner == target => {
+                "would deadlock: an async handler awaits its own actor; call the method directly"
+            }
+            Self::Thread if would_deadlock_waiting_for(target) => {
+                "would deadlock: `wait()` blocks the simulator; use `sim.run(ask)`"
+            }
+            _ => return None,
+        };
+        Some(AskError::explained(AskErrorKind::WouldDeadlock, cure))
+    }
+}
+
+pub struct Calling<D, E> {
+    to: D,
+    leaf: u32,
+    request: PhantomData<fn(E)>,
+}
+
+impl<D: Destination<E>, E> Calling<D, E> {
+    #[cold]
+    fn addressee(&self) -> Addressee {
+        addressee(type_name::<E>(), self.to.target(), self.to.kind())
+    }
+}
+
+fn addressee(request: &'static str, target: ActorId, kind: &Kind) -> Addressee {
+    Addressee {
+        request: short_name(request),
+        target,
+        actor: kind.name(),
+        core: Port::engine_of(target).map(|(_, core)| core),
+    }
+}
+
+impl<D: Destination<E>, E: Request> Run for Calling<D, E> {
+    type Output = E::Reply;
+
+    #[inline(always)]
+    fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<E::Reply> {
+        if signal.leaf != self.leaf {
+            return Resumed::NotMine;
+        }
+        Resumed::Done(
+            signal
+                .take()
+                .map_err(|error| error.of_request(self.addressee())),
+        )
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        survey.waits(self.leaf, || Wait::Reply(self.addressee()));
+    }
+}
+
+/// Waits for a `T` from something that is not an actor.
+pub struct Leaf<T> {
+    leaf: u32,
+    what: &'static str,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T> Leaf<T> {
+    pub(super) fn new(leaf: u32, what: &'static str) -> Self {
+        Self {
+            leaf,
+            what,
+            value: PhantomData,
+        }
+    }
+}
+
+impl<T: 'static> Run for Leaf<T> {
+    type Output = T;
+
+    fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
+        if signal.leaf == self.leaf {
+            Resumed::Done(signal.take())
+        } else {
+            Resumed::NotMine
+        }
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        survey.waits(self.leaf, || Wait::Other(self.what.to_owned()));
+    }
+}

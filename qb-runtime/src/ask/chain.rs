@@ -1,0 +1,190 @@
+//! Asks that do something with the result of one other ask.
+
+use super::Ask;
+use super::context::Context;
+use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use crate::outcome::{ActorId, AskError, Survey};
+use crate::scheduler::Signal;
+
+const CALLED_ONCE: &str = "a run is not resumed after it is done";
+
+/// The ask that [`Ask::map`] returns.
+#[must_use = "an ask does nothing until it is run"]
+pub struct Map<P, F>(P, F);
+
+impl_ask!([P, F] Map<P, F>);
+
+impl<P, F> Map<P, F> {
+    #[inline(always)]
+    pub(super) fn new(plan: P, change: F) -> Self {
+        Self(plan, change)
+    }
+}
+
+impl<P: Plan, U: Send + 'static, F: FnOnce(P::Output) -> U + Send + 'static> Plan for Map<P, F> {
+    type Output = U;
+    type Run = Mapping<P::Run, F>;
+
+    #[inline(always)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        match self.0.start(context) {
+            Started::Running(run) => Started::Running(Mapping(run, Some(self.1))),
+            Started::Done(result) => {
+                Started::Done(result.and_then(|value| context.call(|| self.1(value))))
+            }
+        }
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        self.0.first_target()
+    }
+}
+
+pub struct Mapping<R, F>(R, Option<F>);
+
+impl<R: Run, U, F: FnOnce(R::Output) -> U + Send + 'static> Run for Mapping<R, F> {
+    type Output = U;
+
+    #[inline(always)]
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<U> {
+        self.0.resume(context, signal).then(|result| {
+            let change = self.1.take().expect(CALLED_ONCE);
+            Resumed::Done(result.and_then(|value| context.call(|| change(value))))
+        })
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        self.0.survey(survey);
+    }
+}
+
+/// The ask that [`Ask::and_ask`] returns.
+#[must_use = "an ask does nothing until it is run"]
+pub struct AndAsk<P, F>(P, F);
+
+impl_ask!([P, F] AndAsk<P, F>);
+
+impl<P, F> AndAsk<P, F> {
+    #[inline(always)]
+    pub(super) fn new(plan: P, next: F) -> Self {
+        Self(plan, next)
+    }
+}
+
+#[inline(always)]
+fn start_next<T, B: Ask>(
+    context: &mut Context<'_>,
+    result: Result<T, AskError>,
+    next: impl FnOnce(T) -> B,
+) -> Started<<B::Plan as Plan>::Run> {
+    match result.and_then(|value| context.call(|| next(value))) {
+        Ok(ask) => ask.into_plan().start(context),
+        Err(error) => Started::Done(Err(error)),
+    }
+}
+
+impl<P: Plan, B: Ask, F: FnOnce(P::Output) -> B + Send + 'static> Plan for AndAsk<P, F> {
+    type Output = B::Reply;
+    type Run = Chaining<P::Run, F, <B::Plan as Plan>::Run>;
+
+    #[inline(always)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        match self.0.start(context) {
+            Started::Running(run) => Started::Running(Chaining::First(run, Some(self.1))),
+            Started::Done(result) => start_next(context, result, self.1).wrap(Chaining::Second),
+        }
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        self.0.first_target()
+    }
+}
+
+pub enum Chaining<R, F, S> {
+    First(R, Option<F>),
+    Second(S),
+}
+
+impl<R: Run, B: Ask, F: FnOnce(R::Output) -> B + Send + 'static> Run
+    for Chaining<R, F, <B::Plan as Plan>::Run>
+{
+    type Output = B::Reply;
+
+    #[inline(always)]
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<B::Reply> {
+        let (first, next) = match self {
+            Self::First(first, next) => (first, next),
+            Self::Second(second) => return second.resume(context, signal),
+        };
+        let result = match first.resume(context, signal) {
+            Resumed::NotMine => return Resumed::NotMine,
+            Resumed::Running => return Resumed::Running,
+            Resumed::Done(result) => result,
+        };
+        match start_next(context, result, next.take().expect(CALLED_ONCE)) {
+            Started::Running(second) => {
+                *self = Self::Second(second);
+                Resumed::Running
+            }
+            Started::Done(result) => Resumed::Done(result),
+        }
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        match self {
+            Self::First(first, _) => first.survey(survey),
+            Self::Second(second) => second.survey(survey),
+        }
+    }
+}
+
+/// The ask that [`Ask::settled`] returns.
+#[must_use = "an ask does nothing until it is run"]
+pub struct Settled<P>(P);
+
+impl_ask!([P] Settled<P>);
+
+impl<P> Settled<P> {
+    #[inline(always)]
+    pub(super) fn new(plan: P) -> Self {
+        Self(plan)
+    }
+}
+
+impl<P: Plan> Plan for Settled<P> {
+    type Output = Result<P::Output, AskError>;
+    type Run = Settling<P::Run>;
+
+    #[inline(always)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        match self.0.start(context) {
+            Started::Running(run) => Started::Running(Settling(run)),
+            Started::Done(result) => Started::Done(Ok(result)),
+        }
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        self.0.first_target()
+    }
+}
+
+pub struct Settling<R>(R);
+
+impl<R: Run> Run for Settling<R> {
+    type Output = Result<R::Output, AskError>;
+
+    #[inline(always)]
+    fn resume(
+        &mut self,
+        context: &mut Context<'_>,
+        signal: &mut Signal<'_>,
+    ) -> Resumed<Self::Output> {
+        self.0
+            .resume(context, signal)
+            .then(|result| Resumed::Done(Ok(result)))
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        self.0.survey(survey);
+    }
+}

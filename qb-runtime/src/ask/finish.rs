@@ -1,0 +1,110 @@
+//! The ways in which a job hands its result on.
+
+use std::marker::PhantomData;
+
+use super::context::Waiter;
+use super::job::{Entry, Finish};
+use crate::actor::{Ctx, Reply, Turn, call_actor};
+use crate::outcome::{ActorId, AskError, catch};
+use crate::raw::{Pooled, Resident};
+use crate::scheduler::{Kind, ReturnPath, Role, Slot};
+
+impl<T: Send + 'static> Finish<T> for Reply<T> {
+    #[inline(always)]
+    fn waiter(&self) -> Waiter {
+        Waiter::Asker
+    }
+
+    #[inline(always)]
+    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+        entry.release();
+        self.into_path().send(result);
+    }
+}
+
+/// Calls a closure that needs no actor.
+pub struct Callback<F>(pub F);
+
+impl<T, F: FnOnce(Result<T, AskError>) + 'static> Finish<T> for Callback<F> {
+    #[inline]
+    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+        entry.release();
+        if let Err(cause) = catch(|| self.0(result)) {
+            entry
+                .core
+                .shared
+                .announce_failure(&entry.core.failure_of_turn(*cause));
+        }
+    }
+}
+
+/// Calls a closure with the job's owner, in line with that actor's events.
+pub struct OnReply<A, F, const IS_COUNTED: bool>(F, PhantomData<fn() -> A>);
+
+impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
+    #[inline(always)]
+    pub fn new<T>(callback: F) -> Self
+    where
+        F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
+    {
+        Self(callback, PhantomData)
+    }
+
+    #[inline(always)]
+    fn call<T>(self, owner: ActorId, slot: &Slot, result: Result<T, AskError>)
+    where
+        F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
+    {
+        call_actor(
+            owner,
+            slot,
+            ReturnPath::Nowhere,
+            |actor, turn: &mut Turn<A, ()>| self.0(actor, result, turn.ctx()),
+        );
+    }
+}
+
+impl<A: 'static, T: 'static, F, const IS_COUNTED: bool> Finish<T> for OnReply<A, F, IS_COUNTED>
+where
+    F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>) + 'static,
+{
+    const ROLE: Role = if IS_COUNTED { Role::Ask } else { Role::Other };
+
+    #[inline(always)]
+    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+        let Some((owner, owner_slot)) = entry.owner.zip(entry.core.owner_of(entry.slot)) else {
+            return entry.release();
+        };
+        if !entry.is_nested && owner_slot.key.get() == owner.bits() {
+            entry.release();
+            return self.call(owner, owner_slot, result);
+        }
+        entry.slot.body.put(Pooled::new(Deferred(self, result)));
+        if entry.is_nested {
+            entry.core.fire_later(owner, entry.id)
+        } else {
+            entry.core.fire(owner, entry.id)
+        }
+    }
+}
+
+/// A result that waits for its owner to be free.
+struct Deferred<C, T>(C, Result<T, AskError>);
+
+impl<A: 'static, T: 'static, F, const IS_COUNTED: bool> Resident<Kind>
+    for Deferred<OnReply<A, F, IS_COUNTED>, T>
+where
+    F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>) + 'static,
+{
+    const KIND: &'static Kind = &Kind {
+        fire: |core, id, slot| {
+            let Some((owner, deferred)) = core.owner_of(slot).zip(slot.body.take::<Self>()) else {
+                return;
+            };
+            core.release_entry(id, slot);
+            let Self(callback, result) = deferred.into_inner();
+            callback.call(core.id_of(owner), owner, result);
+        },
+        ..Kind::of::<()>(<OnReply<A, F, IS_COUNTED> as Finish<T>>::ROLE)
+    };
+}

@@ -1,0 +1,255 @@
+//! The ask behind `#[actor(aggregate)]`: one reply per field, in any order.
+//!
+//! The parts are a list of nested pairs, `(first, (second, ()))`, so that each keeps its own type.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::mem;
+
+use super::aggregator::Presence;
+use super::context::Context;
+use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use crate::outcome::{ActorId, AskError, Part, Survey, short_name};
+use crate::scheduler::Signal;
+
+/// A struct that is gathered field by field.
+pub trait Aggregate: Sized + Send + 'static {
+    /// The types of the fields.
+    type Values;
+    /// The names of the fields.
+    const PARTS: &'static [&'static str];
+
+    /// Makes the struct of its fields.
+    fn assemble(values: Self::Values) -> Self;
+}
+
+/// A plan for each field.
+pub trait Parts: Send + 'static {
+    /// The types of the fields.
+    type Values;
+    #[doc(hidden)]
+    type Runs: PartRuns<Values = Self::Values>;
+
+    #[doc(hidden)]
+    fn start(
+        self,
+        context: &mut Context<'_>,
+        index: usize,
+    ) -> Result<Self::Runs, (usize, AskError)>;
+    #[doc(hidden)]
+    fn first_target(&self) -> Option<ActorId>;
+}
+
+pub trait PartRuns: Send + 'static {
+    type Values;
+
+    /// `Done` means that one part is, and comes with that part's index.
+    fn resume(
+        &mut self,
+        context: &mut Context<'_>,
+        signal: &mut Signal<'_>,
+        index: usize,
+    ) -> (usize, Resumed<()>);
+    fn is_complete(&self) -> bool;
+    fn take_values(&mut self) -> Self::Values;
+    fn survey(&self, survey: &mut Survey, part: fn(usize) -> Part, index: usize);
+}
+
+pub enum PartRun<R: Run> {
+    Missing(R),
+    Present(R::Output),
+    Taken,
+}
+
+impl Parts for () {
+    type Values = ();
+    type Runs = ();
+
+    #[inline(always)]
+    fn start(self, _: &mut Context<'_>, _: usize) -> Result<(), (usize, AskError)> {
+        Ok(())
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        None
+    }
+}
+
+impl<P: Plan, Rest: Parts> Parts for (P, Rest) {
+    type Values = (P::Output, Rest::Values);
+    type Runs = (PartRun<P::Run>, Rest::Runs);
+
+    #[inline(always)]
+    fn start(
+        self,
+        context: &mut Context<'_>,
+        index: usize,
+    ) -> Result<Self::Runs, (usize, AskError)> {
+        let first = match self.0.start(context) {
+            Started::Running(run) => PartRun::Missing(run),
+            Started::Done(result) => PartRun::Present(result.map_err(|error| (index, error))?),
+        };
+        Ok((first, self.1.start(context, index + 1)?))
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        self.0.first_target().or_else(|| self.1.first_target())
+    }
+}
+
+impl PartRuns for () {
+    type Values = ();
+
+    #[inline(always)]
+    fn resume(
+        &mut self,
+        _: &mut Context<'_>,
+        _: &mut Signal<'_>,
+        index: usize,
+    ) -> (usize, Resumed<()>) {
+        (index, Resumed::NotMine)
+    }
+
+    #[inline(always)]
+    fn is_complete(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn take_values(&mut self) {}
+
+    fn survey(&self, _: &mut Survey, _: fn(usize) -> Part, _: usize) {}
+}
+
+impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
+    type Values = (R::Output, Rest::Values);
+
+    #[inline(always)]
+    fn resume(
+        &mut self,
+        context: &mut Context<'_>,
+        signal: &mut Signal<'_>,
+        index: usize,
+    ) -> (usize, Resumed<()>) {
+        let resumed = match &mut self.0 {
+            PartRun::Missing(run) => run.resume(context, signal),
+            _ => Resumed::NotMine,
+        };
+        match resumed {
+            Resumed::NotMine => self.1.resume(context, signal, index + 1),
+            mine => (
+                index,
+                mine.then(|result| {
+                    Resumed::Done(result.map(|value| self.0 = PartRun::Present(value)))
+                }),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn is_complete(&self) -> bool {
+        matches!(self.0, PartRun::Present(_)) && self.1.is_complete()
+    }
+
+    #[inline(always)]
+    fn take_values(&mut self) -> Self::Values {
+        match mem::replace(&mut self.0, PartRun::Taken) {
+            PartRun::Present(value) => (value, self.1.take_values()),
+            _ => unreachable!("values are taken once, when all are present"),
+        }
+    }
+
+    fn survey(&self, survey: &mut Survey, part: fn(usize) -> Part, index: usize) {
+        if let PartRun::Missing(run) = &self.0 {
+            survey.within(part(index), |survey| run.survey(survey));
+        }
+        self.1.survey(survey, part, index + 1);
+    }
+}
+
+#[cold]
+fn part<W: Aggregate>(index: usize) -> Part {
+    Part {
+        aggregator: short_name(type_name::<W>()),
+        field: W::PARTS[index],
+    }
+}
+
+/// The ask of a `gather()` whose parts have all been given.
+#[must_use = "an ask does nothing until it is run"]
+pub struct Gather<W, L>(L, PhantomData<fn() -> W>);
+
+impl_ask!([W, L] Gather<W, L>);
+
+impl<W, L> Gather<W, L> {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn new(plans: L) -> Self {
+        Self(plans, PhantomData)
+    }
+}
+
+impl<W: Aggregate, L: Parts<Values = W::Values>> Plan for Gather<W, L> {
+    type Output = W;
+    type Run = Gathering<W, L::Runs>;
+
+    #[inline(always)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        let leaf = context.new_leaf();
+        let aggregator = Presence::spawn::<W>(context, leaf, || self.0.first_target());
+        let asker = mem::replace(&mut context.sender, aggregator.id());
+        let started = self.0.start(context, 0);
+        context.sender = asker;
+        match started {
+            Ok(mut parts) if parts.is_complete() => {
+                Started::Done(Ok(W::assemble(parts.take_values())))
+            }
+            Ok(parts) => Started::Running(Gathering {
+                parts,
+                aggregator,
+                leaf,
+                whole: PhantomData,
+            }),
+            Err((index, error)) => Started::Done(Err(error.in_part(part::<W>(index)))),
+        }
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        self.0.first_target()
+    }
+}
+
+pub struct Gathering<W, L> {
+    parts: L,
+    aggregator: Presence,
+    leaf: u32,
+    whole: PhantomData<fn() -> W>,
+}
+
+impl<W: Aggregate, L: PartRuns<Values = W::Values>> Run for Gathering<W, L> {
+    type Output = W;
+
+    #[inline(always)]
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<W> {
+        if signal.leaf == self.leaf {
+            return Resumed::Done(Err(signal
+                .take_error()
+                .within(format_args!("{}", short_name(type_name::<W>())))));
+        }
+        let asker = mem::replace(&mut context.sender, self.aggregator.id());
+        let (index, resumed) = self.parts.resume(context, signal, 0);
+        context.sender = asker;
+        resumed.then(|result| match result {
+            Ok(()) if self.parts.is_complete() => {
+                Resumed::Done(Ok(W::assemble(self.parts.take_values())))
+            }
+            Ok(()) => Resumed::Running,
+            Err(error) => Resumed::Done(Err(error.in_part(part::<W>(index)))),
+        })
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        survey.leaves.push(self.leaf);
+        self.parts.survey(survey, part::<W>, 0);
+    }
+}

@@ -1,0 +1,125 @@
+//! An ask that runs on a core: an entry that belongs to the actor that started it.
+
+use super::context::{Context, Place, Waiter};
+use super::plan::{Plan, Resumed, Run, Started};
+use crate::outcome::{ActorId, AskError};
+use crate::raw::{Pooled, Resident};
+use crate::scheduler::{Core, Kind, Role, Signal, Slot};
+
+/// What becomes of a job's result.
+pub trait Finish<T>: Sized + 'static {
+    const ROLE: Role = Role::Ask;
+
+    fn waiter(&self) -> Waiter {
+        Waiter::Nobody
+    }
+
+    /// Releases the entry, or puts something else in it.
+    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>);
+}
+
+/// The empty slot of a job that is done.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub core: &'a Core,
+    pub id: ActorId,
+    pub slot: &'a Slot,
+    pub owner: Option<ActorId>,
+    /// It was done as soon as it started, so the code that started it is still running.
+    pub is_nested: bool,
+}
+
+impl Entry<'_> {
+    #[inline(always)]
+    pub fn release(self) {
+        self.core.release_entry(self.id, self.slot);
+    }
+}
+
+pub struct Job<R, F> {
+    run: R,
+    pub finish: F,
+    owner: Option<ActorId>,
+    next_leaf: u32,
+}
+
+/// Returns the job's id. Removing that entry cancels the ask.
+#[inline(always)]
+pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: F) -> ActorId {
+    let (id, slot) = core.open_entry::<Job<P::Run, F>>();
+    let owner = core.adopt_for_current(id, slot);
+    let mut context = Context {
+        place: Place::Core { core, job: id },
+        next_leaf: 0,
+        sender: owner,
+        waiter: finish.waiter(),
+    };
+    match plan.start(&mut context) {
+        Started::Running(run) => slot.body.put(Pooled::new(Job {
+            run,
+            finish,
+            owner,
+            next_leaf: context.next_leaf,
+        })),
+        Started::Done(result) => finish.finish(
+            Entry {
+                core,
+                id,
+                slot,
+                owner,
+                is_nested: true,
+            },
+            result,
+        ),
+    }
+    id
+}
+
+impl<R: Run, F: Finish<R::Output>> Job<R, F> {
+    fn signal(core: &Core, id: ActorId, slot: &Slot, mut signal: Signal<'_>) {
+        let Some(mut loan) = slot.body.lend::<Self>() else {
+            return signal.discard(Some(id));
+        };
+        let job = &mut *loan;
+        let owner = job.owner;
+        core.hand_turn_to(owner);
+        let mut context = Context {
+            place: Place::Core { core, job: id },
+            next_leaf: job.next_leaf,
+            sender: owner,
+            waiter: job.finish.waiter(),
+        };
+        match job.run.resume(&mut context, &mut signal) {
+            Resumed::NotMine => signal.discard(Some(id)),
+            Resumed::Running => job.next_leaf = context.next_leaf,
+            Resumed::Done(result) => {
+                let Self { run, finish, .. } = loan.into_owned().into_inner();
+                // Its aggregators and timers go before anybody hears of the result.
+                drop(run);
+                finish.finish(
+                    Entry {
+                        core,
+                        id,
+                        slot,
+                        owner,
+                        is_nested: false,
+                    },
+                    result,
+                );
+            }
+        }
+    }
+}
+
+impl<R: Run, F: Finish<R::Output>> Resident<Kind> for Job<R, F> {
+    const KIND: &'static Kind = &Kind {
+        signal: Self::signal,
+        survey: |slot, survey| {
+            slot.body
+                .lend::<Self>()
+                .into_iter()
+                .for_each(|job| job.run.survey(survey))
+        },
+        ..Kind::of::<()>(F::ROLE)
+    };
+}

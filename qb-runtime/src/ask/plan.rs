@@ -1,0 +1,103 @@
+//! An ask is a state machine. A `Plan` starts it, and a `Run` is resumed with each signal until it is done.
+//!
+//! Whatever a run waits for is a *leaf* with a number, and a signal names its leaf. Dropping a run cancels it.
+
+use super::context::Context;
+use crate::outcome::{ActorId, AskError, Survey};
+use crate::scheduler::Signal;
+
+/// What an ask does when it is run.
+pub trait Plan: Sized + Send + 'static {
+    /// The ask's reply.
+    type Output: Send + 'static;
+    #[doc(hidden)]
+    type Run: Run<Output = Self::Output>;
+
+    #[doc(hidden)]
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run>;
+
+    /// An ask that is run outside the cores is counted on this actor's core, and its aggregators live there.
+    #[doc(hidden)]
+    fn first_target(&self) -> Option<ActorId> {
+        None
+    }
+}
+
+pub trait Run: Send + 'static {
+    type Output;
+
+    /// It is not called again once it has returned `Done`.
+    fn resume(
+        &mut self,
+        context: &mut Context<'_>,
+        signal: &mut Signal<'_>,
+    ) -> Resumed<Self::Output>;
+
+    fn survey(&self, survey: &mut Survey);
+}
+
+pub enum Started<R: Run> {
+    Running(R),
+    Done(Result<R::Output, AskError>),
+}
+
+pub enum Resumed<T> {
+    /// The signal is for no leaf of this run.
+    NotMine,
+    Running,
+    Done(Result<T, AskError>),
+}
+
+impl<R: Run> Started<R> {
+    #[inline(always)]
+    pub fn wrap<W: Run<Output = R::Output>>(self, wrap: impl FnOnce(R) -> W) -> Started<W> {
+        match self {
+            Self::Running(run) => Started::Running(wrap(run)),
+            Self::Done(result) => Started::Done(result),
+        }
+    }
+}
+
+impl<T> Resumed<T> {
+    #[inline(always)]
+    pub fn then<U>(self, done: impl FnOnce(Result<T, AskError>) -> Resumed<U>) -> Resumed<U> {
+        match self {
+            Self::NotMine => Resumed::NotMine,
+            Self::Running => Resumed::Running,
+            Self::Done(result) => done(result),
+        }
+    }
+}
+
+/// Makes a plan an `Ask`. A blanket impl cannot: `IntoFuture` is not ours.
+macro_rules! impl_ask {
+    ([$($generics:tt)*] $plan:ty) => {
+        impl<$($generics)*> IntoFuture for $plan where Self: $crate::ask::Plan {
+            type Output = Result<<Self as $crate::ask::Plan>::Output, $crate::AskError>;
+            type IntoFuture = $crate::ask::AskFuture<Self>;
+
+            #[inline]
+            fn into_future(self) -> Self::IntoFuture {
+                $crate::ask::AskFuture::new(self)
+            }
+        }
+
+        impl<$($generics)*> $crate::Ask for $plan where Self: $crate::ask::Plan {
+            type Reply = <Self as $crate::ask::Plan>::Output;
+            type Plan = Self;
+
+            #[inline(always)]
+            fn into_plan(self) -> Self {
+                self
+            }
+        }
+
+        impl<$($generics)*> std::fmt::Debug for $plan {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str($crate::outcome::short_name(std::any::type_name::<Self>()))
+            }
+        }
+    };
+}
+
+pub(super) use impl_ask;

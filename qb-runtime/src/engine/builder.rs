@@ -1,0 +1,145 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::overseer::Overseer;
+use super::placement::Placement;
+use super::stall::Watchdog;
+use super::worker::{Worker, WorkerSettings};
+use super::{Engine, Idle, Pinning, Stall, StartError};
+use crate::outcome::{DeadLetter, Failure};
+use crate::scheduler::{OnPanic, Settings, Shared, Shutdown};
+
+/// The settings of an engine, from [`Engine::builder`].
+#[derive(Default)]
+#[must_use = "a builder does nothing until `start` is called"]
+pub struct Builder {
+    pub(crate) cores: Option<usize>,
+    pub(crate) settings: Settings,
+    cpus: Option<Vec<usize>>,
+    worker: WorkerSettings,
+    watchdog: Option<Watchdog>,
+    stops_on_signals: bool,
+}
+
+impl Builder {
+    /// The number of cores. The default is one per usable CPU; more cores than CPUs share them in turn.
+    pub fn cores(mut self, cores: usize) -> Self {
+        self.cores = Some(cores);
+        self
+    }
+
+    /// The CPUs to pin the cores to, by the system's numbers. Unless `cores` is set, there is one core for each.
+    pub fn cpus(mut self, cpus: impl IntoIterator<Item = usize>) -> Self {
+        self.cpus = Some(cpus.into_iter().collect());
+        self
+    }
+
+    /// Whether to pin the cores' threads. No other thread is ever pinned.
+    pub fn pinning(mut self, pinning: Pinning) -> Self {
+        self.worker.pinning = pinning;
+        self
+    }
+
+    /// What a core does when it has no work.
+    pub fn idle(mut self, idle: Idle) -> Self {
+        self.worker.idle = idle;
+        self
+    }
+
+    /// What a panic in an actor without a supervisor takes down.
+    pub fn on_panic(mut self, on_panic: OnPanic) -> Self {
+        self.settings.on_panic = on_panic;
+        self
+    }
+
+    /// Calls `hook` with every failure, recovered from or not, on the thread where it happened.
+    pub fn on_failure(mut self, hook: impl Fn(&Failure) + Send + Sync + 'static) -> Self {
+        self.settings.on_failure = Some(Box::new(hook));
+        self
+    }
+
+    /// Calls `hook` with every event that no handler received, on the thread that found that out.
+    pub fn on_dead_letter(mut self, hook: impl Fn(DeadLetter) + Send + Sync + 'static) -> Self {
+        self.settings.on_dead_letter = Some(Box::new(hook));
+        self
+    }
+
+    /// Calls `hook`, on a helper thread, once for each handler that keeps its core for `threshold` or longer.
+    ///
+    /// The cores then note every turn, which costs some tens of nanoseconds per event.
+    pub fn on_stall(
+        mut self,
+        threshold: Duration,
+        hook: impl Fn(Stall) + Send + Sync + 'static,
+    ) -> Self {
+        self.watchdog = Some(Watchdog::new(threshold, Box::new(hook)));
+        self.settings.is_inspected = true;
+        self
+    }
+
+    /// How long a shutdown lets work in progress go on. The default is 5 seconds.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Begins a shutdown on SIGINT or SIGTERM. A second signal ends the process at once.
+    #[cfg(unix)]
+    pub fn stop_on_signals(mut self) -> Self {
+        self.stops_on_signals = true;
+        self
+    }
+
+    /// Lets handlers use Tokio's timers and sockets, and the libraries built on them, through this runtime.
+    ///
+    /// The cores still poll the handlers. The runtime's own threads drive its timers and sockets, so it must be a
+    /// multi-threaded one, or one that another thread keeps in `block_on`.
+    #[cfg(feature = "tokio")]
+    pub fn tokio(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.worker.tokio = Some(runtime);
+        self
+    }
+
+    /// Starts the cores.
+    ///
+    /// # Errors
+    /// If the settings cannot be met, or the system gives no threads.
+    pub fn start(self) -> Result<Engine, StartError> {
+        let placement = Placement::choose(self.cores, self.cpus)?;
+        let shared = Shared::new(placement.cores, self.settings, None)
+            .ok_or(StartError::TooManyCores(placement.cores))?;
+        let mut overseer = Overseer::new(shared.clone(), self.watchdog);
+        let started = (|| {
+            #[cfg(unix)]
+            if self.stops_on_signals {
+                overseer.signals = Some(super::signals::Listener::start(shared.clone())?);
+            }
+            for core in 0..placement.cores {
+                overseer.workers.push(Worker::start(
+                    shared.clone(),
+                    core,
+                    &placement,
+                    self.worker.clone(),
+                )?);
+            }
+            Ok(())
+        })();
+        match started {
+            Ok(()) => overseer.start(),
+            Err(error) => {
+                Shutdown::close(&shared);
+                overseer.dismiss();
+                Err(error)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("cores", &self.cores)
+            .field("cpus", &self.cpus)
+            .finish_non_exhaustive()
+    }
+}

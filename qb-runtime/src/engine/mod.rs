@@ -1,0 +1,18 @@
+//! The driver with pinned threads and a real clock.
+
+mod builder;
+mod overseer;
+mod placement;
+mod running;
+#[cfg(unix)]
+mod signals;
+mod stall;
+mod start_error;
+mod worker;
+
+pub use builder::Builder;
+pub use placement::Pinning;
+pub use running::Engine;
+pub use stall::Stall;
+pub use start_error::StartError;
+pub use worker::Idle;

@@ -1,0 +1,194 @@
+//! The thread of one core: it steps while there is work, spins for a moment, and then sleeps.
+
+use std::hint;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::placement::Placement;
+use super::{Pinning, StartError};
+use crate::ask::note_cpus_before_pinning;
+use crate::scheduler::{Core, Current, MAX_BUDGET, Pass, Progress, Shared, Stage};
+
+/// Only touched pages cost memory. An unoptimised build copies a large event at every call.
+const STACK_BYTES: usize = 32 * 1024 * 1024;
+/// Sends to other cores wait for the end of a pass, so the budget shrinks when handlers are slow.
+const LONGEST_PASS: Duration = Duration::from_micros(200);
+const PASSES_BETWEEN_LOOKS: u32 = 16;
+const PATIENCE: u32 = 16;
+const SPINS_BETWEEN_LOOKS: u32 = 64;
+/// After this, a spinning core offers its CPU to other threads between looks.
+const SPIN_ALONE_FOR: Duration = Duration::from_micros(10);
+const SPIN_FOR: Duration = Duration::from_micros(50);
+/// Nobody wakes a core when its peer has caught up, so an overloaded core looks for itself.
+const OVERLOAD_NAP: Duration = Duration::from_millis(1);
+
+/// What a core does when it has no work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Idle {
+    /// Spins for 50 microseconds, and then sleeps. An idle engine uses no CPU.
+    #[default]
+    Park,
+    /// Never sleeps, so no event waits for a thread to wake. Each core uses a whole CPU.
+    Spin,
+}
+
+#[derive(Clone, Default)]
+pub struct WorkerSettings {
+    pub pinning: Pinning,
+    pub idle: Idle,
+    #[cfg(feature = "tokio")]
+    pub tokio: Option<tokio::runtime::Handle>,
+}
+
+pub struct Worker {
+    pub thread: JoinHandle<()>,
+    has_closed: Arc<AtomicBool>,
+}
+
+impl Worker {
+    pub fn start(
+        shared: Arc<Shared>,
+        index: usize,
+        placement: &Placement,
+        settings: WorkerSettings,
+    ) -> Result<Self, StartError> {
+        let (cpu, is_oversubscribed) = (placement.cpu_of(index), placement.is_oversubscribed);
+        let has_closed = Arc::new(AtomicBool::new(false));
+        let (closed, (tell, verdict)) = (has_closed.clone(), mpsc::channel());
+        let thread = thread::Builder::new()
+            .name(format!("qb-core-{index}"))
+            .stack_size(STACK_BYTES)
+            .spawn(move || {
+                note_cpus_before_pinning();
+                let pin = || {
+                    cpu.is_some_and(|id| {
+                        core_affinity::set_for_current(core_affinity::CoreId { id })
+                    })
+                };
+                let may_run = settings.pinning == Pinning::Off
+                    || pin()
+                    || settings.pinning == Pinning::BestEffort;
+                if tell.send(may_run).is_err() || !may_run {
+                    return;
+                }
+                #[cfg(feature = "tokio")]
+                let _inside_tokio = settings.tokio.as_ref().map(tokio::runtime::Handle::enter);
+                let core = Core::new(shared.clone(), index);
+                Current::enter(&core, || {
+                    Pace::new(settings.idle, is_oversubscribed).drive(&core)
+                });
+                core.close();
+                closed.store(true, Ordering::Release);
+                shared.wake_overseer();
+            })?;
+        if verdict.recv() == Ok(true) {
+            return Ok(Self { thread, has_closed });
+        }
+        let _ended = thread.join();
+        Err(StartError::NotPinned(index))
+    }
+
+    pub fn has_closed(&self) -> bool {
+        self.has_closed.load(Ordering::Acquire)
+    }
+}
+
+struct Pace {
+    idle: Idle,
+    is_oversubscribed: bool,
+    budget: usize,
+    /// When the last pass ended, if it used its whole budget.
+    saturated_at: Option<Instant>,
+    passes_until_look: u32,
+}
+
+impl Pace {
+    fn new(idle: Idle, is_oversubscribed: bool) -> Self {
+        Self {
+            idle,
+            is_oversubscribed,
+            budget: 1,
+            saturated_at: None,
+            passes_until_look: 0,
+        }
+    }
+
+    fn drive(mut self, core: &Core) {
+        while core.shared.stage() != Stage::Closed {
+            let looks_around = self.passes_until_look == 0;
+            self.passes_until_look = if looks_around {
+                PASSES_BETWEEN_LOOKS
+            } else {
+                self.passes_until_look - 1
+            };
+            match core.step(Pass {
+                budget: self.budget,
+                looks_around,
+                patience: PATIENCE,
+                first_lane: 0,
+            }) {
+                Progress::Saturated => self.adapt_budget(),
+                progress => {
+                    self.saturated_at = None;
+                    if progress == Progress::Idle && !core.has_work() {
+                        self.rest(core);
+                    } else if progress == Progress::Ticked && self.is_oversubscribed {
+                        thread::yield_now();
+                    }
+                }
+            }
+        }
+    }
+
+    fn adapt_budget(&mut self) {
+        let now = Instant::now();
+        self.passes_until_look = 0;
+        match self.saturated_at.replace(now).map(|before| now - before) {
+            Some(took) if took > LONGEST_PASS => self.budget = (self.budget / 4).max(1),
+            Some(took) if took > LONGEST_PASS / 2 => {}
+            _ => self.budget = (self.budget * 2).min(MAX_BUDGET),
+        }
+    }
+
+    fn rest(&mut self, core: &Core) {
+        let spins = if self.is_oversubscribed {
+            1
+        } else {
+            SPINS_BETWEEN_LOOKS
+        };
+        let mut idle_since = None;
+        loop {
+            for _ in 0..spins {
+                if core.has_input() {
+                    return;
+                }
+                hint::spin_loop();
+            }
+            self.passes_until_look = 0;
+            let now = Instant::now();
+            let deadline = core
+                .next_deadline()
+                .and_then(|deadline| core.shared.clock.instant(deadline));
+            if deadline.is_some_and(|deadline| deadline <= now) || core.has_work() {
+                return;
+            }
+            let idle_for = now - *idle_since.get_or_insert(now);
+            // A shutdown knows that the engine is quiet by its cores being parked.
+            if idle_for >= SPIN_FOR && self.idle == Idle::Park
+                || core.shared.stage() != Stage::Running
+            {
+                let nap = core.is_overloaded().then(|| now + OVERLOAD_NAP);
+                core.park(deadline.into_iter().chain(nap).min());
+                // What comes next may be slow.
+                self.budget = 1;
+                return;
+            }
+            if self.is_oversubscribed || idle_for >= SPIN_ALONE_FOR && self.idle == Idle::Park {
+                thread::yield_now();
+            }
+        }
+    }
+}

@@ -1,0 +1,206 @@
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{ActorId, Addressee, BoxError, Cause, Exit, Failure, Part, Survey};
+
+/// Why an ask has no answer, and which part of it is to blame.
+///
+/// It reads like `ReportParts.trajectory: Plot to Plotter (core 1) failed: panicked at src/plot.rs:41:9: no data points`.
+#[derive(Clone)]
+pub struct AskError(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: AskErrorKind,
+    /// What the error passed through on its way out, as it opens the message.
+    trail: String,
+    parts: Vec<&'static str>,
+    addressee: Option<Addressee>,
+    /// The end of the message, where the kind and the failure do not say it all.
+    explanation: Option<String>,
+    /// The explanation has named what was asked.
+    names_addressee: bool,
+    failure: Option<Failure>,
+    source: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+/// The ways in which an ask can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AskErrorKind {
+    /// The target panicked or returned an error, its core died, or a closure in the ask panicked.
+    Failed,
+    /// The target answered with [`Reply::fail`](crate::Reply::fail), or the ask was [`ask::fail`](crate::ask::fail).
+    Refused,
+    /// The target stopped before it answered.
+    Gone,
+    /// The target dropped the [`Reply`](crate::Reply).
+    Dropped,
+    /// The target has no handler for the request in its current state.
+    Unhandled,
+    /// The ask's timeout passed.
+    TimedOut,
+    /// The target was at its capacity.
+    Overloaded,
+    /// The answer could never come: `wait()` on a core, or an async handler awaiting its own actor.
+    WouldDeadlock,
+}
+
+impl AskError {
+    #[cold]
+    pub(crate) fn new(kind: AskErrorKind) -> Self {
+        Self(Box::new(Details {
+            kind,
+            trail: String::new(),
+            parts: Vec::new(),
+            addressee: None,
+            explanation: None,
+            names_addressee: false,
+            failure: None,
+            source: None,
+        }))
+    }
+
+    pub(crate) fn explained(kind: AskErrorKind, explanation: impl Into<String>) -> Self {
+        let mut error = Self::new(kind);
+        error.0.explanation = Some(explanation.into());
+        error
+    }
+
+    /// The error of a request whose target ended in this way.
+    pub(crate) fn after(exit: &Exit) -> Self {
+        exit.failure().map_or_else(
+            || Self::new(AskErrorKind::Gone),
+            |failure| Self::failed(failure.clone()),
+        )
+    }
+
+    pub(crate) fn failed(failure: Failure) -> Self {
+        let mut error = Self::new(AskErrorKind::Failed);
+        error.0.failure = Some(failure);
+        error
+    }
+
+    /// An `AskError` passes through as it is, so that `reply.fail(error)` forwards one whole.
+    pub(crate) fn refused(reason: BoxError) -> Self {
+        reason.downcast::<Self>().map_or_else(
+            |reason| {
+                let mut error =
+                    Self::explained(AskErrorKind::Refused, format!("was refused: {reason}"));
+                error.0.source = Some(reason.into());
+                error
+            },
+            |forwarded| *forwarded,
+        )
+    }
+
+    /// A closure in the ask panicked. There is a `Failure` if the ask belongs to an actor.
+    pub(crate) fn panicked(cause: &Cause, failure: Option<Failure>) -> Self {
+        let mut error = Self::explained(
+            AskErrorKind::Failed,
+            format!("a closure in the ask {cause}"),
+        );
+        error.0.names_addressee = true;
+        error.0.failure = failure;
+        error
+    }
+
+    /// The ask was given up while it waited for what `survey` lists.
+    pub(crate) fn unanswered(kind: AskErrorKind, survey: Survey, why: fmt::Arguments<'_>) -> Self {
+        let mut error = Self::explained(kind, format!("{survey} {why}"));
+        error.0.names_addressee = true;
+        error.0.addressee = survey.first_addressee;
+        error.0.parts = survey.parts;
+        error
+    }
+
+    /// Says which request failed, unless the error came from further down and knows already.
+    pub(crate) fn of_request(mut self, addressee: Addressee) -> Self {
+        self.0.addressee.get_or_insert(addressee);
+        self
+    }
+
+    pub(crate) fn in_part(mut self, part: Part) -> Self {
+        self.0.parts.insert(0, part.field);
+        self.within(format_args!("{part}"))
+    }
+
+    pub(crate) fn within(mut self, context: fmt::Arguments<'_>) -> Self {
+        self.0.trail.insert_str(0, &format!("{context}: "));
+        self
+    }
+
+    /// What kind of failure it was.
+    pub fn kind(&self) -> AskErrorKind {
+        self.0.kind
+    }
+
+    /// The names of the aggregator fields that failed or were still missing; outer aggregators come first.
+    pub fn parts(&self) -> &[&'static str] {
+        &self.0.parts
+    }
+
+    /// The actor whose answer is lacking.
+    pub fn target(&self) -> Option<ActorId> {
+        self.0.addressee.map(|addressee| addressee.target)
+    }
+
+    /// The type name of the request whose answer is lacking.
+    pub fn request(&self) -> Option<&'static str> {
+        self.0.addressee.map(|addressee| addressee.request)
+    }
+
+    /// The panic or error behind a [`Failed`](AskErrorKind::Failed).
+    pub fn failure(&self) -> Option<&Failure> {
+        self.0.failure.as_ref()
+    }
+}
+
+impl fmt::Display for AskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let details = &*self.0;
+        f.write_str(&details.trail)?;
+        match details.addressee {
+            _ if details.names_addressee => {}
+            Some(addressee) => write!(f, "{addressee} ")?,
+            None => f.write_str("the ask ")?,
+        }
+        match (&details.explanation, &details.failure) {
+            (Some(explanation), _) => f.write_str(explanation),
+            (None, Some(failure)) if self.target() == Some(failure.actor()) => {
+                write!(f, "failed: {}", failure.cause())
+            }
+            (None, Some(failure)) => write!(f, "failed, because {failure}"),
+            (None, None) => f.write_str(match details.kind {
+                AskErrorKind::Failed => "failed",
+                AskErrorKind::Refused => "was refused",
+                AskErrorKind::Gone => "has no answer: the actor is gone",
+                AskErrorKind::Dropped => {
+                    "has no answer: its Reply was dropped without `send` or `fail`"
+                }
+                AskErrorKind::Unhandled => {
+                    "was not handled: the actor has no handler for it in its current state"
+                }
+                AskErrorKind::TimedOut => "timed out",
+                AskErrorKind::Overloaded => "was turned away: the actor is at its capacity",
+                AskErrorKind::WouldDeadlock => "would deadlock",
+            }),
+        }
+    }
+}
+
+impl fmt::Debug for AskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AskError({:?}: {self})", self.kind())
+    }
+}
+
+impl Error for AskError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0.source {
+            Some(reason) => Some(&**reason),
+            None => self.failure().map(|failure| failure as _),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Plain data about who an actor is and how things ended. It knows nothing of cores or queues.
+
+mod ask_error;
+mod dead_letter;
+mod exit;
+mod failure;
+mod id;
+mod names;
+mod notices;
+mod panic;
+mod run_report;
+mod survey;
+
+pub use ask_error::{AskError, AskErrorKind};
+pub use dead_letter::{DeadLetter, DeadLetterReason};
+pub use exit::Exit;
+pub use failure::{BoxError, Cause, Culprit, Failure};
+pub use id::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
+pub use names::short_name;
+pub use notices::{ChildFailed, Terminated};
+pub use panic::{catch, record_panic_locations};
+pub use run_report::RunReport;
+pub use survey::{Addressee, Part, Survey, Wait};

@@ -1,0 +1,67 @@
+//! Turns a panic into a [`Cause`].
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+use std::{mem, thread};
+
+use super::Cause;
+
+struct Sighting {
+    message: Option<String>,
+    location: Option<String>,
+}
+
+thread_local!(static LAST_PANIC: Cell<Option<Sighting>> = const { Cell::new(None) });
+
+/// Chains a hook before the current one, once per process: a panic's payload does not say where it came from.
+pub fn record_panic_locations() {
+    static INSTALLED: Once = Once::new();
+    // The hook cannot be changed during an unwind. The next engine to start will do it.
+    if thread::panicking() {
+        return;
+    }
+    INSTALLED.call_once(|| {
+        let previous = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            let sighting = Sighting {
+                message: info.payload_as_str().map(str::to_owned),
+                location: info.location().map(ToString::to_string),
+            };
+            let _thread_is_ending = LAST_PANIC.try_with(|last| last.set(Some(sighting)));
+            previous(info);
+        }));
+    });
+}
+
+#[inline(always)]
+pub fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Box<Cause>> {
+    panic::catch_unwind(AssertUnwindSafe(code)).map_err(cause_of)
+}
+
+#[cold]
+fn cause_of(payload: Box<dyn Any + Send>) -> Box<Cause> {
+    let text = payload
+        .downcast_ref::<&str>()
+        .copied()
+        .or(payload.downcast_ref::<String>().map(String::as_str));
+    // `resume_unwind` skips the hook, so what the hook saw last may be another panic.
+    let sighting = LAST_PANIC
+        .try_with(Cell::take)
+        .ok()
+        .flatten()
+        .filter(|seen| seen.message.as_deref() == text);
+    let cause = Cause {
+        message: text
+            .unwrap_or("(the panic's payload is not text)")
+            .to_owned(),
+        is_panic: true,
+        location: sighting.and_then(|seen| seen.location),
+        source: None,
+    };
+    if let Err(second_payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        mem::forget(second_payload);
+    }
+    Box::new(cause)
+}

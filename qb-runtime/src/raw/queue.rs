@@ -1,0 +1,153 @@
+//! One thread's queue of records, laid end to end in reused segments.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+use std::ptr;
+
+use super::record::{self, Payload, Protocol, Record, WORD};
+use super::segment::{SEGMENT_BYTES, Segment};
+
+/// First in, first out. It may be pushed to while it is being drained.
+///
+/// From `read` to `write` lie whole records. A null word in place of a record means "go on in the next segment".
+pub struct Queue<P: Protocol> {
+    /// In the last segment of `chain`; null while there is none.
+    write: Cell<*mut u8>,
+    /// One word short of that segment's end, which keeps room for the null word.
+    limit: Cell<*mut u8>,
+    /// In the first segment of `chain`; null while there is none.
+    read: Cell<*mut u8>,
+    draining: Cell<bool>,
+    chain: RefCell<VecDeque<Segment>>,
+    spare: RefCell<Vec<Segment>>,
+    protocol: PhantomData<fn() -> P>,
+}
+
+// SAFETY: the pointers lead into segments that the queue owns, and routes and payloads are `Send`.
+unsafe impl<P: Protocol> Send for Queue<P> {}
+
+impl<P: Protocol> Default for Queue<P> {
+    fn default() -> Self {
+        Self {
+            write: Cell::new(ptr::null_mut()),
+            limit: Cell::new(ptr::null_mut()),
+            read: Cell::new(ptr::null_mut()),
+            draining: Cell::new(false),
+            chain: RefCell::default(),
+            spare: RefCell::default(),
+            protocol: PhantomData,
+        }
+    }
+}
+
+impl<P: Protocol> Queue<P> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.read.get() == self.write.get()
+    }
+
+    pub fn segments_in_use(&self) -> usize {
+        self.chain.borrow().len()
+    }
+
+    #[inline(always)]
+    pub fn push<M: Payload<P>>(&self, route: P::Route, payload: M) {
+        // SAFETY: `claim` returns that many bytes, and sizes are whole words.
+        unsafe { record::write(route, payload, |size| self.claim(size)) }
+    }
+
+    pub fn push_record(&self, record: Record<'_, P>) {
+        let at = self.claim(record.size_in_queue());
+        // SAFETY: as in `push`.
+        unsafe { record.write(at) }
+    }
+
+    #[inline(always)]
+    fn claim(&self, size: usize) -> *mut u8 {
+        let mut at = self.write.get();
+        if at.addr() + size > self.limit.get().addr() {
+            at = self.begin_segment();
+        }
+        self.write.set(at.wrapping_add(size));
+        at
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_segment(&self) -> *mut u8 {
+        // Both borrows are held across the allocations, so an allocator that pushes here panics and harms nothing.
+        let (mut chain, mut spare) = (self.chain.borrow_mut(), self.spare.borrow_mut());
+        let segment = spare.pop().unwrap_or_else(Segment::new);
+        let start = segment.start();
+        chain.push_back(segment);
+        if self.write.get().is_null() {
+            self.read.set(start);
+        } else {
+            // SAFETY: `write` never passes `limit`, which leaves this word free.
+            unsafe { self.write.get().cast::<usize>().write(0) };
+        }
+        self.limit.set(start.wrapping_add(SEGMENT_BYTES - WORD));
+        start
+    }
+
+    /// Hands up to `budget` records to `take`, and returns how many. The queue stays whole if `take` panics.
+    #[inline(always)]
+    pub fn drain(
+        &self,
+        budget: usize,
+        mut take: impl FnMut(Record<'_, P>) -> ControlFlow<()>,
+    ) -> usize {
+        struct Draining<'a>(&'a Cell<bool>);
+        impl Drop for Draining<'_> {
+            fn drop(&mut self) {
+                self.0.set(false);
+            }
+        }
+        assert!(!self.draining.replace(true), "a queue has one reader");
+        let _draining = Draining(&self.draining);
+
+        let mut read = self.read.get();
+        let mut left = budget;
+        // A queue without a segment gets one from `take` only if `take` runs, which it cannot while `read` is null.
+        while left > 0 && read != self.write.get() {
+            // SAFETY: short of `write` lies a record or a null word.
+            if unsafe { read.cast::<usize>().read() } == 0 {
+                read = self.leave_segment();
+            }
+            // SAFETY: a segment is begun only to hold a record. Moving `read` past it makes this its only reading,
+            // and only this loop recycles memory, between calls of `take`.
+            let record = unsafe { Record::<P>::read(read) };
+            read = read.wrapping_add(record.size_in_queue());
+            self.read.set(read);
+            left -= 1;
+            if take(record).is_break() {
+                break;
+            }
+        }
+        budget - left
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn leave_segment(&self) -> *mut u8 {
+        let mut chain = self.chain.borrow_mut();
+        let finished = chain.pop_front();
+        let start = chain[0].start();
+        self.read.set(start);
+        self.spare.borrow_mut().extend(finished);
+        start
+    }
+
+    /// Frees the spare segments beyond `keep`.
+    pub fn trim(&self, keep: usize) {
+        self.spare.borrow_mut().truncate(keep);
+    }
+}
+
+impl<P: Protocol> Drop for Queue<P> {
+    fn drop(&mut self) {
+        self.drain(usize::MAX, |_dropped| ControlFlow::Continue(()));
+    }
+}

@@ -1,0 +1,280 @@
+//! A message of any type as bytes: a pointer to its functions, its route, and then the value.
+//!
+//! The value is always moved out before it is used, so it is stored without regard to its alignment.
+
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use super::arena::Block;
+
+/// Larger values are boxed.
+const MAX_INLINE_BYTES: usize = 1024;
+pub const WORD: usize = 8;
+
+/// The types that the layer above passes through a record.
+pub trait Protocol: Sized + 'static {
+    type Route: Copy + Send;
+    type Info: Sync;
+    type Core;
+    type Slot;
+    type Refusal;
+}
+
+/// A value that can travel as a record. It ends in `deliver`, in `refuse`, or by being dropped.
+pub trait Payload<P: Protocol>: Send + Sized + 'static {
+    const INFO: &'static P::Info;
+    fn deliver(self, route: P::Route, core: &P::Core, slot: &P::Slot);
+    fn refuse(self, route: P::Route, why: &P::Refusal);
+}
+
+/// The functions of one payload type. Each takes the address of the stored value, and moves it out.
+struct VTable<P: Protocol> {
+    size_in_queue: usize,
+    stored_bytes: usize,
+    info: &'static P::Info,
+    deliver: unsafe fn(*const u8, P::Route, &P::Core, &P::Slot),
+    refuse: unsafe fn(*const u8, P::Route, &P::Refusal),
+    discard: unsafe fn(*const u8),
+}
+
+/// The table's address comes first, so the first word of a record is never zero.
+#[repr(C)]
+struct Header<P: Protocol> {
+    vtable: &'static VTable<P>,
+    route: P::Route,
+}
+
+pub const fn is_inline<M>() -> bool {
+    size_of::<M>() <= MAX_INLINE_BYTES
+}
+
+const fn stored_bytes<M>() -> usize {
+    if is_inline::<M>() {
+        size_of::<M>()
+    } else {
+        size_of::<Box<M>>()
+    }
+}
+
+/// The bytes that a record of `M` takes: whole words, and under an eighth of a segment.
+pub const fn size_in_queue<P: Protocol, M>() -> usize {
+    assert!(align_of::<Header<P>>() <= WORD && size_of::<Header<P>>() <= 64);
+    (size_of::<Header<P>>() + stored_bytes::<M>()).next_multiple_of(WORD)
+}
+
+/// # Safety
+/// `stored` holds the stored form of an `M`, and it is not used again.
+#[inline(always)]
+unsafe fn load<M>(stored: *const u8) -> M {
+    // SAFETY: the caller's promise; the same test chose the stored form.
+    unsafe {
+        if const { is_inline::<M>() } {
+            stored.cast::<M>().read_unaligned()
+        } else {
+            *stored.cast::<Box<M>>().read_unaligned()
+        }
+    }
+}
+
+fn vtable<P: Protocol, M: Payload<P>>() -> &'static VTable<P> {
+    &const {
+        VTable {
+            size_in_queue: size_in_queue::<P, M>(),
+            stored_bytes: stored_bytes::<M>(),
+            info: M::INFO,
+            // SAFETY: only a `Record` calls these, once, with the value that it owns.
+            deliver: |stored, route, core, slot| {
+                unsafe { load::<M>(stored) }.deliver(route, core, slot)
+            },
+            // SAFETY: as above.
+            refuse: |stored, route, why| unsafe { load::<M>(stored) }.refuse(route, why),
+            // SAFETY: as above.
+            discard: |stored| drop(unsafe { load::<M>(stored) }),
+        }
+    }
+}
+
+/// Writes `payload` as a record at the address that `claim` returns.
+///
+/// A large payload is boxed before `claim` runs, so nothing, not even the allocator, runs between the claim and the write.
+///
+/// # Safety
+/// `claim(size)` returns `size` writable bytes that begin on a word.
+#[inline(always)]
+pub unsafe fn write<P: Protocol, M: Payload<P>>(
+    route: P::Route,
+    payload: M,
+    claim: impl FnOnce(usize) -> *mut u8,
+) {
+    #[inline(always)]
+    unsafe fn put<P: Protocol, S>(header: Header<P>, stored: S, at: *mut u8) {
+        // SAFETY: the size that was claimed covers the header and the stored form.
+        unsafe {
+            at.cast::<Header<P>>().write(header);
+            at.add(size_of::<Header<P>>())
+                .cast::<S>()
+                .write_unaligned(stored);
+        }
+    }
+    let header = Header {
+        vtable: vtable::<P, M>(),
+        route,
+    };
+    let size = const { size_in_queue::<P, M>() };
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { is_inline::<M>() } {
+            put(header, payload, claim(size));
+        } else {
+            let boxed = Box::new(payload);
+            put(header, boxed, claim(size));
+        }
+    }
+}
+
+/// Owns a payload that lies in memory borrowed for `'a`.
+pub struct Record<'a, P: Protocol> {
+    pub route: P::Route,
+    vtable: &'static VTable<P>,
+    stored: *const u8,
+    memory: PhantomData<&'a ()>,
+}
+
+impl<P: Protocol> Record<'_, P> {
+    /// Hands `payload` to code that is not generic over it, without moving it off the stack.
+    #[inline]
+    pub fn stage<M: Payload<P>, R>(
+        route: P::Route,
+        payload: M,
+        take: impl FnOnce(Record<'_, P>) -> R,
+    ) -> R {
+        let record = |stored| Record {
+            route,
+            vtable: vtable::<P, M>(),
+            stored,
+            memory: PhantomData,
+        };
+        if const { is_inline::<M>() } {
+            let stored = ManuallyDrop::new(payload);
+            take(record((&raw const stored).cast()))
+        } else {
+            let stored = ManuallyDrop::new(Box::new(payload));
+            take(record((&raw const stored).cast()))
+        }
+    }
+
+    /// # Safety
+    /// A record was written at `at` and not read since, and the memory stays as it is while the result lives.
+    #[inline(always)]
+    pub(super) unsafe fn read(at: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        let (Header { vtable, route }, stored) = unsafe {
+            (
+                at.cast::<Header<P>>().read(),
+                at.add(size_of::<Header<P>>()),
+            )
+        };
+        Self {
+            route,
+            vtable,
+            stored,
+            memory: PhantomData,
+        }
+    }
+
+    /// # Safety
+    /// `at` is `size_in_queue` writable bytes that begin on a word.
+    pub(super) unsafe fn write(self, at: *mut u8) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the caller's promise. The payload moves, since `this` is not dropped.
+        unsafe {
+            at.cast::<Header<P>>().write(Header {
+                vtable: this.vtable,
+                route: this.route,
+            });
+            ptr::copy_nonoverlapping(
+                this.stored,
+                at.add(size_of::<Header<P>>()),
+                this.vtable.stored_bytes,
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub fn size_in_queue(&self) -> usize {
+        self.vtable.size_in_queue
+    }
+
+    #[inline(always)]
+    pub fn info(&self) -> &'static P::Info {
+        self.vtable.info
+    }
+
+    #[inline(always)]
+    pub fn deliver(self, core: &P::Core, slot: &P::Slot) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the table is that of the stored value, which `this` gives up.
+        unsafe { (this.vtable.deliver)(this.stored, this.route, core, slot) }
+    }
+
+    pub fn refuse(self, why: &P::Refusal) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: as in `deliver`.
+        unsafe { (this.vtable.refuse)(this.stored, this.route, why) }
+    }
+
+    pub fn into_parcel(self) -> Parcel<P> {
+        let block = Block::new(Parcel::<P>::layout(self.size_in_queue()));
+        // SAFETY: the block has this record's size, and begins on a word.
+        unsafe { self.write(block.start()) };
+        Parcel {
+            block,
+            protocol: PhantomData,
+        }
+    }
+}
+
+impl<P: Protocol> Drop for Record<'_, P> {
+    fn drop(&mut self) {
+        // SAFETY: the value is still here, because every method that moves it skips this drop.
+        unsafe { (self.vtable.discard)(self.stored) }
+    }
+}
+
+/// A record in pooled memory of its own, so that it can wait. It stays on the thread that made it.
+pub struct Parcel<P: Protocol> {
+    block: Block,
+    protocol: PhantomData<P>,
+}
+
+impl<P: Protocol> Parcel<P> {
+    pub fn new<M: Payload<P>>(route: P::Route, payload: M) -> Self {
+        Record::stage(route, payload, |record| record.into_parcel())
+    }
+
+    pub fn info(&self) -> &'static P::Info {
+        // SAFETY: the block holds a record, and this view of it is not dropped.
+        ManuallyDrop::new(unsafe { Record::<P>::read(self.block.start()) }).info()
+    }
+
+    pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: `this` is not dropped, so the block and its record each get one new owner. The block outlives `take`.
+        let (_block, record) =
+            unsafe { (ptr::read(&this.block), Record::read(this.block.start())) };
+        take(record)
+    }
+
+    fn layout(size: usize) -> Layout {
+        Layout::from_size_align(size, WORD).expect("a record is small")
+    }
+}
+
+impl<P: Protocol> Drop for Parcel<P> {
+    fn drop(&mut self) {
+        // SAFETY: the record is still here, because `open` skips this drop.
+        drop(unsafe { Record::<P>::read(self.block.start()) });
+    }
+}

@@ -1,0 +1,123 @@
+//! Records that wait for one actor: it is not built yet, busy, restarting, or has postponed them.
+
+use std::mem;
+
+use super::slot::Extra;
+use super::{Chore, Class, Core, Parcel, Phase, Record, Refusal, Slot, Variant};
+use crate::outcome::{ActorId, Exit};
+
+/// From this length on, and until it has halved, a backlog holds back the actor's outside producers.
+const CONGESTED_LEN: usize = 1024;
+/// An actor that is catching up gives way to the next after this many records.
+const RECORDS_PER_VISIT: usize = 32;
+
+impl Core {
+    pub(super) fn hold(&self, id: ActorId, slot: &Slot, record: Record<'_>) {
+        let extra = slot.ensure_extra();
+        if record.info().class == Class::Stop {
+            extra.backlog_holds_stop.set(true);
+            if extra.is_backing_off.get() {
+                self.add_chore(Chore::End(id, Exit::Stopped));
+            }
+        }
+        let mut backlog = extra.backlog.borrow_mut();
+        backlog.push_back(record.into_parcel());
+        let is_long = backlog.len() >= CONGESTED_LEN;
+        drop(backlog);
+        if is_long {
+            self.set_congested(id, &extra, true);
+        }
+    }
+
+    fn set_congested(&self, id: ActorId, extra: &Extra, congested: bool) {
+        if extra.is_congested.replace(congested) != congested {
+            self.port.inbox.set_congested(id, congested);
+        }
+    }
+
+    /// Keeps an event until the actor's state is another variant than `state`.
+    pub fn postpone(&self, id: ActorId, slot: &Slot, event: Parcel, state: Variant) {
+        let extra = slot.ensure_extra();
+        extra.postponed.borrow_mut().push_back(event);
+        extra.postponed_in.set(state);
+        slot.close();
+        self.add_chore(Chore::Review(id));
+    }
+
+    /// After a turn or a change of phase: reopens the fast path, or sees to it that waiting records are offered.
+    pub(super) fn review(&self, id: ActorId, slot: &Slot) {
+        if slot.phase.get() != Phase::Running || self.id_of(slot) != id {
+            return;
+        }
+        let Some(extra) = slot.extra() else {
+            return self.open(id, slot);
+        };
+        let has_postponed = !extra.postponed.borrow().is_empty();
+        if has_postponed
+            && slot
+                .body
+                .kind()
+                .actor
+                .as_ref()
+                .is_some_and(|actor| (actor.variant)(slot) != extra.postponed_in.get())
+        {
+            extra.release_postponed();
+        }
+        if !extra.backlog.borrow().is_empty() {
+            if !extra.is_catching_up.replace(true) {
+                self.catching_up.borrow_mut().push_back(id);
+            }
+        } else if !has_postponed {
+            self.open(id, slot);
+        }
+    }
+
+    /// Delivers up to `budget` waiting records, and returns how many.
+    pub(super) fn catch_up(&self, budget: usize) -> usize {
+        let mut delivered = 0;
+        while delivered < budget
+            && let Some(id) = { self.catching_up.borrow_mut().pop_front() }
+        {
+            let Some((slot, extra)) = self.slot(id).and_then(|slot| Some((slot, slot.extra()?)))
+            else {
+                continue;
+            };
+            let until = budget.min(delivered + RECORDS_PER_VISIT);
+            while delivered < until
+                && slot.phase.get() == Phase::Running
+                && let Some(parcel) = { extra.backlog.borrow_mut().pop_front() }
+            {
+                delivered += 1;
+                self.run_turn(|| parcel.open(|record| self.deliver_and_review(id, slot, record)));
+            }
+            extra.is_catching_up.set(false);
+            if extra.backlog.borrow().len() <= CONGESTED_LEN / 2 {
+                self.set_congested(id, &extra, false);
+            }
+            self.review(id, slot);
+        }
+        delivered
+    }
+
+    pub(super) fn refuse_waiting(&self, id: ActorId, extra: &Extra, why: &Refusal) {
+        extra.release_postponed();
+        self.set_congested(id, extra, false);
+        for parcel in extra.backlog.take() {
+            parcel.open(|record| self.refuse(record, why));
+        }
+    }
+}
+
+impl Extra {
+    /// Puts the postponed events ahead of the backlog.
+    pub(super) fn release_postponed(&self) {
+        let mut backlog = self.backlog.borrow_mut();
+        let mut postponed = self.postponed.borrow_mut();
+        if backlog.is_empty() {
+            mem::swap(&mut *backlog, &mut *postponed);
+        }
+        while let Some(event) = postponed.pop_back() {
+            backlog.push_front(event);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! One event for many actors of this core.
+
+use super::{Core, Dynamic, Info, Route, Wire};
+use crate::outcome::ActorId;
+use crate::raw::Payload;
+
+impl Core {
+    /// Offers a clone to each target that is still there, now, so that the sender's later events stay behind it.
+    ///
+    /// No user code may be running. A panic in a clone or a handler fails that one target.
+    pub fn fan_out<E: Clone + Send + 'static>(
+        &self,
+        sender: Option<ActorId>,
+        targets: impl IntoIterator<Item = ActorId>,
+        event: &E,
+    ) {
+        for target in targets {
+            if self
+                .slot(target)
+                .is_some_and(|slot| self.final_exit(slot).is_none())
+            {
+                let route = Route { target, sender };
+                self.begin_turn(route, <Dynamic<E> as Payload<Wire>>::INFO);
+                self.run_turn(|| self.offer(route, Dynamic::new(event.clone())));
+            }
+        }
+        self.act_for(None, None, Info::NO_EVENT);
+    }
+}

@@ -1,0 +1,78 @@
+//! What the records in a core's queues mean.
+
+use std::any::type_name;
+
+use super::{Core, Refusal, Slot};
+use crate::outcome::{ActorId, short_name};
+use crate::raw;
+
+pub enum Wire {}
+
+impl raw::Protocol for Wire {
+    type Route = Route;
+    type Info = Info;
+    type Core = Core;
+    type Slot = Slot;
+    type Refusal = Refusal;
+}
+
+pub type Record<'a> = raw::Record<'a, Wire>;
+pub type Parcel = raw::Parcel<Wire>;
+pub type Queue = raw::Queue<Wire>;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Route {
+    pub target: ActorId,
+    pub sender: Option<ActorId>,
+}
+
+impl Route {
+    /// From the runtime itself.
+    #[inline(always)]
+    pub fn to(target: ActorId) -> Self {
+        Self {
+            target,
+            sender: None,
+        }
+    }
+}
+
+/// Decides what happens to a record whose target cannot take it at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// A user's event or request. It waits its turn and counts against the actor's capacity.
+    Event,
+    /// Something from the runtime that needs the actor. It waits its turn and is never refused for want of room.
+    Notice,
+    /// A notice that also cancels a backoff.
+    Stop,
+    /// News for an ask. It needs no actor, so it never waits.
+    Signal,
+    /// Work for the core, whatever the state of the target.
+    Errand,
+}
+
+pub struct Info {
+    pub class: Class,
+    event: Option<fn() -> &'static str>,
+}
+
+impl Info {
+    pub const NO_EVENT: &'static Self = &Self::unnamed(Class::Notice);
+
+    pub const fn of<E>(class: Class) -> Self {
+        Self {
+            class,
+            event: Some(type_name::<E>),
+        }
+    }
+
+    pub const fn unnamed(class: Class) -> Self {
+        Self { class, event: None }
+    }
+
+    pub fn event(&self) -> Option<&'static str> {
+        self.event.map(|name| short_name(name()))
+    }
+}

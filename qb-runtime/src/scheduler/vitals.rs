@@ -1,0 +1,117 @@
+//! A core's counters, and what it is doing right now.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::{Core, Role};
+use crate::outcome::ActorId;
+
+/// Only the core writes it, so it costs what a plain integer does, and is exact at any moment.
+#[derive(Default)]
+pub struct OwnCounter(AtomicI64);
+
+impl OwnCounter {
+    #[inline(always)]
+    pub fn add(&self, change: i64) {
+        self.0.store(
+            self.0.load(Ordering::Relaxed).wrapping_add(change),
+            Ordering::Relaxed,
+        );
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> i64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Any thread may write it.
+#[derive(Default)]
+pub struct SharedCounter(AtomicI64);
+
+impl SharedCounter {
+    pub fn add(&self, change: i64) -> i64 {
+        self.0.fetch_add(change, Ordering::Relaxed) + change
+    }
+
+    pub fn get(&self) -> i64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub struct Vitals {
+    pub handled: OwnCounter,
+    /// By `Role`. An actor spawned from afar is added to `guest_actors` instead, and taken off here.
+    pub live: [OwnCounter; Role::COUNT],
+    pub restarts: OwnCounter,
+    /// Work that will go on without any further event, and that a shutdown waits for.
+    pub in_flight: OwnCounter,
+    pub guest_actors: SharedCounter,
+    pub guest_asks: SharedCounter,
+    pub dead_letters: SharedCounter,
+    pub late_replies: SharedCounter,
+    pub has_failed: AtomicBool,
+    /// Kept up only on an inspected core.
+    pub pulse: Mutex<Pulse>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Pulse {
+    pub turns: u64,
+    pub running: Option<Running>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Running {
+    pub actor: ActorId,
+    pub actor_type: &'static str,
+    pub event: Option<&'static str>,
+}
+
+impl Vitals {
+    pub(super) fn reset(&self) {
+        let own = [&self.handled, &self.restarts, &self.in_flight]
+            .into_iter()
+            .chain(&self.live)
+            .map(|own| &own.0);
+        let shared = [
+            &self.guest_actors,
+            &self.guest_asks,
+            &self.dead_letters,
+            &self.late_replies,
+        ]
+        .map(|shared| &shared.0);
+        own.chain(shared)
+            .for_each(|counter| counter.store(0, Ordering::Relaxed));
+        self.has_failed.store(false, Ordering::Relaxed);
+        *self.pulse.lock() = Pulse::default();
+    }
+
+    pub fn live(&self, role: Role) -> i64 {
+        self.live[role as usize].get()
+    }
+
+    pub fn actors(&self) -> i64 {
+        self.live(Role::Actor) + self.live(Role::Aggregator) + self.guest_actors.get()
+    }
+}
+
+impl Core {
+    #[inline(never)]
+    pub(super) fn publish_turn(&self) {
+        let running = self.current_actor().and_then(|actor| {
+            Some(Running {
+                actor,
+                actor_type: self.slot(actor)?.body.kind().name(),
+                event: self.turn.info.get().event(),
+            })
+        });
+        let mut pulse = self.port.vitals.pulse.lock();
+        *pulse = Pulse {
+            turns: pulse.turns + 1,
+            running,
+        };
+    }
+}

@@ -1,0 +1,129 @@
+use std::time::Duration;
+
+use crate::ask::Backoff;
+
+/// What follows the failure of a supervised actor. Whatever the policy, its panic never stops its core.
+///
+/// A restart keeps the address, the name, the watchers and the waiting events. The event that failed is not retried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Restart {
+    pub(super) restarts: bool,
+    pub(super) limit: u32,
+    pub(super) window: Duration,
+    pub(super) backoff: Option<Backoff>,
+    pub(super) scope: RestartScope,
+    pub(super) give_up: GiveUp,
+    pub(super) health_check: Option<HealthCheck>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct HealthCheck {
+    pub every: Duration,
+    pub timeout: Duration,
+}
+
+/// Which siblings restart with an actor that has failed.
+///
+/// Siblings are the supervised children of one parent, or of the engine. Their `on_stop` sees `Exit::Killed`, and those
+/// under [`Restart::never`] are left alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RestartScope {
+    /// None.
+    #[default]
+    OneForOne,
+    /// All.
+    OneForAll,
+    /// Those that were spawned after it.
+    RestForOne,
+}
+
+/// What happens when an actor cannot be restarted: it is past its limit, or its core has failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GiveUp {
+    /// Its parent fails with that failure as the cause. At the top, the failure goes into the `RunReport`.
+    #[default]
+    Escalate,
+    /// It stays stopped, and nothing else happens.
+    Stop,
+}
+
+impl Restart {
+    /// Restarts the actor at once after each failure, at most 5 times in 10 seconds.
+    pub const fn on_failure() -> Self {
+        Self {
+            restarts: true,
+            limit: 5,
+            window: Duration::from_secs(10),
+            backoff: None,
+            scope: RestartScope::OneForOne,
+            give_up: GiveUp::Escalate,
+            health_check: None,
+        }
+    }
+
+    /// Only contains a failure: the actor stops, and its core and its parent go on.
+    pub const fn never() -> Self {
+        Self {
+            restarts: false,
+            give_up: GiveUp::Stop,
+            ..Self::on_failure()
+        }
+    }
+
+    /// Gives up on a failure that would be one more than `restarts` within `window`.
+    pub const fn limit(self, restarts: u32, window: Duration) -> Self {
+        Self {
+            limit: restarts,
+            window,
+            ..self
+        }
+    }
+
+    /// Pauses before each restart, for longer as failures follow each other.
+    ///
+    /// The pause begins again at its shortest once a value has lived for the limit's window.
+    pub const fn backoff(self, backoff: Backoff) -> Self {
+        Self {
+            backoff: Some(backoff),
+            ..self
+        }
+    }
+
+    /// Which siblings restart with this actor when it fails.
+    pub const fn scope(self, scope: RestartScope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// What happens when it cannot be restarted.
+    pub const fn give_up(self, give_up: GiveUp) -> Self {
+        Self { give_up, ..self }
+    }
+
+    /// Pings the actor `every` so often, and fails it if the ping waits for longer than `timeout`.
+    ///
+    /// That catches an async handler or `on_start` that hangs. A handler that blocks its whole core cannot be
+    /// interrupted: see [`Builder::on_stall`](crate::Builder::on_stall).
+    ///
+    /// # Panics
+    /// If `every` is zero.
+    #[track_caller]
+    pub const fn health_check(self, every: Duration, timeout: Duration) -> Self {
+        assert!(
+            !every.is_zero(),
+            "a health check with a period of zero would never let its core rest: give a longer one"
+        );
+        Self {
+            health_check: Some(HealthCheck { every, timeout }),
+            ..self
+        }
+    }
+}
+
+impl Default for Restart {
+    fn default() -> Self {
+        Self::on_failure()
+    }
+}

@@ -1,0 +1,10 @@
+//! The engine's own code on the caller's thread, with virtual time and an order drawn from a seed.
+
+mod deadlock;
+mod explore;
+mod probe;
+mod sim;
+
+pub use explore::Seeds;
+pub use probe::Probe;
+pub use sim::Sim;

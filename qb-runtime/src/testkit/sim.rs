@@ -1,0 +1,330 @@
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+use std::{fmt, mem, thread};
+
+use super::deadlock;
+use crate::actor::EngineHandle;
+use crate::ask::{Ask, Outside};
+use crate::engine::{Builder, Engine};
+use crate::outcome::{ActorId, AskError, BoxError, Cause, RunReport, Survey};
+use crate::scheduler::{
+    Agenda, Clock, Core, Current, Pass, Progress, Shared, Shutdown, Stage, Time, errand,
+};
+
+/// Mostly small, since each end of a pass is a chance for another core to get ahead.
+const BUDGETS: [usize; 8] = [1, 1, 1, 2, 3, 5, 16, 128];
+/// Handlers take no time, except that cores which stay busy for this many passes let time flow, lest a timer starve.
+const TIMELESS_PASSES: u64 = 20_000;
+const TIME_PER_BUSY_PASS: Duration = Duration::from_micros(100);
+/// `run` and `run_until_idle` give up after this many passes.
+const MAX_PASSES: u64 = 5_000_000;
+
+/// An engine whose cores take turns on this thread. It derefs to an [`EngineHandle`], which spawns.
+///
+/// Nothing runs until [`run`](Self::run), [`run_until_idle`](Self::run_until_idle) or [`advance`](Self::advance) is
+/// called. One seed always gives one run. Dropping it shuts it down.
+pub struct Sim {
+    handle: EngineHandle,
+    cores: Vec<Core>,
+    agenda: Arc<Agenda>,
+    seed: u64,
+    dice: RefCell<fastrand::Rng>,
+    busy_passes: Cell<u64>,
+    shutdown: RefCell<Option<Shutdown>>,
+}
+
+impl Sim {
+    /// A simulator with two cores.
+    pub fn new(seed: u64) -> Self {
+        Self::from_builder(seed, Engine::builder())
+    }
+
+    /// A simulator with this many cores.
+    ///
+    /// # Panics
+    /// If that is zero, or more than a process can have.
+    #[track_caller]
+    pub fn with_cores(seed: u64, cores: usize) -> Self {
+        Self::from_builder(seed, Engine::builder().cores(cores))
+    }
+
+    /// A simulator with the builder's cores (else two), hooks, `on_panic` and shutdown timeout. Its settings for
+    /// threads and signals have no effect.
+    ///
+    /// # Panics
+    /// As [`with_cores`](Self::with_cores).
+    #[track_caller]
+    pub fn from_builder(seed: u64, builder: Builder) -> Self {
+        let cores = builder.cores.unwrap_or(2);
+        assert!(cores > 0, "a simulator needs at least one core");
+        let agenda = Agenda::new(Clock::simulated(), thread::current());
+        let shared = Shared::new(cores, builder.settings, Some(agenda.clone()))
+            .expect("a process can have 4,095 cores at most");
+        Self {
+            cores: (0..cores)
+                .map(|index| Core::new(shared.clone(), index))
+                .collect(),
+            handle: EngineHandle::new(shared),
+            agenda,
+            seed,
+            dice: RefCell::new(fastrand::Rng::with_seed(seed)),
+            busy_passes: Cell::new(0),
+            shutdown: RefCell::default(),
+        }
+    }
+
+    /// The seed that this run's order is drawn from.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The virtual time, as `ctx.now()` gives it.
+    pub fn now(&self) -> Instant {
+        self.agenda.clock.now_as_instant()
+    }
+
+    /// The virtual time since the start.
+    pub fn elapsed(&self) -> Duration {
+        self.agenda.clock.now().since(Time::default())
+    }
+
+    /// Runs the cores until the ask ends, moving time on to the next timer whenever they are idle.
+    ///
+    /// # Errors
+    /// The ask's own. If it can never end, `WouldDeadlock` with the actors that wait and what they wait for.
+    pub fn run<A: Ask>(&self, ask: A) -> Result<A::Reply, AskError> {
+        let mut outside = match Outside::start(ask.into_plan(), Some(self.agenda.clone())) {
+            Ok(outside) => outside,
+            Err(result) => return result,
+        };
+        self.busy_passes.set(0);
+        let mut why = "did not end although the cores kept running";
+        for _ in 0..MAX_PASSES {
+            if let Poll::Ready(result) = outside.poll(Waker::noop()) {
+                return result;
+            }
+            if self.step() {
+                self.let_time_flow(Time::NEVER);
+                continue;
+            }
+            let ticked = self.tick();
+            match self
+                .next_deadline()
+                .into_iter()
+                .chain(outside.next_deadline())
+                .min()
+            {
+                _ if ticked
+                    && self.busy_passes.replace(self.busy_passes.get() + 1) < TIMELESS_PASSES => {}
+                Some(deadline) => self.agenda.clock.advance_to(deadline),
+                None if ticked => {}
+                None => {
+                    why = "can never end: nothing is left to run";
+                    break;
+                }
+            }
+            if !ticked {
+                self.busy_passes.set(0);
+            }
+        }
+        let mut survey = Survey::default();
+        outside.survey(&mut survey);
+        Err(deadlock::explain(survey, why, &self.cores))
+    }
+
+    /// Runs the cores until none has anything to do. Time stands still, and each `#[on_tick]` runs at least once.
+    ///
+    /// # Panics
+    /// If the actors keep each other busy without end.
+    #[track_caller]
+    pub fn run_until_idle(&self) {
+        self.tick();
+        let became_idle = (0..MAX_PASSES).any(|_| !self.step());
+        assert!(
+            became_idle,
+            "the actors are still busy after {MAX_PASSES} passes: use `run` or `advance` if one never rests"
+        );
+    }
+
+    /// Moves time on by `duration`, stopping at each timer on the way to run what follows from it.
+    pub fn advance(&self, duration: Duration) {
+        let end = self.agenda.clock.now().after(duration);
+        loop {
+            self.busy_passes.set(0);
+            self.tick();
+            while self.step() {
+                if !self.let_time_flow(end) {
+                    return;
+                }
+            }
+            if self.agenda.clock.now() >= end {
+                return;
+            }
+            self.agenda.clock.advance_to(
+                self.next_deadline()
+                    .map_or(end, |deadline| deadline.min(end)),
+            );
+        }
+    }
+
+    /// Fails the actor as if a handler had returned `error`, in order with this thread's sends to it.
+    pub fn fail(&self, actor: ActorId, error: impl Into<BoxError>) {
+        let cause = Cause::error(error.into());
+        errand(actor, move |core| {
+            core.map_or((), |core| core.fail(actor, cause))
+        });
+    }
+
+    /// Stops the core as an unsupervised panic would, in order with this thread's sends to it.
+    ///
+    /// # Panics
+    /// If there is no such core.
+    #[track_caller]
+    pub fn fail_core(&self, core: usize) {
+        let id = self.shared.port(core).own_id();
+        errand(id, move |core| {
+            let Some(core) = core else { return };
+            let failure = core.failure_of(
+                id,
+                None,
+                Cause::error("the simulator failed this core".into()),
+            );
+            core.shared.announce_failure(&failure);
+            core.shared.add_to_report(failure.clone());
+            core.fail_core(&failure);
+        });
+    }
+
+    /// Shuts down as [`Engine::shutdown`] does, in virtual time.
+    pub fn shutdown(mut self) -> RunReport {
+        self.close();
+        self.shared.report()
+    }
+
+    fn close(&mut self) {
+        self.begin_shutdown();
+        self.busy_passes.set(0);
+        while self.shared.stage() != Stage::Closed {
+            if self.step() {
+                self.let_time_flow(Time::NEVER);
+            } else {
+                match self.next_deadline() {
+                    Some(deadline) => self.agenda.clock.advance_to(deadline),
+                    None => Shutdown::close(&self.shared),
+                }
+            }
+        }
+        mem::take(&mut self.cores).into_iter().for_each(Core::close);
+        while self.agenda.run_due() {}
+        self.agenda.clear();
+    }
+
+    /// Does one thing, chosen by the dice. Returns `false` if there is nothing to do at this time.
+    fn step(&self) -> bool {
+        let now = self.agenda.clock.now();
+        let is_ready = |core: &&Core| {
+            core.has_work() || core.next_deadline().is_some_and(|deadline| deadline <= now)
+        };
+        let ready = self.cores.iter().filter(is_ready).count();
+        if self.agenda.run_due() || self.advance_shutdown(ready == 0) {
+            return true;
+        }
+        let chosen = (ready > 0).then(|| self.dice.borrow_mut().usize(..ready));
+        chosen
+            .and_then(|chosen| self.cores.iter().filter(is_ready).nth(chosen))
+            .map(|core| self.pass(core))
+            .is_some()
+    }
+
+    fn pass(&self, core: &Core) -> Progress {
+        let mut dice = self.dice.borrow_mut();
+        let budget = BUDGETS[dice.usize(..BUDGETS.len())];
+        let pass = Pass {
+            budget,
+            looks_around: true,
+            patience: dice.u32(..3),
+            first_lane: dice.usize(..self.cores.len()),
+        };
+        drop(dice);
+        Current::enter(core, || core.step(pass))
+    }
+
+    /// Gives a pass to each core that has a ticking actor, and returns whether anything ran.
+    fn tick(&self) -> bool {
+        self.cores
+            .iter()
+            .filter(|core| core.has_tickers())
+            .map(|core| self.pass(core))
+            .max()
+            > Some(Progress::Idle)
+    }
+
+    /// Returns whether the stage changed.
+    fn advance_shutdown(&self, are_cores_idle: bool) -> bool {
+        let stage = self.shared.stage();
+        if stage != Stage::Running {
+            let mut shutdown = self.shutdown.borrow_mut();
+            shutdown
+                .get_or_insert_with(|| Shutdown::begin(&self.shared))
+                .advance(&self.shared, || are_cores_idle);
+        }
+        self.shared.stage() != stage
+    }
+
+    /// Counts a busy pass. Returns `false` once the cores have stayed busy at `limit` for as long as they may.
+    fn let_time_flow(&self, limit: Time) -> bool {
+        let (clock, passes) = (&self.agenda.clock, self.busy_passes.get() + 1);
+        self.busy_passes.set(passes);
+        if passes <= TIMELESS_PASSES {
+            return true;
+        }
+        let was_at_limit = clock.now() >= limit;
+        clock.advance_to(clock.now().after(TIME_PER_BUSY_PASS).min(limit));
+        if clock.now() >= limit && !was_at_limit {
+            self.busy_passes.set(0);
+        }
+        !was_at_limit
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        let shutdown = self
+            .shutdown
+            .borrow()
+            .as_ref()
+            .filter(|_| self.shared.stage() != Stage::Closed)
+            .map(Shutdown::deadline);
+        let timers = self.cores.iter().filter_map(Core::next_deadline);
+        timers
+            .chain(self.agenda.next_deadline())
+            .chain(shutdown)
+            .filter(|&deadline| deadline != Time::NEVER)
+            .min()
+    }
+}
+
+impl Deref for Sim {
+    type Target = EngineHandle;
+
+    fn deref(&self) -> &EngineHandle {
+        &self.handle
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sim")
+            .field("seed", &self.seed)
+            .field("cores", &self.cores())
+            .field("elapsed", &self.elapsed())
+            .finish()
+    }
+}
