@@ -12,6 +12,7 @@ mod kameo;
 mod on_tokio;
 mod options;
 mod pinning;
+mod qb;
 mod ractor;
 mod runtime;
 mod stakker;

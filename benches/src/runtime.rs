@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use qb_runtime::Idle;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -44,7 +45,8 @@ impl Runtime {
 
     pub fn run(self, job: &Job) -> Result<Outcome> {
         match self {
-            Self::Qb | Self::QbSpin => anyhow::bail!("qb has no engine yet"),
+            Self::Qb => crate::qb::run(job, Idle::Park),
+            Self::QbSpin => crate::qb::run(job, Idle::Spin),
             Self::Stakker => crate::stakker::run(job),
             Self::Actix => crate::actix::run(job),
             Self::Kameo => crate::kameo::run(job),
