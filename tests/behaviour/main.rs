@@ -1,0 +1,24 @@
+//! What qb promises, shown through its public API. Each file is one topic.
+
+mod support;
+
+mod aggregators;
+mod asks;
+mod async_handlers;
+mod auto_traits;
+mod children;
+mod combinators;
+mod delivery;
+mod engine;
+mod failures;
+mod fairness;
+mod handlers;
+mod health;
+mod lifecycle;
+mod overload;
+mod reserve;
+mod shutdown;
+mod states;
+mod supervision;
+mod timers;
+mod watching;

@@ -1,0 +1,269 @@
+//! The resident memory of a whole process: at rest, in a storm of failures and under overload.
+#![cfg(target_os = "linux")]
+
+mod isolation;
+
+use std::hint::black_box;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use isolation::{isolated, until};
+use procfs::process::{Process, Status};
+use qb_runtime::AskErrorKind;
+use qb_runtime::prelude::*;
+
+const MIB: u64 = 1 << 20;
+
+fn status() -> Status {
+    Process::myself().unwrap().status().unwrap()
+}
+
+fn resident() -> u64 {
+    status().vmrss.unwrap() * 1024
+}
+
+fn peak_resident() -> u64 {
+    status().vmhwm.unwrap() * 1024
+}
+
+#[event(reply = u64)]
+struct Get;
+
+#[actor]
+struct Idler(u64);
+
+#[actor]
+impl Idler {
+    #[on]
+    fn get(&self, _: Get) -> u64 {
+        self.0
+    }
+}
+
+#[event(reply = ())]
+struct SpawnChildren(u64);
+
+#[actor]
+struct Parent;
+
+#[actor]
+impl Parent {
+    #[on]
+    fn spawn(&self, SpawnChildren(count): SpawnChildren, ctx: &mut Ctx<Self>) {
+        for number in 0..count {
+            ctx.spawn(Idler(number));
+        }
+    }
+}
+
+/// Spawns a million idle actors, a thousand to a call, and checks what each costs.
+fn assert_idle_actors_are_small(engine: &Engine, spawn_thousand: impl Fn()) {
+    const ACTORS: u64 = 1_000_000;
+    let before = resident();
+    (0..ACTORS / 1000).for_each(|_| spawn_thousand());
+    until(|| engine.stats().actors() as u64 >= ACTORS);
+    let overhead = (resident() - before) as f64 / ACTORS as f64 - size_of::<Idler>() as f64;
+    eprintln!("{overhead:.1} bytes beyond the fields");
+    assert!(overhead <= 64.0);
+}
+
+#[test]
+fn an_idle_actor_takes_at_most_64_bytes_beyond_its_fields() {
+    isolated(|| {
+        let engine = Engine::builder().cores(1).start().unwrap();
+        assert_idle_actors_are_small(&engine, || {
+            let last = (0..1000)
+                .map(|number| engine.spawn(Idler(number)))
+                .fold(None, |_, idler| Some(idler));
+            assert_eq!(last.unwrap().ask(Get).wait().unwrap(), 999);
+        });
+    });
+}
+
+#[test]
+fn an_idle_child_takes_at_most_64_bytes_beyond_its_fields() {
+    isolated(|| {
+        let engine = Engine::builder().cores(1).start().unwrap();
+        let parent = engine.spawn(Parent);
+        assert_idle_actors_are_small(&engine, || parent.ask(SpawnChildren(1000)).wait().unwrap());
+    });
+}
+
+#[test]
+fn a_process_with_an_idle_engine_of_64_cores_is_under_16_mib() {
+    isolated(|| {
+        let engine = Engine::builder().cores(64).start().unwrap();
+        for core in 0..64 {
+            engine.spawn_on(core, || Idler(0)).started().wait().unwrap();
+        }
+        let resident = resident();
+        eprintln!("{resident} bytes resident");
+        assert!(resident < 16 * MIB);
+    });
+}
+
+#[event(reply = u64)]
+struct Square(u64);
+
+fn is_poison(number: u64) -> bool {
+    // One in a hundred, shifted after each turn of the workers so that all of them panic.
+    (number + number / 1000).is_multiple_of(100)
+}
+
+#[actor]
+struct Worker;
+
+#[actor]
+impl Worker {
+    #[on]
+    fn square(&self, Square(number): Square) -> u64 {
+        assert!(!is_poison(number), "poison {number}");
+        number * number
+    }
+}
+
+/// Is answered with how many of these numbers failed, once each has its outcome.
+#[event(reply = u64)]
+struct Storm(Range<u64>);
+
+#[actor]
+struct Client {
+    workers: Vec<Addr<Worker>>,
+    numbers: Range<u64>,
+    open: u32,
+    failed: u64,
+    reply: Option<Reply<u64>>,
+}
+
+#[actor]
+impl Client {
+    #[on]
+    fn storm(&mut self, Storm(numbers): Storm, reply: Reply<u64>, ctx: &mut Ctx<Self>) {
+        (self.numbers, self.failed, self.reply) = (numbers, 0, Some(reply));
+        (0..250).for_each(|_| self.ask_next(ctx));
+    }
+
+    fn ask_next(&mut self, ctx: &mut Ctx<Self>) {
+        let Some(number) = self.numbers.next() else {
+            return;
+        };
+        self.open += 1;
+        let worker = self.workers[number as usize % self.workers.len()];
+        worker
+            .ask(Square(number))
+            .on_reply(ctx, move |client, outcome, ctx| {
+                match outcome {
+                    Ok(square) => assert_eq!(square, number * number),
+                    Err(error) => {
+                        assert_eq!(error.kind(), AskErrorKind::Failed);
+                        assert_eq!(
+                            error.failure().unwrap().message(),
+                            format!("poison {number}")
+                        );
+                        client.failed += 1;
+                    }
+                }
+                client.open -= 1;
+                client.ask_next(ctx);
+                if client.open == 0 {
+                    client.reply.take().unwrap().send(client.failed);
+                }
+            });
+    }
+}
+
+#[test]
+fn in_a_storm_of_panics_every_ask_ends_and_memory_stays_level() {
+    isolated(|| {
+        let loud = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !panic
+                .payload_as_str()
+                .is_some_and(|message| message.starts_with("poison"))
+            {
+                loud(panic);
+            }
+        }));
+        let engine = Engine::builder()
+            .cores(4)
+            .on_failure(|_| ())
+            .start()
+            .unwrap();
+        let policy = || Restart::on_failure().limit(100, Duration::from_secs(10));
+        let workers: Vec<_> = (0..1000)
+            .map(|_| engine.supervise(policy(), || Worker))
+            .collect();
+        let clients = [0; 4].map(|_| {
+            engine.spawn(Client {
+                workers: workers.clone(),
+                numbers: 0..0,
+                open: 0,
+                failed: 0,
+                reply: None,
+            })
+        });
+        let storm = |from: u64, each: u64| -> u64 {
+            let starts = (from..).step_by(each as usize);
+            let shares = clients
+                .iter()
+                .zip(starts)
+                .map(|(client, start)| client.ask(Storm(start..start + each)));
+            ask::all(shares).wait().unwrap().into_iter().sum()
+        };
+        let mut failed = storm(0, 50_000);
+        let warm = resident();
+        failed += storm(200_000, 200_000);
+        let after = resident();
+        eprintln!("{warm} bytes after the warm-up, {after} at the end");
+        assert_eq!(failed, 10_000);
+        assert!(after <= warm + warm / 10);
+        until(|| engine.stats().restarts() == 10_000);
+        engine.shutdown().into_result().unwrap();
+    });
+}
+
+const PAYLOAD: usize = 1024;
+/// Enough to take twice the bound, were they all to wait.
+const CHUNKS: u64 = 128 * MIB / PAYLOAD as u64;
+
+#[event]
+struct Chunk(u64, [u8; PAYLOAD]);
+
+#[actor]
+struct Consumer(u64);
+
+#[actor]
+impl Consumer {
+    #[on]
+    fn chunk(&mut self, Chunk(number, payload): Chunk) {
+        assert_eq!(
+            (number, black_box(payload)[PAYLOAD - 1]),
+            (self.0, number as u8)
+        );
+        self.0 += 1;
+        let done = Instant::now() + Duration::from_micros(50);
+        while Instant::now() < done {}
+    }
+
+    #[on]
+    fn get(&self, _: Get) -> u64 {
+        self.0
+    }
+}
+
+#[test]
+fn a_producer_far_faster_than_its_consumer_stays_under_64_mib_and_loses_nothing() {
+    isolated(|| {
+        let engine = Engine::builder().cores(2).start().unwrap();
+        let consumer = engine.spawn(Consumer(0));
+        for number in 0..CHUNKS {
+            consumer
+                .send_blocking(Chunk(number, [number as u8; PAYLOAD]))
+                .unwrap();
+        }
+        assert_eq!(consumer.ask(Get).wait().unwrap(), CHUNKS);
+        let peak = peak_resident();
+        eprintln!("{peak} bytes at the peak");
+        assert!(peak < 64 * MIB);
+    });
+}

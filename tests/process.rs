@@ -1,0 +1,237 @@
+//! What an engine does to its process: threads, descriptors, pins, CPU time and signals.
+#![cfg(target_os = "linux")]
+
+mod isolation;
+
+use std::time::Duration;
+use std::{panic, thread};
+
+use isolation::{isolated, isolated_under, until};
+use procfs::process::Process;
+use qb_runtime::prelude::*;
+use qb_runtime::{Builder, Exit, Pinning};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn threads_and_descriptors() -> (i64, usize) {
+    let process = Process::myself().unwrap();
+    (
+        process.stat().unwrap().num_threads,
+        process.fd_count().unwrap(),
+    )
+}
+
+/// The CPUs that the calling thread may run on.
+fn allowed_cpus() -> Vec<usize> {
+    core_affinity::get_core_ids()
+        .unwrap()
+        .iter()
+        .map(|cpu| cpu.id)
+        .collect()
+}
+
+#[event]
+#[derive(Clone)]
+struct Tick;
+
+#[event(reply = Vec<usize>)]
+struct CoreCpus;
+
+#[event(reply = Vec<usize>)]
+struct HelperCpus;
+
+/// Has an interval of this period.
+#[actor]
+struct Probe(Duration);
+
+#[actor]
+impl Probe {
+    #[on_start]
+    fn start(&mut self, ctx: &mut Ctx<Self>) {
+        ctx.every(self.0, Tick);
+    }
+
+    #[on]
+    fn tick(&self, _: Tick) {}
+
+    #[on]
+    fn core_cpus(&self, _: CoreCpus) -> Vec<usize> {
+        allowed_cpus()
+    }
+
+    #[on]
+    fn helper_cpus(&self, _: HelperCpus) -> impl Ask<Reply = Vec<usize>> {
+        ask::blocking(allowed_cpus)
+    }
+}
+
+fn cpus_of_each_core(builder: Builder) -> Vec<Vec<usize>> {
+    let engine = builder.start().unwrap();
+    let probes = (0..engine.cores()).map(|core| engine.spawn_on(core, || Probe(HOUR)));
+    ask::all(probes.map(|probe| probe.ask(CoreCpus)))
+        .wait()
+        .unwrap()
+}
+
+#[test]
+fn the_default_engine_has_one_pinned_core_per_usable_cpu() {
+    let usable = thread::available_parallelism().unwrap().get();
+    let allowed = allowed_cpus();
+    let expected: Vec<_> = allowed[..usable].iter().map(|&cpu| vec![cpu]).collect();
+    assert_eq!(cpus_of_each_core(Engine::builder()), expected);
+    assert_eq!(allowed_cpus(), allowed);
+}
+
+#[test]
+fn cores_take_the_cpus_that_they_are_given_in_turn() {
+    let allowed = allowed_cpus();
+    let (first, last) = (allowed[0], allowed[allowed.len() - 1]);
+    let builder = || {
+        Engine::builder()
+            .cpus([last, first])
+            .pinning(Pinning::Required)
+    };
+    assert_eq!(cpus_of_each_core(builder()), [[last], [first]]);
+    assert_eq!(
+        cpus_of_each_core(builder().cores(3)),
+        [[last], [first], [last]]
+    );
+}
+
+#[test]
+fn with_pinning_off_cores_run_anywhere() {
+    let builder = Engine::builder().cores(2).pinning(Pinning::Off);
+    assert_eq!(cpus_of_each_core(builder), [allowed_cpus(), allowed_cpus()]);
+}
+
+#[test]
+fn no_thread_but_the_cores_is_pinned() {
+    isolated(|| {
+        let builder = Engine::builder()
+            .cores(1)
+            .stop_on_signals()
+            .on_stall(HOUR, |_| ());
+        let engine = builder.start().unwrap();
+        let probe = engine.spawn(Probe(HOUR));
+        assert_eq!(probe.ask(HelperCpus).wait().unwrap(), allowed_cpus());
+        pollster::block_on(ask::sleep(Duration::from_millis(1)).into_future()).unwrap();
+
+        let process = Process::myself().unwrap();
+        let unpinned = process.status().unwrap().cpus_allowed_list;
+        let masks = process
+            .tasks()
+            .unwrap()
+            .map(|task| task.unwrap().status().unwrap().cpus_allowed_list);
+        let pinned = masks.filter(|mask| *mask != unpinned).count();
+        assert_eq!(pinned, usize::from(allowed_cpus().len() > 1));
+    });
+}
+
+fn assert_refused(builder: Builder, cause: &str) {
+    let before = threads_and_descriptors();
+    let error = builder.start().err().unwrap().to_string();
+    assert!(error.contains(cause), "{error}");
+    until(|| threads_and_descriptors() == before);
+}
+
+#[test]
+fn under_taskset_the_engine_keeps_to_its_one_cpu_and_refuses_others() {
+    let only = *allowed_cpus().last().unwrap();
+    isolated_under(&["taskset", "-c", &only.to_string()], || {
+        assert_eq!(cpus_of_each_core(Engine::builder()), [[only]]);
+        for foreign in [usize::from(only == 0), 9999, usize::MAX] {
+            assert_refused(
+                Engine::builder().cpus([only, foreign]),
+                &format!("CPU {foreign}"),
+            );
+        }
+    });
+}
+
+#[test]
+fn an_engine_with_no_cores_or_far_too_many_is_refused_and_leaves_no_thread() {
+    isolated(|| {
+        assert_refused(Engine::builder().cores(0), "core");
+        assert_refused(Engine::builder().cpus([]), "core");
+        assert_refused(Engine::builder().cores(usize::MAX), "core");
+    });
+}
+
+#[test]
+fn engines_that_are_dropped_at_once_leave_no_thread_or_descriptor() {
+    isolated(|| {
+        let before = threads_and_descriptors();
+        for round in 0..500 {
+            let unwound = panic::catch_unwind(|| {
+                let engine = Engine::builder()
+                    .cores(2)
+                    .on_stall(HOUR, |_| ())
+                    .start()
+                    .unwrap();
+                engine.spawn(Probe(Duration::from_millis(1)));
+                assert_ne!(round, 250, "planted");
+            });
+            assert_eq!(unwound.is_err(), round == 250);
+        }
+        until(|| threads_and_descriptors() == before);
+    });
+}
+
+#[test]
+fn an_idle_engine_uses_no_cpu() {
+    /// How often the other threads were taken off a CPU, and the clock ticks that they ran for.
+    fn activity() -> (u64, u64) {
+        let caller = std::fs::read_link("/proc/thread-self").unwrap();
+        let tasks = Process::myself()
+            .unwrap()
+            .tasks()
+            .unwrap()
+            .map(Result::unwrap);
+        let others = tasks.filter(|task| !caller.ends_with(task.tid.to_string()));
+        others.fold((0, 0), |(switches, ticks), task| {
+            let (status, stat) = (task.status().unwrap(), task.stat().unwrap());
+            let own = status.voluntary_ctxt_switches.unwrap()
+                + status.nonvoluntary_ctxt_switches.unwrap();
+            (switches + own, ticks + stat.utime + stat.stime)
+        })
+    }
+
+    isolated(|| {
+        let engine = Engine::builder().start().unwrap();
+        let probes = [0; 4].map(|_| engine.spawn(Probe(HOUR)));
+        ask::all(probes.map(|probe| probe.ask(CoreCpus)))
+            .wait()
+            .unwrap();
+        until(|| {
+            let before = activity();
+            thread::sleep(Duration::from_millis(1100));
+            activity() == before
+        });
+    });
+}
+
+#[test]
+fn an_interrupt_or_a_termination_signal_shuts_the_engine_down_in_order() {
+    #[actor]
+    struct Witness(std::sync::mpsc::Sender<Exit>);
+
+    #[actor]
+    impl Witness {
+        #[on_stop]
+        fn stop(&mut self, exit: &Exit) {
+            self.0.send(exit.clone()).unwrap();
+        }
+    }
+
+    isolated(|| {
+        for signal in [SIGINT, SIGTERM] {
+            let engine = Engine::builder().stop_on_signals().start().unwrap();
+            let (exits, exit) = std::sync::mpsc::channel();
+            engine.spawn(Witness(exits)).started().wait().unwrap();
+            signal_hook::low_level::raise(signal).unwrap();
+            engine.join().into_result().unwrap();
+            assert_eq!(exit.try_recv(), Ok(Exit::Stopped));
+        }
+    });
+}
