@@ -4,13 +4,163 @@ mod expand;
 
 use proc_macro::TokenStream;
 
-/// Makes a struct or an enum an event.
+/// Makes a struct or an enum an event, which actors can be sent.
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `reply = T` | the event is also a `Request`: it can be asked, and its reply is a `T` |
+/// | `crate = path` | where `qb_runtime` is, if it is reached through another crate |
+///
+/// An event and its reply are `Send + 'static`. A generic type is an event for each choice of
+/// arguments that makes it so, and each choice is an event of its own.
+///
+/// ```
+/// use qb_runtime::prelude::*;
+///
+/// #[event]
+/// struct Put<T>(T);
+///
+/// #[event(reply = Option<String>)]
+/// enum Find {
+///     ById(u64),
+///     ByName(String),
+/// }
+/// ```
 #[proc_macro_attribute]
 pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
     expand::event(args.into(), item.into()).into()
 }
 
-/// Makes a type an actor, or a struct an aggregator.
+/// Makes a type an actor. It goes both on the type and on one inherent `impl` block.
+///
+/// ```
+/// use qb_runtime::prelude::*;
+///
+/// #[event]
+/// struct Add(u64);
+///
+/// #[event(reply = u64)]
+/// struct Get;
+///
+/// #[actor(name = "counter")]
+/// struct Counter(u64);
+///
+/// #[actor]
+/// impl Counter {
+///     #[on]
+///     fn add(&mut self, Add(n): Add) {
+///         self.0 += n;
+///     }
+///
+///     #[on]
+///     fn get(&self, _: Get) -> u64 {
+///         self.0
+///     }
+/// }
+/// ```
+///
+/// | Argument | On | Meaning |
+/// |---|---|---|
+/// | `name = ".."` | the type | its name in logs and errors |
+/// | `capacity = n` | the type | how many events may wait for it; without it, any number |
+/// | `state = self.field` | the block | the enum that `#[on(Pattern)]` matches |
+/// | `aggregate` | a struct | an [aggregator](#aggregators), which needs no block |
+/// | `crate = path` | any | where `qb_runtime` is, if it is reached through another crate |
+///
+/// # Markers
+///
+/// A marked method takes `&self` or `&mut self`, and may end its parameters with
+/// `ctx: &mut Ctx<Self>`. Methods without a marker are left as they are.
+///
+/// | Marker | Parameters before `ctx` | Runs |
+/// |---|---|---|
+/// | `#[on]` | the event, then optionally a `Reply<T>` | for each such event; may be `async` |
+/// | `#[on(Pattern)]` | the same | only while the state matches |
+/// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
+/// | `#[on_start]` | none | before any event; may be `async` |
+/// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit |
+/// | `#[on_tick]` | none | once per pass of the core's loop |
+///
+/// The handler of a request returns the reply, returns an `impl Ask` for it, or takes the `Reply`.
+/// Every other marked method returns `()`. Any of these may be in a `Result` whose error converts
+/// into `BoxError`, and an `Err` there is a failure of the actor. An expected refusal belongs in
+/// the reply type, or in `Reply::fail`.
+///
+/// # States
+///
+/// An event may have a handler for each state. The first pattern that matches wins, and a bare
+/// `#[on]` is the fallback. A pattern may have a guard. The handlers of one event spell its type
+/// alike.
+///
+/// ```
+/// use qb_runtime::Unhandled;
+/// use qb_runtime::prelude::*;
+///
+/// #[event]
+/// struct Open;
+///
+/// #[event]
+/// struct Enter;
+///
+/// enum State {
+///     Shut,
+///     Open { visitors: u32 },
+/// }
+///
+/// #[actor]
+/// struct Museum {
+///     state: State,
+/// }
+///
+/// #[actor(state = self.state)]
+/// impl Museum {
+///     #[on(State::Shut)]
+///     fn open(&mut self, _: Open) {
+///         self.state = State::Open { visitors: 0 };
+///     }
+///
+///     #[on(State::Open { .. })]
+///     fn enter(&mut self, _: Enter) {
+///         if let State::Open { visitors } = &mut self.state {
+///             *visitors += 1;
+///         }
+///     }
+///
+///     #[on_unhandled]
+///     fn wait_for_the_next_state(&mut self, event: Unhandled) {
+///         event.postpone();
+///     }
+/// }
+/// ```
+///
+/// # Aggregators
+///
+/// `#[actor(aggregate)]` gives a struct a `gather()` builder, as visible as the struct, with one
+/// method per field. Once every field has been given an ask, the builder is an `Ask` whose reply
+/// is the struct. A part that is left out, given twice or of the wrong type does not compile.
+///
+/// ```
+/// use qb_runtime::prelude::*;
+///
+/// #[event(reply = String)]
+/// struct GetName;
+///
+/// #[event(reply = u8)]
+/// struct GetAge;
+///
+/// #[actor(aggregate)]
+/// struct Profile {
+///     name: String,
+///     age: u8,
+/// }
+///
+/// fn profile(names: Recipient<GetName>, ages: Recipient<GetAge>) -> impl Ask<Reply = Profile> {
+///     Profile::gather().name(names.ask(GetName)).age(ages.ask(GetAge))
+/// }
+/// ```
+///
+/// A field named like a method of `Ask`, such as `map`, takes that name on the builder. The
+/// trait's method is then `Ask::map(builder, ..)`.
 #[proc_macro_attribute]
 pub fn actor(args: TokenStream, item: TokenStream) -> TokenStream {
     expand::actor(args.into(), item.into()).into()

@@ -11,13 +11,13 @@ use syn::{Data, DataStruct, DeriveInput, Fields, GenericParam, Generics, parse_q
 use super::args::{Args, Key};
 use super::cfg::Cfg;
 use super::errors::Errors;
-use super::generics::{bounded, refuse_lifetimes};
+use super::generics::{assume, bounded, refuse_lifetimes};
 use super::runtime::Runtime;
 
 /// The methods of `Ask` that the builder repeats, since only an inherent method's error can name
 /// the part that is missing.
-const ASK_METHODS: [&str; 7] = [
-    "map", "and_ask", "timeout", "settled", "boxed", "wait", "reply_to",
+const ASK_METHODS: [&str; 9] = [
+    "map", "and_ask", "timeout", "settled", "boxed", "wait", "on_reply", "reply_to", "send_to",
 ];
 
 pub fn expand(
@@ -135,10 +135,9 @@ impl<'a> Aggregator<'a> {
             locals(),
         );
         quote! {
-            impl #impl_generics #runtime::__private::Aggregate for #whole #where_clause {
-                type Values = #types;
+            impl #impl_generics #runtime::__private::Aggregate<#types> for #whole #where_clause {
                 const PARTS: &'static [&'static ::core::primitive::str] = &[#(#labels),*];
-                fn assemble(#pattern: Self::Values) -> Self {
+                fn assemble(#pattern: #types) -> Self {
                     Self { #(#names: #locals),* }
                 }
             }
@@ -226,12 +225,12 @@ impl<'a> Aggregator<'a> {
             let label = format!("add `.{name}(ask)` after `gather()`");
             quote! {
                 #[diagnostic::on_unimplemented(message = #message, label = #label)]
-                pub trait #given<T>: ::core::marker::Send + 'static {
-                    type Plan: #private::Plan<Output = T>;
+                pub trait #given: ::core::marker::Send + 'static {
+                    type Plan: #private::Plan;
                     fn plan(self) -> Self::Plan;
                 }
                 #[diagnostic::do_not_recommend]
-                impl<P: #private::Plan> #given<P::Output> for #private::Given<P> {
+                impl<P: #private::Plan> #given for #private::Given<P> {
                     type Plan = P;
                     fn plan(self) -> P {
                         self.0
@@ -242,9 +241,14 @@ impl<'a> Aggregator<'a> {
         let generics = self.generics_with(parts.iter().map(
             |Part {
                  ty, slot, given, ..
-             }| parse_quote!(#slot: #given<#ty>),
+             }| parse_quote!(#slot: #given<Plan: #private::Plan<Output = #ty>>),
         ));
-        let (slots, where_clause) = (self.slots(), &self.generics.where_clause);
+        // Assumed, so that a field that is not `Send` is one error, from the `Aggregate` impl.
+        let mut assumed = self.generics.clone();
+        let sent = [whole].into_iter().chain(parts.iter().map(|part| &part.ty));
+        let sent = sent.map(|ty| assume(quote!(#ty: ::core::marker::Send)));
+        assumed.make_where_clause().predicates.extend(sent);
+        let (slots, where_clause) = (self.slots(), &assumed.where_clause);
         let plans = list(slots.iter().map(|slot| quote!(#slot::Plan)));
         let values = list(self.values().into_iter().map(|value| quote!(#value.plan())));
         quote! {

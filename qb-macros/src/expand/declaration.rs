@@ -28,7 +28,6 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
     let runtime = args.runtime();
     let ident = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
-    let option = quote!(::core::option::Option);
     let (name, capacity) = (args.name.iter(), args.capacity.iter());
     // The block of a generic actor may have bounds of its own, so only its uses can be checked.
     let check = (input.generics.params.is_empty() && !args.is_garbled()).then(|| {
@@ -37,8 +36,8 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
     });
     quote! {
         impl #impl_generics #runtime::__private::Declared for #ident #type_generics #where_clause {
-            #(const NAME: #option<&'static ::core::primitive::str> = #option::Some(#name);)*
-            #(const CAPACITY: #option<::core::primitive::usize> = #option::Some(#capacity);)*
+            #(const NAME: #runtime::__private::Name = ::core::option::Option::Some(#name);)*
+            #(const CAPACITY: #runtime::__private::Capacity = ::core::option::Option::Some(#capacity);)*
         }
         #check
     }

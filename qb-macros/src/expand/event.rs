@@ -6,7 +6,7 @@ use syn::{DeriveInput, parse_quote};
 
 use super::args::{Args, Key};
 use super::errors::Errors;
-use super::generics::{bounded, refuse_lifetimes};
+use super::generics::{assume, bounded, refuse_lifetimes};
 
 pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
     args.allow(&[Key::Reply], errors);
@@ -27,10 +27,9 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
 
     let request = args.reply.is_some().then(|| {
-        // Assuming the supertrait keeps an event that is not `Send` to one error. The binder stops
-        // rustc from checking the assumption here.
+        // Assuming the supertrait keeps an event that is not `Send` to one error.
         let mut generics = input.generics.clone();
-        let assumption = parse_quote!(for<'__qb> Self: #runtime::Event);
+        let assumption = assume(quote!(Self: #runtime::Event));
         generics.make_where_clause().predicates.push(assumption);
         let where_clause = &generics.where_clause;
         quote!(impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})

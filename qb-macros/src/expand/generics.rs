@@ -1,6 +1,7 @@
 //! What the impls for events, actors and aggregators do alike with the user's generics.
 
-use syn::{GenericParam, Generics, WherePredicate};
+use proc_macro2::TokenStream;
+use syn::{GenericParam, Generics, WherePredicate, parse_quote};
 
 use super::errors::Errors;
 
@@ -30,4 +31,11 @@ pub fn refuse_lifetimes(generics: &Generics, what: &str, errors: &mut Errors) {
             ),
         );
     }
+}
+
+/// A bound that an impl takes for granted, because another impl reports it if it does not hold.
+///
+/// The binder stops rustc from checking a bound on a concrete type where it is written.
+pub fn assume(bound: TokenStream) -> WherePredicate {
+    parse_quote!(for<'__qb> #bound)
 }

@@ -9,6 +9,7 @@ use crate::scheduler::Handler;
 /// Something that can be sent to an actor. `#[event]` implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an event",
+    label = "no `#[event]` on this type",
     note = "put `#[event]` on the definition of `{Self}`"
 )]
 pub trait Event: Sized + Send + 'static {
@@ -19,6 +20,7 @@ pub trait Event: Sized + Send + 'static {
 /// An event that can be asked. `#[event(reply = T)]` implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no reply, so it cannot be asked",
+    label = "a plain event",
     note = "use `send`, or declare the reply with `#[event(reply = T)]`"
 )]
 pub trait Request: Event {}
@@ -35,9 +37,10 @@ impl Event for ChildFailed {
     type Reply = NoReply;
 }
 
-/// A type that can be spawned. `#[actor]` on the struct implements it.
+/// A type that can be spawned. `#[actor]`, on the struct and on its `impl` block, implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an actor",
+    label = "not an actor",
     note = "put `#[actor]` on the struct `{Self}` and on its `impl` block"
 )]
 pub trait Actor: Handlers {
@@ -54,6 +57,7 @@ type UnhandledHook<A> = fn(&mut A, Unhandled, &mut Turn<A, NoReply>);
 /// What `#[actor]` on an `impl` block says of the actor.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no `#[actor]` impl block",
+    label = "`#[actor]` is on the type, but not on an `impl` block",
     note = "put `#[actor]` on one `impl {Self}` block, even an empty one"
 )]
 pub trait Handlers: Sized + 'static {
@@ -77,11 +81,15 @@ pub trait Handlers: Sized + 'static {
 /// The actor has a handler for `E`. `#[actor]` on an `impl` block implements it for each `#[on]` method.
 #[diagnostic::on_unimplemented(
     message = "the actor `{Self}` does not handle `{E}`",
+    label = "no `#[on]` method takes `{E}`",
     note = "add a method `#[on] fn name(&mut self, event: {E})` to the `#[actor]` impl block of `{Self}`"
 )]
-pub trait Handles<E: Event>: Handlers {
+pub trait Handles<E>: Handlers {
+    // With the bound on the trait, a handler for a type that is no event would get a second error.
     #[doc(hidden)]
-    fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>);
+    fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>)
+    where
+        E: Event;
 }
 
 /// One row of an actor's dispatch table, `EVENTS`.

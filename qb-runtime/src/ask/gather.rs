@@ -13,14 +13,14 @@ use crate::outcome::{ActorId, AskError, Part, Survey, short_name};
 use crate::scheduler::Signal;
 
 /// A struct that is gathered field by field.
-pub trait Aggregate: Sized + Send + 'static {
-    /// The types of the fields.
-    type Values;
+///
+/// `Values`, the types of the fields, is a parameter because an associated type could not be private.
+pub trait Aggregate<Values>: Sized + Send + 'static {
     /// The names of the fields.
     const PARTS: &'static [&'static str];
 
     /// Makes the struct of its fields.
-    fn assemble(values: Self::Values) -> Self;
+    fn assemble(values: Values) -> Self;
 }
 
 /// A plan for each field.
@@ -168,7 +168,7 @@ impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
 }
 
 #[cold]
-fn part<W: Aggregate>(index: usize) -> Part {
+fn part<W: Aggregate<Values>, Values>(index: usize) -> Part {
     Part {
         aggregator: short_name(type_name::<W>()),
         field: W::PARTS[index],
@@ -189,7 +189,7 @@ impl<W, L> Gather<W, L> {
     }
 }
 
-impl<W: Aggregate, L: Parts<Values = W::Values>> Plan for Gather<W, L> {
+impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
     type Output = W;
     type Run = Gathering<W, L::Runs>;
 
@@ -210,7 +210,7 @@ impl<W: Aggregate, L: Parts<Values = W::Values>> Plan for Gather<W, L> {
                 leaf,
                 whole: PhantomData,
             }),
-            Err((index, error)) => Started::Done(Err(error.in_part(part::<W>(index)))),
+            Err((index, error)) => Started::Done(Err(error.in_part(part::<W, _>(index)))),
         }
     }
 
@@ -226,7 +226,7 @@ pub struct Gathering<W, L> {
     whole: PhantomData<fn() -> W>,
 }
 
-impl<W: Aggregate, L: PartRuns<Values = W::Values>> Run for Gathering<W, L> {
+impl<W: Aggregate<L::Values>, L: PartRuns> Run for Gathering<W, L> {
     type Output = W;
 
     #[inline(always)]
@@ -244,12 +244,12 @@ impl<W: Aggregate, L: PartRuns<Values = W::Values>> Run for Gathering<W, L> {
                 Resumed::Done(Ok(W::assemble(self.parts.take_values())))
             }
             Ok(()) => Resumed::Running,
-            Err(error) => Resumed::Done(Err(error.in_part(part::<W>(index)))),
+            Err(error) => Resumed::Done(Err(error.in_part(part::<W, _>(index)))),
         })
     }
 
     fn survey(&self, survey: &mut Survey) {
         survey.leaves.push(self.leaf);
-        self.parts.survey(survey, part::<W>, 0);
+        self.parts.survey(survey, part::<W, _>, 0);
     }
 }

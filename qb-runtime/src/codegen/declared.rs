@@ -5,6 +5,12 @@
 
 use crate::actor::Handlers;
 
+/// The type of `Actor::NAME`.
+pub type Name = Option<&'static str>;
+
+/// The type of `Actor::CAPACITY`.
+pub type Capacity = Option<usize>;
+
 /// The arguments of the `#[actor]` on a type.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not declared as an actor",
@@ -13,17 +19,17 @@ use crate::actor::Handlers;
 )]
 pub trait Declared {
     /// `name = ..`
-    const NAME: Option<&'static str> = None;
+    const NAME: Name = None;
     /// `capacity = ..`
-    const CAPACITY: Option<usize> = None;
+    const CAPACITY: Capacity = None;
 }
 
 /// The constants of [`Declared`], behind one function so that rustc reports its bound once.
 pub struct Defaults {
     /// [`Declared::NAME`]
-    pub name: Option<&'static str>,
+    pub name: Name,
     /// [`Declared::CAPACITY`]
-    pub capacity: Option<usize>,
+    pub capacity: Capacity,
 }
 
 /// What the `#[actor]` on `A` says.

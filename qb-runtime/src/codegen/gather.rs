@@ -119,6 +119,32 @@ macro_rules! __qb_ask_methods {
             $crate::Ask::wait(self)
         }
     };
+    (@on_reply $whole:ty) => {
+        /// See `Ask::on_reply`.
+        pub fn on_reply<__A: 'static, __F>(self, ctx: &mut $crate::Ctx<__A>, callback: __F)
+        where
+            Self: $crate::Ask<Reply = $whole>,
+            __F: ::core::ops::FnOnce(
+                    &mut __A,
+                    ::core::result::Result<$whole, $crate::AskError>,
+                    &mut $crate::Ctx<__A>,
+                ) + 'static,
+        {
+            $crate::Ask::on_reply(self, ctx, callback)
+        }
+    };
+    (@send_to $whole:ty) => {
+        /// See `Ask::send_to`.
+        pub fn send_to<__E, __F>(self, destination: impl $crate::Destination<__E>, wrap: __F)
+        where
+            Self: $crate::Ask<Reply = $whole>,
+            __F: ::core::ops::FnOnce(::core::result::Result<$whole, $crate::AskError>) -> __E
+                + ::core::marker::Send
+                + 'static,
+        {
+            $crate::Ask::send_to(self, destination, wrap)
+        }
+    };
     (@reply_to $whole:ty) => {
         /// See `Ask::reply_to`.
         pub fn reply_to(self, reply: $crate::Reply<$whole>)

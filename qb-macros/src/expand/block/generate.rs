@@ -35,8 +35,8 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     });
     quote! {
         impl #impl_generics #runtime::Actor for #actor #where_clause {
-            const NAME: ::core::option::Option<&'static ::core::primitive::str> = #defaults::<#actor>().name;
-            const CAPACITY: ::core::option::Option<::core::primitive::usize> = #defaults::<#actor>().capacity;
+            const NAME: #runtime::__private::Name = #defaults::<#actor>().name;
+            const CAPACITY: #runtime::__private::Capacity = #defaults::<#actor>().capacity;
         }
         impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
             const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#runtime::EventEntry::of::<#events>()),*];

@@ -1,0 +1,40 @@
+//! What the macros generate. Each file in `output/` is the file of that name in `input/`, expanded.
+//!
+//! This program is built from `output/` alone. A test keeps that equal to what the macros make.
+//! After a change to them or to `input/`, refresh it with:
+//!
+//! ```text
+//! QB_REFRESH=1 cargo test --test expanded
+//! ```
+
+// Clippy passes over what a macro generates, but takes these files for written code.
+#[allow(clippy::all, unused_imports, unreachable_patterns)]
+#[rustfmt::skip]
+mod output {
+    pub mod actor;
+    pub mod aggregator;
+    pub mod event;
+    pub mod states;
+}
+
+use output::actor::Counter;
+use output::aggregator::Readings;
+use output::event::{Add, Get};
+use output::states::{Latch, State};
+use qb_runtime::prelude::*;
+
+fn main() -> Result<(), qb_runtime::BoxError> {
+    let engine = Engine::builder().start()?;
+    let counter = engine.spawn(Counter(0));
+    let latch = engine.spawn(Latch(State::Empty));
+    counter.send(Add(2));
+    counter.send(Add(3));
+    latch.send(Add(2));
+
+    let readings = Readings::gather()
+        .total(counter.ask(Get))
+        .first(latch.ask(Get))
+        .wait()?;
+    println!("total {}, first {}", readings.total, readings.first);
+    Ok(engine.shutdown().into_result()?)
+}

@@ -1,0 +1,102 @@
+// input/actor.rs, expanded. Refresh with: QB_REFRESH=1 cargo test --test expanded
+
+use qb_runtime::prelude::*;
+
+use super::event::{Add, Get};
+
+pub struct Counter(pub u64);
+
+impl ::qb_runtime::__private::Declared for Counter {
+    const NAME: ::qb_runtime::__private::Name = ::core::option::Option::Some("counter");
+}
+
+const _: () = ::qb_runtime::__private::has_block::<Counter>();
+
+impl Counter {
+    #[allow(
+        clippy::needless_pass_by_value,
+        clippy::trivially_copy_pass_by_ref,
+        clippy::unused_self
+    )]
+    fn start(&mut self) {
+        println!("counting from {}", self.0);
+    }
+    #[allow(
+        clippy::needless_pass_by_value,
+        clippy::trivially_copy_pass_by_ref,
+        clippy::unused_self
+    )]
+    fn add(&mut self, Add(n): Add) {
+        self.0 += n;
+    }
+    #[allow(
+        clippy::needless_pass_by_value,
+        clippy::trivially_copy_pass_by_ref,
+        clippy::unused_self
+    )]
+    fn get(&self, _: Get, reply: Reply<u64>) {
+        reply.send(self.0);
+    }
+}
+
+impl ::qb_runtime::Actor for Counter {
+    const NAME: ::qb_runtime::__private::Name = ::qb_runtime::__private::defaults::<
+        Counter,
+    >()
+        .name;
+    const CAPACITY: ::qb_runtime::__private::Capacity = ::qb_runtime::__private::defaults::<
+        Counter,
+    >()
+        .capacity;
+}
+
+impl ::qb_runtime::__private::Handlers for Counter {
+    const EVENTS: &'static [::qb_runtime::EventEntry<Self>] = &[
+        ::qb_runtime::EventEntry::of::<
+            <Add as ::qb_runtime::__private::IsEvent>::Event,
+        >(),
+        ::qb_runtime::EventEntry::of::<
+            <Get as ::qb_runtime::__private::IsEvent>::Event,
+        >(),
+    ];
+    const ON_START: ::qb_runtime::__private::Hook<Self> = ::core::option::Option::Some(|
+        actor,
+        turn|
+    {
+        let () = ::qb_runtime::__private::hook_params(turn);
+        let returned = Self::start(actor);
+        ::qb_runtime::__private::end_hook(returned);
+    });
+}
+
+impl ::qb_runtime::Handles<Add> for Counter {
+    #[inline]
+    fn handle(
+        &mut self,
+        event: Add,
+        turn: &mut ::qb_runtime::__private::Turn<
+            Self,
+            <Add as ::qb_runtime::__private::IsEvent>::Reply,
+        >,
+    ) {
+        let duty = ::qb_runtime::__private::owed(&event, turn);
+        let returned = Self::add(self, event);
+        duty.finish(returned, turn);
+    }
+}
+
+impl ::qb_runtime::Handles<Get> for Counter {
+    #[inline]
+    fn handle(
+        &mut self,
+        event: Get,
+        turn: &mut ::qb_runtime::__private::Turn<
+            Self,
+            <Get as ::qb_runtime::__private::IsEvent>::Reply,
+        >,
+    ) {
+        let (param0, duty) = ::qb_runtime::__private::handler_params(&event, turn);
+        let returned = Self::get(self, event, param0);
+        duty.finish(returned, turn);
+    }
+}
