@@ -233,7 +233,9 @@ impl Fragile {
     #[on_tick]
     fn tick(&mut self, ctx: &mut Ctx<Self>) {
         self.pass(Place::Tick);
-        ctx.stop();
+        if !self.0.contains(&Place::Handler) {
+            ctx.stop();
+        }
     }
 
     #[on_stop]

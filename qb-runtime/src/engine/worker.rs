@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::placement::Placement;
 use super::{Pinning, StartError};
 use crate::ask::note_cpus_before_pinning;
-use crate::scheduler::{Core, Current, MAX_BUDGET, Pass, Progress, Shared, Stage};
+use crate::scheduler::{Core, Current, MAX_BUDGET, Pass, Progress, Shared, Stage, offer_cpu};
 
 /// Only touched pages cost memory. An unoptimised build copies a large event at every call.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
@@ -160,6 +160,7 @@ impl Pace {
             SPINS_BETWEEN_LOOKS
         };
         let mut idle_since = None;
+        let mut spin_for = SPIN_FOR;
         loop {
             for _ in 0..spins {
                 if core.has_input() {
@@ -177,7 +178,7 @@ impl Pace {
             }
             let idle_for = now - *idle_since.get_or_insert(now);
             // A shutdown knows that the engine is quiet by its cores being parked.
-            if idle_for >= SPIN_FOR && self.idle == Idle::Park
+            if idle_for >= spin_for && self.idle == Idle::Park
                 || core.shared.stage() != Stage::Running
             {
                 let nap = core.is_overloaded().then(|| now + OVERLOAD_NAP);
@@ -186,8 +187,14 @@ impl Pace {
                 self.budget = 1;
                 return;
             }
-            if self.is_oversubscribed || idle_for >= SPIN_ALONE_FOR && self.idle == Idle::Park {
-                thread::yield_now();
+            match self.idle {
+                Idle::Spin if self.is_oversubscribed => thread::yield_now(),
+                // Spinning without yielding would keep the CPU from the core that is to answer.
+                Idle::Park if self.is_oversubscribed && !offer_cpu() => spin_for = Duration::ZERO,
+                Idle::Park if !self.is_oversubscribed && idle_for >= SPIN_ALONE_FOR => {
+                    offer_cpu();
+                }
+                _ => {}
             }
         }
     }

@@ -8,6 +8,11 @@ use std::time::Instant;
 
 use crossbeam_utils::Backoff;
 
+use super::offer_cpu;
+
+const SPINS: u32 = 7;
+const YIELDS: u32 = 4;
+
 pub struct Parker {
     bell: Arc<Bell>,
     pub waker: Waker,
@@ -41,8 +46,14 @@ impl Parker {
     pub fn park(&self, deadline: Option<Instant>) {
         // A core usually answers sooner than this thread could fall asleep and wake.
         let backoff = Backoff::new();
-        while !self.bell.is_rung.load(Ordering::Relaxed) && !backoff.is_completed() {
-            backoff.snooze();
+        for look in 0..SPINS + YIELDS {
+            if self.bell.is_rung.load(Ordering::Relaxed) {
+                break;
+            } else if look < SPINS {
+                backoff.spin();
+            } else if !offer_cpu() {
+                break;
+            }
         }
         if !self.bell.is_rung.swap(false, Ordering::Acquire) {
             match deadline {
