@@ -3,6 +3,7 @@
 
 mod isolation;
 
+use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 use std::{panic, thread};
 
@@ -138,7 +139,7 @@ fn assert_refused(builder: Builder, cause: &str) {
 #[test]
 fn under_taskset_the_engine_keeps_to_its_one_cpu_and_refuses_others() {
     let only = *allowed_cpus().last().unwrap();
-    isolated_under(&["taskset", "-c", &only.to_string()], || {
+    let body = || {
         assert_eq!(cpus_of_each_core(Engine::builder()), [[only]]);
         for foreign in [usize::from(only == 0), 9999, usize::MAX] {
             assert_refused(
@@ -146,6 +147,9 @@ fn under_taskset_the_engine_keeps_to_its_one_cpu_and_refuses_others() {
                 &format!("CPU {foreign}"),
             );
         }
+    };
+    isolated_under(&["taskset", "-c", &only.to_string()], body, |status| {
+        status.success()
     });
 }
 
@@ -234,4 +238,33 @@ fn an_interrupt_or_a_termination_signal_shuts_the_engine_down_in_order() {
             assert_eq!(exit.try_recv(), Ok(Exit::Stopped));
         }
     });
+}
+
+#[test]
+fn a_second_signal_ends_a_process_whose_shutdown_hangs() {
+    let body = || {
+        let engine = Engine::builder()
+            .shutdown_timeout(HOUR)
+            .stop_on_signals()
+            .start()
+            .unwrap();
+        let probe = engine.spawn_on(0, || {
+            thread::sleep(HOUR);
+            Probe(HOUR)
+        });
+        signal_hook::low_level::raise(SIGINT).unwrap();
+        until(|| probe.try_send(Tick).is_err());
+        signal_hook::low_level::raise(SIGTERM).unwrap();
+        std::mem::forget(engine);
+    };
+    isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
+}
+
+#[test]
+fn once_the_engine_is_gone_a_signal_ends_the_process_as_usual() {
+    let body = || {
+        drop(Engine::builder().stop_on_signals().start().unwrap());
+        signal_hook::low_level::raise(SIGTERM).unwrap();
+    };
+    isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
 }

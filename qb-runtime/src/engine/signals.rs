@@ -29,17 +29,20 @@ static LISTENERS: Mutex<Listeners> = Mutex::new(Listeners {
 struct Listening;
 
 impl Listening {
-    fn begin() -> io::Result<Self> {
+    fn begin() -> io::Result<(Self, Signals)> {
         let mut listeners = LISTENERS.lock();
         if listeners.are_none.is_none() {
-            let are_none = Arc::new(AtomicBool::new(false));
+            let are_none = Arc::new(AtomicBool::new(true));
             for signal in SIGNALS {
                 flag::register_conditional_default(signal, are_none.clone())?;
             }
             listeners.are_none = Some(are_none);
         }
+        // Handlers run in the order they were added. Were this one first, its listener could leave
+        // in time for the other to end the process on the very same signal.
+        let signals = Signals::new(SIGNALS)?;
         listeners.set_count(|count| count + 1);
-        Ok(Self)
+        Ok((Self, signals))
     }
 }
 
@@ -65,8 +68,8 @@ pub struct Listener {
 
 impl Listener {
     pub fn start(engine: Arc<Shared>) -> io::Result<Self> {
-        let mut signals = Signals::new(SIGNALS)?;
-        let (listening, handle) = (Listening::begin()?, signals.handle());
+        let (listening, mut signals) = Listening::begin()?;
+        let handle = signals.handle();
         let thread = spawn_unpinned("qb-signals", move || {
             let signal = signals.forever().next();
             drop(listening);
