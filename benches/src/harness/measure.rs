@@ -18,6 +18,8 @@ const WARM_UP: f64 = 0.02;
 const TENFOLD_RUNS: u16 = 3;
 /// Enough for every queue and pool to have reached its size.
 const UNITS_UNTIL_STEADY: f64 = 120_000.0;
+/// Below this `--scale`, counting allocations would take longer than all the rest.
+const LEAST_STEADY_SCALE: f64 = 0.1;
 
 pub fn row(cells: &[Cell], options: &Options, results: &mut Results) {
     eprintln!("running {}", cells[0].place());
@@ -29,7 +31,7 @@ pub fn row(cells: &[Cell], options: &Options, results: &mut Results) {
         all = all.into_iter().map(|series| series?.run_again()).collect();
     }
     for (cell, series) in cells.iter().zip(all) {
-        match series.and_then(Series::summarise) {
+        match series.and_then(|series| series.summarise(options)) {
             Ok(measurement) => results.measurements.push(measurement),
             Err(error) => {
                 results
@@ -82,7 +84,7 @@ impl Series {
         Ok(self)
     }
 
-    fn summarise(self) -> Result<Measurement> {
+    fn summarise(self, options: &Options) -> Result<Measurement> {
         let Self { cell, cut, .. } = self;
         let units = self.trial.units;
         let figure = |outcome: &Outcome| match cell.workload {
@@ -110,8 +112,7 @@ impl Series {
             median: median(samples.iter().copied()),
             samples,
             tail,
-            allocations: cell
-                .counts_allocations()
+            allocations: (cell.counts_allocations() && options.scale() >= LEAST_STEADY_SCALE)
                 .then(|| steady_allocations(cell))
                 .transpose()?,
         })
