@@ -41,6 +41,8 @@ extern crate self as qb_runtime;
 mod actor;
 pub mod ask;
 mod engine;
+#[cfg(feature = "nats")]
+pub mod nats;
 mod outcome;
 mod raw;
 mod scheduler;

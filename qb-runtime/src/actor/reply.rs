@@ -26,6 +26,12 @@ impl<T> Reply<T> {
         self.promise.into_path()
     }
 
+    /// Whether the request was asked, and not just sent.
+    #[cfg(feature = "nats")]
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.promise.is_awaited()
+    }
+
     /// Answers the request. If nobody waits for the answer any more, it is dropped.
     #[inline(always)]
     pub fn send(self, value: T)

@@ -27,6 +27,7 @@ pub trait Request: Event {}
 
 /// The reply type of an event that is not a request. It has no values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "nats", derive(serde::Serialize, serde::Deserialize))]
 pub enum NoReply {}
 
 impl Event for Terminated {

@@ -7,7 +7,7 @@ use super::Ask;
 use super::context::{Context, Waiter};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::actor::{
-    Actor, Addr, Destination, Handles, Recipient, Request, would_deadlock_waiting_for,
+    Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
 };
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Survey, Wait, short_name};
 use crate::scheduler::{Kind, Port, Route, Signal};
@@ -31,6 +31,12 @@ impl<E: Request> Recipient<E> {
     }
 }
 
+/// For generic code that has found out at run time that `E` is a request.
+#[cfg(feature = "nats")]
+pub fn call<E: Event>(to: Recipient<E>, request: E) -> impl Ask<Reply = E::Reply> {
+    Call { to, request }
+}
+
 pub struct Call<D, E> {
     to: D,
     request: E,
@@ -38,7 +44,7 @@ pub struct Call<D, E> {
 
 impl_ask!([D, E] Call<D, E>);
 
-impl<D: Destination<E>, E: Request> Plan for Call<D, E> {
+impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
     type Output = E::Reply;
     type Run = Calling<D, E>;
 
@@ -107,7 +113,7 @@ fn addressee(request: &'static str, target: ActorId, kind: &Kind) -> Addressee {
     }
 }
 
-impl<D: Destination<E>, E: Request> Run for Calling<D, E> {
+impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
     type Output = E::Reply;
 
     #[inline(always)]

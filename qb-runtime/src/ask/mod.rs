@@ -39,6 +39,8 @@ pub use retry::retry;
 pub use tallies::{all, any, fold, quorum};
 pub use time::{Timeout, sleep};
 
+#[cfg(feature = "nats")]
+pub(crate) use call::call;
 pub(crate) use finish::OnReply;
 #[doc(hidden)]
 pub use gather::{Aggregate, Gather, Parts};

@@ -95,6 +95,20 @@ impl AskError {
         )
     }
 
+    /// An error that another process reported.
+    #[cfg(feature = "nats")]
+    pub(crate) fn relayed(
+        kind: AskErrorKind,
+        explanation: String,
+        parts: Vec<&'static str>,
+        failure: Option<Failure>,
+    ) -> Self {
+        let mut error = Self::explained(kind, explanation);
+        error.0.parts = parts;
+        error.0.failure = failure;
+        error
+    }
+
     /// A closure in the ask panicked. There is a `Failure` if the ask belongs to an actor.
     pub(crate) fn panicked(cause: &Cause, failure: Option<Failure>) -> Self {
         let mut error = Self::explained(

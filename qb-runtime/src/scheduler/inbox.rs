@@ -177,7 +177,7 @@ impl Inbox {
 
     /// Lets a producer send if there is room. `claim` is the actor's own say, and runs under the lock so that
     /// `wake_producers` cannot slip between its refusal and the wait.
-    pub(super) fn admit(
+    pub fn admit(
         &self,
         target: ActorId,
         waker: Option<Waker>,

@@ -1,0 +1,46 @@
+//! Actors in other processes and on other machines, reached through [NATS](https://nats.io).
+//!
+//! A [`Bridge`] exports a local recipient under a subject, and imports a subject as a
+//! [`Recipient`](crate::Recipient). Events travel as JSON, and arrive at most once.
+//!
+//! ```no_run
+//! use qb_runtime::nats::Bridge;
+//! use qb_runtime::prelude::*;
+//!
+//! #[event(reply = u64)]
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct Square(u64);
+//!
+//! #[actor]
+//! struct Squarer;
+//!
+//! #[actor]
+//! impl Squarer {
+//!     #[on]
+//!     fn square(&self, Square(n): Square) -> u64 {
+//!         n * n
+//!     }
+//! }
+//!
+//! # fn main() -> Result<(), qb_runtime::BoxError> {
+//! let engine = Engine::builder().start()?;
+//! let bridge = Bridge::connect(&engine, "nats://127.0.0.1:4222")?;
+//!
+//! // In one process:
+//! bridge.export::<Square>("math.square", engine.spawn(Squarer).recipient())?;
+//! // In another:
+//! assert_eq!(bridge.import("math.square").ask(Square(7)).wait()?, 49);
+//! # Ok(()) }
+//! ```
+
+mod bridge;
+mod error;
+mod export;
+mod import;
+mod link;
+mod open_asks;
+mod wire;
+
+pub use async_nats::ConnectOptions;
+pub use bridge::Bridge;
+pub use error::BridgeError;

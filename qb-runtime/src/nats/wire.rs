@@ -1,0 +1,221 @@
+//! What goes over NATS: JSON, and errors under the headers that NATS services use.
+
+use std::any::type_name;
+use std::collections::BTreeSet;
+
+use async_nats::{HeaderMap, Message, Subject};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, Culprit, Failure, catch, short_name};
+
+pub const QUEUE_GROUP: &str = "qb";
+
+const ERROR_HEADER: &str = "Nats-Service-Error";
+const CODE_HEADER: &str = "Nats-Service-Error-Code";
+
+/// A server drops the whole connection over a protocol line longer than 4 KiB.
+const MAX_SUBJECT_BYTES: usize = 1024;
+const MAX_HEADER_BYTES: usize = 128;
+const MAX_TEXT_BYTES: usize = 4096;
+const MAX_PART_NAMES: usize = 1024;
+const MAX_PART_NAME_BYTES: usize = 128;
+
+/// Each kind's name and code.
+const KINDS: [(AskErrorKind, &str, &str); 8] = [
+    (AskErrorKind::Failed, "Failed", "500"),
+    (AskErrorKind::Refused, "Refused", "400"),
+    (AskErrorKind::Gone, "Gone", "503"),
+    (AskErrorKind::Dropped, "Dropped", "500"),
+    (AskErrorKind::Unhandled, "Unhandled", "500"),
+    (AskErrorKind::TimedOut, "TimedOut", "504"),
+    (AskErrorKind::Overloaded, "Overloaded", "503"),
+    (AskErrorKind::WouldDeadlock, "WouldDeadlock", "500"),
+];
+
+pub fn subject(name: &str) -> Result<Subject, String> {
+    let subject = Subject::from(name);
+    if subject.is_valid() && subject.len() <= MAX_SUBJECT_BYTES {
+        return Ok(subject);
+    }
+    Err(format!(
+        "a subject is words without blanks, joined by dots, in at most {MAX_SUBJECT_BYTES} bytes"
+    ))
+}
+
+/// A panic in the user's `Serialize` is an error like any other.
+pub fn encode<T: Serialize>(value: &T, max_payload: usize) -> Result<Vec<u8>, String> {
+    match catch(|| serde_json::to_vec(value)) {
+        Ok(Ok(json)) if json.len() <= max_payload => Ok(json),
+        Ok(Ok(json)) => Err(format!(
+            "is {} bytes of JSON, over the server's limit of {max_payload}",
+            json.len()
+        )),
+        Ok(Err(error)) => Err(format!("has no JSON form: {error}")),
+        Err(panic) => Err(format!("has no JSON form: {panic}")),
+    }
+}
+
+/// A panic in the user's `Deserialize` is an error like any other.
+pub fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, String> {
+    let json = if payload.is_empty() { b"null" } else { payload };
+    let reason = match catch(|| serde_json::from_slice(json)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error.to_string(),
+        Err(panic) => panic.to_string(),
+    };
+    Err(format!(
+        "is not the JSON of {}: {}",
+        short_name(type_name::<T>()),
+        cut(&reason)
+    ))
+}
+
+fn cut(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
+}
+
+/// The payload of an error reply.
+#[derive(Serialize, Deserialize)]
+pub struct WireError {
+    kind: String,
+    message: String,
+    #[serde(default)]
+    parts: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<WireFailure>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct WireFailure {
+    actor_type: String,
+    actor_name: Option<String>,
+    core: usize,
+    event: Option<String>,
+    is_panic: bool,
+    message: String,
+    location: Option<String>,
+}
+
+impl WireError {
+    pub fn new(kind: AskErrorKind, message: &str) -> Self {
+        let (_, name, _) = KINDS
+            .into_iter()
+            .find(|(known, ..)| *known == kind)
+            .unwrap_or(KINDS[0]);
+        Self {
+            kind: name.to_owned(),
+            message: cut(message),
+            parts: Vec::new(),
+            failure: None,
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// A kind from a later version reads as `Failed`.
+    fn kind(&self) -> (AskErrorKind, &'static str, &'static str) {
+        KINDS
+            .into_iter()
+            .find(|(_, name, _)| *name == self.kind)
+            .unwrap_or(KINDS[0])
+    }
+
+    /// The headers are fixed words, so no user's text can break out of one. Details that do not fit are left out.
+    pub fn write(&self, max_payload: usize) -> (HeaderMap, Vec<u8>) {
+        let (_, name, code) = self.kind();
+        let mut headers = HeaderMap::new();
+        headers.insert(ERROR_HEADER, name);
+        headers.insert(CODE_HEADER, code);
+        (
+            headers,
+            encode(self, max_payload.saturating_sub(MAX_HEADER_BYTES)).unwrap_or_default(),
+        )
+    }
+
+    /// The error in a reply, if it is one.
+    pub fn read(reply: &Message) -> Option<Self> {
+        let description = reply.headers.as_ref()?.get(ERROR_HEADER)?;
+        let details = serde_json::from_slice(&reply.payload);
+        Some(details.unwrap_or_else(|_| {
+            let named = KINDS
+                .into_iter()
+                .find(|(_, name, _)| *name == description.as_str());
+            Self::new(
+                named.map_or(AskErrorKind::Refused, |(kind, ..)| kind),
+                description.as_str(),
+            )
+        }))
+    }
+
+    /// An id means nothing outside its process, so `import` stands in for the actor that failed.
+    pub fn into_ask_error(self, subject: &str, import: ActorId) -> AskError {
+        let (kind, ..) = self.kind();
+        let failure = self.failure.map(|remote| {
+            let culprit = Culprit {
+                actor: import,
+                actor_type: remote.actor_type.into(),
+                name: remote.actor_name.map(Into::into),
+                core: remote.core,
+                event: remote.event.map(Into::into),
+            };
+            let WireFailure {
+                message,
+                is_panic,
+                location,
+                ..
+            } = remote;
+            Failure::new(
+                culprit,
+                Cause {
+                    message,
+                    is_panic,
+                    location,
+                    source: None,
+                },
+            )
+        });
+        let parts = self.parts.into_iter().filter_map(intern).collect();
+        AskError::relayed(
+            kind,
+            format!("got an error from {subject:?}: {}", self.message),
+            parts,
+            failure,
+        )
+    }
+}
+
+impl From<AskError> for WireError {
+    fn from(error: AskError) -> Self {
+        let failure = error.failure().map(|failure| WireFailure {
+            actor_type: failure.actor_type().to_owned(),
+            actor_name: Some(failure.actor_name().to_owned()),
+            core: failure.core(),
+            event: failure.event().map(str::to_owned),
+            is_panic: failure.is_panic(),
+            message: cut(failure.message()),
+            location: failure.location().map(str::to_owned),
+        });
+        let parts = error.parts().iter().map(ToString::to_string).collect();
+        Self {
+            parts,
+            failure,
+            ..Self::new(error.kind(), &error.to_string())
+        }
+    }
+}
+
+/// The names of parts are `'static`, so each is leaked once. The limits keep a peer from leaking more than a program has fields.
+fn intern(name: String) -> Option<&'static str> {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock();
+    if !names.contains(&*name) && names.len() < MAX_PART_NAMES && name.len() <= MAX_PART_NAME_BYTES
+    {
+        names.insert(name.clone().leak());
+    }
+    names.get(&*name).copied()
+}
