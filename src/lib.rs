@@ -1,4 +1,7 @@
-//! Compiles and runs every Rust block of the manual as a doctest.
+//! The actors that the report examples share, and every Rust block of the manual as a doctest.
+
+#[path = "../examples/report/forecast/mod.rs"]
+pub mod forecast;
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {$(
@@ -12,4 +15,9 @@ pages! {
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
     failure: "../docs/failure.md",
+}
+
+#[cfg(feature = "ecosystem")]
+pages! {
+    tokio_and_nats: "../docs/tokio-and-nats.md",
 }

@@ -1,0 +1,139 @@
+//! The wire format, as a NATS client with no qb in it sees it.
+
+use async_nats::{Client, HeaderMap};
+use futures_util::StreamExt;
+use qb_runtime::AskErrorKind;
+use serde_json::{Value, json};
+
+use crate::bridge::assert_fails;
+use crate::nats_fixture::{Node, Order, Server, echo};
+
+/// The error code, if there is one, and the body.
+pub async fn request(
+    client: &Client,
+    subject: &'static str,
+    payload: impl Into<Vec<u8>>,
+) -> (Option<String>, Value) {
+    let reply = client
+        .request(subject, payload.into().into())
+        .await
+        .unwrap();
+    let code = reply
+        .headers
+        .and_then(|headers| Some(headers.get("Nats-Service-Error-Code")?.to_string()));
+    (code, serde_json::from_slice(&reply.payload).unwrap())
+}
+
+#[tokio::test]
+async fn a_plain_client_asks_an_exported_actor_and_gets_json() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    let served = node.serve();
+    let client = async_nats::connect(server.url()).await.unwrap();
+    assert_eq!(
+        request(&client, "order", r#"{"Echo": "hello"}"#).await,
+        (None, json!("hello"))
+    );
+    assert_eq!(served.next_note(), "hello");
+    assert_eq!(
+        request(&client, "note", r#""no reply type""#).await,
+        (None, Value::Null)
+    );
+    assert_eq!(served.next_note(), "no reply type");
+
+    let (code, error) = request(&client, "order", r#"{"Panic": "oops"}"#).await;
+    assert_eq!(code.unwrap(), "500");
+    assert_eq!(
+        (&error["kind"], &error["parts"]),
+        (&json!("Failed"), &json!([]))
+    );
+    assert_eq!(
+        (&error["failure"]["message"], &error["failure"]["is_panic"]),
+        (&json!("oops"), &json!(true))
+    );
+}
+
+#[tokio::test]
+async fn a_malformed_request_fails_alone() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    node.serve();
+    let client = async_nats::connect(server.url()).await.unwrap();
+    for payload in [
+        &b""[..],
+        b"{",
+        b"\xff\x00",
+        br#"{"Echo": 1}"#,
+        br#""Unknown""#,
+        &[b'['; 100_000],
+    ] {
+        client
+            .publish("order", payload.to_vec().into())
+            .await
+            .unwrap();
+        let (code, error) = request(&client, "order", payload).await;
+        assert_eq!(
+            (code.unwrap().as_str(), &error["kind"]),
+            ("400", &json!("Refused"))
+        );
+        assert!(
+            error["message"]
+                .as_str()
+                .unwrap()
+                .contains("not the JSON of Order"),
+            "{error}"
+        );
+    }
+    assert_eq!(
+        request(&client, "order", r#"{"Fill": 2}"#).await,
+        (None, json!("xx"))
+    );
+}
+
+#[tokio::test]
+async fn an_import_asks_a_plain_responder() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let client = async_nats::connect(server.url()).await.unwrap();
+    let mut requests = client.subscribe("order").await.unwrap();
+    // The answer to this shows that the server has seen the subscription.
+    client.request("nobody", "".into()).await.unwrap_err();
+    let node = Node::join(&server);
+    let orders = node.bridge.import::<Order>("order");
+
+    let mut ask_and_answer = async |error: Option<&str>, body: &'static str| {
+        let answer = async {
+            let request = requests.next().await.unwrap();
+            assert_eq!(request.payload, r#"{"Echo":"hello"}"#);
+            let mut headers = HeaderMap::new();
+            error.inspect(|error| headers.insert("Nats-Service-Error", *error));
+            client
+                .publish_with_headers(request.reply.unwrap(), headers, body.into())
+                .await
+                .unwrap();
+        };
+        tokio::join!(orders.ask(echo("hello")).into_future(), answer).0
+    };
+    assert_fails(
+        ask_and_answer(None, "<html>").await,
+        AskErrorKind::Failed,
+        &["not the JSON of String"],
+    );
+    assert_fails(
+        ask_and_answer(Some("out of stock"), "").await,
+        AskErrorKind::Refused,
+        &["out of stock"],
+    );
+    let busy = r#"{"kind": "Overloaded", "message": "come back later"}"#;
+    assert_fails(
+        ask_and_answer(Some("busy"), busy).await,
+        AskErrorKind::Overloaded,
+        &["come back later"],
+    );
+    assert_eq!(ask_and_answer(None, r#""hi""#).await.unwrap(), "hi");
+}

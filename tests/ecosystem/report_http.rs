@@ -1,0 +1,210 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::thread;
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::support::{PATIENCE, Process, assert_in_order, eventually, example, tool};
+
+const SALES: &str = r#"{"name": "sales", "values": [1, 2, 3]}"#;
+
+struct Service {
+    process: Process,
+    address: String,
+}
+
+impl Service {
+    fn start(options: &[&str]) -> Self {
+        let mut process = Process::start(example("report_http", options).arg("127.0.0.1:0"));
+        Self {
+            address: process.stdout.after("listening on "),
+            process,
+        }
+    }
+
+    /// The sum of a metric over the cores.
+    fn metric(&self, name: &str) -> u64 {
+        let (_, text) = request(&self.address, "GET /metrics", "");
+        let samples = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.split_once("} "));
+        samples
+            .map(|(_, value)| value.parse::<u64>().unwrap())
+            .reduce(|a, b| a + b)
+            .unwrap()
+    }
+}
+
+fn request(address: &str, method_and_path: &str, body: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let request = format!(
+        "{method_and_path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (
+        head.split(' ').nth(1).unwrap().parse().unwrap(),
+        body.to_owned(),
+    )
+}
+
+fn post(address: &str, series: &str) -> (u16, Value) {
+    let (status, body) = request(address, "POST /reports", series);
+    (status, serde_json::from_str(&body).unwrap())
+}
+
+#[test]
+fn a_series_gets_its_report_and_ctrl_c_ends_the_server() {
+    let service = Service::start(&[]);
+    let expected = json!({
+        "name": "sales",
+        "slope": 1.0,
+        "forecast": 4.0,
+        "summary": "sales: slope +1.00 per step, forecast 4.00",
+        "chart": ["  3.00 |     *", "       |", "       |   *", "       |", "  1.00 | *"],
+    });
+    assert_eq!(post(&service.address, SALES), (200, expected));
+    let finished = service.process.interrupt();
+    assert!(finished.status.success(), "{finished:?}");
+}
+
+#[test]
+fn bad_input_is_400_with_the_reason() {
+    let service = Service::start(&[]);
+    for (body, reason) in [
+        ("", "EOF"),
+        ("sales 1 2 3", "line 1 column 1"),
+        (r#"{"name": "sales"}"#, "missing field `values`"),
+        (r#"{"name": "sales", "values": [1, "two"]}"#, "\"two\""),
+        (r#"{"name": "sales", "values": [1]}"#, "a trend needs 2"),
+    ] {
+        let (status, problem) = post(&service.address, body);
+        assert_eq!(status, 400, "{body}");
+        assert_in_order(problem["error"].as_str().unwrap(), &[reason]);
+    }
+}
+
+#[test]
+fn a_timeout_is_504_with_the_missing_part() {
+    let service = Service::start(&["--plot-delay-ms", "600000", "--timeout-ms", "1000"]);
+    let (status, problem) = post(&service.address, SALES);
+    assert_eq!(
+        (status, &problem["parts"]),
+        (504, &json!(["trajectory"])),
+        "{problem}"
+    );
+}
+
+#[test]
+fn overload_is_503() {
+    let service = Service::start(&[
+        "--plot-delay-ms",
+        "600000",
+        "--timeout-ms",
+        "1000",
+        "--capacity",
+        "2",
+    ]);
+    let address = &service.address;
+    let statuses = thread::scope(|scope| {
+        [(); 8]
+            .map(|()| scope.spawn(|| post(address, SALES).0))
+            .map(|client| client.join().unwrap())
+    });
+    // The plotter holds one request and has room for two more.
+    let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
+    assert!(
+        count(503) >= 5 && count(503) + count(504) == 8,
+        "{statuses:?}"
+    );
+}
+
+#[test]
+fn a_failed_part_is_500_with_its_cause_and_the_next_request_succeeds() {
+    let service = Service::start(&["--panic-every", "2"]);
+    assert_eq!(post(&service.address, SALES).0, 200);
+    let (status, problem) = post(&service.address, SALES);
+    assert_eq!((status, &problem["parts"]), (500, &json!(["trajectory"])));
+    assert_in_order(
+        problem["error"].as_str().unwrap(),
+        &["ReportParts.trajectory", "panicked at", "out of ink"],
+    );
+    assert_eq!(post(&service.address, SALES).0, 200);
+    eventually("the restart is counted", || {
+        service.metric("qb_restarts_total") == 1
+    });
+}
+
+#[test]
+fn metrics_are_in_the_text_format_of_prometheus() {
+    let service = Service::start(&[]);
+    post(&service.address, SALES);
+    eventually("the request is counted", || {
+        service.metric("qb_handled_total") >= 4
+    });
+    eventually("the aggregator is gone", || {
+        service.metric("qb_actors") == 4
+    });
+    let (status, text) = request(&service.address, "GET /metrics", "");
+    assert_eq!(status, 200);
+    assert_in_order(
+        &text,
+        &[
+            "# HELP qb_actors ",
+            "\n# TYPE qb_actors gauge\nqb_actors{core=\"0\"} ",
+            "\n# TYPE qb_dead_letters_total counter\nqb_dead_letters_total{core=\"0\"} 0\n",
+        ],
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thousand_connections_and_a_panicking_plotter_cause_no_hang_and_no_growth() {
+    const PLOTS_PER_PANIC: u64 = 200;
+    let Some(mut wrk) = tool("wrk") else { return };
+    let service = Service::start(&[
+        "--panic-every",
+        &PLOTS_PER_PANIC.to_string(),
+        "--timeout-ms",
+        "600000",
+    ]);
+    let mut script = NamedTempFile::new().unwrap();
+    write!(script, "wrk.method = 'POST'\nwrk.body = '{SALES}'\n").unwrap();
+    wrk.args([
+        "--threads=1",
+        "--connections=1000",
+        "--duration=10m",
+        "--timeout=60s",
+        "--script",
+    ]);
+    let wrk = Process::start(
+        wrk.arg(script.path())
+            .arg(format!("http://{}/reports", service.address)),
+    );
+
+    // A report with no answer would stall its connection, and leave an aggregator behind.
+    let resident_after = |plots: u64| {
+        for restarts in (0..=plots / PLOTS_PER_PANIC).step_by(25) {
+            eventually("more reports are made", || {
+                service.metric("qb_restarts_total") >= restarts
+            });
+        }
+        service.process.resident_kib()
+    };
+    let (warm, later) = (resident_after(40_000), resident_after(120_000));
+    let load = wrk.interrupt().stdout;
+    println!("{load}resident: {warm} KiB when warm, {later} KiB later");
+    assert!(later * 10 <= warm * 11, "{warm} KiB grew to {later} KiB");
+    assert!(
+        load.contains("Non-2xx") && !load.contains("Socket errors"),
+        "{load}"
+    );
+    eventually("every report has ended", || {
+        service.metric("qb_actors") == 4 && service.metric("qb_pending_asks") == 0
+    });
+}
