@@ -43,6 +43,7 @@ pub mod ask;
 mod engine;
 #[cfg(feature = "nats")]
 pub mod nats;
+mod group;
 mod outcome;
 mod raw;
 mod scheduler;
@@ -55,11 +56,12 @@ pub mod testkit;
 pub mod __private;
 
 pub use actor::{
-    Actor, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles, NoReply,
-    Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId, Unhandled,
+    Actor, ActorName, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles,
+    NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId, Unhandled,
 };
 pub use ask::{Ask, Backoff, BoxAsk};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
+pub use group::{Name, NameTaken, Pool, Topic};
 pub use outcome::{
     ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,
     Failure, RunReport, Terminated,

@@ -29,6 +29,10 @@ pub enum SendErrorKind {
 }
 
 impl<E> SendError<E> {
+    pub(crate) fn new(event: E, kind: SendErrorKind) -> Self {
+        Self { event, kind }
+    }
+
     /// Why the event was not sent.
     pub fn kind(&self) -> SendErrorKind {
         self.kind
@@ -74,7 +78,7 @@ fn admit(target: ActorId) -> Result<ActorId, SendErrorKind> {
     Port::of(target).admit(target, None).map_err(kind_of)
 }
 
-fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
+pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
     match admit(target) {
         Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
             Err(SendErrorKind::WouldDeadlock)

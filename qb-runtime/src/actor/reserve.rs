@@ -17,6 +17,30 @@ pub struct Slot<A> {
     origin: Option<Origin>,
 }
 
+/// What [`Slot::name`] takes: text, or a [`Name<A>`](crate::Name). It is not for other crates to implement.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot name an actor of type `{A}`",
+    note = "give text, or a `Name<{A}>`"
+)]
+pub trait ActorName<A> {
+    #[doc(hidden)]
+    #[track_caller]
+    fn give_to(self, slot: Slot<A>) -> Slot<A>;
+}
+
+macro_rules! text_names {
+    ($($text:ty),*) => {$(
+        impl<A: Actor> ActorName<A> for $text {
+            fn give_to(self, mut slot: Slot<A>) -> Slot<A> {
+                slot.origin().name = Some(Arc::from(&self[..]));
+                slot
+            }
+        }
+    )*};
+}
+
+text_names!(&str, String, &String, Arc<str>);
+
 impl<A: Actor> Slot<A> {
     #[track_caller]
     fn new(engine: Arc<Shared>, core: usize, parent: Option<ActorId>) -> Self {
@@ -54,10 +78,14 @@ impl<A: Actor> Slot<A> {
         self
     }
 
-    /// What logs and failures call this one actor.
-    pub fn name(mut self, name: impl Into<Arc<str>>) -> Self {
-        self.origin().name = Some(name.into());
-        self
+    /// What logs and failures call this one actor. With a [`Name`](crate::Name) in place of text, it can also be
+    /// [looked up](EngineHandle::lookup).
+    ///
+    /// # Panics
+    /// If another actor has that `Name`. [`try_name`](Self::try_name) gives an error instead.
+    #[track_caller]
+    pub fn name(self, name: impl ActorName<A>) -> Self {
+        name.give_to(self)
     }
 
     /// Builds the actor with `factory`, on its core.

@@ -7,6 +7,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::lanes::Lanes;
 use super::message::Queue;
 use super::slot::NO_SLOT;
@@ -51,6 +53,7 @@ pub struct Core {
     pub(super) tickers: RefCell<BTreeSet<ActorId>>,
     pub(super) timers: RefCell<Timers>,
     pub(super) tombstones: RefCell<Tombstones>,
+    pub(super) heirs: RefCell<FxHashMap<ActorId, ActorId>>,
     pub(super) is_overloaded: Cell<bool>,
     pub(super) cause_of_death: OnceCell<Failure>,
 
@@ -118,6 +121,7 @@ impl Core {
             tickers: RefCell::default(),
             timers: RefCell::default(),
             tombstones: RefCell::default(),
+            heirs: RefCell::default(),
             is_overloaded: Cell::new(false),
             cause_of_death: OnceCell::new(),
             index,

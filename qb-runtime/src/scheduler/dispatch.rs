@@ -65,7 +65,9 @@ impl Core {
 
     pub(super) fn refuse(&self, mut record: Record<'_>, why: &Refusal) {
         self.uncount(&mut record);
-        why.apply(record);
+        if let Some(record) = self.hand_to_heir(record) {
+            why.apply(record);
+        }
     }
 
     /// Treats `message` as if it were next in the queue. No user code may be running.

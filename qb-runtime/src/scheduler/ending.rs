@@ -253,6 +253,8 @@ impl Core {
 
     pub(super) fn end_unborn(&self, id: ActorId, slot: &Slot, exit: &Exit) {
         self.port.vitals.live[slot.role() as usize].add(1);
+        // Its claim to a name is still with its spawn.
+        self.shared.names.release(id);
         self.bury(id, slot, exit);
         self.repay_pool();
     }

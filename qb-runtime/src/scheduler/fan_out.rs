@@ -1,8 +1,22 @@
 //! One event for many actors of this core.
 
-use super::{Core, Dynamic, Info, Route, Wire};
+use super::{Core, Dynamic, Info, Refusal, Route, Slot, Wire};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
+
+struct Copied<E>(E);
+
+impl<E: Send + 'static> Payload<Wire> for Copied<E> {
+    const INFO: &'static Info = &Info::of_copy::<E>();
+
+    fn deliver(self, route: Route, core: &Core, slot: &Slot) {
+        Dynamic::new(self.0).deliver(route, core, slot);
+    }
+
+    fn refuse(self, route: Route, why: &Refusal) {
+        Dynamic::new(self.0).refuse(route, why);
+    }
+}
 
 impl Core {
     /// Offers a clone to each target that is still there, now, so that the sender's later events stay behind it.
@@ -20,8 +34,8 @@ impl Core {
                 .is_some_and(|slot| self.final_exit(slot).is_none())
             {
                 let route = Route { target, sender };
-                self.begin_turn(route, <Dynamic<E> as Payload<Wire>>::INFO);
-                self.run_turn(|| self.offer(route, Dynamic::new(event.clone())));
+                self.begin_turn(route, Copied::<E>::INFO);
+                self.run_turn(|| self.offer(route, Copied(event.clone())));
             }
         }
         self.act_for(None, None, Info::NO_EVENT);

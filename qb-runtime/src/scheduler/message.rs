@@ -55,6 +55,8 @@ pub enum Class {
 
 pub struct Info {
     pub class: Class,
+    /// One of several clones of an event, each for an actor of its own.
+    pub is_copy: bool,
     event: Option<fn() -> &'static str>,
 }
 
@@ -63,13 +65,24 @@ impl Info {
 
     pub const fn of<E>(class: Class) -> Self {
         Self {
-            class,
             event: Some(type_name::<E>),
+            ..Self::unnamed(class)
+        }
+    }
+
+    pub const fn of_copy<E>() -> Self {
+        Self {
+            is_copy: true,
+            ..Self::of::<E>(Class::Event)
         }
     }
 
     pub const fn unnamed(class: Class) -> Self {
-        Self { class, event: None }
+        Self {
+            class,
+            is_copy: false,
+            event: None,
+        }
     }
 
     pub fn event(&self) -> Option<&'static str> {

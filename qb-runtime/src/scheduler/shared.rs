@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::{Agenda, Clock, Current, Family, Port, Stage};
+use super::{Agenda, Clock, Current, Family, Names, Port, Stage};
 use crate::outcome::{ActorId, Cause, Culprit, DeadLetter, Failure, RunReport, catch};
 
 /// What a panic in an actor without a supervisor takes down.
@@ -56,6 +56,7 @@ pub struct Shared {
     pub simulation: Option<Arc<Agenda>>,
     /// The actors that the engine supervises.
     pub family: Arc<Family>,
+    pub names: Arc<Names>,
     stage: AtomicU8,
     /// Actors that the engine spawned and that have not ended. Every other actor has one of them above it.
     roots: CachePadded<AtomicUsize>,
@@ -81,6 +82,7 @@ impl Shared {
                 .map_or_else(Clock::real, |agenda| agenda.clock.clone()),
             simulation,
             family: Arc::default(),
+            names: Arc::default(),
             stage: AtomicU8::new(Stage::Running as u8),
             roots: CachePadded::default(),
             next_core: AtomicUsize::new(0),

@@ -120,6 +120,10 @@ impl Restart {
             ..self
         }
     }
+
+    pub(crate) fn backs_off(&self) -> bool {
+        self.backoff.is_some()
+    }
 }
 
 impl Default for Restart {

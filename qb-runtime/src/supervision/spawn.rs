@@ -1,5 +1,6 @@
 //! Spawning under a policy.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Restart;
@@ -7,7 +8,7 @@ use super::supervisor::{Construct, Guardian, Membership};
 use crate::actor::{Actor, Addr, Body, Ctx, EngineHandle, Slot};
 use crate::outcome::ActorId;
 use crate::raw::Pooled;
-use crate::scheduler::{Core, Current, Family, errand};
+use crate::scheduler::{Core, Current, Family, Supervisor, errand};
 
 fn construct_with<A: Actor>(mut factory: impl FnMut() -> A + 'static) -> Construct {
     Box::new(move |slot| slot.body.put(Pooled::new(Body(factory()))))
@@ -29,17 +30,27 @@ fn family_of(core: Option<&Core>, parent: ActorId) -> Arc<Family> {
 impl<A: Actor> Slot<A> {
     /// Builds the actor with `factory` on its core, and again whenever `policy` restarts it.
     pub fn supervise(
+        self,
+        policy: Restart,
+        factory: impl FnMut() -> A + Send + 'static,
+    ) -> Addr<A> {
+        self.supervise_through(|supervisor| supervisor, policy, factory)
+    }
+
+    /// `wrap` may put something of its own between the core and the actor's supervisor.
+    pub(crate) fn supervise_through(
         mut self,
+        wrap: impl FnOnce(Rc<dyn Supervisor>) -> Rc<dyn Supervisor> + Send + 'static,
         policy: Restart,
         factory: impl FnMut() -> A + Send + 'static,
     ) -> Addr<A> {
         let addr = self.addr();
         let Some(parent) = self.origin().parent else {
             let family = self.engine.family.clone();
-            return self.supervise_in(family, policy, factory);
+            return self.supervise_in(family, wrap, policy, factory);
         };
         let from_parents_core = move |core: Option<&Core>| {
-            self.supervise_in(family_of(core, parent), policy, factory);
+            self.supervise_in(family_of(core, parent), wrap, policy, factory);
         };
         Current::with(|core| match core {
             Some(core) if core.port.number == parent.port() => from_parents_core(Some(core)),
@@ -51,15 +62,19 @@ impl<A: Actor> Slot<A> {
     fn supervise_in(
         self,
         family: Arc<Family>,
+        wrap: impl FnOnce(Rc<dyn Supervisor>) -> Rc<dyn Supervisor> + Send + 'static,
         policy: Restart,
         factory: impl FnMut() -> A + Send + 'static,
     ) -> Addr<A> {
         let membership = Membership::join(family, self.addr().id(), policy);
         self.install(move |core, slot| {
             Guardian::install(slot, policy, membership, construct_with(factory));
-            slot.supervisor()
-                .into_iter()
-                .for_each(|supervisor| supervisor.build(core, core.id_of(slot), slot));
+            if let Some(supervisor) = slot.supervisor().map(wrap) {
+                slot.ensure_extra()
+                    .supervisor
+                    .replace(Some(supervisor.clone()));
+                supervisor.build(core, core.id_of(slot), slot);
+            }
         })
     }
 }

@@ -1,0 +1,171 @@
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::{fmt, iter};
+
+use super::branch::{Branch, Hub};
+use crate::actor::{Ctx, Event, Handles, SendError, admit_blocking};
+use crate::outcome::short_name;
+use crate::raw::Payload;
+use crate::scheduler::{Class, Core, Current, Info, Refusal, Route, Slot, Wire, post};
+
+/// Hands a clone of each event to every actor that has subscribed. Its own clones are the same topic.
+///
+/// It belongs to no engine, and making one is a single allocation. Its subscriptions end when its last clone is dropped.
+///
+/// ```
+/// use qb_runtime::{Topic, prelude::*};
+///
+/// #[event]
+/// #[derive(Clone)]
+/// struct Price(u32);
+///
+/// #[actor]
+/// struct Display(Topic<Price>);
+///
+/// #[actor]
+/// impl Display {
+///     #[on_start]
+///     fn start(&mut self, ctx: &mut Ctx<Self>) {
+///         ctx.subscribe(&self.0);
+///     }
+///
+///     #[on]
+///     fn show(&self, Price(cents): Price) {
+///         println!("{cents}");
+///     }
+/// }
+///
+/// let engine = Engine::builder().start()?;
+/// let prices = Topic::new();
+/// engine.spawn(Display(prices.clone())).started().wait()?;
+/// assert_eq!(prices.publish(Price(250)), 1);
+/// # Ok::<(), qb_runtime::BoxError>(())
+/// ```
+pub struct Topic<E> {
+    hub: Arc<Hub>,
+    event: PhantomData<fn(E) -> E>,
+}
+
+impl<E> Topic<E> {
+    /// A topic without subscribers.
+    pub fn new() -> Self {
+        Self {
+            hub: Arc::default(),
+            event: PhantomData,
+        }
+    }
+
+    /// How many actors are subscribed now.
+    pub fn subscribers(&self) -> usize {
+        self.hub.subscribers()
+    }
+}
+
+impl<E: Event + Clone> Topic<E> {
+    /// Sends a clone of `event` to the actors that are subscribed now, and returns how many they are.
+    ///
+    /// It works from any thread and never blocks. The event crosses once to each core that has a subscriber, in order
+    /// with this sender's other events.
+    pub fn publish(&self, event: E) -> usize {
+        let audience = self.hub.audience();
+        let events = iter::repeat_n(event, audience.branches.len());
+        for (&branch, event) in audience.branches.iter().zip(events) {
+            let publication = Publication {
+                event,
+                next_rank: audience.next_rank,
+                _keeps_the_subscriptions: self.hub.clone(),
+            };
+            post(branch, publication);
+        }
+        audience.subscribers
+    }
+
+    /// Publishes from outside the engine, first blocking this thread while a core with a subscriber is overloaded.
+    ///
+    /// # Errors
+    /// As [`Addr::send_blocking`](crate::Addr::send_blocking). No subscriber gets the event then.
+    pub fn publish_blocking(&self, event: E) -> Result<usize, SendError<E>> {
+        let branches = self.hub.audience().branches;
+        match branches.iter().find_map(|&id| admit_blocking(id).err()) {
+            Some(kind) => Err(SendError::new(event, kind)),
+            None => Ok(self.publish(event)),
+        }
+    }
+}
+
+/// An event on its way to one core's subscribers.
+struct Publication<E> {
+    event: E,
+    /// Subscriptions from this rank on were made after the event was published.
+    next_rank: u64,
+    _keeps_the_subscriptions: Arc<Hub>,
+}
+
+impl<E: Event + Clone> Payload<Wire> for Publication<E> {
+    const INFO: &'static Info = &Info::of::<E>(Class::Event);
+
+    fn deliver(self, route: Route, core: &Core, slot: &Slot) {
+        let roll = Branch::in_slot(slot).roll();
+        let in_time = roll.iter().take_while(|(rank, _)| *rank < self.next_rank);
+        core.fan_out(route.sender, in_time.map(|&(_, id)| id), &self.event);
+    }
+
+    fn refuse(self, route: Route, why: &Refusal) {
+        // The branch's own core refuses it only if the last subscriber there has left, so nobody misses it.
+        let is_there = |core: &Core| core.port.number == route.target.port();
+        if !Current::with(|core| core.is_some_and(is_there)) {
+            why.dead_letter(route, Self::INFO, Box::new(self.event));
+        }
+    }
+}
+
+impl<A> Ctx<A> {
+    /// From now on this actor gets what is published on `topic`, until it unsubscribes, ends or restarts.
+    ///
+    /// Returns `false`, and changes nothing, if it was subscribed already.
+    pub fn subscribe<E: Event + Clone>(&mut self, topic: &Topic<E>) -> bool
+    where
+        A: Handles<E>,
+    {
+        Core::running(|core| topic.hub.subscribe(core, self.id()))
+    }
+
+    /// Ends the subscription. Events that are already waiting for this actor, because it is busy, still arrive.
+    ///
+    /// Returns `false` if there was none.
+    pub fn unsubscribe<E>(&mut self, topic: &Topic<E>) -> bool {
+        Core::running(|core| topic.hub.unsubscribe(core, self.id()))
+    }
+}
+
+impl<E> Clone for Topic<E> {
+    fn clone(&self) -> Self {
+        Self {
+            hub: self.hub.clone(),
+            event: PhantomData,
+        }
+    }
+}
+
+impl<E> Default for Topic<E> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Clones of one topic are equal.
+impl<E> PartialEq for Topic<E> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.hub, &other.hub)
+    }
+}
+
+impl<E> Eq for Topic<E> {}
+
+impl<E> fmt::Debug for Topic<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (event, subscribers) = (short_name(type_name::<E>()), self.subscribers());
+        write!(f, "Topic<{event}>({subscribers} subscribed)")
+    }
+}
