@@ -15,6 +15,7 @@ mod fairness;
 mod handlers;
 mod health;
 mod lifecycle;
+mod macros;
 mod overload;
 mod reserve;
 mod shutdown;

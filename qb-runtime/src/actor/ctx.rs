@@ -1,9 +1,9 @@
 use std::fmt;
-use std::marker::PhantomData;
 use std::time::Instant;
 
 use super::{Actor, Addr, Body, EngineHandle, fail_actor};
 use crate::outcome::{ActorId, BoxError, Exit};
+use crate::raw::CoreBound;
 use crate::scheduler::{Chore, Core, Slot};
 
 /// An actor's way to the runtime. A handler or a hook gets it by taking `&mut Ctx<Self>` as its last parameter.
@@ -11,7 +11,7 @@ use crate::scheduler::{Chore, Core, Slot};
 /// Whatever is made through it (children, timers, asks, watches) ends with the actor's current value.
 pub struct Ctx<A> {
     addr: Addr<A>,
-    stays_on_its_core: PhantomData<*const ()>,
+    _stays_on_its_core: CoreBound<Self>,
 }
 
 impl<A> Ctx<A> {
@@ -19,7 +19,7 @@ impl<A> Ctx<A> {
     pub(crate) fn new(id: ActorId) -> Self {
         Self {
             addr: Addr::new(id),
-            stays_on_its_core: PhantomData,
+            _stays_on_its_core: CoreBound::NEW,
         }
     }
 

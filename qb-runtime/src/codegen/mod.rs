@@ -29,6 +29,7 @@ pub trait IsEvent {
     type Reply;
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event> IsEvent for E {
     type Event = E;
     type Reply = E::Reply;

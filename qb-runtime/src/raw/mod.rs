@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod arena;
+mod core_bound;
 mod current;
 mod lane;
 mod occupant;
@@ -12,6 +13,7 @@ pub mod sync;
 mod table;
 
 pub use arena::{Pooled, PooledFuture};
+pub use core_bound::CoreBound;
 pub(crate) use current::scoped_thread_local;
 pub use lane::{Consumer, Producer};
 pub use occupant::{Occupant, Resident};

@@ -1,0 +1,6 @@
+use qb_runtime::prelude::*;
+
+#[actor]
+trait Counter {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use qb_runtime::prelude::*;
+
+#[actor(aggregate)]
+struct Profile {
+    name: std::rc::Rc<str>,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use qb_runtime::prelude::*;
+
+#[event]
+fn add() {}
+
+fn main() {}

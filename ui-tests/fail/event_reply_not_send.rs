@@ -1,0 +1,6 @@
+use qb_runtime::prelude::*;
+
+#[event(reply = std::rc::Rc<u64>)]
+struct Get;
+
+fn main() {}

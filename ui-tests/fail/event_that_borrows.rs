@@ -1,0 +1,6 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Greet<'a>(&'a str);
+
+fn main() {}

@@ -1,0 +1,16 @@
+use qb_runtime::prelude::*;
+
+struct Add(u64);
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn add(&mut self, Add(n): Add) {
+        self.0 += n;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,19 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Add(u64);
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn add(self, _: Add) {}
+}
+
+fn _client(counter: Addr<Counter>) {
+    counter.send(Add(1));
+}
+
+fn main() {}

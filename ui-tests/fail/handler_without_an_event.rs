@@ -1,0 +1,14 @@
+use qb_runtime::prelude::*;
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn reset(&mut self) {
+        self.0 = 0;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Add(u64);
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn add(&mut self, Add(n): Add) {
+        self.0 += n;
+    }
+
+    #[on_started]
+    fn start(&mut self) {}
+}
+
+fn _client(counter: Addr<Counter>) {
+    counter.send(Add(1));
+}
+
+fn main() {}

@@ -1,0 +1,21 @@
+use qb_runtime::prelude::*;
+
+#[event(reply = u64)]
+struct Get;
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn get(&self, _: Get) -> Result<u64, ()> {
+        Ok(self.0)
+    }
+}
+
+fn _client(counter: Addr<Counter>) {
+    let _ = counter.ask(Get).wait();
+}
+
+fn main() {}

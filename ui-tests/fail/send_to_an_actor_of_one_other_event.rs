@@ -1,0 +1,24 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Add(u64);
+
+#[event(reply = u64)]
+struct Get;
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[on]
+    fn get(&self, _: Get) -> u64 {
+        self.0
+    }
+}
+
+fn _client(counter: Addr<Counter>) {
+    counter.send(Add(1));
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Push;
+
+enum State {
+    Open,
+    Shut,
+}
+
+#[actor]
+struct Door {
+    state: State,
+}
+
+#[actor(state = state)]
+impl Door {
+    #[on(State::Shut)]
+    fn open(&mut self, _: Push) {
+        self.state = State::Open;
+    }
+}
+
+fn main() {}
