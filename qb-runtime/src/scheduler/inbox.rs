@@ -94,7 +94,10 @@ impl Inbox {
         if !state.accepts(record.route.target, record.info().class) {
             return Err(record);
         }
-        state.weight += record.size_in_queue().max(MIN_RECORD_WEIGHT);
+        state.weight += record
+            .size_in_queue()
+            .max(record.info().event_bytes)
+            .max(MIN_RECORD_WEIGHT);
         state.queue.push_record(record);
         self.raise(&self.flags.has_mail, state);
         Ok(())

@@ -57,6 +57,8 @@ pub struct Info {
     pub class: Class,
     /// One of several clones of an event, each for an actor of its own.
     pub is_copy: bool,
+    /// Of the event itself, even if the record holds it in a box.
+    pub event_bytes: usize,
     event: Option<fn() -> &'static str>,
 }
 
@@ -65,6 +67,7 @@ impl Info {
 
     pub const fn of<E>(class: Class) -> Self {
         Self {
+            event_bytes: size_of::<E>(),
             event: Some(type_name::<E>),
             ..Self::unnamed(class)
         }
@@ -81,6 +84,7 @@ impl Info {
         Self {
             class,
             is_copy: false,
+            event_bytes: 0,
             event: None,
         }
     }
