@@ -137,7 +137,7 @@ impl Overseer {
         self.workers.retain(Worker::has_closed);
     }
 
-    fn activity(&self) -> (Stage, Vec<[i64; 3]>) {
+    fn activity(&self) -> (Stage, Vec<[i64; 4]>) {
         let vitals = self.shared.ports.iter().map(|port| &port.vitals);
         (
             self.shared.stage(),
@@ -147,6 +147,7 @@ impl Overseer {
                         vitals.handled.get(),
                         vitals.dead_letters.get(),
                         vitals.actors(),
+                        vitals.heartbeat.get(),
                     ]
                 })
                 .collect(),

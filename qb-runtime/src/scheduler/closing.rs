@@ -9,8 +9,8 @@ use crate::raw::CHUNK_LEN;
 
 impl Core {
     /// The core must not be `Current`: what is sent to it from here on then meets its closed inbox.
-    pub fn close(self) {
-        Current::enter(&self, || {
+    pub fn close(&self) {
+        Current::enter(self, || {
             self.kill_all();
             self.attend();
             self.lanes.flush();
@@ -20,6 +20,7 @@ impl Core {
         self.lanes.refuse_inbound(&why);
         for queue in [&self.local, &self.mail.borrow(), &late_mail] {
             queue.drain(usize::MAX, |record| {
+                self.port.vitals.heartbeat.add(1);
                 why.apply(record);
                 ControlFlow::Continue(())
             });

@@ -64,6 +64,7 @@ impl Core {
     }
 
     pub(super) fn refuse(&self, mut record: Record<'_>, why: &Refusal) {
+        self.port.vitals.heartbeat.add(1);
         self.uncount(&mut record);
         if let Some(record) = self.hand_to_heir(record) {
             why.apply(record);

@@ -72,7 +72,9 @@ impl Core {
     }
 
     pub fn all_slots(&self) -> impl Iterator<Item = &Slot> {
-        (0..self.slots.len()).filter_map(|index| self.slots.get(index))
+        (0..self.slots.len())
+            .filter_map(|index| self.slots.get(index))
+            .inspect(|_| self.port.vitals.heartbeat.add(1))
     }
 
     pub fn all_actors(&self) -> impl Iterator<Item = &Slot> {

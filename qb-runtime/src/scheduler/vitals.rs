@@ -48,6 +48,8 @@ pub struct Vitals {
     pub restarts: OwnCounter,
     /// Work that will go on without any further event, and that a shutdown waits for.
     pub in_flight: OwnCounter,
+    /// Rises in the long loops that move no other counter, so that a shutdown can tell slow from stuck.
+    pub heartbeat: OwnCounter,
     pub guest_actors: SharedCounter,
     pub guest_asks: SharedCounter,
     pub dead_letters: SharedCounter,

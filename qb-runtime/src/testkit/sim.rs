@@ -217,7 +217,7 @@ impl Sim {
                 }
             }
         }
-        mem::take(&mut self.cores).into_iter().for_each(Core::close);
+        mem::take(&mut self.cores).iter().for_each(Core::close);
         while self.agenda.run_due() {}
         self.agenda.clear();
     }
