@@ -3,9 +3,9 @@
 
 mod isolation;
 
-use std::hint::black_box;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
 use isolation::{isolated, until};
 use procfs::process::{Process, Status};
@@ -57,21 +57,22 @@ impl Parent {
 }
 
 /// Spawns a million idle actors, a thousand to a call, and checks what each costs.
-fn assert_idle_actors_are_small(engine: &Engine, spawn_thousand: impl Fn()) {
+fn assert_idle_actors_are_small(engine: Engine, spawn_thousand: impl Fn(&Engine)) {
     const ACTORS: u64 = 1_000_000;
     let before = resident();
-    (0..ACTORS / 1000).for_each(|_| spawn_thousand());
+    (0..ACTORS / 1000).for_each(|_| spawn_thousand(&engine));
     until(|| engine.stats().actors() as u64 >= ACTORS);
     let overhead = (resident() - before) as f64 / ACTORS as f64 - size_of::<Idler>() as f64;
     eprintln!("{overhead:.1} bytes beyond the fields");
     assert!(overhead <= 64.0);
+    engine.shutdown().into_result().unwrap();
 }
 
 #[test]
 fn an_idle_actor_takes_at_most_64_bytes_beyond_its_fields() {
     isolated(|| {
         let engine = Engine::builder().cores(1).start().unwrap();
-        assert_idle_actors_are_small(&engine, || {
+        assert_idle_actors_are_small(engine, |engine| {
             let last = (0..1000)
                 .map(|number| engine.spawn(Idler(number)))
                 .fold(None, |_, idler| Some(idler));
@@ -85,7 +86,7 @@ fn an_idle_child_takes_at_most_64_bytes_beyond_its_fields() {
     isolated(|| {
         let engine = Engine::builder().cores(1).start().unwrap();
         let parent = engine.spawn(Parent);
-        assert_idle_actors_are_small(&engine, || parent.ask(SpawnChildren(1000)).wait().unwrap());
+        assert_idle_actors_are_small(engine, |_| parent.ask(SpawnChildren(1000)).wait().unwrap());
     });
 }
 
@@ -222,48 +223,69 @@ fn in_a_storm_of_panics_every_ask_ends_and_memory_stays_level() {
     });
 }
 
-const PAYLOAD: usize = 1024;
-/// Enough to take twice the bound, were they all to wait.
-const CHUNKS: u64 = 128 * MIB / PAYLOAD as u64;
-
 #[event]
-struct Chunk(u64, [u8; PAYLOAD]);
+struct Chunk<P: Payload>(u64, P);
+
+trait Payload: AsRef<[u8]> + Send + 'static {}
+
+impl<P: AsRef<[u8]> + Send + 'static> Payload for P {}
+
+/// Takes 25 nanoseconds a byte, which is some hundred times what it takes to write one.
+#[actor]
+struct Consumer<P: Payload> {
+    received: u64,
+    last: Option<P>,
+}
 
 #[actor]
-struct Consumer(u64);
-
-#[actor]
-impl Consumer {
+impl<P: Payload> Consumer<P> {
     #[on]
-    fn chunk(&mut self, Chunk(number, payload): Chunk) {
+    fn chunk(&mut self, Chunk(number, payload): Chunk<P>) {
+        let bytes = P::as_ref(self.last.insert(payload));
         assert_eq!(
-            (number, black_box(payload)[PAYLOAD - 1]),
-            (self.0, number as u8)
+            (number, bytes.last()),
+            (self.received, Some(&filler(number)))
         );
-        self.0 += 1;
-        let done = Instant::now() + Duration::from_micros(50);
-        while Instant::now() < done {}
+        self.received += 1;
+        thread::sleep(Duration::from_nanos(25 * bytes.len() as u64));
     }
 
     #[on]
     fn get(&self, _: Get) -> u64 {
-        self.0
+        self.received
     }
 }
 
-#[test]
-fn a_producer_far_faster_than_its_consumer_stays_under_64_mib_and_loses_nothing() {
-    isolated(|| {
-        let engine = Engine::builder().cores(2).start().unwrap();
-        let consumer = engine.spawn(Consumer(0));
-        for number in 0..CHUNKS {
-            consumer
-                .send_blocking(Chunk(number, [number as u8; PAYLOAD]))
-                .unwrap();
-        }
-        assert_eq!(consumer.ask(Get).wait().unwrap(), CHUNKS);
-        let peak = peak_resident();
-        eprintln!("{peak} bytes at the peak");
-        assert!(peak < 64 * MIB);
+/// Never zero, since untouched pages of zeros are not resident.
+fn filler(number: u64) -> u8 {
+    number as u8 | 1
+}
+
+/// Sends twice as many bytes as the process may hold.
+fn assert_producer_is_held_back<P: Payload>(payload: fn(u8) -> P) {
+    let chunks = 128 * MIB / payload(0).as_ref().len() as u64;
+    let engine = Engine::builder().cores(2).start().unwrap();
+    let consumer = engine.spawn(Consumer {
+        received: 0,
+        last: None,
     });
+    for number in 0..chunks {
+        consumer
+            .send_blocking(Chunk(number, payload(filler(number))))
+            .unwrap();
+    }
+    assert_eq!(consumer.ask(Get).wait().unwrap(), chunks);
+    let peak = peak_resident();
+    eprintln!("{peak} bytes at the peak");
+    assert!(peak < 64 * MIB);
+}
+
+#[test]
+fn a_fast_producer_of_events_that_own_memory_stays_under_64_mib_and_loses_nothing() {
+    isolated(|| assert_producer_is_held_back(|byte| vec![byte; 8 * 1024]));
+}
+
+#[test]
+fn a_fast_producer_of_large_events_stays_under_64_mib_and_loses_nothing() {
+    isolated(|| assert_producer_is_held_back(|byte| [byte; 64 * 1024]));
 }

@@ -310,3 +310,60 @@ fn an_async_start_that_fails_or_is_killed_has_no_on_stop() {
         assert_eq!(journal.of("source"), ["started", "stopped", "dropped"]);
     });
 }
+
+#[test]
+fn an_ask_begun_in_a_handler_can_be_awaited_elsewhere() {
+    on_threads(|world| {
+        let (holder, futures) = (world.puppet("holder", 1), Log::default());
+        let log = futures.clone();
+        world.get(waiter(&world).ask(Await::new(async move {
+            let mut future = Box::pin(holder.ask(Hold).into_future());
+            poll_fn(|context| Poll::Ready(assert!(future.as_mut().poll(context).is_pending())))
+                .await;
+            log.push(future);
+            Ok(0)
+        })));
+        let future = world.outcome(&futures);
+        let elsewhere = thread::spawn(|| pollster::block_on(future));
+        world.take_held(holder).send(5);
+        assert_eq!(elsewhere.join().unwrap().unwrap(), 5);
+        world.until_only_actors(2);
+    });
+}
+
+#[test]
+fn a_handler_can_wait_for_room_in_an_actor_with_a_capacity() {
+    on_both(|world| {
+        for core in 0..2 {
+            let narrow = world
+                .reserve_on(core)
+                .capacity(2)
+                .spawn(world.role("narrow").factory());
+            world.get(waiter(&world).ask(Await::new(async move {
+                for number in 0..50 {
+                    narrow.send_async(Note(number)).await?;
+                }
+                Ok(0)
+            })));
+            world.until_written("narrow got 49");
+            let got = (0..50).map(|number| format!("got {number}"));
+            assert_eq!(world.journal.of("narrow")[1..], Vec::from_iter(got));
+            world.journal.take();
+        }
+    });
+}
+
+#[test]
+fn a_restart_along_with_a_sibling_cancels_the_handler_and_keeps_what_waits() {
+    on_both(|world| {
+        let policy = Restart::on_failure().scope(qb_runtime::RestartScope::OneForAll);
+        let journal = world.journal.clone();
+        let waiter = world.supervise_on(0, policy, move || Waiter(journal.clone()));
+        let sibling = world.supervise_on(1, policy, world.role("sibling").factory());
+        let _release = occupy(&world, waiter);
+        waiter.send(Note(1));
+        sibling.send(Fail("planted"));
+        world.until_written("waiter got 1");
+        assert_eq!(world.journal.of("waiter"), ["began", "stopped", "got 1"]);
+    });
+}

@@ -181,3 +181,30 @@ fn a_very_deep_tree_stops_without_overflowing_the_stack() {
         assert_eq!(drops.count(), 100_000);
     });
 }
+
+#[test]
+fn a_parent_that_waits_for_a_child_refuses_requests_and_can_still_be_killed() {
+    #[actor]
+    struct Stubborn;
+
+    #[actor]
+    impl Stubborn {
+        #[on_start]
+        async fn start(&mut self) {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    on_both(|world| {
+        for core in 0..2 {
+            let parent = world.puppet("parent", 0);
+            let child = world.inside(parent, move |_, ctx| ctx.spawn_on(core, || Stubborn));
+            parent.stop();
+            assert_eq!(world.error(parent.ask(Echo(1))).kind(), AskErrorKind::Gone);
+            parent.kill();
+            assert_eq!(world.get(parent.stopped()), Exit::Killed);
+            assert_eq!(world.get(child.stopped()), Exit::Killed);
+        }
+        world.until_only_actors(0);
+    });
+}

@@ -419,3 +419,15 @@ fn a_backoff_doubles_up_to_its_maximum() {
         );
     });
 }
+
+#[test]
+fn many_asks_that_each_retry_often_all_get_their_own_answers() {
+    on_both(|world| {
+        let a = world.puppet("a", 1);
+        let backoff = Backoff::exponential(ms(0), ms(0));
+        let retries =
+            || ask::all([30, 0, 45, 7].map(|failures| flaky(a, failures, backoff).0)).boxed();
+        assert_eq!(everywhere(&world, retries), Ok(vec![31, 1, 46, 8]));
+        world.until_only_actors(1);
+    });
+}

@@ -383,3 +383,24 @@ fn a_shutdown_in_the_middle_of_a_flood_returns() {
         },
     );
 }
+
+#[test]
+fn the_dead_letter_hook_can_send_the_event_on() {
+    let heirs = Log::<Addr<Puppet>>::default();
+    let known = heirs.clone();
+    Drivers::Both.run(
+        move |builder| {
+            let known = known.clone();
+            builder.on_dead_letter(move |letter| {
+                known.take()[0].send(letter.downcast::<Note>().unwrap())
+            })
+        },
+        move |world| {
+            let dead = world.puppet("dead", 0);
+            heirs.push(world.puppet("heir", 1));
+            dead.stop();
+            dead.send(Note(3));
+            world.until_written("heir got 3");
+        },
+    );
+}

@@ -430,3 +430,45 @@ fn the_report_keeps_the_first_failures_and_not_all() {
         assert!(report.failures().len() < puppets.len());
     });
 }
+
+#[test]
+fn a_panic_in_the_drop_of_a_reply_that_nobody_waits_for_spares_the_askers_core() {
+    #[event(reply = Bomb)]
+    struct Order;
+
+    #[actor]
+    struct Supplier;
+
+    #[actor]
+    impl Supplier {
+        #[on]
+        fn order(&self, _: Order) -> Bomb {
+            Bomb
+        }
+    }
+
+    on_both(|world| {
+        let supplier = world.spawn_on(1, || Supplier);
+        world.puppet("asker", 0).send(Run::new(move |_, ctx| {
+            supplier
+                .ask(Order)
+                .on_reply(ctx, |_, bomb, _| std::mem::forget(bomb));
+            ctx.stop();
+        }));
+        assert_eq!(world.outcome(&world.failures).message(), "bomb");
+        assert_eq!(world.get(world.puppet("neighbour", 0).ask(Echo(1))), 1);
+    });
+}
+
+#[test]
+fn a_panic_in_the_drop_of_what_an_ask_held_fails_the_actor_that_made_it() {
+    on_both(|world| {
+        let asker = world.supervise_on(0, Restart::on_failure(), world.role("asker").factory());
+        let (refuser, bomb) = (world.puppet("refuser", 1), Bomb);
+        let unused = ask::all([refuser.ask(Refuse("no"))]).map(|_| std::mem::forget(bomb));
+        world.start_in(asker, unused.timeout(HOUR));
+        world.until_written("asker failed: bomb");
+        assert_eq!(world.get(asker.ask(Echo(1))), 1);
+        world.until_only_actors(2);
+    });
+}

@@ -340,3 +340,27 @@ fn ticks_come_until_turned_off_and_again_when_turned_on() {
         }
     });
 }
+
+#[test]
+fn a_broadcast_keeps_its_place_among_its_senders_events_and_waits_for_a_restart() {
+    on_both(|world| {
+        let sender = world.puppet("sender", 0);
+        let pause = qb_runtime::Backoff::exponential(ms(2), ms(2));
+        for (name, core) in [("near", 0), ("far", 1)] {
+            let role = world.role(name).factory();
+            let puppet = world.supervise_on(core, Restart::on_failure().backoff(pause), role);
+            world.get(puppet.started());
+            world.inside(sender, move |_, ctx| {
+                puppet.send(Fail("planted"));
+                puppet.send(Note(1));
+                ctx.engine().broadcast(Note(2));
+                puppet.send(Note(3));
+            });
+            world.until_written(&format!("{name} got 3"));
+            assert_eq!(
+                world.journal.of(name)[3..],
+                ["started", "got 1", "got 2", "got 3"]
+            );
+        }
+    });
+}

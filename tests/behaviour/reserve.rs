@@ -119,3 +119,34 @@ fn a_slot_can_be_supervised() {
         assert_eq!(world.finish().count("a started"), 2);
     });
 }
+
+#[test]
+fn the_name_of_a_slot_is_in_its_actors_failures_across_restarts() {
+    on_both(|world| {
+        let slot = world.reserve::<Puppet>().name("worker-7");
+        let puppet = slot.supervise(Restart::on_failure(), world.role("a").factory());
+        for _ in 0..2 {
+            let error = world.error(puppet.ask(Fail("planted")));
+            assert_contains(error.failure().unwrap(), "worker-7");
+        }
+    });
+}
+
+#[test]
+fn a_slot_that_outlives_its_parent_or_is_killed_spawns_nothing() {
+    on_both(|world| {
+        let parent = world.puppet("parent", 0);
+        let orphaned = world.inside(parent, |_, ctx| ctx.reserve_on::<Puppet>(1));
+        parent.stop();
+        world.get(parent.stopped());
+        let killed = world.reserve_on::<Puppet>(1);
+        killed.addr().kill();
+        world.get(killed.addr().stopped());
+        for slot in [orphaned, killed] {
+            let late = slot.spawn(world.role("late").factory());
+            assert_eq!(world.error(late.ask(Echo(1))).kind(), AskErrorKind::Gone);
+        }
+        world.until_only_actors(0);
+        assert_eq!(world.finish().count("late started"), 0);
+    });
+}

@@ -283,3 +283,26 @@ fn an_engine_dropped_on_its_own_core_shuts_down_without_a_deadlock() {
         ));
     });
 }
+
+#[test]
+fn a_shutdown_lets_a_returned_ask_finish_for_its_asker() {
+    #[actor]
+    struct Slow;
+
+    #[actor]
+    impl Slow {
+        #[on]
+        fn echo(&self, Echo(number): Echo) -> impl Ask<Reply = u32> {
+            ask::sleep(ms(20)).and_ask(move |()| ask::blocking(move || number))
+        }
+    }
+
+    Drivers::Both.run(no_timeout, |world| {
+        let outcome = world.start_in(
+            world.puppet("asker", 0),
+            world.spawn_on(1, || Slow).ask(Echo(3)),
+        );
+        world.finish();
+        assert_eq!(outcome.take().remove(0).unwrap(), 3);
+    });
+}

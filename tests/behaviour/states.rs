@@ -317,3 +317,37 @@ fn postponed_events_hold_back_no_producer() {
         assert!(entered.take().into_iter().eq(0..200_000));
     });
 }
+
+#[test]
+fn a_restart_offers_postponed_events_to_the_new_value() {
+    #[actor]
+    struct Brittle(Door);
+
+    #[actor(state = self.0)]
+    impl Brittle {
+        #[on]
+        fn knock(&mut self, _: Knock, ctx: &mut Ctx<Self>) {
+            ctx.fail("planted");
+        }
+
+        #[on(Door::Open)]
+        fn echo(&self, Echo(number): Echo) -> u32 {
+            number
+        }
+
+        #[on_unhandled]
+        fn other(&mut self, event: Unhandled, ctx: &mut Ctx<Self>) {
+            event.postpone();
+            ctx.addr().send(Knock);
+        }
+    }
+
+    on_both(|world| {
+        let mut doors = [CLOSED, CLOSED, Door::Open].into_iter();
+        let brittle = world.supervise(Restart::on_failure(), move || {
+            Brittle(doors.next().unwrap())
+        });
+        assert_eq!(world.get(brittle.ask(Echo(4))), 4);
+        assert_eq!(world.failures.len(), 2);
+    });
+}
