@@ -41,9 +41,9 @@ extern crate self as qb_runtime;
 mod actor;
 pub mod ask;
 mod engine;
+mod group;
 #[cfg(feature = "nats")]
 pub mod nats;
-mod group;
 mod outcome;
 mod raw;
 mod scheduler;

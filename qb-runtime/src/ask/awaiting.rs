@@ -44,46 +44,78 @@ impl<P: Plan> AskFuture<P> {
 impl<P: Plan> Future for AskFuture<P> {
     type Output = Result<P::Output, AskError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let waker = context.waker();
-        let polled = Current::with(|core| {
-            loop {
-                match &mut self.0 {
-                    State::OnCore(job)
-                        if let Some(core) =
-                            core.filter(|core| core.port.number == job.0.port()) =>
-                    {
-                        return poll_job::<P::Run>(core, job.0, waker);
-                    }
-                    State::Outside(outside) => return outside.poll(waker),
-                    State::Moved(outside) => return outside.poll(waker),
-                    _ => {}
+        let (state, waker) = (&mut self.0, context.waker());
+        Current::with(|core| {
+            let (core, id) = match (core, &*state) {
+                (Some(core), State::OnCore(job)) if core.port.number == job.0.port() => {
+                    (core, job.0)
                 }
-                let next = match (mem::replace(&mut self.0, State::Done), core) {
-                    (State::Unstarted(plan, _), Some(core)) => {
-                        let awaited = Awaited::Wake {
-                            waker: Bell::new(core, waker),
-                            owner: core.awaiting_actor(),
-                        };
-                        Ok(State::OnCore(CoreJob(run_on_core(core, plan, awaited))))
+                (Some(core), State::Unstarted(..)) => {
+                    let State::Unstarted(plan, _) = mem::replace(state, State::Done) else {
+                        unreachable!()
+                    };
+                    let (id, is_done) = start_job(core, plan, waker);
+                    // Forgetting `Done` spares the hot path a call of the whole enum's drop.
+                    mem::forget(mem::replace(state, State::OnCore(CoreJob(id))));
+                    if !is_done {
+                        return Poll::Pending;
                     }
-                    (State::Unstarted(plan, simulation), None) => {
-                        Timed::start(plan, simulation).map(State::Outside)
-                    }
-                    (State::OnCore(job), _) => {
-                        Timed::start(Collect::<P::Run>(job, PhantomData), None).map(State::Moved)
-                    }
-                    _ => panic!("the future of an ask was polled after it had ended"),
-                };
-                match next {
-                    Ok(next) => self.0 = next,
-                    Err(result) => return Poll::Ready(result),
+                    (core, id)
                 }
+                _ => return state.poll_outside(waker),
+            };
+            let polled = poll_job::<P::Run>(core, id, waker);
+            if polled.is_ready() {
+                // The job is gone, so there is nothing to cancel.
+                mem::forget(mem::replace(state, State::Done));
             }
-        });
+            polled
+        })
+    }
+}
+
+/// Also returns whether the result is in already.
+#[inline(always)]
+fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
+    let awaited = Awaited::Wake {
+        waker: Bell::new(core, waker),
+        owner: core.awaiting_actor(),
+    };
+    let id = run_on_core(core, plan, awaited);
+    (
+        id,
+        core.slot(id)
+            .is_none_or(|slot| slot.body.lend::<Finished<P::Output>>().is_some()),
+    )
+}
+
+impl<P: Plan> State<P> {
+    #[inline(never)]
+    fn poll_outside(&mut self, waker: &Waker) -> Poll<Result<P::Output, AskError>> {
+        let polled = loop {
+            match self {
+                Self::Outside(outside) => break outside.poll(waker),
+                Self::Moved(outside) => break outside.poll(waker),
+                _ => {}
+            }
+            let next = match mem::replace(self, Self::Done) {
+                Self::Unstarted(plan, simulation) => {
+                    Timed::start(plan, simulation).map(Self::Outside)
+                }
+                Self::OnCore(job) => {
+                    Timed::start(Collect::<P::Run>(job, PhantomData), None).map(Self::Moved)
+                }
+                _ => panic!("the future of an ask was polled after it had ended"),
+            };
+            match next {
+                Ok(next) => *self = next,
+                Err(result) => break Poll::Ready(result),
+            }
+        };
         if polled.is_ready() {
-            self.0 = State::Done;
+            *self = Self::Done;
         }
         polled
     }
@@ -194,7 +226,7 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
         let bell = match self {
             Self::Forward(reply) => return reply.finish(entry, result),
@@ -209,7 +241,7 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn poll_job<R: Run<Output: Send + 'static>>(
     core: &Core,
     id: ActorId,

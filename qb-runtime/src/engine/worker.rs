@@ -18,8 +18,6 @@ const LONGEST_PASS: Duration = Duration::from_micros(200);
 const PASSES_BETWEEN_LOOKS: u32 = 16;
 const PATIENCE: u32 = 16;
 const SPINS_BETWEEN_LOOKS: u32 = 64;
-/// After this, a spinning core offers its CPU to other threads between looks.
-const SPIN_ALONE_FOR: Duration = Duration::from_micros(10);
 const SPIN_FOR: Duration = Duration::from_micros(50);
 /// Nobody wakes a core when its peer has caught up, so an overloaded core looks for itself.
 const OVERLOAD_NAP: Duration = Duration::from_millis(1);
@@ -160,6 +158,7 @@ impl Pace {
             SPINS_BETWEEN_LOOKS
         };
         let mut idle_since = None;
+        let had_mail = core.take_had_mail();
         let mut spin_for = SPIN_FOR;
         loop {
             for _ in 0..spins {
@@ -191,7 +190,8 @@ impl Pace {
                 Idle::Spin if self.is_oversubscribed => thread::yield_now(),
                 // Spinning without yielding would keep the CPU from the core that is to answer.
                 Idle::Park if self.is_oversubscribed && !offer_cpu() => spin_for = Duration::ZERO,
-                Idle::Park if !self.is_oversubscribed && idle_for >= SPIN_ALONE_FOR => {
+                // The outside thread that it has just served may be waiting for this very CPU.
+                Idle::Park if !self.is_oversubscribed && had_mail => {
                     offer_cpu();
                 }
                 _ => {}

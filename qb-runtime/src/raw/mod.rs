@@ -6,6 +6,7 @@ mod core_bound;
 mod current;
 mod lane;
 mod occupant;
+mod pages;
 mod queue;
 mod record;
 mod segment;

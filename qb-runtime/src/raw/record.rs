@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::arena::Block;
+use super::pages::prefetch;
 
 /// Larger values are boxed.
 const MAX_INLINE_BYTES: usize = 1024;
@@ -259,6 +260,18 @@ impl<P: Protocol> Parcel<P> {
         ManuallyDrop::new(unsafe { Record::<P>::read(self.block.start()) }).info()
     }
 
+    /// Says that it will be opened soon.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(self.block.start());
+        prefetch(
+            self.block
+                .start()
+                .wrapping_add(size_of::<Header<P>>() + 2 * WORD),
+        );
+    }
+
+    #[inline]
     pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is not dropped, so the block and its record each get one new owner. The block outlives `take`.

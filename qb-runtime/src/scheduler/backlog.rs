@@ -45,13 +45,18 @@ impl Core {
     }
 
     /// After a turn or a change of phase: reopens the fast path, or sees to it that waiting records are offered.
+    #[inline(always)]
     pub(super) fn review(&self, id: ActorId, slot: &Slot) {
-        if slot.phase.get() != Phase::Running || self.id_of(slot) != id {
-            return;
+        if slot.phase.get() == Phase::Running && self.id_of(slot) == id {
+            match slot.extra() {
+                Some(extra) => self.review_waiting(id, slot, &extra),
+                None => self.open(id, slot),
+            }
         }
-        let Some(extra) = slot.extra() else {
-            return self.open(id, slot);
-        };
+    }
+
+    /// `review` for an actor that is known to be running.
+    pub(super) fn review_waiting(&self, id: ActorId, slot: &Slot, extra: &Extra) {
         let has_postponed = !extra.postponed.borrow().is_empty();
         if has_postponed
             && slot
@@ -91,7 +96,14 @@ impl Core {
                 self.run_turn(|| parcel.open(|record| self.deliver_and_review(id, slot, record)));
             }
             extra.is_catching_up.set(false);
-            if extra.backlog.borrow().len() <= CONGESTED_LEN / 2 {
+            // Its next visit comes after those of all the others, and its record has long left the cache.
+            extra
+                .backlog
+                .borrow()
+                .front()
+                .into_iter()
+                .for_each(Parcel::prefetch);
+            if extra.is_congested.get() && extra.backlog.borrow().len() <= CONGESTED_LEN / 2 {
                 self.set_congested(id, &extra, false);
             }
             self.review(id, slot);

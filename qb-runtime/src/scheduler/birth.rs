@@ -224,7 +224,7 @@ impl Core {
     /// The actor's `on_start` or async handler has returned.
     #[inline]
     pub(super) fn resume(&self, id: ActorId, slot: &Slot) {
-        if self.failure.borrow().is_some() {
+        if self.has_failed_turn() {
             return;
         }
         slot.phase.set(Phase::Running);

@@ -13,7 +13,6 @@ pub enum Chore {
     Fail(Failure),
     /// The last child of a stopping actor has ended.
     Finish(ActorId),
-    PollTask(ActorId),
     Review(ActorId),
 }
 
@@ -29,7 +28,12 @@ impl Core {
     pub(super) fn attend(&self) {
         loop {
             self.port.set_attention(false);
-            if let Some(failure) = self.failure.take() {
+            if let Some(id) = self.unpolled_task.take()
+                && !self.has_failed_turn()
+            {
+                self.poll_task(id);
+            }
+            if let Some(failure) = self.take_turn_failure() {
                 self.handle_failure(failure);
                 continue;
             }
@@ -65,7 +69,6 @@ impl Core {
                 .actor_slot(id)
                 .into_iter()
                 .for_each(|slot| self.resume_ending(id, slot)),
-            Chore::PollTask(id) => self.poll_task(id),
             Chore::Review(id) => self
                 .slot(id)
                 .into_iter()

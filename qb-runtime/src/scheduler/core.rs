@@ -40,6 +40,8 @@ pub struct Core {
     pub(super) no_slot: Slot,
 
     pub(super) chores: RefCell<VecDeque<Chore>>,
+    /// The actor whose async handler began in the turn in progress.
+    pub(super) unpolled_task: Cell<Option<ActorId>>,
     /// The first failure of the turn in progress.
     pub(super) failure: RefCell<Option<Failure>>,
     /// Replies dropped in the turn in progress. How the turn ends decides what their askers hear.
@@ -49,6 +51,7 @@ pub struct Core {
     /// The batch last taken from the inbox.
     pub(super) mail: RefCell<Queue>,
     pub(super) mail_waited: Cell<u32>,
+    pub(super) had_mail: Cell<bool>,
     pub(super) catching_up: RefCell<VecDeque<ActorId>>,
     pub(super) tickers: RefCell<BTreeSet<ActorId>>,
     pub(super) timers: RefCell<Timers>,
@@ -112,11 +115,13 @@ impl Core {
             floors: port.ids.lock().floors(),
             no_slot: Slot::vacant(port.own_id()),
             chores: RefCell::default(),
+            unpolled_task: Cell::new(None),
             failure: RefCell::default(),
             orphans: RefCell::default(),
             lanes: Lanes::new(&shared.ports, port),
             mail: RefCell::default(),
             mail_waited: Cell::new(0),
+            had_mail: Cell::new(false),
             catching_up: RefCell::default(),
             tickers: RefCell::default(),
             timers: RefCell::default(),

@@ -217,7 +217,7 @@ impl Core {
         if let Err(cause) = catch(|| code(&ending.exit)) {
             self.fail_turn(*cause);
         }
-        if let Some(failure) = self.failure.take() {
+        if let Some(failure) = self.take_turn_failure() {
             self.fail_while_ending(failure, ending);
         }
         self.settle_orphans(|| AskError::after(&ending.exit));

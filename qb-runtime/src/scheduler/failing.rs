@@ -38,10 +38,24 @@ impl Core {
     pub fn fail_turn(&self, cause: Cause) {
         let failure = self.failure_of_turn(cause);
         self.port.set_attention(true);
-        if self.failure.borrow().is_some() {
+        if self.has_failed_turn() {
             self.shared.log_failure(&failure);
         } else {
             self.failure.replace(Some(failure));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_failed_turn(&self) -> bool {
+        self.failure.borrow().is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn take_turn_failure(&self) -> Option<Failure> {
+        if self.has_failed_turn() {
+            self.failure.take()
+        } else {
+            None
         }
     }
 

@@ -72,7 +72,7 @@ pub struct Extra {
     pub postponed: RefCell<VecDeque<Parcel>>,
     pub postponed_in: Cell<Variant>,
 
-    pub task: Cell<Option<Task>>,
+    pub task: RefCell<Option<Task>>,
     pub task_waker: OnceCell<TaskWaker>,
     pub stops_after_task: Cell<bool>,
 
@@ -149,8 +149,14 @@ impl Slot {
         extra
     }
 
+    #[inline]
     pub fn ensure_extra(&self) -> Rc<Extra> {
-        let extra = self.extra.take().unwrap_or_default();
+        self.extra().unwrap_or_else(|| self.add_extra())
+    }
+
+    #[cold]
+    fn add_extra(&self) -> Rc<Extra> {
+        let extra = Rc::<Extra>::default();
         self.extra.set(Some(extra.clone()));
         extra
     }

@@ -86,6 +86,7 @@ impl Core {
                 return 1;
             }
             self.mail_waited.set(0);
+            self.had_mail.set(true);
             self.port.inbox.take_mail(&mut self.mail.borrow_mut());
         }
         self.dispatch_mail(pass.budget)
@@ -157,6 +158,12 @@ impl Core {
         self.lanes.flush();
         self.stamp_timers();
         self.review_overload();
+    }
+
+    /// Whether anything came through the inbox since the last call.
+    #[inline]
+    pub fn take_had_mail(&self) -> bool {
+        self.had_mail.take()
     }
 
     /// Whether another thread has sent anything. It is cheap enough to spin on.

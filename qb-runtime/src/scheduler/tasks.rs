@@ -43,15 +43,17 @@ impl Wake for Bell {
 
 impl Core {
     /// Called from the actor's turn. The first poll comes when that turn has returned the actor to its slot.
+    #[inline]
     pub fn begin_task(&self, id: ActorId, future: PooledFuture) {
         let slot = self.slot(id).expect("an actor that is running has a slot");
         slot.enter(Phase::Busy);
-        slot.ensure_extra().task.set(Some(Task {
+        *slot.ensure_extra().task.borrow_mut() = Some(Task {
             future,
             turn: self.saved_turn(),
-        }));
+        });
         self.port.vitals.in_flight.add(1);
-        self.add_chore(Chore::PollTask(id));
+        self.unpolled_task.set(Some(id));
+        self.port.set_attention(true);
     }
 
     /// The actor whose task is being polled, if `waker` is that task's own and not a combinator's.
@@ -76,9 +78,9 @@ impl Core {
         let Some((slot, extra)) = self.slot(id).and_then(|slot| Some((slot, slot.extra()?))) else {
             return;
         };
-        let Some(mut task) = extra.task.take() else {
-            return;
-        };
+        // No user code can reach it: a task is cancelled, begun and polled only between turns.
+        let mut place = extra.task.borrow_mut();
+        let Some(task) = &mut *place else { return };
         let TaskWaker { waker, .. } = extra.task_waker.get_or_init(|| {
             let bell = Arc::new(Bell {
                 actor: id,
@@ -96,16 +98,18 @@ impl Core {
         let polled = catch(|| task.future.poll(&mut Context::from_waker(waker)));
         self.turn.awaiting.set(None);
         match polled {
-            Ok(Poll::Pending) => extra.task.set(Some(task)),
+            Ok(Poll::Pending) => {}
             // The ending that follows drops the task, where a second panic is contained.
-            Err(cause) => {
-                extra.task.set(Some(task));
-                self.fail_turn(*cause);
-            }
+            Err(cause) => self.fail_turn(*cause),
             Ok(Poll::Ready(())) => {
-                drop(task);
+                *place = None;
                 self.port.vitals.in_flight.add(-1);
-                self.resume(id, slot);
+                if slot.started.get() && !self.has_failed_turn() {
+                    slot.phase.set(Phase::Running);
+                    self.review_waiting(id, slot, &extra);
+                } else {
+                    self.resume(id, slot);
+                }
                 if slot.phase.get() == Phase::Running && extra.stops_after_task.take() {
                     self.add_chore(Chore::End(id, Exit::Stopped));
                 }
