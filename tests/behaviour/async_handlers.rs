@@ -318,8 +318,8 @@ fn an_ask_begun_in_a_handler_can_be_awaited_elsewhere() {
         let log = futures.clone();
         world.get(waiter(&world).ask(Await::new(async move {
             let mut future = Box::pin(holder.ask(Hold).into_future());
-            poll_fn(|context| Poll::Ready(assert!(future.as_mut().poll(context).is_pending())))
-                .await;
+            let first = poll_fn(|context| Poll::Ready(future.as_mut().poll(context))).await;
+            assert!(first.is_pending());
             log.push(future);
             Ok(0)
         })));

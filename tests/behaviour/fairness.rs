@@ -149,13 +149,16 @@ fn no_wake_up_is_lost_between_cores() {
         }
     }
 
-    on_threads(|world| {
-        let player =
-            |core| world.spawn_on(core, move || Player(fastrand::Rng::with_seed(core as u64)));
-        let (first, second) = (player(0), player(1));
-        first.send(Ball(2 * 100_000, second));
-        assert_eq!(world.get(first.stopped()), qb_runtime::Exit::Stopped);
-    });
+    for seed in 0..10 {
+        on_threads(move |world| {
+            let [first, second] = [0, 1].map(|core| {
+                let random = fastrand::Rng::with_seed(2 * seed + core as u64);
+                world.spawn_on(core, || Player(random))
+            });
+            first.send(Ball(2 * 10_000, second));
+            assert_eq!(world.get(first.stopped()), qb_runtime::Exit::Stopped);
+        });
+    }
 }
 
 #[test]
