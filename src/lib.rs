@@ -12,6 +12,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "../README.md",
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
     failure: "../docs/failure.md",
@@ -19,5 +20,6 @@ pages! {
 
 #[cfg(feature = "ecosystem")]
 pages! {
+    readme: "../README.md",
     tokio_and_nats: "../docs/tokio-and-nats.md",
 }
