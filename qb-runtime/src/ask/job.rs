@@ -4,7 +4,7 @@ use super::context::{Context, Place, Waiter};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
 use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Core, Kind, Role, Signal, Slot};
+use crate::scheduler::{Chore, Core, Kind, Role, Signal, Slot};
 
 /// What becomes of a job's result.
 pub trait Finish<T>: Sized + 'static {
@@ -75,8 +75,25 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: 
     id
 }
 
+/// A `Drop` that panics leaves the run in the middle of a step, so it must get no further signal.
+struct DiscardOnPanic<'a>(&'a Core, ActorId);
+
+impl Drop for DiscardOnPanic<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        self.0.add_chore(Chore::Discard(self.1));
+    }
+}
+
 impl<R: Run, F: Finish<R::Output>> Job<R, F> {
-    fn signal(core: &Core, id: ActorId, slot: &Slot, mut signal: Signal<'_>) {
+    fn signal(core: &Core, id: ActorId, slot: &Slot, signal: Signal<'_>) {
+        let guard = DiscardOnPanic(core, id);
+        Self::resume(core, id, slot, signal);
+        std::mem::forget(guard);
+    }
+
+    #[inline(always)]
+    fn resume(core: &Core, id: ActorId, slot: &Slot, mut signal: Signal<'_>) {
         let Some(mut loan) = slot.body.lend::<Self>() else {
             return signal.discard(Some(id));
         };

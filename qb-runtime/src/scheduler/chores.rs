@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::entries::Whereabouts;
-use super::{Core, Role};
+use super::refusal::contain_stray;
+use super::{Core, Info, Role};
 use crate::outcome::{ActorId, AskError, AskErrorKind, Exit, Failure};
 
 pub enum Chore {
@@ -13,6 +14,8 @@ pub enum Chore {
     Fail(Failure),
     /// The last child of a stopping actor has ended.
     Finish(ActorId),
+    /// Remove an entry that a panic left half changed.
+    Discard(ActorId),
     Review(ActorId),
 }
 
@@ -69,10 +72,19 @@ impl Core {
                 .actor_slot(id)
                 .into_iter()
                 .for_each(|slot| self.resume_ending(id, slot)),
+            Chore::Discard(id) => self.discard(id),
             Chore::Review(id) => self
                 .slot(id)
                 .into_iter()
                 .for_each(|slot| self.review(id, slot)),
+        }
+    }
+
+    #[cold]
+    fn discard(&self, id: ActorId) {
+        // If the value's `Drop` panics, the second round finds the entry empty.
+        for _ in 0..2 {
+            contain_stray(id, Info::NO_EVENT, || self.remove(id));
         }
     }
 
