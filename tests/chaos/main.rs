@@ -1,0 +1,57 @@
+//! Random programs on both drivers, checked against the guarantees.
+//!
+//! `QB_CHAOS_SEEDS` says how many seeds each driver runs, and `QB_SEED` replays one.
+
+mod asks;
+mod driver;
+mod ledger;
+mod node;
+mod scenario;
+mod world;
+
+use std::env;
+use std::ops::Range;
+
+use driver::Driver;
+
+fn seeds(default_count: u64) -> Range<u64> {
+    let number = |name| {
+        let text = env::var(name).ok()?;
+        let parsed = text.trim().parse::<u64>();
+        Some(parsed.unwrap_or_else(|_| panic!("{name} is {text:?}: set it to a whole number")))
+    };
+    match number("QB_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number("QB_CHAOS_SEEDS").unwrap_or(default_count),
+    }
+}
+
+fn run_all(seeds: Range<u64>, start: driver::Start) {
+    let mut tally = ledger::Tally::default();
+    for seed in seeds.clone() {
+        tally += scenario::run(seed, start).tally;
+    }
+    println!("seeds {seeds:?}: {tally:?}");
+    assert!(
+        seeds.count() < 100 || tally.has_some_of_each(),
+        "the chaos is too tame: {tally:?}"
+    );
+}
+
+#[test]
+fn guarantees_hold_on_the_simulator() {
+    run_all(seeds(500), Driver::simulator);
+}
+
+#[test]
+fn guarantees_hold_on_threads() {
+    run_all(seeds(200), Driver::threads);
+}
+
+#[test]
+fn one_seed_gives_one_simulated_run() {
+    for seed in seeds(50).take(1000) {
+        let history = || scenario::run(seed, Driver::simulator).history;
+        assert!(history() == history(), "seed {seed} gave two runs");
+    }
+}

@@ -1,0 +1,207 @@
+//! What the driver and all actors share: the dice, the addresses, and the things that anybody may do.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use qb_runtime::prelude::*;
+use qb_runtime::{Backoff, EngineHandle, GiveUp, RestartScope, Slot};
+
+use crate::ledger::{Duty, Ledger, Sender, Token, TokenId, planned_panic, then_drop};
+use crate::node::{BigNote, Node, Note, Picky, Rumour, SlowNote, Stamp};
+
+pub struct World {
+    pub ledger: Ledger,
+    pub cores: usize,
+    dice: Mutex<fastrand::Rng>,
+    /// Each deed of an actor takes one, so every run comes to rest.
+    fuel: AtomicUsize,
+    /// One chance in this many at each place where user code can fail.
+    fault_odds: usize,
+    /// Dead ones too.
+    addresses: Mutex<Vec<Addr<Node>>>,
+    pub roots: Mutex<Vec<Addr<Node>>>,
+    reserved: Mutex<Vec<Slot<Node>>>,
+}
+
+impl World {
+    pub fn new(mut dice: fastrand::Rng, ledger: Ledger, cores: usize) -> Arc<Self> {
+        Arc::new(Self {
+            ledger,
+            cores,
+            fuel: AtomicUsize::new(dice.usize(20..600)),
+            fault_odds: [12, 40, 150, 1000][dice.usize(..4)],
+            dice: Mutex::new(dice),
+            addresses: Mutex::default(),
+            roots: Mutex::default(),
+            reserved: Mutex::default(),
+        })
+    }
+
+    pub fn roll(&self, range: Range<usize>) -> usize {
+        self.dice.lock().unwrap().usize(range)
+    }
+
+    pub fn one_in(&self, odds: usize) -> bool {
+        self.roll(0..odds) == 0
+    }
+
+    pub fn delay(&self) -> Duration {
+        Duration::from_micros([0, 1, 50, 200, 1000][self.roll(0..5)])
+    }
+
+    pub fn take_fuel(&self) -> bool {
+        let less = |fuel: usize| fuel.checked_sub(1);
+        self.fuel
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, less)
+            .is_ok()
+    }
+
+    pub fn calm_down(&self) {
+        self.fuel.store(0, Ordering::SeqCst);
+    }
+
+    pub fn is_faulty(&self) -> bool {
+        self.one_in(self.fault_odds) && self.take_fuel()
+    }
+
+    pub fn maybe_panic(&self) {
+        if self.is_faulty() {
+            planned_panic();
+        }
+    }
+
+    /// A token whose `Drop` may panic.
+    pub fn risky_token(&self, duty: Duty) -> Token {
+        let mut token = self.ledger.token(duty);
+        token.panics_when_dropped = self.one_in(3) && self.is_faulty();
+        token
+    }
+
+    /// Mostly a young one, since the old are mostly dead.
+    pub fn anybody(&self) -> Addr<Node> {
+        let addresses = self.addresses.lock().unwrap();
+        let among = if self.one_in(3) { usize::MAX } else { 6 };
+        addresses[self.roll(addresses.len().saturating_sub(among)..addresses.len())]
+    }
+
+    pub fn introduce(&self, addr: Addr<Node>) {
+        self.addresses.lock().unwrap().push(addr);
+    }
+
+    pub fn stamp(&self, from: Sender, to: Addr<Node>) -> Stamp {
+        Stamp {
+            token: self.risky_token(Duty::Event),
+            from,
+            to: to.id(),
+        }
+    }
+
+    pub fn send_something(&self, from: Sender, engine: &EngineHandle) {
+        let to = self.anybody();
+        let stamp = || self.stamp(from, to);
+        match self.roll(0..100) {
+            0 => (0..self.roll(1..1200)).for_each(|_| to.send(Note(stamp()))),
+            1..5 => engine.broadcast(Rumour(Arc::new(self.ledger.token(Duty::None)), from)),
+            5..10 => to.send(BigNote(stamp(), [0xA5; _])),
+            10..20 => to.id().send_dyn(Note(stamp())),
+            20..30 => to.recipient().send(Note(stamp())),
+            30..40 => {
+                if let Err(refused) = to.try_send(Note(stamp())) {
+                    let Note(mut stamp) = refused.into_inner();
+                    stamp.token.panics_when_dropped = false;
+                    stamp.token.use_up();
+                }
+            }
+            40..55 => to.send(Picky(stamp())),
+            55..70 => to.send(SlowNote(stamp())),
+            _ => to.send(Note(stamp())),
+        }
+    }
+
+    pub fn end_somebody(&self) {
+        if self.one_in(2) {
+            self.anybody().stop();
+        } else {
+            self.anybody().kill();
+        }
+    }
+
+    pub fn spawn_root(self: &Arc<Self>, engine: &EngineHandle) {
+        let slot = engine.reserve_on(self.roll(0..self.cores));
+        self.roots.lock().unwrap().push(slot.addr());
+        self.take_slot(slot, None);
+    }
+
+    /// Makes the address known, and fills the slot now or leaves it to anybody.
+    pub fn take_slot(self: &Arc<Self>, mut slot: Slot<Node>, parent: Option<TokenId>) {
+        if self.one_in(6) {
+            slot = slot.capacity(self.roll(1..5));
+        }
+        self.introduce(slot.addr());
+        if self.one_in(8) {
+            self.reserved.lock().unwrap().push(slot);
+        } else {
+            self.fill(slot, parent);
+        }
+    }
+
+    pub fn settle_a_reservation(self: &Arc<Self>) {
+        let slot = self.reserved.lock().unwrap().pop();
+        if let Some(slot) = slot.filter(|_| !self.one_in(3)) {
+            self.fill(slot, None);
+        }
+    }
+
+    pub fn cancel_reservations(&self) {
+        let _dropped_after_the_lock = mem::take(&mut *self.reserved.lock().unwrap());
+    }
+
+    fn fill(self: &Arc<Self>, slot: Slot<Node>, parent: Option<TokenId>) {
+        if self.one_in(3) {
+            let mut factory = self.factory(parent);
+            slot.spawn(move || {
+                let node = factory();
+                then_drop(node, factory)
+            });
+        } else {
+            slot.supervise(self.policy(), self.factory(parent));
+        }
+    }
+
+    pub fn factory(self: &Arc<Self>, parent: Option<TokenId>) -> impl FnMut() -> Node + use<> {
+        // A factory that is never run may be dropped by whoever spawns, and the driver could not take a panic.
+        let keepsake = match parent {
+            Some(_) => self.risky_token(Duty::None),
+            None => self.ledger.token(Duty::None),
+        };
+        let world = self.clone();
+        move || {
+            let _captured = &keepsake;
+            world.maybe_panic();
+            Node::new(&world, parent)
+        }
+    }
+
+    pub fn policy(&self) -> Restart {
+        use RestartScope::{OneForAll, OneForOne, RestForOne};
+        if self.one_in(8) {
+            return Restart::never();
+        }
+        let mut policy = Restart::on_failure()
+            .limit(self.roll(1..6) as u32, Duration::from_secs(60))
+            .scope([OneForOne, OneForOne, OneForAll, RestForOne][self.roll(0..4)]);
+        if self.one_in(2) {
+            policy = policy.backoff(Backoff::fixed(self.delay()));
+        }
+        if self.one_in(3) {
+            policy = policy.give_up(GiveUp::Stop);
+        }
+        if self.one_in(6) {
+            policy = policy.health_check(Duration::from_micros(700), Duration::from_micros(300));
+        }
+        policy
+    }
+}
