@@ -16,7 +16,7 @@ use crossbeam_utils::CachePadded;
 use super::pages::CACHE_LINE;
 use super::record::{self, Payload, Protocol, Record, WORD};
 use super::segment::{SEGMENT_BYTES, Segment};
-use super::sync::{Arc, AtomicPtr, AtomicUsize, Ordering};
+use super::sync::{Arc, AtomicPtr, AtomicUsize, Ordering, shadow};
 
 const MAX_BATCH_BYTES: usize = 4096;
 const MAX_SPARE_SEGMENTS: usize = 64;
@@ -34,7 +34,7 @@ struct Lane<P: Protocol> {
     returned: AtomicPtr<u8>,
     spare_count: AtomicUsize,
     in_use_count: AtomicUsize,
-    protocol: PhantomData<fn() -> P>,
+    protocol: PhantomData<fn(P) -> P>,
 }
 
 // SAFETY: routes and payloads are `Send`, and `cursor` has one user at a time, as `state` says.
@@ -59,13 +59,14 @@ fn next_line(at: *mut u8) -> *mut u8 {
 /// `line` is the line of a live segment on which the next or the open batch begins.
 unsafe fn stamp<'a>(line: *mut u8) -> &'a AtomicPtr<u8> {
     // SAFETY: the word is aligned, was zeroed before the segment was shared, and is only used as a stamp.
-    unsafe { AtomicPtr::from_ptr(line.cast()) }
+    unsafe { shadow::atomic_at(line) }
 }
 
 fn zeroed(segment: Segment) -> *mut u8 {
     let start = segment.into_raw();
     // SAFETY: this is the whole of a segment that we own.
     unsafe { start.write_bytes(0, SEGMENT_BYTES) };
+    shadow::zeroed(start, SEGMENT_BYTES);
     start
 }
 
@@ -75,6 +76,7 @@ unsafe fn pop_segment(list: &Cell<*mut u8>) -> Option<Segment> {
     let first = list.get();
     // SAFETY: the caller's promise.
     (!first.is_null()).then(|| unsafe {
+        shadow::read(first, WORD);
         list.set(first.cast::<*mut u8>().read());
         Segment::from_raw(first)
     })
@@ -199,6 +201,7 @@ impl<P: Protocol> Producer<P> {
     #[inline(always)]
     fn claim(&self, size: usize) -> *mut u8 {
         assert!(self.has_room(size));
+        shadow::written(self.write.get(), size);
         self.write.replace(self.write.get().wrapping_add(size))
     }
 
@@ -236,6 +239,7 @@ pub struct Consumer<P: Protocol> {
 impl<P: Protocol> Consumer<P> {
     #[inline(always)]
     fn cursor(&self) -> &Cursor {
+        shadow::read(self.lane.cursor.get().cast(), WORD);
         // SAFETY: the cursor is the consumer's, and only `&mut self` changes it.
         unsafe { &*self.lane.cursor.get() }
     }
@@ -288,6 +292,7 @@ impl<P: Protocol> Lane<P> {
     /// Nobody else uses the cursor during the call.
     #[inline(always)]
     unsafe fn drain_batch(&self, budget: usize, mut take: impl FnMut(Record<'_, P>)) -> usize {
+        shadow::written(self.cursor.get().cast(), WORD);
         // SAFETY: the caller's promise.
         let cursor = unsafe { &mut *self.cursor.get() };
         while cursor.read == cursor.batch_end {
@@ -311,6 +316,7 @@ impl<P: Protocol> Lane<P> {
         while left > 0 && read != end {
             // SAFETY: the stamp published these records. Moving the cursor past one makes this its only reading.
             let record = unsafe { Record::<P>::read(read) };
+            shadow::read(read, record.size_in_queue());
             read = read.wrapping_add(record.size_in_queue());
             cursor.read = read;
             left -= 1;
@@ -330,6 +336,7 @@ impl<P: Protocol> Lane<P> {
         let _pushed = self
             .returned
             .fetch_update(Ordering::Release, Ordering::Relaxed, |rest| {
+                shadow::written(start, WORD);
                 // SAFETY: the segment is ours until the update succeeds.
                 unsafe { start.cast::<*mut u8>().write(rest) };
                 Some(start)

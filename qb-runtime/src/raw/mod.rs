@@ -12,6 +12,8 @@ mod record;
 mod segment;
 pub mod sync;
 mod table;
+#[cfg(test)]
+pub mod tests;
 
 pub use arena::{Pooled, PooledFuture};
 pub use core_bound::CoreBound;

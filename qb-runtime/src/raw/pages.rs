@@ -86,6 +86,7 @@ unsafe impl Send for Piece {}
 impl Piece {
     /// `held` is how many pieces of this size the owner has already.
     pub fn new(bytes: usize, held: usize) -> Self {
+        assert!(isize::try_from(bytes).is_ok(), "a piece is small");
         let whole = CACHE_LINE + bytes.next_multiple_of(CACHE_LINE);
         // A sanitizer sees an overrun only if each piece comes from the allocator.
         let wants_slab =

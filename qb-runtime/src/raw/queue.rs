@@ -22,7 +22,7 @@ pub struct Queue<P: Protocol> {
     draining: Cell<bool>,
     chain: RefCell<VecDeque<Segment>>,
     spare: RefCell<Vec<Segment>>,
-    protocol: PhantomData<fn() -> P>,
+    protocol: PhantomData<fn(P) -> P>,
 }
 
 // SAFETY: the pointers lead into segments that the queue owns, and routes and payloads are `Send`.

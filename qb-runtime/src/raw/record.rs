@@ -85,8 +85,8 @@ fn vtable<P: Protocol, M: Payload<P>>() -> &'static VTable<P> {
             size_in_queue: size_in_queue::<P, M>(),
             stored_bytes: stored_bytes::<M>(),
             info: M::INFO,
-            // SAFETY: only a `Record` calls these, once, with the value that it owns.
             deliver: |stored, route, core, slot| {
+                // SAFETY: only a `Record` calls these, once, with the value that it owns.
                 unsafe { load::<M>(stored) }.deliver(route, core, slot)
             },
             // SAFETY: as above.
@@ -247,7 +247,7 @@ impl<P: Protocol> Drop for Record<'_, P> {
 /// A record in pooled memory of its own, so that it can wait. It stays on the thread that made it.
 pub struct Parcel<P: Protocol> {
     block: Block,
-    protocol: PhantomData<P>,
+    protocol: PhantomData<fn(P) -> P>,
 }
 
 impl<P: Protocol> Parcel<P> {

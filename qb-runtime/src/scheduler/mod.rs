@@ -35,6 +35,8 @@ mod shutdown;
 mod slot;
 mod step;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod tombstones;
 mod vitals;

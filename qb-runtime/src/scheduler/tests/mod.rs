@@ -1,0 +1,8 @@
+#[cfg(not(loom))]
+mod generations;
+#[cfg(loom)]
+mod inbox_models;
+#[cfg(loom)]
+mod mailbox_models;
+#[cfg(all(not(loom), feature = "testkit"))]
+mod timers;
