@@ -44,6 +44,8 @@ mod engine;
 mod group;
 #[cfg(feature = "nats")]
 pub mod nats;
+#[cfg(feature = "net")]
+pub mod net;
 mod outcome;
 mod raw;
 mod scheduler;

@@ -22,6 +22,8 @@ pub use ctx::Ctx;
 pub use handle::EngineHandle;
 pub use producers::{SendError, SendErrorKind, admit_blocking, would_deadlock_waiting_for};
 pub use recipient::{Destination, Recipient};
+#[cfg(feature = "net")]
+pub use records::handle as handle_event;
 pub use reply::Reply;
 pub use reserve::{ActorName, Slot};
 pub use stats::{CoreStats, Stats};

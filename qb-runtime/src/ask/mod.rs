@@ -22,6 +22,8 @@ mod many;
 mod milestone;
 mod outside;
 mod plan;
+#[cfg(feature = "net")]
+mod reality;
 mod retry;
 mod tallies;
 mod time;
@@ -51,3 +53,5 @@ pub(crate) use milestone::stopped;
 pub(crate) use outside::Outside;
 #[doc(hidden)]
 pub use plan::Plan;
+#[cfg(feature = "net")]
+pub(crate) use reality::OutsideSimulator;

@@ -168,6 +168,7 @@ impl Pace {
                 hint::spin_loop();
             }
             self.passes_until_look = 0;
+            core.poll_io();
             let now = Instant::now();
             let deadline = core
                 .next_deadline()

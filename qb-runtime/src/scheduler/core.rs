@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::io::Io;
 use super::lanes::Lanes;
 use super::message::Queue;
 use super::slot::NO_SLOT;
@@ -55,6 +56,7 @@ pub struct Core {
     pub(super) catching_up: RefCell<VecDeque<ActorId>>,
     pub(super) tickers: RefCell<BTreeSet<ActorId>>,
     pub(super) timers: RefCell<Timers>,
+    pub(super) io: OnceCell<Box<dyn Io>>,
     pub(super) tombstones: RefCell<Tombstones>,
     pub(super) heirs: RefCell<FxHashMap<ActorId, ActorId>>,
     pub(super) is_overloaded: Cell<bool>,
@@ -125,6 +127,7 @@ impl Core {
             catching_up: RefCell::default(),
             tickers: RefCell::default(),
             timers: RefCell::default(),
+            io: OnceCell::new(),
             tombstones: RefCell::default(),
             heirs: RefCell::default(),
             is_overloaded: Cell::new(false),

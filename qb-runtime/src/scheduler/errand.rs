@@ -81,6 +81,23 @@ impl Core {
         self.offer(Route::to(owner), Fire(entry));
     }
 
+    /// If the last event that `owner` postponed is of the type in `info`, postpones a `fire` behind it and says so.
+    #[cfg(feature = "net")]
+    #[inline]
+    pub fn fire_behind_postponed(&self, owner: ActorId, info: &Info, entry: ActorId) -> bool {
+        let Some(extra) = self.slot(owner).and_then(Slot::extra) else {
+            return false;
+        };
+        let mut postponed = extra.postponed.borrow_mut();
+        let is_last = postponed.back().is_some_and(|last| {
+            last.info().event().is_some() && last.info().event() == info.event()
+        });
+        if is_last {
+            postponed.push_back(super::Parcel::new(Route::to(owner), Fire(entry)));
+        }
+        is_last
+    }
+
     /// Like `fire`, but never at once.
     pub fn fire_later(&self, owner: ActorId, entry: ActorId) {
         self.local.push(Route::to(owner), Fire(entry));

@@ -54,6 +54,8 @@ struct State {
     floors: Arc<[u32]>,
     is_parked: bool,
     parks: u64,
+    /// Wakes a core that has sockets, in place of the bell.
+    poller: Option<Waker>,
     is_core_overloaded: bool,
     congested_actors: FxHashSet<ActorId>,
     waiting_producers: Vec<Waker>,
@@ -116,10 +118,13 @@ impl Inbox {
         if !flag.load(Ordering::Relaxed) {
             flag.store(true, Ordering::Relaxed);
         }
-        let was_parked = mem::take(&mut state.is_parked);
-        drop(state);
-        if was_parked {
-            self.bell.notify_one();
+        if mem::take(&mut state.is_parked) {
+            let poller = state.poller.clone();
+            drop(state);
+            match poller {
+                Some(poller) => poller.wake(),
+                None => _ = self.bell.notify_one(),
+            }
         }
     }
 
@@ -141,17 +146,39 @@ impl Inbox {
     /// Sleeps until something arrives or `deadline` passes. It may also return early.
     pub fn park(&self, deadline: Option<Instant>, spare_segments: usize) {
         let mut state = self.state.lock();
-        if self.has_mail() || self.has_kills() {
+        if !self.begin_rest(&mut state, spare_segments) {
             return;
         }
-        state.queue.trim(spare_segments);
-        state.is_parked = true;
-        state.parks += 1;
         match deadline {
             Some(deadline) => drop(self.bell.wait_until(&mut state, deadline)),
             None => self.bell.wait(&mut state),
         }
         state.is_parked = false;
+    }
+
+    /// Like `park`, for a core that sleeps in `poll`. The poller remembers a wake-up that comes before the call.
+    pub(super) fn park_in_poller(&self, spare_segments: usize, poll: impl FnOnce()) {
+        let may_rest = self.begin_rest(&mut self.state.lock(), spare_segments);
+        if may_rest {
+            poll();
+            self.state.lock().is_parked = false;
+        }
+    }
+
+    #[cfg(feature = "net")]
+    pub(super) fn set_poller(&self, waker: Waker) {
+        self.state.lock().poller = Some(waker);
+    }
+
+    /// Returns `false` if something has arrived.
+    fn begin_rest(&self, state: &mut State, spare_segments: usize) -> bool {
+        if self.has_mail() || self.has_kills() {
+            return false;
+        }
+        state.queue.trim(spare_segments);
+        state.is_parked = true;
+        state.parks += 1;
+        true
     }
 
     /// While the core is parked with nothing to do, the number of that rest.
@@ -172,6 +199,7 @@ impl Inbox {
     pub(super) fn close(&self) -> Queue {
         self.relieve(|state| {
             state.accepts = Accepts::Nothing;
+            state.poller = None;
             self.flags.has_mail.store(false, Ordering::Relaxed);
             self.flags.has_kills.store(false, Ordering::Relaxed);
             mem::take(&mut state.queue)

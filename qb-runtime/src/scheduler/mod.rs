@@ -20,6 +20,7 @@ mod heirs;
 mod hooks;
 mod ids;
 mod inbox;
+mod io;
 mod kind;
 mod lanes;
 mod message;
@@ -51,6 +52,8 @@ pub use courtesy::offer_cpu;
 pub use dynamic::Dynamic;
 pub use errand::{errand, kill, stop};
 pub use hooks::{Family, Supervisor};
+#[cfg(feature = "net")]
+pub use io::Io;
 pub use kind::{ActorHooks, Handler, Kind, Role, Signal, Variant};
 pub use message::{Class, Info, Parcel, Record, Route, Wire};
 pub use milestones::Milestone;

@@ -55,6 +55,9 @@ impl Core {
         }
         most = most.max(self.read_mail(pass, most == budget));
         let ticked = self.has_tickers() && self.tick();
+        if let Some(io) = self.io.get() {
+            most = most.max(io.step(self, pass));
+        }
         self.end_pass();
         match most {
             0 if ticked => Progress::Ticked,
@@ -181,6 +184,7 @@ impl Core {
             || !self.catching_up.borrow().is_empty()
             || self.is_overloaded() != self.measure_overload()
             || self.has_input()
+            || self.io.get().is_some_and(|io| io.has_work(self))
     }
 
     /// Sleeps until there is input or `deadline` passes. The core must have no work.
@@ -188,7 +192,14 @@ impl Core {
         if self.lanes.put_to_sleep(0) {
             self.local.trim(SPARE_SEGMENTS);
             self.mail.borrow().trim(SPARE_SEGMENTS);
-            self.port.inbox.park(deadline, SPARE_SEGMENTS);
+            match self.io.get() {
+                None => self.port.inbox.park(deadline, SPARE_SEGMENTS),
+                Some(io) => self.port.inbox.park_in_poller(SPARE_SEGMENTS, || {
+                    let left =
+                        |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+                    io.poll(self, deadline.map(left));
+                }),
+            }
         }
     }
 }

@@ -1,0 +1,217 @@
+//! The life of a connection, whatever its codec. It can outlast its owner, to hand over what was sent.
+
+mod closing;
+mod reading;
+mod writing;
+
+pub use reading::Decoded;
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+
+use mio::Token;
+use mio::event::Event;
+use mio::net::TcpStream;
+
+use super::courier::Courier;
+use super::reactor::{Reactor, Source};
+use super::transport::{Buffer, Transport};
+use super::watch::{Hunger, Watch};
+use super::{ConnOptions, DisconnectReason, Drained};
+use crate::scheduler::{Core, Port, Time};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Open,
+    /// The last bytes are going out. From here on, input is thrown away.
+    Flushing,
+    /// The system has them all. Closing while the peer still sends would reset the connection and could lose them.
+    Lingering {
+        at_most_until: Time,
+    },
+    Gone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    /// The codec needs more bytes.
+    Hungry,
+    /// The codec has not seen all of the buffer.
+    Fed,
+    /// No more will come, and the codec has yet to finish.
+    Ending,
+    Ended,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Open,
+    /// The end is sent once the buffer is empty.
+    Ending,
+    Ended,
+}
+
+/// What the owner hears next.
+pub enum News {
+    Input,
+    Drained,
+    Disconnected(DisconnectReason),
+}
+
+pub struct Connection {
+    pub courier: Courier,
+    token: Token,
+    port: &'static Port,
+    options: ConnOptions,
+    transport: RefCell<Transport>,
+    phase: Cell<Phase>,
+    watch: Watch,
+
+    input: Cell<Input>,
+    incoming: RefCell<Buffer>,
+    hunger: Cell<Hunger>,
+    /// Bytes have come since the last frame. The codec may have taken them out of the buffer.
+    has_part: Cell<bool>,
+
+    output: Cell<Output>,
+    outgoing: RefCell<Buffer>,
+    is_flush_scheduled: Cell<bool>,
+    /// Bytes wait for the peer, so a shutdown waits too.
+    is_in_flight: Cell<bool>,
+    /// Reported once the frames that came before it have been delivered.
+    write_error: Cell<Option<io::Error>>,
+    wants_drained: bool,
+    owes_drained: Cell<bool>,
+
+    /// The owner has yet to hear it.
+    reason: RefCell<Option<DisconnectReason>>,
+    has_owner: Cell<bool>,
+    /// The peer is at fault, so the owner is told before the flush, and the peer cannot prolong the lingering.
+    is_cut_short: Cell<bool>,
+}
+
+impl Connection {
+    pub fn new(
+        core: &Core,
+        stream: TcpStream,
+        token: Token,
+        courier: Courier,
+        options: ConnOptions,
+    ) -> Self {
+        Self {
+            wants_drained: courier.is_handled::<Drained>(core),
+            courier,
+            token,
+            port: core.port,
+            options,
+            transport: RefCell::new(Transport::new(stream)),
+            phase: Cell::new(Phase::Open),
+            watch: Watch::default(),
+            input: Cell::new(Input::Hungry),
+            incoming: RefCell::default(),
+            hunger: Cell::default(),
+            has_part: Cell::new(false),
+            output: Cell::new(Output::Open),
+            outgoing: RefCell::default(),
+            is_flush_scheduled: Cell::new(false),
+            is_in_flight: Cell::new(false),
+            write_error: Cell::new(None),
+            owes_drained: Cell::new(false),
+            reason: RefCell::new(None),
+            has_owner: Cell::new(true),
+            is_cut_short: Cell::new(false),
+        }
+    }
+
+    fn has_news(&self) -> bool {
+        match self.phase.get() {
+            Phase::Open => {
+                self.owes_drained.get() || matches!(self.input.get(), Input::Fed | Input::Ending)
+            }
+            Phase::Flushing if !self.is_cut_short.get() => false,
+            _ => self.has_owner.get() && self.reason.borrow().is_some(),
+        }
+    }
+
+    pub fn take_news(&self) -> Option<News> {
+        if !self.has_news() {
+            None
+        } else if self.phase.get() != Phase::Open {
+            self.reason.take().map(News::Disconnected)
+        } else if self.owes_drained.take() {
+            Some(News::Drained)
+        } else {
+            Some(News::Input)
+        }
+    }
+
+    /// Sees to whatever follows from a change.
+    pub fn proceed(&self, core: &Core) {
+        if self.phase.get() != Phase::Gone {
+            Reactor::of(core).schedule_visit(self.token);
+        } else if self.has_news() {
+            self.courier.ask_for_turn(core);
+        }
+    }
+
+    fn has_timed_out(self: &Rc<Self>, core: &Core) -> bool {
+        let connection = Rc::downgrade(self);
+        self.watch.has_expired(core, move |core| {
+            if let Some(connection) = connection.upgrade() {
+                connection.look_again(core);
+            }
+        })
+    }
+
+    /// Before a timeout counts, the socket is tried: the core may have been too busy to poll, and the poller says
+    /// nothing of a little room to write.
+    fn look_again(self: Rc<Self>, core: &Core) {
+        let mut transport = self.transport.borrow_mut();
+        (transport.may_read, transport.may_write) = (true, true);
+        drop(transport);
+        self.schedule_flush(core);
+        self.proceed(core);
+    }
+}
+
+impl Source for Connection {
+    fn notice(&self, core: &Core, event: &Event) {
+        self.transport.borrow_mut().notice(event);
+        if self.is_in_flight.get() {
+            self.schedule_flush(core);
+        }
+    }
+
+    fn serve(self: Rc<Self>, core: &Core, turns: usize) -> usize {
+        self.read(core);
+        let taken = self.courier.take_turns(core, turns, || self.has_news());
+        match self.phase.get() {
+            Phase::Open if self.is_waiting_for_peer() && self.has_timed_out(core) => {
+                self.cut_short(core, DisconnectReason::Idle);
+            }
+            Phase::Lingering { .. } if self.has_timed_out(core) => self.release(core),
+            _ => {}
+        }
+        taken
+    }
+
+    fn wants_visit(&self, core: &Core) -> bool {
+        self.phase.get() != Phase::Gone
+            && (self.wants_read(core) || !self.courier.is_waiting() && self.has_news())
+    }
+
+    fn flush(self: Rc<Self>, core: &Core) {
+        self.is_flush_scheduled.set(false);
+        self.write(core);
+        if self.phase.get() == Phase::Flushing && self.has_timed_out(core) {
+            self.abort(core, DisconnectReason::SlowPeer);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.give_up_unsent();
+    }
+}

@@ -1,0 +1,127 @@
+//! From the socket to the codec.
+
+use bytes::BytesMut;
+
+use super::{Connection, Input, Output, Phase};
+use crate::net::reactor::Reactor;
+use crate::net::transport::Received;
+use crate::net::watch::Hunger;
+use crate::net::{DisconnectReason, ReadClosed};
+use crate::outcome::BoxError;
+use crate::scheduler::{Core, Stage};
+
+pub enum Decoded<T> {
+    Frame(T),
+    ReadClosed,
+    Nothing,
+}
+
+impl Connection {
+    pub(super) fn wants_read(&self, core: &Core) -> bool {
+        let transport = self.transport.borrow();
+        match (self.phase.get(), self.input.get()) {
+            (Phase::Gone, _) | (Phase::Open, Input::Fed | Input::Ending) => false,
+            (_, Input::Ended) => transport.has_error,
+            (Phase::Open, Input::Hungry) => {
+                transport.may_read
+                    && !self.courier.is_waiting()
+                    && core.shared.stage() == Stage::Running
+            }
+            _ => transport.may_read,
+        }
+    }
+
+    pub(super) fn is_waiting_for_peer(&self) -> bool {
+        self.input.get() == Input::Hungry && !self.transport.borrow().may_read
+    }
+
+    pub(super) fn read(&self, core: &Core) {
+        if !self.wants_read(core) {
+            return;
+        }
+        if self.input.get() == Input::Ended {
+            if let Some(error) = { self.transport.borrow_mut().take_error() } {
+                self.abort(core, DisconnectReason::Io(error));
+            }
+            return;
+        }
+        let is_open = self.phase.get() == Phase::Open;
+        let mut scratch = Reactor::of(core).scratch();
+        let room = if is_open {
+            scratch
+                .len()
+                .min(self.options.read_limit - self.incoming.borrow().bytes.len())
+        } else {
+            scratch.len()
+        };
+        let received = self.transport.borrow_mut().receive(&mut scratch[..room]);
+        match received {
+            Ok(Received::Nothing) => {}
+            Ok(Received::Bytes(bytes)) if is_open => {
+                self.incoming.borrow_mut().append(bytes);
+                self.has_part.set(true);
+                self.input.set(Input::Fed);
+            }
+            Ok(Received::Bytes(_)) => self.prolong_lingering(core),
+            Ok(Received::End) => match self.write_error.take() {
+                // The input was cut off, so what is left of it is no frame.
+                Some(error) => self.abort(core, DisconnectReason::Io(error)),
+                None if is_open => self.input.set(Input::Ending),
+                None => self.end_unwanted_input(core),
+            },
+            Err(error) => self.abort(core, DisconnectReason::Io(error)),
+        }
+    }
+
+    /// Gives the buffer to `decode`, which also learns whether the input has ended.
+    pub fn decode<T>(
+        &self,
+        core: &Core,
+        decode: impl FnOnce(&mut BytesMut, bool) -> Result<Option<T>, BoxError>,
+    ) -> Decoded<T> {
+        let has_ended = self.input.get() == Input::Ending;
+        let mut incoming = self.incoming.take();
+        let outcome = decode(&mut incoming.bytes, has_ended);
+        incoming.shrink();
+        let left = incoming.bytes.len();
+        self.incoming.replace(incoming);
+        match outcome {
+            Ok(Some(item)) => {
+                self.hunger.set(Hunger::default());
+                self.has_part.set(left > 0);
+                return Decoded::Frame(item);
+            }
+            Ok(None) if has_ended => return self.end_input(core),
+            Ok(None) if left < self.options.read_limit => self.await_input(core),
+            Ok(None) => {
+                let limit = self.options.read_limit;
+                let error = format!("a frame is longer than the read limit of {limit} bytes");
+                self.cut_short(core, DisconnectReason::Protocol(error.into()));
+            }
+            Err(error) => self.cut_short(core, DisconnectReason::Protocol(error)),
+        }
+        Decoded::Nothing
+    }
+
+    pub fn await_input(&self, core: &Core) {
+        if self.phase.get() == Phase::Open {
+            self.input.set(Input::Hungry);
+            let mut hunger = self.hunger.get();
+            self.watch
+                .set(hunger.deadline(core, &self.options, self.has_part.get()));
+            self.hunger.set(hunger);
+        }
+    }
+
+    fn end_input<T>(&self, core: &Core) -> Decoded<T> {
+        self.input.set(Input::Ended);
+        if let Some(error) = self.write_error.take() {
+            self.abort(core, DisconnectReason::Io(error));
+        } else if self.output.get() == Output::Open && self.courier.is_handled::<ReadClosed>(core) {
+            return Decoded::ReadClosed;
+        } else {
+            self.close(core, DisconnectReason::PeerClosed);
+        }
+        Decoded::Nothing
+    }
+}

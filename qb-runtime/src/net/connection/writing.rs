@@ -1,0 +1,120 @@
+//! From the codec to the socket.
+
+use std::io;
+
+use bytes::BytesMut;
+
+use super::{Connection, Input, Output, Phase};
+use crate::net::DisconnectReason;
+use crate::net::reactor::Reactor;
+use crate::outcome::BoxError;
+use crate::scheduler::Core;
+
+impl Connection {
+    pub fn is_writable(&self) -> bool {
+        self.phase.get() == Phase::Open && self.output.get() == Output::Open
+    }
+
+    pub fn unsent(&self) -> usize {
+        self.outgoing.borrow().bytes.len()
+    }
+
+    #[inline]
+    pub fn send(&self, core: &Core, encode: impl FnOnce(&mut BytesMut) -> Result<(), BoxError>) {
+        if !self.is_writable() {
+            return;
+        }
+        let before = self.unsent();
+        let outcome = encode(&mut self.outgoing.borrow_mut().bytes);
+        self.owes_drained.set(false);
+        self.schedule_flush(core);
+        if let Err(error) = outcome {
+            self.outgoing.borrow_mut().bytes.truncate(before);
+            self.cut_short(core, DisconnectReason::Protocol(error));
+        } else if self.unsent() > self.options.write_limit {
+            self.relieve(core);
+        }
+    }
+
+    /// The peer is blamed only for what the system will not take now.
+    #[cold]
+    fn relieve(&self, core: &Core) {
+        self.transport.borrow_mut().may_write = true;
+        self.write(core);
+        if self.unsent() > self.options.write_limit {
+            self.abort(core, DisconnectReason::SlowPeer);
+        }
+    }
+
+    pub fn close_write(&self, core: &Core) {
+        if self.input.get() == Input::Ended {
+            self.close(core, DisconnectReason::Closed);
+        } else if self.is_writable() {
+            self.output.set(Output::Ending);
+            self.schedule_flush(core);
+        }
+    }
+
+    #[inline]
+    pub(super) fn schedule_flush(&self, core: &Core) {
+        if !self.is_flush_scheduled.replace(true) {
+            Reactor::of(core).schedule_flush(self.token);
+        }
+    }
+
+    pub(super) fn write(&self, core: &Core) {
+        let outcome = self
+            .transport
+            .borrow_mut()
+            .transmit(&mut self.outgoing.borrow_mut());
+        let has_moved = match outcome {
+            Ok(has_moved) => has_moved,
+            Err(error) => return self.fail_output(core, error),
+        };
+        let is_empty = self.unsent() == 0;
+        self.set_in_flight(!is_empty);
+        if is_empty && self.output.get() == Output::Ending {
+            self.output.set(Output::Ended);
+            if let Err(error) = { self.transport.borrow().send_end() } {
+                return self.fail_output(core, error);
+            }
+        }
+        match self.phase.get() {
+            Phase::Flushing if is_empty => self.linger(core),
+            Phase::Flushing if has_moved => self.restart_close_timeout(core),
+            Phase::Open if is_empty && has_moved && self.wants_drained && self.is_writable() => {
+                self.owes_drained.set(true);
+                self.proceed(core);
+            }
+            _ => {}
+        }
+    }
+
+    fn fail_output(&self, core: &Core, error: io::Error) {
+        if self.phase.get() != Phase::Open || self.input.get() == Input::Ended {
+            return self.abort(core, DisconnectReason::Io(error));
+        }
+        self.output.set(Output::Ended);
+        self.give_up_unsent();
+        self.write_error.set(Some(error));
+        self.transport.borrow_mut().expect_end();
+        self.proceed(core);
+    }
+
+    pub(super) fn give_up_unsent(&self) {
+        let bytes = self.outgoing.take().bytes.len();
+        if bytes > 0 && !self.has_owner.get() {
+            tracing::warn!(target: "qb", bytes, "a connection whose actor has ended closed with bytes unsent");
+        }
+        self.set_in_flight(false);
+    }
+
+    fn set_in_flight(&self, is_in_flight: bool) {
+        if self.is_in_flight.replace(is_in_flight) != is_in_flight {
+            self.port
+                .vitals
+                .in_flight
+                .add(if is_in_flight { 1 } else { -1 });
+        }
+    }
+}

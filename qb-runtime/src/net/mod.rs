@@ -1,0 +1,65 @@
+//! TCP on the cores. An actor owns its sockets, and whatever happens to them arrives as an event.
+//!
+//! [`Ctx::listen`](crate::Ctx::listen) and [`connect`] give [`Stream`]s. [`Ctx::attach`](crate::Ctx::attach) joins a
+//! stream to a [`codec`], and gives a [`Conn`] to write to.
+//!
+//! ```
+//! use qb_runtime::net::codec::LinesCodec;
+//! use qb_runtime::net::{Conn, Disconnected, Frame, Stream};
+//! use qb_runtime::prelude::*;
+//!
+//! #[event]
+//! struct Serve(Stream);
+//!
+//! #[actor]
+//! struct Shouter(Option<Conn<LinesCodec>>);
+//!
+//! #[actor]
+//! impl Shouter {
+//!     #[on]
+//!     fn serve(&mut self, Serve(stream): Serve, ctx: &mut Ctx<Self>) {
+//!         self.0 = Some(ctx.attach(stream, LinesCodec::new()));
+//!     }
+//!
+//!     #[on]
+//!     fn line(&self, line: Frame<String>) {
+//!         if let Some(conn) = self.0 {
+//!             conn.send(line.item.to_uppercase());
+//!         }
+//!     }
+//!
+//!     #[on]
+//!     fn gone(&self, _: Disconnected, ctx: &mut Ctx<Self>) {
+//!         ctx.stop();
+//!     }
+//! }
+//! ```
+
+mod attached;
+mod conn;
+mod connect;
+mod connection;
+mod courier;
+mod dialer;
+mod events;
+mod listener;
+mod options;
+mod reactor;
+mod stream;
+mod transport;
+mod watch;
+
+pub use bytes;
+pub use tokio_util::codec;
+
+pub use conn::Conn;
+pub use connect::connect;
+pub use events::{
+    AcceptFailed, Accepted, ConnId, DisconnectReason, Disconnected, Drained, Frame, ReadClosed,
+};
+pub use listener::Listener;
+pub use options::ConnOptions;
+pub use stream::Stream;
+
+const NOT_SIMULATED: &str =
+    "the simulator has no sockets, so test this actor on an `Engine`, or put a probe in its place";
