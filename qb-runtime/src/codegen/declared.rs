@@ -40,5 +40,16 @@ pub const fn defaults<A: Declared>() -> Defaults {
     }
 }
 
+/// `Handlers`, with an error that does not list every other actor.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `#[actor]` impl block",
+    label = "`#[actor]` is on the type, but not on an `impl` block",
+    note = "put `#[actor]` on one `impl {Self}` block, even an empty one"
+)]
+pub trait HasBlock {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Handlers> HasBlock for A {}
+
 /// Compiles if `A` has an `#[actor] impl` block.
-pub const fn has_block<A: Handlers>() {}
+pub const fn has_block<A: HasBlock>() {}
