@@ -6,7 +6,7 @@ use super::{Event, Handles, call_actor};
 use crate::outcome::ActorId;
 use crate::raw::{Payload, is_inline};
 use crate::scheduler::{
-    Class, Core, Current, Info, Promise, Refusal, ReturnPath, Route, Slot, Wire, post, post_from,
+    Core, Current, Info, Promise, Refusal, ReturnPath, Route, Slot, Wire, post, post_from,
 };
 
 #[inline(always)]
@@ -46,7 +46,7 @@ pub fn handle<A: Handles<E>, E: Event>(
 struct Tell<A, E>(E, PhantomData<fn() -> A>);
 
 impl<A: Handles<E>, E: Event> Payload<Wire> for Tell<A, E> {
-    const INFO: &'static Info = &Info::of::<E>(Class::Event);
+    const INFO: &'static Info = &Info::addressed::<A, E>();
 
     #[inline(always)]
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
@@ -61,7 +61,7 @@ impl<A: Handles<E>, E: Event> Payload<Wire> for Tell<A, E> {
 struct BoxedTell<A, E>(Box<E>, PhantomData<fn() -> A>);
 
 impl<A: Handles<E>, E: Event> Payload<Wire> for BoxedTell<A, E> {
-    const INFO: &'static Info = &Info::of::<E>(Class::Event);
+    const INFO: &'static Info = &Info::addressed::<A, E>();
 
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
         handle::<A, E>(core, route.target, slot, *self.0, ReturnPath::Nowhere);
@@ -79,7 +79,7 @@ struct Asked<A, E> {
 }
 
 impl<A: Handles<E>, E: Event> Payload<Wire> for Asked<A, E> {
-    const INFO: &'static Info = &Info::of::<E>(Class::Event);
+    const INFO: &'static Info = &Info::addressed::<A, E>();
 
     #[inline(always)]
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {

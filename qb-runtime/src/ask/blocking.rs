@@ -6,7 +6,7 @@ use super::context::{Context, InFlight};
 use super::helper_threads::run_on_pool;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{AskError, AskErrorKind, Cause, Survey, catch};
-use crate::scheduler::Signal;
+use crate::scheduler::{Signal, requests};
 
 /// An ask whose answer is what `work` returns. It runs on one of at most 64 helper threads, where it may block.
 ///
@@ -31,9 +31,10 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
         }
         let (leaf, interest) = (context.new_leaf(), Arc::new(()));
         let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
+        let request = requests::current();
         let submitted = run_on_pool(Box::new(move || {
             if still_wanted.strong_count() > 0 {
-                path.send(Ok(catch(self.0)));
+                path.send(Ok(catch(|| requests::within(request.as_ref(), self.0))));
             }
         }));
         match submitted {

@@ -10,7 +10,7 @@ use crate::actor::{
     Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
 };
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Survey, Wait, short_name};
-use crate::scheduler::{Kind, Port, Route, Signal};
+use crate::scheduler::{Kind, Port, Route, Sighting, Signal};
 
 impl<A: Actor> Addr<A> {
     /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
@@ -117,14 +117,18 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
     type Output = E::Reply;
 
     #[inline(always)]
-    fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<E::Reply> {
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<E::Reply> {
         if signal.leaf != self.leaf {
             return Resumed::NotMine;
         }
+        let result = signal.take();
+        context.observe(|| Sighting::Answer {
+            from: self.to.target(),
+            to: context.sender,
+            result: result.as_ref().map(|_| type_name::<E::Reply>()).map_err(AskError::kind),
+        });
         Resumed::Done(
-            signal
-                .take()
-                .map_err(|error| error.of_request(self.addressee())),
+            result.map_err(|error| error.of_request(self.addressee())),
         )
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::outside::Camp;
 use crate::outcome::{ActorId, AskError, Cause, catch};
-use crate::scheduler::{Core, Current, Nudge, ReturnPath, Signal};
+use crate::scheduler::{Core, Current, Nudge, ReturnPath, Sighting, Signal};
 
 pub struct Context<'a> {
     pub(super) place: Place<'a>,
@@ -103,6 +103,15 @@ impl Context<'_> {
                 Some(InFlight(()))
             }
             _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn observe(&self, sighting: impl FnOnce() -> Sighting<'static>) {
+        match &self.place {
+            Place::Core { core, .. } => core.shared.observe(sighting),
+            Place::Outside(Camp { home: Some(home), .. }) => home.engine.observe(sighting),
+            Place::Outside(_) => {}
         }
     }
 

@@ -10,7 +10,7 @@ use super::aggregator::Presence;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{ActorId, AskError, Part, Survey, short_name};
-use crate::scheduler::Signal;
+use crate::scheduler::{Kind, Role, Sighting, Signal};
 
 /// A struct that is gathered field by field.
 ///
@@ -197,6 +197,9 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let leaf = context.new_leaf();
         let aggregator = Presence::spawn::<W>(context, leaf, || self.0.first_target());
+        if let Some(id) = aggregator.id() {
+            context.observe(|| Sighting::spawn(id, context.sender, &const { Kind::of::<W>(Role::Aggregator) }));
+        }
         let asker = mem::replace(&mut context.sender, aggregator.id());
         let started = self.0.start(context, 0);
         context.sender = asker;

@@ -99,7 +99,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         };
         let job = &mut *loan;
         let owner = job.owner;
-        core.hand_turn_to(owner);
+        core.hand_turn_to(owner, slot);
         let mut context = Context {
             place: Place::Core { core, job: id },
             next_leaf: job.next_leaf,

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use tracing::Span;
+
 use super::context::{Context, Place, Waiter};
 use super::helper_threads::{REAL_CLOCK, real_agenda};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, Failure};
 use crate::scheduler::{
-    Agenda, Clock, Current, Mailbox, Nudge, Parker, Port, Shared, Signal, Time,
+    Agenda, Clock, Current, Mailbox, Nudge, Parker, Port, Shared, Signal, Time, requests,
 };
 
 pub struct Outside<R> {
@@ -19,6 +21,7 @@ pub struct Outside<R> {
     camp: Camp,
     next_leaf: u32,
     waiter: Waiter,
+    request: Option<Span>,
 }
 
 /// What stands in for a core.
@@ -114,12 +117,13 @@ impl<R: Run> Outside<R> {
             sender: None,
             waiter,
         };
-        match plan.start(&mut context) {
+        let request = requests::current_or_new();
+        match requests::within(request.as_ref(), || plan.start(&mut context)) {
             Started::Running(run) => Ok(Self {
                 run,
                 next_leaf: context.next_leaf,
                 camp,
-                waiter,
+                waiter, request,
             }),
             Started::Done(result) => Err(result),
         }
@@ -159,7 +163,7 @@ impl<R: Run> Outside<R> {
             sender: None,
             waiter: self.waiter,
         };
-        let resumed = self.run.resume(&mut context, &mut signal);
+        let resumed = requests::within(self.request.as_ref(), || self.run.resume(&mut context, &mut signal));
         self.next_leaf = context.next_leaf;
         if matches!(resumed, Resumed::NotMine) {
             signal.discard(self.camp.mailbox.near);

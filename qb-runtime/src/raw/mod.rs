@@ -21,6 +21,6 @@ pub(crate) use current::scoped_thread_local;
 pub use lane::{Consumer, Producer};
 pub use occupant::{Occupant, Resident};
 pub use queue::Queue;
-pub use record::{Parcel, Payload, Protocol, Record, is_inline, size_in_queue};
+pub use record::{Packet, Parcel, Payload, Protocol, Record, is_inline, size_in_queue};
 pub use segment::SEGMENT_BYTES;
 pub use table::{CHUNK_LEN, Table};

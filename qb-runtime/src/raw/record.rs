@@ -4,7 +4,7 @@
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
 
 use super::arena::Block;
@@ -289,5 +289,43 @@ impl<P: Protocol> Drop for Parcel<P> {
     fn drop(&mut self) {
         // SAFETY: the record is still here, because `open` skips this drop.
         drop(unsafe { Record::<P>::read(self.block.start()) });
+    }
+}
+
+/// A record on the heap, so that it can travel inside another payload.
+pub struct Packet<P: Protocol> {
+    words: Vec<MaybeUninit<Word>>,
+    /// Routes and payloads are `Send`, so this may be too.
+    protocol: PhantomData<fn() -> P>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+struct Word([u8; WORD]);
+
+impl<P: Protocol> Record<'_, P> {
+    pub fn into_packet(self) -> Packet<P> {
+        let mut words = vec![MaybeUninit::uninit(); self.size_in_queue() / WORD];
+        // SAFETY: the vector has this record's size, and begins on a word.
+        unsafe { self.write(words.as_mut_ptr().cast()) };
+        Packet {
+            words,
+            protocol: PhantomData,
+        }
+    }
+}
+
+impl<P: Protocol> Packet<P> {
+    pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
+        let words = mem::take(&mut ManuallyDrop::new(self).words);
+        // SAFETY: the packet is not dropped, so this is the record's only reading. `words` outlives `take`.
+        take(unsafe { Record::read(words.as_ptr().cast()) })
+    }
+}
+
+impl<P: Protocol> Drop for Packet<P> {
+    fn drop(&mut self) {
+        // SAFETY: the record is still here, because `open` skips this drop.
+        drop(unsafe { Record::<P>::read(self.words.as_ptr().cast()) });
     }
 }

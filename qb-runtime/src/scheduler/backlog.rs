@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::slot::Extra;
-use super::{Chore, Class, Core, Parcel, Phase, Record, Refusal, Slot, Variant};
+use super::{Chore, Class, Core, Parcel, Phase, Record, Refusal, Slot, Variant, requests};
 use crate::outcome::{ActorId, Exit};
 
 /// From this length on, and until it has halved, a backlog holds back the actor's outside producers.
@@ -20,12 +20,22 @@ impl Core {
                 self.add_chore(Chore::End(id, Exit::Stopped));
             }
         }
+        let parcel = self.pack(record);
         let mut backlog = extra.backlog.borrow_mut();
-        backlog.push_back(record.into_parcel());
+        backlog.push_back(parcel);
         let is_long = backlog.len() >= CONGESTED_LEN;
         drop(backlog);
         if is_long {
             self.set_congested(id, &extra, true);
+        }
+    }
+
+    #[inline(always)]
+    fn pack(&self, record: Record<'_>) -> Parcel {
+        if self.is_tracing.get() {
+            requests::attach(record, |record| record.into_parcel())
+        } else {
+            record.into_parcel()
         }
     }
 
@@ -38,6 +48,7 @@ impl Core {
     /// Keeps an event until the actor's state is another variant than `state`.
     pub fn postpone(&self, id: ActorId, slot: &Slot, event: Parcel, state: Variant) {
         let extra = slot.ensure_extra();
+        let event = event.open(|record| self.pack(record));
         extra.postponed.borrow_mut().push_back(event);
         extra.postponed_in.set(state);
         slot.close();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::entries::Whereabouts;
 use super::slot::RemoteParent;
 use super::{
-    Chore, Core, Current, Info, Kind, Phase, Port, Role, Route, Shared, Slot, Stage, errand,
+    Chore, Core, Current, Info, Kind, Phase, Port, Role, Route, Shared, Sighting, Slot, Stage, errand,
 };
 use crate::outcome::{ActorId, Exit, catch};
 use crate::raw::{Pooled, Resident};
@@ -34,6 +34,12 @@ pub fn launch<T: Resident<Kind>>(
     origin: Origin,
     install: impl FnOnce(&Core, &Slot) + Send + 'static,
 ) {
+    engine.observe(|| Sighting::Spawn {
+        id,
+        by: origin.parent.or_else(|| Current::with(|core| core?.current_actor())),
+        kind: T::KIND,
+        name: origin.name.as_ref(),
+    });
     let Some(parent) = origin.parent else {
         return if engine.add_root() {
             send_spawn::<T>(id, None, origin, install)
@@ -151,6 +157,7 @@ impl Core {
             .slot(parent)
             .expect("an actor that is running has a slot");
         let (id, slot) = self.open_entry::<T>();
+        self.shared.observe(|| Sighting::spawn(id, Some(parent), T::KIND));
         self.adopt(parent, parent_slot, id, slot);
         if let Some(capacity) = T::KIND.actor.as_ref().and_then(|actor| actor.capacity) {
             self.port.gates.set(id, capacity);

@@ -17,6 +17,8 @@ pub enum Chore {
     /// Remove an entry that a panic left half changed.
     Discard(ActorId),
     Review(ActorId),
+    /// A turn of this actor, which was part of a traced request, is over.
+    LeaveRequest(Option<ActorId>),
 }
 
 impl Core {
@@ -73,6 +75,7 @@ impl Core {
                 .into_iter()
                 .for_each(|slot| self.resume_ending(id, slot)),
             Chore::Discard(id) => self.discard(id),
+            Chore::LeaveRequest(actor) => self.leave_request(actor),
             Chore::Review(id) => self
                 .slot(id)
                 .into_iter()

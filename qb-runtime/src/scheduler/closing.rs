@@ -44,5 +44,6 @@ impl Core {
             }
         }
         self.port.ids.lock().set_peaks(peaks);
+        self.close_dead_letter_log();
     }
 }

@@ -15,7 +15,7 @@ use super::message::Queue;
 use super::slot::NO_SLOT;
 use super::timers::Timers;
 use super::tombstones::Tombstones;
-use super::{Chore, Info, Port, ReturnPath, Route, Shared, Slot};
+use super::{Chore, Info, Port, ReturnPath, Route, Shared, Sighting, Slot};
 use crate::outcome::{ActorId, Failure};
 use crate::raw::{Table, scoped_thread_local};
 
@@ -33,7 +33,9 @@ pub struct Core {
     pub port: &'static Port,
     pub(super) port_number: usize,
     /// Applied to the key of a slot that opens. An inspected core masks the port, so that no record takes the fast path.
-    pub(super) key_mask: u64,
+    pub(super) key_mask: Cell<u64>,
+    /// Requests are being followed, so no send takes a fast path either.
+    pub(super) is_tracing: Cell<bool>,
     pub(super) first_free: Cell<u32>,
     /// The first generation that this engine uses, by chunk of slots.
     pub(super) floors: Arc<[u32]>,
@@ -108,11 +110,8 @@ impl Core {
             },
             port,
             port_number: port.number,
-            key_mask: if shared.settings.is_inspected {
-                ActorId::LOCAL_BITS
-            } else {
-                u64::MAX
-            },
+            key_mask: Cell::new(u64::MAX),
+ is_tracing: Cell::new(false),
             first_free: Cell::new(NO_SLOT),
             floors: port.ids.lock().floors(),
             no_slot: Slot::vacant(port.own_id()),
@@ -135,6 +134,7 @@ impl Core {
             index,
             shared,
         };
+        core.set_inspected(core.shared.settings.is_inspected);
         core.refresh_fast_port();
         core
     }
@@ -147,11 +147,21 @@ impl Core {
 
     #[inline(always)]
     pub(super) fn is_inspected(&self) -> bool {
-        self.key_mask != u64::MAX
+        self.key_mask.get() != u64::MAX
+    }
+
+    /// When it ends, each slot opens again after its next record.
+    pub(super) fn set_inspected(&self, is_inspected: bool) {
+        if is_inspected {
+            self.key_mask.set(ActorId::LOCAL_BITS);
+            self.all_slots().for_each(Slot::close);
+        } else {
+            self.key_mask.set(u64::MAX);
+        }
     }
 
     pub(super) fn refresh_fast_port(&self) {
-        self.fast_port.set(if self.port.gates.is_empty() {
+        self.fast_port.set(if self.port.gates.is_empty() && !self.is_tracing.get() {
             self.port_number
         } else {
             0
@@ -192,6 +202,7 @@ impl Core {
     /// From here on, sends come from the route's target and a panic is its failure.
     #[inline(always)]
     pub fn begin_turn(&self, route: Route, info: &'static Info) {
+        self.shared.observe(|| Sighting::Delivery(route, info));
         self.act_for(Some(route.target), route.sender, info);
     }
 
@@ -209,11 +220,18 @@ impl Core {
 
     /// A record for an entry goes on as a turn of the entry's owner.
     #[inline(always)]
-    pub fn hand_turn_to(&self, owner: Option<ActorId>) {
+    pub fn hand_turn_to(&self, owner: Option<ActorId>, entry: &Slot) {
         self.turn.actor.set(owner);
         if self.is_inspected() {
-            self.publish_turn();
+            self.inspect_turn_from(entry);
         }
+    }
+
+    /// The turn goes on with work that was resting in this slot.
+    #[cold]
+    pub(super) fn inspect_turn_from(&self, slot: &Slot) {
+        self.publish_turn();
+        self.follow_from(slot);
     }
 
     /// Runs code that belongs to no actor, such as a hook, in the middle of whatever is going on.

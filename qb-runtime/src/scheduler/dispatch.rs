@@ -2,7 +2,7 @@
 
 use super::core::SavedTurn;
 use super::entries::Whereabouts;
-use super::{Class, Core, Phase, Record, Refusal, Route, Slot, Wire};
+use super::{Class, Core, Phase, Record, Refusal, Route, Sighting, Slot, Wire};
 use crate::outcome::{ActorId, DeadLetterReason, catch};
 use crate::raw::Payload;
 
@@ -21,6 +21,7 @@ impl Core {
         let Route { target, sender } = record.route;
         match self.slots.get(target.slot()) {
             Some(slot) if slot.key.get() == target.bits() => {
+                self.shared.observe(|| Sighting::Delivery(record.route, record.info()));
                 self.set_turn(SavedTurn {
                     actor: Some(target),
                     sender,

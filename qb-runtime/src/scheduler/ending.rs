@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::birth::RemoteChild;
 use super::refusal::contain_stray;
 use super::slot::{Extra, NO_SLOT, RemoteParent};
-use super::{Chore, Core, Info, Phase, Refusal, Role, Route, Slot, errand, kill, stop};
+use super::{Chore, Core, Info, Phase, Refusal, Role, Route, Sighting, Slot, errand, kill, stop};
 use crate::outcome::{ActorId, AskError, Exit, catch};
 
 pub struct Ending {
@@ -261,6 +261,7 @@ impl Core {
 
     #[inline(always)]
     fn bury(&self, id: ActorId, slot: &Slot, exit: &Exit) {
+        self.shared.observe(|| Sighting::End(id));
         self.tombstones.borrow_mut().add(id, exit);
         self.leave_parent(slot);
         let was_root = slot.is_root.take();

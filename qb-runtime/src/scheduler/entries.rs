@@ -96,7 +96,7 @@ impl Core {
 
     #[inline(always)]
     pub(super) fn open(&self, id: ActorId, slot: &Slot) {
-        slot.key.set(id.bits() & self.key_mask);
+        slot.key.set(id.bits() & self.key_mask.get());
     }
 
     #[inline(always)]
@@ -141,7 +141,12 @@ impl Core {
     #[inline(always)]
     pub fn adopt_for_current(&self, id: ActorId, slot: &Slot) -> Option<ActorId> {
         let owner = self.current_actor()?;
-        self.adopt(owner, self.actor_slot(owner)?, id, slot);
+        let owner_slot = self.actor_slot(owner)?;
+        // The lookup has just compared these, and they differ on an inspected core, so the usual case pays nothing.
+        if owner_slot.key.get() != owner.bits() && self.is_tracing.get() {
+            self.trace_entry(slot);
+        }
+        self.adopt(owner, owner_slot, id, slot);
         Some(owner)
     }
 

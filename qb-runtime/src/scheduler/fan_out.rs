@@ -1,13 +1,13 @@
 //! One event for many actors of this core.
 
-use super::{Core, Dynamic, Info, Refusal, Route, Slot, Wire};
+use super::{Class, Core, Dynamic, Info, Refusal, Route, Slot, Wire, requests};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
 
 struct Copied<E>(E);
 
 impl<E: Send + 'static> Payload<Wire> for Copied<E> {
-    const INFO: &'static Info = &Info::of_copy::<E>();
+    const INFO: &'static Info = &Info::of::<E>(Class::Event).as_copy();
 
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
         Dynamic::new(self.0).deliver(route, core, slot);
@@ -28,13 +28,17 @@ impl Core {
         targets: impl IntoIterator<Item = ActorId>,
         event: &E,
     ) {
+        let request = requests::current();
         for target in targets {
             if self
                 .slot(target)
                 .is_some_and(|slot| self.final_exit(slot).is_none())
             {
                 let route = Route { target, sender };
-                self.begin_turn(route, Copied::<E>::INFO);
+                self.act_for(Some(target), sender, Copied::<E>::INFO);
+                if let Some(request) = &request {
+                    self.follow(Some(target), request.clone());
+                }
                 self.run_turn(|| self.offer(route, Copied(event.clone())));
             }
         }

@@ -5,6 +5,7 @@ use std::mem;
 
 use super::admission::OVERLOAD_SEGMENTS;
 use super::{Class, Core, Info, Port, Record, Refusal, Route, Slot, Wire};
+use crate::outcome::MAX_PORTS;
 use crate::raw::{Consumer, Payload, Producer};
 
 /// A lane that was silent for this many passes is put to sleep, so that a pass does not pay for it.
@@ -12,6 +13,8 @@ const PASSES_BEFORE_SLEEP: u32 = 256;
 
 pub struct Lanes {
     first_port: usize,
+    /// The same, or else so high that `direct_peer` finds nobody.
+    first_direct_port: Cell<usize>,
     /// By port, from `first_port` on.
     peers: Box<[Option<Box<Peer>>]>,
     /// The ports whose lanes have an open batch.
@@ -88,6 +91,7 @@ impl Lanes {
         }
         Self {
             first_port,
+            first_direct_port: Cell::new(first_port),
             peers: peers.into(),
             unflushed: RefCell::default(),
             may_be_backed_up: Cell::new(false),
@@ -100,6 +104,19 @@ impl Lanes {
         self.peers
             .get(port.wrapping_sub(self.first_port))?
             .as_deref()
+    }
+
+    /// The peer, if a record may be written to its lane as it is.
+    #[inline(always)]
+    pub fn direct_peer(&self, port: usize) -> Option<&Peer> {
+        self.peers
+            .get(port.wrapping_sub(self.first_direct_port.get()))?
+            .as_deref()
+    }
+
+    pub fn set_direct(&self, is_direct: bool) {
+        self.first_direct_port
+            .set(if is_direct { self.first_port } else { MAX_PORTS });
     }
 
     pub fn make_room<'a>(&self, peer: &'a Peer, size: usize) -> &'a Producer<Wire> {

@@ -60,6 +60,7 @@ pub struct Info {
     /// Of the event itself, even if the record holds it in a box.
     pub event_bytes: usize,
     event: Option<fn() -> &'static str>,
+    actor: Option<fn() -> &'static str>,
 }
 
 impl Info {
@@ -73,10 +74,18 @@ impl Info {
         }
     }
 
-    pub const fn of_copy<E>() -> Self {
+    /// An event whose sender knows that its target is an `A`.
+    pub const fn addressed<A, E>() -> Self {
+        Self {
+            actor: Some(type_name::<A>),
+            ..Self::of::<E>(Class::Event)
+        }
+    }
+
+    pub const fn as_copy(&self) -> Self {
         Self {
             is_copy: true,
-            ..Self::of::<E>(Class::Event)
+            ..*self
         }
     }
 
@@ -85,8 +94,16 @@ impl Info {
             class,
             is_copy: false,
             event_bytes: 0,
-            event: None,
+            event: None, actor: None,
         }
+    }
+
+    pub fn has_event(&self) -> bool {
+        self.event.is_some()
+    }
+
+    pub fn actor(&self) -> Option<&'static str> {
+        self.actor.map(|name| short_name(name()))
     }
 
     pub fn event(&self) -> Option<&'static str> {

@@ -96,6 +96,12 @@ impl Port {
         Some((tenant.engine.upgrade()?, tenant.core))
     }
 
+    /// The index of the core of `id`, whose engine is running.
+    #[cfg(feature = "testkit")]
+    pub fn core_of(id: ActorId) -> usize {
+        Self::of(id).tenant.read().core
+    }
+
     /// Addresses errands to the core itself.
     pub fn own_id(&self) -> ActorId {
         ActorId::new(self.number, MAX_SLOTS - 1, MAX_GENERATION)

@@ -1,6 +1,6 @@
 //! Sending: into this core's own queue, a lane to a peer, or the inbox of a core that is neither.
 
-use super::{Class, Core, Current, Port, Record, Refusal, Route, Wire};
+use super::{Class, Core, Current, Port, Record, Refusal, Route, Wire, requests};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, size_in_queue};
 
@@ -33,7 +33,7 @@ pub fn post_from<M: Payload<Wire>>(core: Option<&Core>, route: Route, message: M
 #[inline(never)]
 fn post_far<M: Payload<Wire>>(core: Option<&Core>, route: Route, message: M) {
     if let Some(core) = core
-        && let Some(peer) = core.lanes.peer(route.target.port())
+        && let Some(peer) = core.lanes.direct_peer(route.target.port())
         && !(M::INFO.class == Class::Event && peer.port.gates.may_hold(route.target))
     {
         let size = const { size_in_queue::<Wire, M>() };
@@ -46,6 +46,14 @@ fn post_far<M: Payload<Wire>>(core: Option<&Core>, route: Route, message: M) {
 }
 
 pub fn post_record(core: Option<&Core>, record: Record<'_>) {
+    if requests::may_be_wanted() {
+        requests::attach(record, |record| enqueue(core, record));
+    } else {
+        enqueue(core, record);
+    }
+}
+
+fn enqueue(core: Option<&Core>, record: Record<'_>) {
     let port = Port::of(record.route.target);
     let Some(record) = port.count(record) else {
         return;

@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Instant;
 
-use super::{Current, Info, Port, Record, Route};
+use super::{Core, Current, Info, Port, Record, Route, Shared, Sighting};
 use crate::outcome::{
     ActorId, AskError, AskErrorKind, DeadLetter, DeadLetterReason, Exit, Failure, catch,
 };
@@ -61,15 +63,11 @@ impl Refusal {
             reason: self.reason,
         };
         let engine = Port::engine_of(target);
-        let count = engine
-            .as_ref()
-            .map_or(1, |_| Port::of(target).vitals.dead_letters.add(1));
-        // One line each for the first hundred of a core, then one whenever the count doubles.
-        if count <= 100 || count.count_ones() == 1 {
-            let core = engine.as_ref().map(|&(_, core)| core);
-            let actor = Current::with(|here| Some(here?.slot(target)?.body.kind().name()));
-            tracing::warn!(target: "qb", actor, id = %target, core, event = letter.name, reason = ?self.reason, count, "dead letter");
+        if let Some((engine, _)) = &engine {
+            Port::of(target).vitals.dead_letters.add(1);
+            engine.observe(|| Sighting::DeadLetter(route, info, self.reason));
         }
+        log(&letter, info, engine.as_ref());
         // A hook that sends to a closed engine would otherwise call itself without end.
         let hook = engine
             .as_ref()
@@ -80,6 +78,28 @@ impl Refusal {
             _ => drop(letter),
         });
         IS_IN_HOOK.set(was_in_hook);
+    }
+}
+
+fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) {
+    let (id, event, reason) = (letter.target, letter.name, letter.reason);
+    let now = engine.map_or_else(Instant::now, |(engine, _)| engine.clock.now_as_instant());
+    let Some(left_out) = Port::of(id).vitals.dead_letter_log.lock().admit(now) else {
+        return;
+    };
+    let name = Current::with(|here| Some(here?.actor_slot(id)?.name()));
+    let (actor, core) = (name.as_deref().or(info.actor()), engine.map(|&(_, core)| core));
+    let left_out = (left_out > 0).then_some(left_out);
+    tracing::warn!(target: "qb", actor, %id, core, event, ?reason, left_out, "dead letter");
+}
+
+impl Core {
+    /// No later line will say how many were left out.
+    pub(super) fn close_dead_letter_log(&self) {
+        let left_out = self.port.vitals.dead_letter_log.lock().take_left_out();
+        if left_out > 0 {
+            tracing::warn!(target: "qb", core = self.index, left_out, "more dead letters");
+        }
     }
 }
 

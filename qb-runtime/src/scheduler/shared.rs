@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::{Agenda, Clock, Current, Family, Names, Port, Stage};
+use super::{Agenda, Clock, Current, Family, Names, Observer, Port, Sighting, Stage};
 use crate::outcome::{ActorId, Cause, Culprit, DeadLetter, Failure, RunReport, catch};
 
 /// What a panic in an actor without a supervisor takes down.
@@ -34,6 +34,7 @@ pub struct Settings {
     pub shutdown_timeout: Duration,
     /// Somebody looks at every turn, so the cores give up their fast path.
     pub is_inspected: bool,
+    pub observer: Option<Arc<dyn Observer>>,
 }
 
 impl Default for Settings {
@@ -43,7 +44,7 @@ impl Default for Settings {
             on_failure: None,
             on_dead_letter: None,
             shutdown_timeout: Duration::from_secs(5),
-            is_inspected: false,
+            is_inspected: false, observer: None,
         }
     }
 }
@@ -195,6 +196,7 @@ impl Shared {
 
     /// Logs the failure and calls the hook.
     pub fn announce_failure(&self, failure: &Failure) {
+        self.observe(|| Sighting::Failure(failure));
         let Some(hook) = &self.settings.on_failure else {
             return self.log_failure(failure);
         };

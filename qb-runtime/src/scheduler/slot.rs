@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tracing::Span;
 
 use super::ending::Ending;
 use super::tasks::{Task, TaskWaker};
@@ -75,6 +76,8 @@ pub struct Extra {
     pub task: RefCell<Option<Task>>,
     pub task_waker: OnceCell<TaskWaker>,
     pub stops_after_task: Cell<bool>,
+    /// The request that the task, or this ask, is part of.
+    pub request: RefCell<Option<Span>>,
 
     /// Set while it waits for its children to end.
     pub ending: RefCell<Option<Ending>>,
@@ -164,6 +167,12 @@ impl Slot {
     #[inline(always)]
     pub fn take_extra(&self) -> Option<Rc<Extra>> {
         self.extra.take()
+    }
+
+    /// What logs call it.
+    pub fn name(&self) -> Arc<str> {
+        let own = self.extra().and_then(|extra| extra.name.get().cloned());
+        own.unwrap_or_else(|| self.body.kind().name().into())
     }
 
     pub fn supervisor(&self) -> Option<Rc<dyn Supervisor>> {

@@ -39,6 +39,7 @@ impl Core {
     pub fn step(&self, pass: Pass) -> Progress {
         let budget = pass.budget;
         let mut most = 0;
+        self.review_tracing();
         if self.port.inbox.has_kills() || self.port.wants_attention() {
             self.attend();
             most = 1;

@@ -92,7 +92,8 @@ impl Core {
             }
         });
 
-        self.act_for(task.turn.actor, task.turn.sender, task.turn.info);
+        self.set_turn(task.turn);
+ if self.is_inspected() { self.inspect_turn_from(slot); }
         self.turn.awaiting.set(Some(id));
         self.turn.waker_data.set(waker.data());
         let polled = catch(|| task.future.poll(&mut Context::from_waker(waker)));

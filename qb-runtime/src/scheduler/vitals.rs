@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 
+use super::log_limit::LogLimit;
 use super::{Core, Role};
 use crate::outcome::ActorId;
 
@@ -53,6 +54,7 @@ pub struct Vitals {
     pub guest_actors: SharedCounter,
     pub guest_asks: SharedCounter,
     pub dead_letters: SharedCounter,
+    pub dead_letter_log: Mutex<LogLimit>,
     pub late_replies: SharedCounter,
     pub has_failed: AtomicBool,
     /// Kept up only on an inspected core.
@@ -89,6 +91,7 @@ impl Vitals {
             .for_each(|counter| counter.store(0, Ordering::Relaxed));
         self.has_failed.store(false, Ordering::Relaxed);
         *self.pulse.lock() = Pulse::default();
+        *self.dead_letter_log.lock() = LogLimit::default();
     }
 
     pub fn live(&self, role: Role) -> i64 {

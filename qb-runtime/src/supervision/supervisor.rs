@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{GiveUp, Restart, RestartScope, health};
 use crate::outcome::{ActorId, Cause, Exit, Failure};
-use crate::scheduler::{Chore, Core, Family, Phase, Slot, Supervisor, Time, errand};
+use crate::scheduler::{Chore, Core, Family, Phase, Sighting, Slot, Supervisor, Time, errand};
 
 /// An actor's place among its siblings, which it leaves when this is dropped.
 pub struct Membership {
@@ -46,6 +46,8 @@ pub struct Guardian {
     failures_in_a_row: Cell<u32>,
     built_at: Cell<Time>,
     next_delay: Cell<Duration>,
+    /// The event whose failure the coming restart is for.
+    failed_on: Cell<Option<String>>,
 }
 
 impl Guardian {
@@ -57,7 +59,7 @@ impl Guardian {
             restarts: RefCell::default(),
             failures_in_a_row: Cell::new(0),
             built_at: Cell::default(),
-            next_delay: Cell::default(),
+            next_delay: Cell::default(), failed_on: Cell::default(),
         });
         slot.ensure_extra().supervisor.replace(Some(guardian));
     }
@@ -142,6 +144,7 @@ impl Supervisor for Guardian {
             backoff.delay(self.failures_in_a_row.get())
         });
         self.next_delay.set(delay);
+        self.failed_on.set(failure.event().map(str::to_owned));
         self.restart_siblings(core, id, delay);
         true
     }
@@ -151,6 +154,11 @@ impl Supervisor for Guardian {
     }
 
     fn build(&self, core: &Core, id: ActorId, slot: &Slot) {
+        if slot.phase.get() == Phase::Down {
+            let (actor, event) = (slot.name(), self.failed_on.take());
+            tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
+            core.shared.observe(|| Sighting::Restart(id));
+        }
         self.built_at.set(core.shared.clock.now());
         if let Some(check) = self.policy.health_check {
             health::check_later(core, id, check);
@@ -185,7 +193,6 @@ fn rebuild(core: &Core, id: ActorId) {
     {
         slot.ensure_extra().is_backing_off.set(false);
         core.port.vitals.restarts.add(1);
-        tracing::warn!(target: "qb", actor = slot.body.kind().name(), %id, core = core.index, "actor restarted");
         supervisor.build(core, id, slot);
     }
 }

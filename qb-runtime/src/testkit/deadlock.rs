@@ -40,7 +40,7 @@ fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
         };
         Some(format!(
             "{} (core {}) {what}",
-            actor.body.kind().name(),
+            actor.name(),
             core.index
         ))
     })

@@ -1,8 +1,10 @@
 //! The engine's own code on the caller's thread, with virtual time and an order drawn from a seed.
 
 mod deadlock;
+mod diagram;
 mod explore;
 mod probe;
+mod recorder;
 mod sim;
 
 pub use explore::Seeds;

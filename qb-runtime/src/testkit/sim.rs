@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
 use super::deadlock;
+use super::recorder::Recorder;
 use crate::actor::EngineHandle;
 use crate::ask::{Ask, Outside};
 use crate::engine::{Builder, Engine};
@@ -30,6 +31,7 @@ pub struct Sim {
     handle: EngineHandle,
     cores: Vec<Core>,
     agenda: Arc<Agenda>,
+    recorder: Arc<Recorder>,
     seed: u64,
     dice: RefCell<fastrand::Rng>,
     busy_passes: Cell<u64>,
@@ -57,9 +59,11 @@ impl Sim {
     /// # Panics
     /// As [`with_cores`](Self::with_cores).
     #[track_caller]
-    pub fn from_builder(seed: u64, builder: Builder) -> Self {
+    pub fn from_builder(seed: u64, mut builder: Builder) -> Self {
         let cores = builder.cores.unwrap_or(2);
         assert!(cores > 0, "a simulator needs at least one core");
+        let recorder = Arc::new(Recorder::default());
+        builder.settings.observer = Some(recorder.clone());
         let agenda = Agenda::new(Clock::simulated(), thread::current());
         let shared = Shared::new(cores, builder.settings, Some(agenda.clone()))
             .expect("a process can have 4,095 cores at most");
@@ -69,6 +73,7 @@ impl Sim {
                 .collect(),
             handle: EngineHandle::new(shared),
             agenda,
+            recorder,
             seed,
             dice: RefCell::new(fastrand::Rng::with_seed(seed)),
             busy_passes: Cell::new(0),
@@ -196,6 +201,14 @@ impl Sim {
             core.shared.add_to_report(failure.clone());
             core.fail_core(&failure);
         });
+    }
+
+    /// The run so far as a [Mermaid](https://mermaid.js.org) sequence diagram: spawns, events, replies, dead letters,
+    /// failures, restarts and ends. An event or a reply is drawn when it arrives.
+    ///
+    /// Only the last 500 steps are kept, and a note says how many came before them.
+    pub fn sequence_diagram(&self) -> String {
+        self.recorder.0.lock().to_string()
     }
 
     /// Shuts down as [`Engine::shutdown`] does, in virtual time.
