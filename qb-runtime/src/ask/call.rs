@@ -125,11 +125,12 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
         context.observe(|| Sighting::Answer {
             from: self.to.target(),
             to: context.sender,
-            result: result.as_ref().map(|_| type_name::<E::Reply>()).map_err(AskError::kind),
+            result: result
+                .as_ref()
+                .map(|_| type_name::<E::Reply>())
+                .map_err(AskError::kind),
         });
-        Resumed::Done(
-            result.map_err(|error| error.of_request(self.addressee())),
-        )
+        Resumed::Done(result.map_err(|error| error.of_request(self.addressee())))
     }
 
     fn survey(&self, survey: &mut Survey) {

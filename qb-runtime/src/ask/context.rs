@@ -110,7 +110,9 @@ impl Context<'_> {
     pub(super) fn observe(&self, sighting: impl FnOnce() -> Sighting<'static>) {
         match &self.place {
             Place::Core { core, .. } => core.shared.observe(sighting),
-            Place::Outside(Camp { home: Some(home), .. }) => home.engine.observe(sighting),
+            Place::Outside(Camp {
+                home: Some(home), ..
+            }) => home.engine.observe(sighting),
             Place::Outside(_) => {}
         }
     }

@@ -198,7 +198,13 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
         let leaf = context.new_leaf();
         let aggregator = Presence::spawn::<W>(context, leaf, || self.0.first_target());
         if let Some(id) = aggregator.id() {
-            context.observe(|| Sighting::spawn(id, context.sender, &const { Kind::of::<W>(Role::Aggregator) }));
+            context.observe(|| {
+                Sighting::spawn(
+                    id,
+                    context.sender,
+                    &const { Kind::of::<W>(Role::Aggregator) },
+                )
+            });
         }
         let asker = mem::replace(&mut context.sender, aggregator.id());
         let started = self.0.start(context, 0);

@@ -123,7 +123,8 @@ impl<R: Run> Outside<R> {
                 run,
                 next_leaf: context.next_leaf,
                 camp,
-                waiter, request,
+                waiter,
+                request,
             }),
             Started::Done(result) => Err(result),
         }
@@ -163,7 +164,9 @@ impl<R: Run> Outside<R> {
             sender: None,
             waiter: self.waiter,
         };
-        let resumed = requests::within(self.request.as_ref(), || self.run.resume(&mut context, &mut signal));
+        let resumed = requests::within(self.request.as_ref(), || {
+            self.run.resume(&mut context, &mut signal)
+        });
         self.next_leaf = context.next_leaf;
         if matches!(resumed, Resumed::NotMine) {
             signal.discard(self.camp.mailbox.near);

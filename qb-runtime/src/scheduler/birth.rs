@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::entries::Whereabouts;
 use super::slot::RemoteParent;
 use super::{
-    Chore, Core, Current, Info, Kind, Phase, Port, Role, Route, Shared, Sighting, Slot, Stage, errand,
+    Chore, Core, Current, Info, Kind, Phase, Port, Role, Route, Shared, Sighting, Slot, Stage,
+    errand,
 };
 use crate::outcome::{ActorId, Exit, catch};
 use crate::raw::{Pooled, Resident};
@@ -36,7 +37,9 @@ pub fn launch<T: Resident<Kind>>(
 ) {
     engine.observe(|| Sighting::Spawn {
         id,
-        by: origin.parent.or_else(|| Current::with(|core| core?.current_actor())),
+        by: origin
+            .parent
+            .or_else(|| Current::with(|core| core?.current_actor())),
         kind: T::KIND,
         name: origin.name.as_ref(),
     });
@@ -157,7 +160,8 @@ impl Core {
             .slot(parent)
             .expect("an actor that is running has a slot");
         let (id, slot) = self.open_entry::<T>();
-        self.shared.observe(|| Sighting::spawn(id, Some(parent), T::KIND));
+        self.shared
+            .observe(|| Sighting::spawn(id, Some(parent), T::KIND));
         self.adopt(parent, parent_slot, id, slot);
         if let Some(capacity) = T::KIND.actor.as_ref().and_then(|actor| actor.capacity) {
             self.port.gates.set(id, capacity);

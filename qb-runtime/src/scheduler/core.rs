@@ -111,7 +111,7 @@ impl Core {
             port,
             port_number: port.number,
             key_mask: Cell::new(u64::MAX),
- is_tracing: Cell::new(false),
+            is_tracing: Cell::new(false),
             first_free: Cell::new(NO_SLOT),
             floors: port.ids.lock().floors(),
             no_slot: Slot::vacant(port.own_id()),
@@ -161,11 +161,12 @@ impl Core {
     }
 
     pub(super) fn refresh_fast_port(&self) {
-        self.fast_port.set(if self.port.gates.is_empty() && !self.is_tracing.get() {
-            self.port_number
-        } else {
-            0
-        });
+        self.fast_port
+            .set(if self.port.gates.is_empty() && !self.is_tracing.get() {
+                self.port_number
+            } else {
+                0
+            });
     }
 
     #[inline(always)]

@@ -21,7 +21,8 @@ impl Core {
         let Route { target, sender } = record.route;
         match self.slots.get(target.slot()) {
             Some(slot) if slot.key.get() == target.bits() => {
-                self.shared.observe(|| Sighting::Delivery(record.route, record.info()));
+                self.shared
+                    .observe(|| Sighting::Delivery(record.route, record.info()));
                 self.set_turn(SavedTurn {
                     actor: Some(target),
                     sender,

@@ -29,6 +29,10 @@ impl Core {
         event: &E,
     ) {
         let request = requests::current();
+        if request.is_some() {
+            // Ends the turn that carried the event here, since each target follows the request in a turn of its own.
+            self.attend();
+        }
         for target in targets {
             if self
                 .slot(target)

@@ -115,8 +115,11 @@ impl Lanes {
     }
 
     pub fn set_direct(&self, is_direct: bool) {
-        self.first_direct_port
-            .set(if is_direct { self.first_port } else { MAX_PORTS });
+        self.first_direct_port.set(if is_direct {
+            self.first_port
+        } else {
+            MAX_PORTS
+        });
     }
 
     pub fn make_room<'a>(&self, peer: &'a Peer, size: usize) -> &'a Producer<Wire> {

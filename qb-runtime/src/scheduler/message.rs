@@ -94,7 +94,8 @@ impl Info {
             class,
             is_copy: false,
             event_bytes: 0,
-            event: None, actor: None,
+            event: None,
+            actor: None,
         }
     }
 

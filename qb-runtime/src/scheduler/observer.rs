@@ -30,7 +30,12 @@ pub enum Sighting<'a> {
 
 impl Sighting<'_> {
     pub fn spawn(id: ActorId, by: Option<ActorId>, kind: &'static Kind) -> Self {
-        Self::Spawn { id, by, kind, name: None }
+        Self::Spawn {
+            id,
+            by,
+            kind,
+            name: None,
+        }
     }
 }
 

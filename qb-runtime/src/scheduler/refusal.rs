@@ -88,7 +88,10 @@ fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) 
         return;
     };
     let name = Current::with(|here| Some(here?.actor_slot(id)?.name()));
-    let (actor, core) = (name.as_deref().or(info.actor()), engine.map(|&(_, core)| core));
+    let (actor, core) = (
+        name.as_deref().or(info.actor()),
+        engine.map(|&(_, core)| core),
+    );
     let left_out = (left_out > 0).then_some(left_out);
     tracing::warn!(target: "qb", actor, %id, core, event, ?reason, left_out, "dead letter");
 }

@@ -160,7 +160,10 @@ impl Core {
 
     /// Goes on with the request that rests in this slot, if any.
     pub(super) fn follow_from(&self, slot: &Slot) {
-        if let Some(request) = slot.extra().and_then(|extra| extra.request.borrow().clone()) {
+        if let Some(request) = slot
+            .extra()
+            .and_then(|extra| extra.request.borrow().clone())
+        {
             self.follow(self.current_actor(), request);
         }
     }
@@ -172,7 +175,9 @@ impl Core {
             && let Some(extra) = slot.extra()
         {
             let kept = extra.request.take().or(request);
-            extra.request.replace(kept.filter(|_| slot.phase.get() == Phase::Busy));
+            extra
+                .request
+                .replace(kept.filter(|_| slot.phase.get() == Phase::Busy));
         }
     }
 

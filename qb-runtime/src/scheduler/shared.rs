@@ -44,7 +44,8 @@ impl Default for Settings {
             on_failure: None,
             on_dead_letter: None,
             shutdown_timeout: Duration::from_secs(5),
-            is_inspected: false, observer: None,
+            is_inspected: false,
+            observer: None,
         }
     }
 }

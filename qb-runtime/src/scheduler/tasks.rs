@@ -93,7 +93,9 @@ impl Core {
         });
 
         self.set_turn(task.turn);
- if self.is_inspected() { self.inspect_turn_from(slot); }
+        if self.is_inspected() {
+            self.inspect_turn_from(slot);
+        }
         self.turn.awaiting.set(Some(id));
         self.turn.waker_data.set(waker.data());
         let polled = catch(|| task.future.poll(&mut Context::from_waker(waker)));

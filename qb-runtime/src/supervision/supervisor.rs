@@ -59,7 +59,8 @@ impl Guardian {
             restarts: RefCell::default(),
             failures_in_a_row: Cell::new(0),
             built_at: Cell::default(),
-            next_delay: Cell::default(), failed_on: Cell::default(),
+            next_delay: Cell::default(),
+            failed_on: Cell::default(),
         });
         slot.ensure_extra().supervisor.replace(Some(guardian));
     }

@@ -28,7 +28,11 @@ impl Cast {
         *self.numbers.entry(key).or_insert_with(|| {
             let nth = self.namesakes.entry(name.to_owned()).or_default();
             *nth += 1;
-            let nth = if *nth > 1 { format!(" {nth}") } else { String::new() };
+            let nth = if *nth > 1 {
+                format!(" {nth}")
+            } else {
+                String::new()
+            };
             let core = core.map_or(String::new(), |core| format!(" (core {core})"));
             self.labels.push(format!("{}{nth}{core}", Text(name)));
             self.labels.len() - 1
@@ -47,7 +51,11 @@ impl fmt::Display for Recording {
             writeln!(f, "    participant p{number} as {label}")?;
         }
         if self.left_out > 0 {
-            writeln!(f, "    Note over p0: {} earlier steps are left out", self.left_out)?;
+            writeln!(
+                f,
+                "    Note over p0: {} earlier steps are left out",
+                self.left_out
+            )?;
         }
         for (step, (from, to)) in self.steps.iter().zip(ends) {
             f.write_str("    ")?;
@@ -62,7 +70,11 @@ fn write_step(f: &mut fmt::Formatter<'_>, from: usize, to: usize, what: &What) -
     match what {
         What::Spawn => write!(f, "p{from}-)p{to}: spawn"),
         What::Stop => write!(f, "p{from}-)p{to}: stop"),
-        What::Event(info) => write!(f, "p{from}->>p{to}: {}", Text(info.event().unwrap_or_default())),
+        What::Event(info) => write!(
+            f,
+            "p{from}->>p{to}: {}",
+            Text(info.event().unwrap_or_default())
+        ),
         What::Answer(Ok(reply)) => write!(f, "p{from}-->>p{to}: {}", Text(short_name(reply))),
         What::Answer(Err(kind)) => write!(f, "p{from}--xp{to}: {kind:?}"),
         What::DeadLetter(info, reason) => {

@@ -52,7 +52,7 @@ impl Sim {
     /// If the variable `QB_SEED` is set, only that seed runs.
     ///
     /// # Panics
-    /// If `test` does, or if `QB_SEED` is not a number.
+    /// If `test` does, if there are no seeds, or if `QB_SEED` is not a number.
     pub fn explore(seeds: impl Seeds, test: impl FnMut(&Self)) {
         Self::explore_with(seeds, Self::new, test);
     }
@@ -66,6 +66,11 @@ impl Sim {
         mut make: impl FnMut(u64) -> Self,
         mut test: impl FnMut(&Self),
     ) {
+        let mut seeds = seeds.into_seeds().peekable();
+        assert!(
+            seeds.peek().is_some(),
+            "there are no seeds to explore, so nothing would be tested: give at least 1"
+        );
         let mut run = |seed| {
             let _replay = Replay(seed);
             test(&make(seed));
@@ -78,7 +83,7 @@ impl Sim {
                 .trim()
                 .parse()
                 .unwrap_or_else(|_| panic!("QB_SEED is {seed:?}: set it to a whole number"))),
-            None => seeds.into_seeds().for_each(run),
+            None => seeds.for_each(run),
         }
     }
 }

@@ -70,7 +70,15 @@ impl Recording {
         match sighting {
             Sighting::Spawn { id, by, kind, name } => {
                 let (name, core) = (name.cloned(), Port::core_of(id));
-                self.known.insert(id, Arc::new(Participant { id, kind, name, core }));
+                self.known.insert(
+                    id,
+                    Arc::new(Participant {
+                        id,
+                        kind,
+                        name,
+                        core,
+                    }),
+                );
                 self.add(by, Some(id), What::Spawn);
                 // An aggregator ends with its ask, unannounced.
                 if kind.role != Role::Actor {
@@ -92,7 +100,11 @@ impl Recording {
             }
             Sighting::Answer { from, to, result } => self.add(Some(from), to, What::Answer(result)),
             Sighting::DeadLetter(route, info, reason) => {
-                self.add(route.sender, Some(route.target), What::DeadLetter(info, reason));
+                self.add(
+                    route.sender,
+                    Some(route.target),
+                    What::DeadLetter(info, reason),
+                );
             }
             Sighting::Failure(failure) => {
                 let (is_panic, message) = (failure.is_panic(), abridge(failure.message()));
@@ -122,7 +134,10 @@ impl Recording {
 
     fn party(&self, id: Option<ActorId>) -> Party {
         let Some(id) = id else { return Party::Outside };
-        self.known.get(&id).cloned().map_or(Party::Unknown, Party::Actor)
+        self.known
+            .get(&id)
+            .cloned()
+            .map_or(Party::Unknown, Party::Actor)
     }
 
     fn forget_in_time(&mut self, id: ActorId) {
