@@ -196,6 +196,20 @@ impl Lanes {
     }
 }
 
+#[cfg(feature = "testkit")]
+impl Core {
+    pub fn has_unpublished(&self) -> bool {
+        !self.lanes.unflushed.borrow().is_empty()
+    }
+
+    /// One step of `Lanes::flush`.
+    pub fn publish_one(&self) {
+        let port = self.lanes.unflushed.borrow_mut().pop();
+        let peer = port.and_then(|port| self.lanes.peer(port));
+        peer.into_iter().for_each(Peer::publish);
+    }
+}
+
 impl Core {
     /// Dispatches up to `budget` records from each lane, beginning with lane `first`. Returns the most that one gave.
     #[inline]

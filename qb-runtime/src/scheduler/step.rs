@@ -159,7 +159,10 @@ impl Core {
     #[inline(always)]
     fn end_pass(&self) {
         self.act_for(None, None, Info::NO_EVENT);
-        self.lanes.flush();
+        // The simulator publishes them itself.
+        if !(cfg!(feature = "testkit") && self.shared.simulation.is_some()) {
+            self.lanes.flush();
+        }
         self.stamp_timers();
         self.review_overload();
     }

@@ -2,6 +2,7 @@
 
 mod deadlock;
 mod diagram;
+mod dice;
 mod explore;
 mod probe;
 mod recorder;

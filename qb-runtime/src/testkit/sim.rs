@@ -6,17 +6,16 @@ use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
 use super::deadlock;
+use super::dice::Dice;
 use super::recorder::Recorder;
 use crate::actor::EngineHandle;
 use crate::ask::{Ask, Outside};
 use crate::engine::{Builder, Engine};
 use crate::outcome::{ActorId, AskError, BoxError, Cause, RunReport, Survey};
 use crate::scheduler::{
-    Agenda, Clock, Core, Current, Pass, Progress, Shared, Shutdown, Stage, Time, errand,
+    Agenda, Clock, Core, Current, Progress, Shared, Shutdown, Stage, Time, errand,
 };
 
-/// Mostly small, since each end of a pass is a chance for another core to get ahead.
-const BUDGETS: [usize; 8] = [1, 1, 1, 2, 3, 5, 16, 128];
 /// Handlers take no time, except that cores which stay busy for this many passes let time flow, lest a timer starve.
 const TIMELESS_PASSES: u64 = 20_000;
 const TIME_PER_BUSY_PASS: Duration = Duration::from_micros(100);
@@ -33,7 +32,7 @@ pub struct Sim {
     agenda: Arc<Agenda>,
     recorder: Arc<Recorder>,
     seed: u64,
-    dice: RefCell<fastrand::Rng>,
+    dice: RefCell<Dice>,
     busy_passes: Cell<u64>,
     shutdown: RefCell<Option<Shutdown>>,
 }
@@ -75,7 +74,7 @@ impl Sim {
             agenda,
             recorder,
             seed,
-            dice: RefCell::new(fastrand::Rng::with_seed(seed)),
+            dice: RefCell::new(Dice::new(seed, cores)),
             busy_passes: Cell::new(0),
             shutdown: RefCell::default(),
         }
@@ -238,31 +237,35 @@ impl Sim {
     /// Does one thing, chosen by the dice. Returns `false` if there is nothing to do at this time.
     fn step(&self) -> bool {
         let now = self.agenda.clock.now();
-        let is_ready = |core: &&Core| {
-            core.has_work() || core.next_deadline().is_some_and(|deadline| deadline <= now)
-        };
-        let ready = self.cores.iter().filter(is_ready).count();
-        if self.agenda.run_due() || self.advance_shutdown(ready == 0) {
+        let ready = self.cores.iter().filter(|core| {
+            core.has_work()
+                || core.has_unpublished()
+                || core.next_deadline().is_some_and(|deadline| deadline <= now)
+        });
+        if self.agenda.run_due() || self.advance_shutdown(ready.clone().next().is_none()) {
             return true;
         }
-        let chosen = (ready > 0).then(|| self.dice.borrow_mut().usize(..ready));
-        chosen
-            .and_then(|chosen| self.cores.iter().filter(is_ready).nth(chosen))
-            .map(|core| self.pass(core))
-            .is_some()
+        let Some(core) = self.dice.borrow_mut().core(ready) else {
+            return false;
+        };
+        if core.has_unpublished() {
+            Current::enter(core, || core.publish_one());
+        } else {
+            self.pass(core);
+        }
+        true
     }
 
+    /// A thread publishes its lanes one by one at the end of a pass, and others may run in between. So it is here.
     fn pass(&self, core: &Core) -> Progress {
-        let mut dice = self.dice.borrow_mut();
-        let budget = BUDGETS[dice.usize(..BUDGETS.len())];
-        let pass = Pass {
-            budget,
-            looks_around: true,
-            patience: dice.u32(..3),
-            first_lane: dice.usize(..self.cores.len()),
-        };
-        drop(dice);
-        Current::enter(core, || core.step(pass))
+        let pass = self.dice.borrow_mut().pass();
+        Current::enter(core, || {
+            let progress = core.step(pass);
+            while core.has_unpublished() && !self.dice.borrow_mut().is_interrupted() {
+                core.publish_one();
+            }
+            progress
+        })
     }
 
     /// Gives a pass to each core that has a ticking actor, and returns whether anything ran.
