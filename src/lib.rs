@@ -1,5 +1,9 @@
 //! The actors that the report examples share, and every Rust block of the manual as a doctest.
 
+extern crate self as qb;
+
+#[path = "../examples/dedicated_actor/generator.rs"]
+pub mod dedicated;
 #[path = "../examples/report/forecast/mod.rs"]
 pub mod forecast;
 
@@ -16,6 +20,8 @@ pages! {
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
     failure: "../docs/failure.md",
+    groups: "../docs/groups.md",
+    testing: "../docs/testing.md",
 }
 
 #[cfg(feature = "ecosystem")]
