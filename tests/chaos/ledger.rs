@@ -109,6 +109,8 @@ pub struct Books {
     last_handled: HashMap<(Sender, ActorId, Stream), TokenId>,
     last_value: HashMap<ActorId, TokenId>,
     terminated: HashSet<ActorId>,
+    /// From a member to the first of its pool.
+    pools: HashMap<ActorId, ActorId>,
     /// Each use and each drop, in order.
     pub history: Vec<TokenId>,
     pub tally: Tally,
@@ -218,6 +220,19 @@ impl Books {
         self.undropped()
             .filter(|(_, entry)| matches!(entry.duty, Duty::Value { .. }))
             .count()
+    }
+
+    pub fn note_pool(&mut self, members: &[ActorId]) {
+        self.pools
+            .extend(members.iter().map(|&id| (id, members[0])));
+    }
+
+    /// Only a pool hands events on.
+    pub fn note_destination(&mut self, addressed: ActorId, reached: ActorId) {
+        let pool_of = |id| self.pools.get(&id).copied().unwrap_or(id);
+        self.check(pool_of(addressed) == pool_of(reached), || {
+            format!("an event for {addressed:?} reached {reached:?}")
+        });
     }
 
     pub fn note_arrival(&mut self, event: TokenId, from: Sender, to: ActorId, stream: Stream) {

@@ -33,7 +33,7 @@ pub struct SlowNote(pub Stamp);
 #[event]
 pub struct Picky(pub Stamp);
 
-/// A broadcast.
+/// Broadcast or published.
 #[event]
 #[derive(Clone)]
 pub struct Rumour(pub Arc<Token>, pub Sender);
@@ -239,10 +239,12 @@ impl Node {
     }
 
     fn sign_for(&self, stamp: &Stamp, stream: Stream, ctx: &Ctx<Self>) {
-        self.check(stamp.to == ctx.id(), "an event reached another actor");
         stamp.token.use_up();
         let mut books = self.world.ledger.books();
-        books.note_arrival(stamp.token.id, stamp.from, stamp.to, stream);
+        books.note_destination(stamp.to, ctx.id());
+        if stamp.to == ctx.id() {
+            books.note_arrival(stamp.token.id, stamp.from, stamp.to, stream);
+        }
     }
 
     fn armed(&self, event: &Token) -> Option<usize> {
@@ -275,7 +277,9 @@ impl Node {
         let world = self.world.clone();
         for _ in (0..world.roll(0..4)).take_while(|_| world.take_fuel()) {
             match world.roll(0..100) {
-                0..35 => world.send_something(Sender::Actor(ctx.id()), &ctx.engine()),
+                0..3 => _ = ctx.subscribe(&world.topic),
+                3 => _ = ctx.unsubscribe(&world.topic),
+                4..35 => world.send_something(Sender::Actor(ctx.id()), &ctx.engine()),
                 35..52 => self.run_an_ask(ctx),
                 52..66 => self.spawn_a_child(as_parent, ctx),
                 66..68 => world.spawn_root(&ctx.engine()),
@@ -325,9 +329,14 @@ impl Node {
 
     fn spawn_a_child(&self, parent: Option<TokenId>, ctx: &mut Ctx<Self>) {
         let world = &self.world;
-        match world.roll(0..4) {
-            0 => world.introduce(ctx.spawn(Self::new(world, parent))),
-            1 => world.introduce(ctx.supervise(world.policy(), world.factory(parent))),
+        match world.roll(0..12) {
+            0..3 => world.introduce(ctx.spawn(Self::new(world, parent))),
+            3..6 => world.introduce(ctx.supervise(world.policy(), world.factory(parent))),
+            6 => {
+                let factory = world.factory(parent);
+                let pool = ctx.pool(world.roll(1..4), world.policy(), move |_| factory());
+                world.introduce_pool(pool.members());
+            }
             _ => world.take_slot(ctx.reserve_on(world.roll(0..world.cores)), parent),
         }
     }

@@ -110,7 +110,7 @@ fn sign_for(ledger: &Ledger, letter: DeadLetter) {
         .or_else(|letter| letter.downcast().map(|Picky(stamp)| stamp))
         .or_else(|letter| letter.downcast().map(|Query { stamp, .. }| stamp));
     if let Ok(stamp) = stamp {
-        ledger.check(stamp.to == target, "a dead letter names another actor");
+        ledger.books().note_destination(stamp.to, target);
         stamp.token.use_up();
     }
 }
@@ -178,8 +178,9 @@ fn survivors(world: &World, engine: &EngineHandle) -> Option<String> {
 }
 
 fn leftovers(world: &World, engine: &EngineHandle) -> Option<String> {
-    let stats = engine.stats();
+    let (stats, subscribers) = (engine.stats(), world.topic.subscribers());
     world.ledger.books().leftover().or_else(|| {
-        (stats.actors() + stats.pending_asks() + stats.timers() > 0).then(|| format!("{stats:?}"))
+        (stats.actors() + stats.pending_asks() + stats.timers() + subscribers > 0)
+            .then(|| format!("{subscribers} subscribers, {stats:?}"))
     })
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use qb_runtime::prelude::*;
-use qb_runtime::{Backoff, EngineHandle, GiveUp, RestartScope, Slot};
+use qb_runtime::{Backoff, EngineHandle, GiveUp, RestartScope, Slot, Topic};
 
 use crate::ledger::{Duty, Ledger, Sender, Token, TokenId, planned_panic, then_drop};
 use crate::node::{BigNote, Node, Note, Picky, Rumour, SlowNote, Stamp};
@@ -15,6 +15,7 @@ use crate::node::{BigNote, Node, Note, Picky, Rumour, SlowNote, Stamp};
 pub struct World {
     pub ledger: Ledger,
     pub cores: usize,
+    pub topic: Topic<Rumour>,
     dice: Mutex<fastrand::Rng>,
     /// Each deed of an actor takes one, so every run comes to rest.
     fuel: AtomicUsize,
@@ -31,6 +32,7 @@ impl World {
         Arc::new(Self {
             ledger,
             cores,
+            topic: Topic::new(),
             fuel: AtomicUsize::new(dice.usize(20..600)),
             fault_odds: [12, 40, 150, 1000][dice.usize(..4)],
             dice: Mutex::new(dice),
@@ -91,6 +93,12 @@ impl World {
         self.addresses.lock().unwrap().push(addr);
     }
 
+    pub fn introduce_pool(&self, members: &[Addr<Node>]) {
+        let ids: Vec<_> = members.iter().map(|member| member.id()).collect();
+        self.ledger.books().note_pool(&ids);
+        self.addresses.lock().unwrap().extend(members);
+    }
+
     pub fn stamp(&self, from: Sender, to: Addr<Node>) -> Stamp {
         Stamp {
             token: self.risky_token(Duty::Event),
@@ -102,9 +110,10 @@ impl World {
     pub fn send_something(&self, from: Sender, engine: &EngineHandle) {
         let to = self.anybody();
         let stamp = || self.stamp(from, to);
+        let rumour = || Rumour(Arc::new(self.ledger.token(Duty::None)), from);
         match self.roll(0..100) {
             0 => (0..self.roll(1..1200)).for_each(|_| to.send(Note(stamp()))),
-            1..5 => engine.broadcast(Rumour(Arc::new(self.ledger.token(Duty::None)), from)),
+            1..5 => engine.broadcast(rumour()),
             5..10 => to.send(BigNote(stamp(), [0xA5; _])),
             10..20 => to.id().send_dyn(Note(stamp())),
             20..30 => to.recipient().send(Note(stamp())),
@@ -117,6 +126,7 @@ impl World {
             }
             40..55 => to.send(Picky(stamp())),
             55..70 => to.send(SlowNote(stamp())),
+            70..78 => _ = self.topic.publish(rumour()),
             _ => to.send(Note(stamp())),
         }
     }
@@ -161,7 +171,7 @@ impl World {
 
     fn fill(self: &Arc<Self>, slot: Slot<Node>, parent: Option<TokenId>) {
         if self.one_in(3) {
-            let mut factory = self.factory(parent);
+            let factory = self.factory(parent);
             slot.spawn(move || {
                 let node = factory();
                 then_drop(node, factory)
@@ -171,7 +181,7 @@ impl World {
         }
     }
 
-    pub fn factory(self: &Arc<Self>, parent: Option<TokenId>) -> impl FnMut() -> Node + use<> {
+    pub fn factory(self: &Arc<Self>, parent: Option<TokenId>) -> impl Fn() -> Node + use<> {
         // A factory that is never run may be dropped by whoever spawns, and the driver could not take a panic.
         let keepsake = match parent {
             Some(_) => self.risky_token(Duty::None),
