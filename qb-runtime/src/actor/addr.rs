@@ -17,7 +17,7 @@ pub struct Addr<A> {
 }
 
 impl<A> Addr<A> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(id: ActorId) -> Self {
         Self {
             id,
@@ -26,7 +26,7 @@ impl<A> Addr<A> {
     }
 
     /// The actor's identity, without its type.
-    #[inline(always)]
+    #[inline]
     pub fn id(self) -> ActorId {
         self.id
     }
@@ -34,7 +34,7 @@ impl<A> Addr<A> {
     /// Sends an event. It never blocks; an event that cannot be handled becomes a [`DeadLetter`](crate::DeadLetter).
     ///
     /// The reply to a request that is sent this way is dropped.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send<E: Event>(self, event: E)
     where
         A: Handles<E>,

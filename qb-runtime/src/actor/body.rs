@@ -7,7 +7,7 @@ use crate::scheduler::{ActorHooks, Kind, ReturnPath, Role, Slot};
 
 pub struct Body<A>(pub A);
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn call_actor<A: 'static, T>(
     id: ActorId,
     slot: &Slot,

@@ -15,7 +15,7 @@ pub struct Ctx<A> {
 }
 
 impl<A> Ctx<A> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(id: ActorId) -> Self {
         Self {
             addr: Addr::new(id),
@@ -24,13 +24,13 @@ impl<A> Ctx<A> {
     }
 
     /// This actor's address.
-    #[inline(always)]
+    #[inline]
     pub fn addr(&self) -> Addr<A> {
         self.addr
     }
 
     /// This actor's identity.
-    #[inline(always)]
+    #[inline]
     pub fn id(&self) -> ActorId {
         self.addr.id()
     }

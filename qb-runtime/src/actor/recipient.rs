@@ -44,13 +44,13 @@ impl<A> Addr<A> {
 
 impl<E> Recipient<E> {
     /// The actor's identity.
-    #[inline(always)]
+    #[inline]
     pub fn id(self) -> ActorId {
         self.id
     }
 
     /// See [`Addr::send`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send(self, event: E) {
         (self.ways_in.tell)(self.id, event);
     }
@@ -70,44 +70,44 @@ pub trait Destination<E>: Copy + Send + Sync + 'static {
 }
 
 impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
-    #[inline(always)]
+    #[inline]
     fn target(self) -> ActorId {
         self.id()
     }
 
-    #[inline(always)]
+    #[inline]
     fn kind(self) -> &'static Kind {
         Body::<A>::KIND
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn tell(self, target: ActorId, event: E) {
         records::tell::<A, E>(target, event);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn request(self, route: Route, event: E, reply: ReturnPath) {
         records::request::<A, E>(route, event, reply);
     }
 }
 
 impl<E> Destination<E> for Recipient<E> {
-    #[inline(always)]
+    #[inline]
     fn target(self) -> ActorId {
         self.id
     }
 
-    #[inline(always)]
+    #[inline]
     fn kind(self) -> &'static Kind {
         self.ways_in.kind
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn tell(self, target: ActorId, event: E) {
         (self.ways_in.tell)(target, event);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn request(self, route: Route, event: E, reply: ReturnPath) {
         (self.ways_in.request)(route, event, reply);
     }

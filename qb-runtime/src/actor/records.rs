@@ -9,7 +9,7 @@ use crate::scheduler::{
     Core, Current, Info, Promise, Refusal, ReturnPath, Route, Slot, Wire, post, post_from,
 };
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
     if const { is_inline::<E>() } {
         post(target, Tell::<A, E>(event, PhantomData));
@@ -19,7 +19,7 @@ pub fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReturnPath) {
     let request = Asked::<A, E> {
         event,
@@ -29,7 +29,7 @@ pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReturnPat
     Current::with(|core| post_from(core, route, request));
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn handle<A: Handles<E>, E: Event>(
     core: &Core,
     id: ActorId,
@@ -48,7 +48,7 @@ struct Tell<A, E>(E, PhantomData<fn() -> A>);
 impl<A: Handles<E>, E: Event> Payload<Wire> for Tell<A, E> {
     const INFO: &'static Info = &Info::addressed::<A, E>();
 
-    #[inline(always)]
+    #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
         handle::<A, E>(core, route.target, slot, self.0, ReturnPath::Nowhere);
     }
@@ -81,7 +81,7 @@ struct Asked<A, E> {
 impl<A: Handles<E>, E: Event> Payload<Wire> for Asked<A, E> {
     const INFO: &'static Info = &Info::addressed::<A, E>();
 
-    #[inline(always)]
+    #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
         handle::<A, E>(core, route.target, slot, self.event, self.reply.into_path());
     }

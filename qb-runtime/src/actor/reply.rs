@@ -13,7 +13,7 @@ pub struct Reply<T> {
 }
 
 impl<T> Reply<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(path: ReturnPath) -> Self {
         Self {
             promise: Promise::new(path),
@@ -21,7 +21,7 @@ impl<T> Reply<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn into_path(self) -> ReturnPath {
         self.promise.into_path()
     }
@@ -33,7 +33,7 @@ impl<T> Reply<T> {
     }
 
     /// Answers the request. If nobody waits for the answer any more, it is dropped.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send(self, value: T)
     where
         T: Send + 'static,

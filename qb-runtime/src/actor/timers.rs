@@ -119,7 +119,7 @@ impl<A> Ctx<A> {
         )
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn add_timer<T: Resident<Kind>>(&self, delay: Duration, timer: T) -> TimerId {
         Core::running(|core| {
             let (id, slot) = core.open_entry::<T>();

@@ -17,7 +17,7 @@ pub struct Turn<A, T> {
 }
 
 impl<A, T> Turn<A, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(id: ActorId, reply: ReturnPath) -> Self {
         Self {
             ctx: Ctx::new(id),
@@ -27,18 +27,18 @@ impl<A, T> Turn<A, T> {
     }
 
     /// The actor's context.
-    #[inline(always)]
+    #[inline]
     pub fn ctx(&mut self) -> &mut Ctx<A> {
         &mut self.ctx
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_reply(&mut self) -> ReturnPath {
         mem::take(&mut self.reply).into_path()
     }
 
     /// The context, and the reply. That of a request that was sent and not asked goes nowhere.
-    #[inline(always)]
+    #[inline]
     pub fn split(&mut self) -> (&mut Ctx<A>, Reply<T>) {
         let reply = Reply::new(self.take_reply());
         (&mut self.ctx, reply)
@@ -96,7 +96,7 @@ impl<A> Owned<A> {
 impl<A> Deref for Owned<A> {
     type Target = A;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deref(&self) -> &A {
         &self
             .body
@@ -107,7 +107,7 @@ impl<A> Deref for Owned<A> {
 }
 
 impl<A> DerefMut for Owned<A> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deref_mut(&mut self) -> &mut A {
         &mut self
             .body

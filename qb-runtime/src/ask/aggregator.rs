@@ -43,7 +43,7 @@ pub(super) struct Guest {
 
 impl Presence {
     /// `leaf` is signalled if the aggregator is ended from outside. An ask that involves no actor has no aggregator.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn spawn<W: 'static>(
         context: &Context<'_>,
         leaf: u32,
@@ -63,7 +63,7 @@ impl Presence {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn id(&self) -> Option<ActorId> {
         match self {
             Self::Here(entry) => Some(entry.0),

@@ -31,7 +31,7 @@ pub trait Ask:
     fn into_plan(self) -> Self::Plan;
 
     /// Changes the answer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn map<U: Send + 'static, F>(self, change: F) -> Map<Self::Plan, F>
     where
         F: FnOnce(Self::Reply) -> U + Send + 'static,
@@ -40,7 +40,7 @@ pub trait Ask:
     }
 
     /// Goes on with another ask, made from the answer to this one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn and_ask<B: Ask, F>(self, next: F) -> AndAsk<Self::Plan, F>
     where
         F: FnOnce(Self::Reply) -> B + Send + 'static,
@@ -49,13 +49,13 @@ pub trait Ask:
     }
 
     /// Fails as `TimedOut`, naming what is still missing, unless the answer comes within `limit` of the start.
-    #[inline(always)]
+    #[inline]
     fn timeout(self, limit: Duration) -> Timeout<Self::Plan> {
         Timeout::new(self.into_plan(), limit)
     }
 
     /// Never fails: the answer is the `Result`. This makes a part of an aggregator optional.
-    #[inline(always)]
+    #[inline]
     fn settled(self) -> Settled<Self::Plan> {
         Settled::new(self.into_plan())
     }
@@ -76,7 +76,7 @@ pub trait Ask:
     /// Runs the ask, and calls `callback` with the actor and the result, as if it were a handler.
     ///
     /// The actor goes on handling events meanwhile. If it stops or restarts first, `callback` is dropped.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn on_reply<A: 'static, F>(self, ctx: &mut Ctx<A>, callback: F)
     where
         F: FnOnce(&mut A, Result<Self::Reply, AskError>, &mut Ctx<A>) + 'static,
@@ -89,7 +89,7 @@ pub trait Ask:
     }
 
     /// Runs the ask, and answers `reply` with its result, be it a value or an error.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn reply_to(self, reply: Reply<Self::Reply>) {
         Current::with(|core| match core {
             Some(core) => {

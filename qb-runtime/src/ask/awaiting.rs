@@ -44,7 +44,7 @@ impl<P: Plan> AskFuture<P> {
 impl<P: Plan> Future for AskFuture<P> {
     type Output = Result<P::Output, AskError>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
         let (state, waker) = (&mut self.0, context.waker());
         Current::with(|core| {
@@ -77,7 +77,7 @@ impl<P: Plan> Future for AskFuture<P> {
 }
 
 /// Also returns whether the result is in already.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
     let awaited = Awaited::Wake {
         waker: Bell::new(core, waker),
@@ -226,7 +226,7 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
         let bell = match self {
             Self::Forward(reply) => return reply.finish(entry, result),
@@ -241,7 +241,7 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn poll_job<R: Run<Output: Send + 'static>>(
     core: &Core,
     id: ActorId,

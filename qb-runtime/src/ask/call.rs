@@ -14,7 +14,7 @@ use crate::scheduler::{Kind, Port, Route, Sighting, Signal};
 
 impl<A: Actor> Addr<A> {
     /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ask<E: Request>(self, request: E) -> impl Ask<Reply = E::Reply>
     where
         A: Handles<E>,
@@ -25,7 +25,7 @@ impl<A: Actor> Addr<A> {
 
 impl<E: Request> Recipient<E> {
     /// See [`Addr::ask`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ask(self, request: E) -> impl Ask<Reply = E::Reply> {
         Call { to: self, request }
     }
@@ -48,7 +48,7 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
     type Output = E::Reply;
     type Run = Calling<D, E>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let calling = Calling {
             to: self.to,
@@ -76,7 +76,7 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
 
 impl Waiter {
     /// The error, if `target` cannot answer while this waiter waits.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn deadlock_with(self, target: ActorId) -> Option<AskError> {
         let cure = match self {
             Self::Owner(owner) if owner == target => {
@@ -116,7 +116,7 @@ fn addressee(request: &'static str, target: ActorId, kind: &Kind) -> Addressee {
 impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
     type Output = E::Reply;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<E::Reply> {
         if signal.leaf != self.leaf {
             return Resumed::NotMine;

@@ -15,7 +15,7 @@ pub struct Map<P, F>(P, F);
 impl_ask!([P, F] Map<P, F>);
 
 impl<P, F> Map<P, F> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(plan: P, change: F) -> Self {
         Self(plan, change)
     }
@@ -25,7 +25,7 @@ impl<P: Plan, U: Send + 'static, F: FnOnce(P::Output) -> U + Send + 'static> Pla
     type Output = U;
     type Run = Mapping<P::Run, F>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         match self.0.start(context) {
             Started::Running(run) => Started::Running(Mapping(run, Some(self.1))),
@@ -45,7 +45,7 @@ pub struct Mapping<R, F>(R, Option<F>);
 impl<R: Run, U, F: FnOnce(R::Output) -> U + Send + 'static> Run for Mapping<R, F> {
     type Output = U;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<U> {
         self.0.resume(context, signal).then(|result| {
             let change = self.1.take().expect(CALLED_ONCE);
@@ -65,13 +65,13 @@ pub struct AndAsk<P, F>(P, F);
 impl_ask!([P, F] AndAsk<P, F>);
 
 impl<P, F> AndAsk<P, F> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(plan: P, next: F) -> Self {
         Self(plan, next)
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn start_next<T, B: Ask>(
     context: &mut Context<'_>,
     result: Result<T, AskError>,
@@ -87,7 +87,7 @@ impl<P: Plan, B: Ask, F: FnOnce(P::Output) -> B + Send + 'static> Plan for AndAs
     type Output = B::Reply;
     type Run = Chaining<P::Run, F, <B::Plan as Plan>::Run>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         match self.0.start(context) {
             Started::Running(run) => Started::Running(Chaining::First(run, Some(self.1))),
@@ -110,7 +110,7 @@ impl<R: Run, B: Ask, F: FnOnce(R::Output) -> B + Send + 'static> Run
 {
     type Output = B::Reply;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<B::Reply> {
         let (first, next) = match self {
             Self::First(first, next) => (first, next),
@@ -145,7 +145,7 @@ pub struct Settled<P>(P);
 impl_ask!([P] Settled<P>);
 
 impl<P> Settled<P> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(plan: P) -> Self {
         Self(plan)
     }
@@ -155,7 +155,7 @@ impl<P: Plan> Plan for Settled<P> {
     type Output = Result<P::Output, AskError>;
     type Run = Settling<P::Run>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         match self.0.start(context) {
             Started::Running(run) => Started::Running(Settling(run)),
@@ -173,7 +173,7 @@ pub struct Settling<R>(R);
 impl<R: Run> Run for Settling<R> {
     type Output = Result<R::Output, AskError>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(
         &mut self,
         context: &mut Context<'_>,

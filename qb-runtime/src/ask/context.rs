@@ -59,14 +59,14 @@ impl Drop for InFlight {
 }
 
 impl Context<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new_leaf(&mut self) -> u32 {
         let leaf = self.next_leaf;
         self.next_leaf = leaf.wrapping_add(1);
         leaf
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn path_to(&self, leaf: u32) -> ReturnPath {
         match &self.place {
             Place::Core { job, .. } => ReturnPath::Job { job: *job, leaf },
@@ -106,7 +106,7 @@ impl Context<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn observe(&self, sighting: impl FnOnce() -> Sighting<'static>) {
         match &self.place {
             Place::Core { core, .. } => core.shared.observe(sighting),
@@ -125,7 +125,7 @@ impl Context<'_> {
     }
 
     /// Calls a user's closure. A panic in it fails this ask and nothing else.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn call<R>(&self, closure: impl FnOnce() -> R) -> Result<R, AskError> {
         catch(closure).map_err(|cause| self.closure_panicked(*cause))
     }

@@ -10,12 +10,12 @@ use crate::raw::{Pooled, Resident};
 use crate::scheduler::{Kind, ReturnPath, Role, Slot};
 
 impl<T: Send + 'static> Finish<T> for Reply<T> {
-    #[inline(always)]
+    #[inline]
     fn waiter(&self) -> Waiter {
         Waiter::Asker
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
         entry.release();
         self.into_path().send(result);
@@ -42,7 +42,7 @@ impl<T, F: FnOnce(Result<T, AskError>) + 'static> Finish<T> for Callback<F> {
 pub struct OnReply<A, F, const IS_COUNTED: bool>(F, PhantomData<fn() -> A>);
 
 impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new<T>(callback: F) -> Self
     where
         F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
@@ -50,7 +50,7 @@ impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
         Self(callback, PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn call<T>(self, owner: ActorId, slot: &Slot, result: Result<T, AskError>)
     where
         F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
@@ -70,7 +70,7 @@ where
 {
     const ROLE: Role = if IS_COUNTED { Role::Ask } else { Role::Other };
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
         let Some((owner, owner_slot)) = entry.owner.zip(entry.core.owner_of(entry.slot)) else {
             return entry.release();

@@ -65,7 +65,7 @@ impl Parts for () {
     type Values = ();
     type Runs = ();
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, _: &mut Context<'_>, _: usize) -> Result<(), (usize, AskError)> {
         Ok(())
     }
@@ -79,7 +79,7 @@ impl<P: Plan, Rest: Parts> Parts for (P, Rest) {
     type Values = (P::Output, Rest::Values);
     type Runs = (PartRun<P::Run>, Rest::Runs);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(
         self,
         context: &mut Context<'_>,
@@ -100,7 +100,7 @@ impl<P: Plan, Rest: Parts> Parts for (P, Rest) {
 impl PartRuns for () {
     type Values = ();
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(
         &mut self,
         _: &mut Context<'_>,
@@ -110,12 +110,12 @@ impl PartRuns for () {
         (index, Resumed::NotMine)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_complete(&self) -> bool {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_values(&mut self) {}
 
     fn survey(&self, _: &mut Survey, _: fn(usize) -> Part, _: usize) {}
@@ -124,7 +124,7 @@ impl PartRuns for () {
 impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
     type Values = (R::Output, Rest::Values);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(
         &mut self,
         context: &mut Context<'_>,
@@ -146,12 +146,12 @@ impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_complete(&self) -> bool {
         matches!(self.0, PartRun::Present(_)) && self.1.is_complete()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_values(&mut self) -> Self::Values {
         match mem::replace(&mut self.0, PartRun::Taken) {
             PartRun::Present(value) => (value, self.1.take_values()),
@@ -183,7 +183,7 @@ impl_ask!([W, L] Gather<W, L>);
 
 impl<W, L> Gather<W, L> {
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline]
     pub fn new(plans: L) -> Self {
         Self(plans, PhantomData)
     }
@@ -193,7 +193,7 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
     type Output = W;
     type Run = Gathering<W, L::Runs>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let leaf = context.new_leaf();
         let aggregator = Presence::spawn::<W>(context, leaf, || self.0.first_target());
@@ -238,7 +238,7 @@ pub struct Gathering<W, L> {
 impl<W: Aggregate<L::Values>, L: PartRuns> Run for Gathering<W, L> {
     type Output = W;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<W> {
         if signal.leaf == self.leaf {
             return Resumed::Done(Err(signal

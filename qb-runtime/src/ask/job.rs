@@ -30,7 +30,7 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    #[inline(always)]
+    #[inline]
     pub fn release(self) {
         self.core.release_entry(self.id, self.slot);
     }
@@ -44,7 +44,7 @@ pub struct Job<R, F> {
 }
 
 /// Returns the job's id. Removing that entry cancels the ask.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: F) -> ActorId {
     let (id, slot) = core.open_entry::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
@@ -92,7 +92,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         std::mem::forget(guard);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(core: &Core, id: ActorId, slot: &Slot, mut signal: Signal<'_>) {
         let Some(mut loan) = slot.body.lend::<Self>() else {
             return signal.discard(Some(id));

@@ -49,7 +49,7 @@ pub enum Resumed<T> {
 }
 
 impl<R: Run> Started<R> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn wrap<W: Run<Output = R::Output>>(self, wrap: impl FnOnce(R) -> W) -> Started<W> {
         match self {
             Self::Running(run) => Started::Running(wrap(run)),
@@ -59,7 +59,7 @@ impl<R: Run> Started<R> {
 }
 
 impl<T> Resumed<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn then<U>(self, done: impl FnOnce(Result<T, AskError>) -> Resumed<U>) -> Resumed<U> {
         match self {
             Self::NotMine => Resumed::NotMine,
@@ -86,7 +86,7 @@ macro_rules! impl_ask {
             type Reply = <Self as $crate::ask::Plan>::Output;
             type Plan = Self;
 
-            #[inline(always)]
+            #[inline]
             fn into_plan(self) -> Self {
                 self
             }

@@ -15,7 +15,7 @@ pub struct Timeout<P>(P, Duration);
 impl_ask!([P] Timeout<P>);
 
 impl<P> Timeout<P> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(plan: P, limit: Duration) -> Self {
         Self(plan, limit)
     }
@@ -25,7 +25,7 @@ impl<P: Plan> Plan for Timeout<P> {
     type Output = P::Output;
     type Run = Timing<P::Run>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         self.0.start(context).wrap(|run| Timing {
             run,
@@ -61,7 +61,7 @@ impl<R: Run> Timing<R> {
 impl<R: Run> Run for Timing<R> {
     type Output = R::Output;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<R::Output> {
         if signal.leaf == self.timer.leaf {
             Resumed::Done(Err(self.timed_out()))

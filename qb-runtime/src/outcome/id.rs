@@ -18,7 +18,7 @@ pub const MAX_PORTS: usize = 1 << (u64::BITS - PORT_SHIFT);
 pub struct ActorId(NonZeroU64);
 
 impl ActorId {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(port: usize, slot: usize, generation: u32) -> Self {
         debug_assert!(port < MAX_PORTS && slot < MAX_SLOTS && generation <= MAX_GENERATION);
         let bits =
@@ -26,22 +26,22 @@ impl ActorId {
         Self(NonZeroU64::new(bits).expect("port 0 is never used"))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn bits(self) -> u64 {
         self.0.get()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn port(self) -> usize {
         (self.bits() >> PORT_SHIFT) as usize
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn slot(self) -> usize {
         (self.bits() >> GENERATION_BITS) as usize % MAX_SLOTS
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn generation(self) -> u32 {
         self.bits() as u32 & MAX_GENERATION
     }
@@ -49,7 +49,7 @@ impl ActorId {
     /// The bits of an id that tell it apart on its own core. They never equal a whole id.
     pub(crate) const LOCAL_BITS: u64 = COUNTED - 1;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn on_port(port: usize, bits: u64) -> Self {
         Self(
             NonZeroU64::new((port as u64) << PORT_SHIFT | bits & Self::LOCAL_BITS)
@@ -62,7 +62,7 @@ impl ActorId {
         Self(self.0 | COUNTED)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_counted(self) -> bool {
         self.bits() & COUNTED != 0
     }

@@ -35,7 +35,7 @@ pub fn record_panic_locations() {
     });
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Box<Cause>> {
     panic::catch_unwind(AssertUnwindSafe(code)).map_err(cause_of)
 }

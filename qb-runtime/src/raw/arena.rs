@@ -84,14 +84,14 @@ impl Arena {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn is_pooled(layout: Layout) -> bool {
     // A sanitizer sees a use after free only if each block comes from the allocator.
     !cfg!(qb_unpooled) && layout.size() <= MAX_POOLED_BYTES && layout.align() <= MAX_POOLED_ALIGN
 }
 
 /// `layout.size()` is a multiple of its alignment.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn allocate(layout: Layout) -> NonNull<u8> {
     let at = if layout.size() == 0 {
         ptr::without_provenance_mut(layout.align())
@@ -121,7 +121,7 @@ pub struct Block {
 }
 
 impl Block {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(layout: Layout) -> Self {
         let layout = layout.pad_to_align();
         Self {
@@ -130,14 +130,14 @@ impl Block {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()
     }
 }
 
 impl Drop for Block {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         if self.layout.size() == 0 {
             return;
@@ -162,7 +162,7 @@ pub struct Pooled<T: ?Sized> {
 }
 
 impl<T> Pooled<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(value: T) -> Self {
         let at = allocate(Layout::new::<T>()).cast::<T>();
         // SAFETY: the block is new and has the layout of a `T`.
@@ -173,7 +173,7 @@ impl<T> Pooled<T> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn into_inner(self) -> T {
         let at = self.into_raw();
         let _block = Block {
@@ -186,14 +186,14 @@ impl<T> Pooled<T> {
 }
 
 impl<T: ?Sized> Pooled<T> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn into_raw(self) -> NonNull<T> {
         ManuallyDrop::new(self).value
     }
 
     /// # Safety
     /// `value` came from `into_raw` on this thread, and is used once.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn from_raw(value: NonNull<T>) -> Self {
         Self {
             value,
@@ -205,7 +205,7 @@ impl<T: ?Sized> Pooled<T> {
 impl<T: ?Sized> Deref for Pooled<T> {
     type Target = T;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &T {
         // SAFETY: we own the value.
         unsafe { self.value.as_ref() }
@@ -213,7 +213,7 @@ impl<T: ?Sized> Deref for Pooled<T> {
 }
 
 impl<T: ?Sized> DerefMut for Pooled<T> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: we own the value.
         unsafe { self.value.as_mut() }

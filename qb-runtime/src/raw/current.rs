@@ -26,7 +26,7 @@ macro_rules! scoped_thread_local {
                     scope()
                 }
 
-                #[inline(always)]
+                #[cfg_attr(not(debug_assertions), inline(always))]
                 $vis fn with<R>(visit: impl FnOnce(Option<&$target>) -> R) -> R {
                     // SAFETY: the pointer is null, or was set by an `enter` further up this stack, whose borrow
                     // outlives this call. The reference cannot leave `visit`.

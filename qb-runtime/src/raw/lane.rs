@@ -129,7 +129,7 @@ impl<P: Protocol> Default for Producer<P> {
 }
 
 impl<P: Protocol> Producer<P> {
-    #[inline(always)]
+    #[inline]
     pub fn has_room(&self, size: usize) -> bool {
         self.write.get().addr() + size <= self.limit.get().addr()
     }
@@ -185,7 +185,7 @@ impl<P: Protocol> Producer<P> {
     }
 
     /// Panics unless the open batch has room.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push<M: Payload<P>>(&self, route: P::Route, payload: M) {
         // SAFETY: `claim` returns that many bytes, and sizes are whole words.
         unsafe { record::write(route, payload, |size| self.claim(size)) }
@@ -198,7 +198,7 @@ impl<P: Protocol> Producer<P> {
         unsafe { record.write(at) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn claim(&self, size: usize) -> *mut u8 {
         assert!(self.has_room(size));
         shadow::written(self.write.get(), size);
@@ -237,14 +237,14 @@ pub struct Consumer<P: Protocol> {
 }
 
 impl<P: Protocol> Consumer<P> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cursor(&self) -> &Cursor {
         shadow::read(self.lane.cursor.get().cast(), WORD);
         // SAFETY: the cursor is the consumer's, and only `&mut self` changes it.
         unsafe { &*self.lane.cursor.get() }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_ready(&self) -> bool {
         let cursor = self.cursor();
         // SAFETY: that line is where the next batch begins, in the segment that the cursor keeps alive.
@@ -255,7 +255,7 @@ impl<P: Protocol> Consumer<P> {
     }
 
     /// Hands `take` up to `budget` records of one batch, and returns how many. The lane stays whole if `take` panics.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn drain_batch(&mut self, budget: usize, take: impl FnMut(Record<'_, P>)) -> usize {
         // SAFETY: this is the only consumer, and it is borrowed exclusively.
         unsafe { self.lane.drain_batch(budget, take) }
@@ -290,7 +290,7 @@ impl<P: Protocol> Consumer<P> {
 impl<P: Protocol> Lane<P> {
     /// # Safety
     /// Nobody else uses the cursor during the call.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn drain_batch(&self, budget: usize, mut take: impl FnMut(Record<'_, P>)) -> usize {
         shadow::written(self.cursor.get().cast(), WORD);
         // SAFETY: the caller's promise.

@@ -20,7 +20,7 @@ struct Label<K: 'static> {
     drop: unsafe fn(NonNull<u8>),
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn label<K, T: Resident<K>>() -> &'static Label<K> {
     &const {
         Label {
@@ -49,37 +49,37 @@ impl<K> Occupant<K> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn kind(&self) -> &'static K {
         self.label.get().kind
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.value.get() == EMPTY
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_lent(&self) -> bool {
         self.value.get() == LENT
     }
 
     /// Says what an empty cell is going to hold.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expect<T: Resident<K>>(&self) {
         assert!(self.is_empty(), "the place is taken");
         self.label.set(label::<K, T>());
     }
 
     /// Panics unless the cell is empty.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn put<T: Resident<K>>(&self, value: Pooled<T>) {
         self.expect::<T>();
         self.value.set(value.into_raw().as_ptr().cast());
     }
 
     /// Panics unless the cell is empty and labelled for a `T`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn put_back<T: 'static>(&self, value: Pooled<T>) {
         assert!(
             self.is_empty() && self.label.get().type_id == TypeId::of::<T>(),
@@ -88,12 +88,12 @@ impl<K> Occupant<K> {
         self.value.set(value.into_raw().as_ptr().cast());
     }
 
-    #[inline(always)]
+    #[inline]
     fn held(&self) -> Option<NonNull<u8>> {
         NonNull::new(self.value.get()).filter(|value| value.as_ptr() != LENT)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn swap_out<T: 'static>(&self, mark: *mut u8) -> Option<NonNull<T>> {
         let value = self
             .held()
@@ -102,7 +102,7 @@ impl<K> Occupant<K> {
         Some(value.cast())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn take<T: 'static>(&self) -> Option<Pooled<T>> {
         // SAFETY: `put` stored a `T`, as the label says, and the cell no longer has it.
         self.swap_out(EMPTY)
@@ -110,7 +110,7 @@ impl<K> Occupant<K> {
     }
 
     /// Borrows the value exclusively. Until the loan ends the cell can be neither emptied nor filled.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lend<T: 'static>(&self) -> Option<Loan<'_, T>> {
         self.swap_out(LENT).map(|value| Loan {
             value,
@@ -120,7 +120,7 @@ impl<K> Occupant<K> {
     }
 
     /// Drops the value, unless it is lent out.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn clear(&self) {
         if let Some(value) = self.held() {
             self.value.set(EMPTY);
@@ -145,7 +145,7 @@ pub struct Loan<'a, T> {
 
 impl<T> Loan<'_, T> {
     /// Keeps the value, and leaves its cell empty.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn into_owned(self) -> Pooled<T> {
         let this = ManuallyDrop::new(self);
         this.home.set(EMPTY);
@@ -157,7 +157,7 @@ impl<T> Loan<'_, T> {
 impl<T> Deref for Loan<'_, T> {
     type Target = T;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &T {
         // SAFETY: the cell is marked as lent, so this is the only way to the value.
         unsafe { self.value.as_ref() }
@@ -165,7 +165,7 @@ impl<T> Deref for Loan<'_, T> {
 }
 
 impl<T> DerefMut for Loan<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as above.
         unsafe { self.value.as_mut() }
@@ -173,7 +173,7 @@ impl<T> DerefMut for Loan<'_, T> {
 }
 
 impl<T> Drop for Loan<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.home.set(self.value.as_ptr().cast());
     }

@@ -103,7 +103,7 @@ impl Piece {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn start(&self) -> *mut u8 {
         self.0.as_ptr()
     }
@@ -128,7 +128,7 @@ impl Drop for Piece {
 }
 
 /// Asks the CPU to fetch the line at `address`, which need not be valid.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has SSE, and a prefetch reads nothing that the program can see.

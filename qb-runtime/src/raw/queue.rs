@@ -43,7 +43,7 @@ impl<P: Protocol> Default for Queue<P> {
 }
 
 impl<P: Protocol> Queue<P> {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.read.get() == self.write.get()
     }
@@ -52,7 +52,7 @@ impl<P: Protocol> Queue<P> {
         self.chain.borrow().len()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn push<M: Payload<P>>(&self, route: P::Route, payload: M) {
         // SAFETY: `claim` returns that many bytes, and sizes are whole words.
         unsafe { record::write(route, payload, |size| self.claim(size)) }
@@ -64,7 +64,7 @@ impl<P: Protocol> Queue<P> {
         unsafe { record.write(at) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn claim(&self, size: usize) -> *mut u8 {
         let mut at = self.write.get();
         if at.addr() + size > self.limit.get().addr() {
@@ -93,7 +93,7 @@ impl<P: Protocol> Queue<P> {
     }
 
     /// Hands up to `budget` records to `take`, and returns how many. The queue stays whole if `take` panics.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn drain(
         &self,
         budget: usize,

@@ -67,7 +67,7 @@ pub const fn size_in_queue<P: Protocol, M>() -> usize {
 
 /// # Safety
 /// `stored` holds the stored form of an `M`, and it is not used again.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn load<M>(stored: *const u8) -> M {
     // SAFETY: the caller's promise; the same test chose the stored form.
     unsafe {
@@ -103,13 +103,13 @@ fn vtable<P: Protocol, M: Payload<P>>() -> &'static VTable<P> {
 ///
 /// # Safety
 /// `claim(size)` returns `size` writable bytes that begin on a word.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn write<P: Protocol, M: Payload<P>>(
     route: P::Route,
     payload: M,
     claim: impl FnOnce(usize) -> *mut u8,
 ) {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn put<P: Protocol, S>(header: Header<P>, stored: S, at: *mut u8) {
         // SAFETY: the size that was claimed covers the header and the stored form.
         unsafe {
@@ -168,7 +168,7 @@ impl<P: Protocol> Record<'_, P> {
 
     /// # Safety
     /// A record was written at `at` and not read since, and the memory stays as it is while the result lives.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn read(at: *const u8) -> Self {
         // SAFETY: the caller's promise.
         let (Header { vtable, route }, stored) = unsafe {
@@ -203,17 +203,17 @@ impl<P: Protocol> Record<'_, P> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn size_in_queue(&self) -> usize {
         self.vtable.size_in_queue
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn info(&self) -> &'static P::Info {
         self.vtable.info
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn deliver(self, core: &P::Core, slot: &P::Slot) {
         let this = ManuallyDrop::new(self);
         // SAFETY: the table is that of the stored value, which `this` gives up.
@@ -261,7 +261,7 @@ impl<P: Protocol> Parcel<P> {
     }
 
     /// Says that it will be opened soon.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn prefetch(&self) {
         prefetch(self.block.start());
         prefetch(

@@ -24,7 +24,7 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, index: usize) -> Option<&T> {
         // SAFETY: the table is not `Sync`, no borrow of the list outlasts a method, and a chunk is full and lives as
         // long as the table.

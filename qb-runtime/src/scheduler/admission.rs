@@ -41,7 +41,7 @@ struct Gate {
     capacity: usize,
 }
 
-#[inline(always)]
+#[inline]
 fn filter_bit(id: ActorId) -> u64 {
     1 << (id.slot() % 64)
 }
@@ -51,7 +51,7 @@ impl Gates {
         self.filter.load(Ordering::Relaxed) == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn may_hold(&self, id: ActorId) -> bool {
         self.filter.load(Ordering::Relaxed) & filter_bit(id) != 0
     }

@@ -30,7 +30,7 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pack(&self, record: Record<'_>) -> Parcel {
         if self.is_tracing.get() {
             requests::attach(record, |record| record.into_parcel())
@@ -56,7 +56,7 @@ impl Core {
     }
 
     /// After a turn or a change of phase: reopens the fast path, or sees to it that waiting records are offered.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn review(&self, id: ActorId, slot: &Slot) {
         if slot.phase.get() == Phase::Running && self.id_of(slot) == id {
             match slot.extra() {

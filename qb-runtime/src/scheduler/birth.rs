@@ -154,7 +154,7 @@ impl Core {
     }
 
     /// Takes a slot for a child of `parent` on this core. The caller puts the value there, or arranges for `build`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open_child<T: Resident<Kind>>(&self, parent: ActorId) -> (ActorId, &Slot) {
         let parent_slot = self
             .slot(parent)
@@ -170,7 +170,7 @@ impl Core {
         (id, slot)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn spawn_child<T: Resident<Kind>>(&self, parent: ActorId, value: T) -> ActorId {
         let (id, slot) = self.open_child::<T>(parent);
         slot.body.put(Pooled::new(value));
@@ -203,7 +203,7 @@ impl Core {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     fn takes_new_actors(&self) -> bool {
         self.cause_of_death.get().is_none() && self.shared.stage() < Stage::Stopping
     }

@@ -58,7 +58,7 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn run_chore(&self, chore: Chore) {
         match chore {
             Chore::End(id, exit) => match self.actor_slot(id) {
@@ -103,7 +103,7 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn settle_orphans(&self, error: impl Fn() -> AskError) {
         if !self.orphans.borrow().is_empty() {
             self.orphans

@@ -140,12 +140,12 @@ impl Core {
     }
 
     /// Runs `call` on the core of the actor that the caller holds a `Ctx` of.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn running<R>(call: impl FnOnce(&Self) -> R) -> R {
         Current::with(|core| call(core.expect("a Ctx exists only on its actor's core")))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_inspected(&self) -> bool {
         self.key_mask.get() != u64::MAX
     }
@@ -169,22 +169,22 @@ impl Core {
             });
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn current_actor(&self) -> Option<ActorId> {
         self.turn.actor.get()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn current_sender(&self) -> Option<ActorId> {
         self.turn.sender.get()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn awaiting_actor(&self) -> Option<ActorId> {
         self.turn.awaiting.get()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn saved_turn(&self) -> SavedTurn {
         SavedTurn {
             actor: self.turn.actor.get(),
@@ -193,7 +193,7 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn set_turn(&self, turn: SavedTurn) {
         self.turn.actor.set(turn.actor);
         self.turn.sender.set(turn.sender);
@@ -201,13 +201,13 @@ impl Core {
     }
 
     /// From here on, sends come from the route's target and a panic is its failure.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin_turn(&self, route: Route, info: &'static Info) {
         self.shared.observe(|| Sighting::Delivery(route, info));
         self.act_for(Some(route.target), route.sender, info);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn act_for(&self, actor: Option<ActorId>, sender: Option<ActorId>, info: &'static Info) {
         self.set_turn(SavedTurn {
             actor,
@@ -220,7 +220,7 @@ impl Core {
     }
 
     /// A record for an entry goes on as a turn of the entry's owner.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hand_turn_to(&self, owner: Option<ActorId>, entry: &Slot) {
         self.turn.actor.set(owner);
         if self.is_inspected() {

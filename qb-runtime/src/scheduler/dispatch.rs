@@ -8,7 +8,7 @@ use crate::raw::Payload;
 
 impl Core {
     /// The hot path. A panic in the handler escapes to the `contained` around the batch.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn dispatch(&self, record: Record<'_>) {
         self.route(record);
         if self.port.wants_attention() {
@@ -16,7 +16,7 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn route(&self, record: Record<'_>) {
         let Route { target, sender } = record.route;
         match self.slots.get(target.slot()) {
@@ -86,7 +86,7 @@ impl Core {
     }
 
     /// Runs user code, turns a panic into the failure of the actor whose turn it is, and does the chores that it left.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run_turn(&self, code: impl FnOnce()) {
         self.contained(|| {
             code();
@@ -98,7 +98,7 @@ impl Core {
     }
 
     /// Runs a batch, and returns its count of records. One that a panic cut short counts as one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn contained(&self, batch: impl FnOnce() -> usize) -> usize {
         catch(batch).unwrap_or_else(|cause| {
             self.fail_turn(*cause);

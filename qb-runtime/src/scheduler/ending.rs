@@ -162,7 +162,7 @@ impl Core {
         ending.children_left > 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn leave_parent(&self, slot: &Slot) {
         if let Some(parent) = self.unlink(slot)
             && parent.phase.get() == Phase::Stopping
@@ -211,7 +211,7 @@ impl Core {
     }
 
     /// Runs user code of an actor that is ending.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn last_call(&self, id: ActorId, ending: &mut Ending, code: impl FnOnce(&Exit)) {
         self.begin_turn(Route::to(id), Info::NO_EVENT);
         if let Err(cause) = catch(|| code(&ending.exit)) {
@@ -259,7 +259,7 @@ impl Core {
         self.repay_pool();
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn bury(&self, id: ActorId, slot: &Slot, exit: &Exit) {
         self.shared.observe(|| Sighting::End(id));
         self.tombstones.borrow_mut().add(id, exit);

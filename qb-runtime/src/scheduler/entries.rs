@@ -18,24 +18,24 @@ pub enum Whereabouts<'a> {
 }
 
 impl Core {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn slot(&self, id: ActorId) -> Option<&Slot> {
         let slot = self.slots.get(id.slot())?;
         (slot.key.get() == id.bits() || self.id_of(slot) == id && slot.is_occupied())
             .then_some(slot)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn actor_slot(&self, id: ActorId) -> Option<&Slot> {
         self.slot(id).filter(|slot| slot.role() == Role::Actor)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn slot_at(&self, index: u32) -> Option<&Slot> {
         self.slots.get(index as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn id_of(&self, slot: &Slot) -> ActorId {
         ActorId::on_port(self.port_number, slot.key.get())
     }
@@ -83,7 +83,7 @@ impl Core {
     }
 
     /// Takes a slot for a `T`, which the caller puts there. It is running, and has no owner.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn open_entry<T: Resident<Kind>>(&self) -> (ActorId, &Slot) {
         let slot = self.pop_free().unwrap_or_else(|| self.refill_free());
         let id = self.id_of(slot);
@@ -94,12 +94,12 @@ impl Core {
         (id, slot)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn open(&self, id: ActorId, slot: &Slot) {
         slot.key.set(id.bits() & self.key_mask.get());
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn pop_free(&self) -> Option<&Slot> {
         let slot = self.slot_at(self.first_free.get())?;
         self.first_free.set(slot.next.get());
@@ -125,7 +125,7 @@ impl Core {
     }
 
     /// Makes the entry end with `owner`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn adopt(&self, owner: ActorId, owner_slot: &Slot, id: ActorId, slot: &Slot) {
         let index = id.slot() as u32;
         let next = owner_slot.first_child.replace(index);
@@ -138,7 +138,7 @@ impl Core {
     }
 
     /// Gives the entry to the actor whose turn it is, and returns that actor.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn adopt_for_current(&self, id: ActorId, slot: &Slot) -> Option<ActorId> {
         let owner = self.current_actor()?;
         let owner_slot = self.actor_slot(owner)?;
@@ -150,7 +150,7 @@ impl Core {
         Some(owner)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn owner_of(&self, slot: &Slot) -> Option<&Slot> {
         self.slot_at(slot.parent.get())
     }
@@ -163,7 +163,7 @@ impl Core {
     }
 
     /// Takes the entry out of its owner's list, and returns the owner.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn unlink(&self, slot: &Slot) -> Option<&Slot> {
         let owner = self.slot_at(slot.parent.replace(NO_SLOT))?;
         let (previous, next) = (slot.previous.get(), slot.next.get());
@@ -194,7 +194,7 @@ impl Core {
     }
 
     /// Frees the slot of an entry that is not an actor, and whose value is gone.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn release_entry(&self, id: ActorId, slot: &Slot) {
         self.unlink(slot);
         if let Some(extra) = self.release(id, slot) {
@@ -203,7 +203,7 @@ impl Core {
     }
 
     /// Frees an empty, unlinked slot. From here on `id` is dead.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn release(&self, id: ActorId, slot: &Slot) -> Option<Rc<Extra>> {
         self.port.vitals.live[slot.role() as usize].add(-1);
         slot.body.expect::<Vacancy>();

@@ -18,7 +18,7 @@ struct Errand<F>(F);
 impl<F: FnOnce(Option<&Core>) + Send + 'static> Payload<Wire> for Errand<F> {
     const INFO: &'static Info = &Info::unnamed(Class::Errand);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deliver(self, _: Route, core: &Core, _: &Slot) {
         core.set_turn(SavedTurn::NOBODY);
         self.0(Some(core));

@@ -45,12 +45,12 @@ impl Core {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_failed_turn(&self) -> bool {
         self.failure.borrow().is_some()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_turn_failure(&self) -> Option<Failure> {
         if self.has_failed_turn() {
             self.failure.take()

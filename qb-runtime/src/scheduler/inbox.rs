@@ -81,12 +81,12 @@ impl Inbox {
         };
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_mail(&self) -> bool {
         self.flags.has_mail.load(Ordering::Relaxed)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_kills(&self) -> bool {
         self.flags.has_kills.load(Ordering::Relaxed)
     }

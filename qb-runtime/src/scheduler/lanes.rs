@@ -63,7 +63,7 @@ fn refuse_until_asleep(mut lane: Consumer<Wire>, why: &Refusal) {
 
 impl Peer {
     /// The lane, if its open batch has room for `size` bytes.
-    #[inline(always)]
+    #[inline]
     pub fn lane_with_room(&self, size: usize) -> Option<&Producer<Wire>> {
         self.lane.get().filter(|lane| lane.has_room(size))
     }
@@ -99,7 +99,7 @@ impl Lanes {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn peer(&self, port: usize) -> Option<&Peer> {
         self.peers
             .get(port.wrapping_sub(self.first_port))?
@@ -107,7 +107,7 @@ impl Lanes {
     }
 
     /// The peer, if a record may be written to its lane as it is.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn direct_peer(&self, port: usize) -> Option<&Peer> {
         self.peers
             .get(port.wrapping_sub(self.first_direct_port.get()))?
@@ -160,12 +160,12 @@ impl Lanes {
         self.may_be_backed_up.get()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn awake_count(&self) -> usize {
         self.inbound.borrow().len()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn has_input(&self) -> bool {
         self.inbound
             .borrow()

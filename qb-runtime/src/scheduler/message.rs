@@ -29,7 +29,7 @@ pub struct Route {
 
 impl Route {
     /// From the runtime itself.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn to(target: ActorId) -> Self {
         Self {
             target,

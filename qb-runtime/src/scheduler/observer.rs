@@ -45,7 +45,7 @@ pub trait Observer: Send + Sync {
 }
 
 impl Shared {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn observe<'a>(&self, sighting: impl FnOnce() -> Sighting<'a>) {
         if cfg!(feature = "testkit")
             && let Some(observer) = &self.settings.observer

@@ -112,12 +112,12 @@ impl Port {
         self.ids.lock().take_id(self.number)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn wants_attention(&self) -> bool {
         self.attention.load(Ordering::Relaxed)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set_attention(&self, wanted: bool) {
         self.attention.store(wanted, Ordering::Relaxed);
     }

@@ -5,7 +5,7 @@ use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, size_in_queue};
 
 /// Sends from the actor whose turn it is, if any.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn post<M: Payload<Wire>>(target: ActorId, message: M) {
     Current::with(|core| {
         post_from(
@@ -20,7 +20,7 @@ pub fn post<M: Payload<Wire>>(target: ActorId, message: M) {
 }
 
 /// `core` is the core of the calling thread.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn post_from<M: Payload<Wire>>(core: Option<&Core>, route: Route, message: M) {
     match core {
         Some(core) if route.target.port() == core.fast_port.get() => {

@@ -17,7 +17,7 @@ use crate::raw::{Packet, Payload};
 thread_local!(static CURRENT: RefCell<Option<EnteredSpan>> = const { RefCell::new(None) });
 
 /// One load, and false while nothing at all listens at `DEBUG`.
-#[inline(always)]
+#[inline]
 pub fn may_be_wanted() -> bool {
     Level::DEBUG <= LevelFilter::current()
 }
@@ -134,7 +134,7 @@ impl<const AS: u8> Payload<Wire> for Traced<AS> {
 
 impl Core {
     /// Once per pass.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn review_tracing(&self) {
         if may_be_wanted() | self.is_tracing.get() {
             self.set_tracing();

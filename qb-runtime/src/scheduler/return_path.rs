@@ -23,7 +23,7 @@ pub enum ReturnPath {
 }
 
 impl ReturnPath {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send<T: Send + 'static>(self, result: Result<T, AskError>) {
         match self {
             Self::Nowhere => {}
@@ -60,12 +60,12 @@ impl ReturnPath {
 pub struct Promise(ManuallyDrop<ReturnPath>);
 
 impl Promise {
-    #[inline(always)]
+    #[inline]
     pub fn new(path: ReturnPath) -> Self {
         Self(ManuallyDrop::new(path))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn into_path(self) -> ReturnPath {
         mem::take(&mut ManuallyDrop::new(self).0)
     }
@@ -76,7 +76,7 @@ impl Promise {
 }
 
 impl Drop for Promise {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         if self.is_awaited() {
             mem::take(&mut *self.0).orphan();
@@ -103,7 +103,7 @@ impl Signal<'_> {
     }
 
     /// What the leaf was sent.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn take<T: 'static>(&mut self) -> Result<T, AskError> {
         match self
             .value
@@ -132,7 +132,7 @@ struct Answer<T> {
 impl<T: Send + 'static> Payload<Wire> for Answer<T> {
     const INFO: &'static Info = &Info::of::<T>(Class::Signal);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deliver(self, route: Route, core: &Core, slot: &Slot) {
         (slot.body.kind().signal)(
             core,

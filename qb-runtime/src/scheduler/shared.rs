@@ -120,7 +120,7 @@ impl Shared {
             .unwrap_or(0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn stage(&self) -> Stage {
         Stage::ALL[usize::from(self.stage.load(Ordering::SeqCst))]
     }

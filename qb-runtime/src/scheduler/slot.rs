@@ -118,34 +118,34 @@ impl Slot {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn role(&self) -> Role {
         self.body.kind().role
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn generation(&self) -> u32 {
         self.key.get() as u32 & MAX_GENERATION
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_occupied(&self) -> bool {
         !matches!(self.phase.get(), Phase::Vacant | Phase::Retired)
     }
 
     /// Sends every record for this slot down the slow path.
-    #[inline(always)]
+    #[inline]
     pub fn close(&self) {
         self.key.set(self.key.get() & ActorId::LOCAL_BITS);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn enter(&self, phase: Phase) {
         self.close();
         self.phase.set(phase);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn extra(&self) -> Option<Rc<Extra>> {
         let extra = self.extra.take();
         std::mem::forget(self.extra.replace(extra.clone()));
@@ -164,7 +164,7 @@ impl Slot {
         extra
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn take_extra(&self) -> Option<Rc<Extra>> {
         self.extra.take()
     }

@@ -78,7 +78,7 @@ impl Core {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_mail(&self, pass: Pass, has_other_work: bool) -> usize {
         if self.mail.borrow().is_empty() {
             if !self.port.inbox.has_mail() {
@@ -121,7 +121,7 @@ impl Core {
         };
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_tickers(&self) -> bool {
         !self.tickers.borrow().is_empty()
     }
@@ -156,7 +156,7 @@ impl Core {
         ticked
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_pass(&self) {
         self.act_for(None, None, Info::NO_EVENT);
         // The simulator publishes them itself.
@@ -174,7 +174,7 @@ impl Core {
     }
 
     /// Whether another thread has sent anything. It is cheap enough to spin on.
-    #[inline(always)]
+    #[inline]
     pub fn has_input(&self) -> bool {
         self.lanes.has_input() || self.port.inbox.has_mail() || self.port.inbox.has_kills()
     }

@@ -20,7 +20,7 @@ pub struct Tombstones {
 }
 
 impl Tombstones {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn add(&mut self, id: ActorId, exit: &Exit) {
         if !matches!(exit, Exit::Stopped) {
             return self.add_other(id, exit);

@@ -13,7 +13,7 @@ use crate::outcome::ActorId;
 pub struct OwnCounter(AtomicI64);
 
 impl OwnCounter {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn add(&self, change: i64) {
         self.0.store(
             self.0.load(Ordering::Relaxed).wrapping_add(change),
@@ -21,7 +21,7 @@ impl OwnCounter {
         );
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self) -> i64 {
         self.0.load(Ordering::Relaxed)
     }

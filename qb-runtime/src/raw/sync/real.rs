@@ -8,18 +8,18 @@ pub(in crate::raw) mod shadow {
 
     /// # Safety
     /// As for `AtomicPtr::from_ptr`.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn atomic_at<'a>(word: *mut u8) -> &'a AtomicPtr<u8> {
         // SAFETY: the caller's promise.
         unsafe { AtomicPtr::from_ptr(word.cast()) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn zeroed(_start: *mut u8, _bytes: usize) {}
 
-    #[inline(always)]
+    #[inline]
     pub fn written(_start: *mut u8, _bytes: usize) {}
 
-    #[inline(always)]
+    #[inline]
     pub fn read(_start: *mut u8, _bytes: usize) {}
 }
