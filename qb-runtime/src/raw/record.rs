@@ -296,7 +296,7 @@ impl<P: Protocol> Drop for Parcel<P> {
 pub struct Packet<P: Protocol> {
     words: Vec<MaybeUninit<Word>>,
     /// Routes and payloads are `Send`, so this may be too.
-    protocol: PhantomData<fn() -> P>,
+    protocol: PhantomData<fn(P) -> P>,
 }
 
 #[derive(Clone, Copy)]

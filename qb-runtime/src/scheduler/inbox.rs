@@ -165,7 +165,7 @@ impl Inbox {
         }
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(any(feature = "net", all(test, loom)))]
     pub(super) fn set_poller(&self, waker: Waker) {
         self.state.lock().poller = Some(waker);
     }

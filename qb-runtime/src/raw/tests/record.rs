@@ -19,7 +19,7 @@ fn a_parcel_ends_once_however_it_ends() {
             .collect();
         dice.shuffle(&mut parcels);
         while let Some((number, parcel)) = parcels.pop() {
-            match dice.u8(..5) {
+            match dice.u8(..7) {
                 0 => assert_eq!(parcel.open(open), number),
                 1 => {
                     let refused = Cell::new(u64::MAX);
@@ -28,6 +28,12 @@ fn a_parcel_ends_once_however_it_ends() {
                 }
                 2 => assert!(panics(|| parcel.open(|_record| quiet_panic()))),
                 3 => parcels.insert(0, (number, parcel.open(|record| record.into_parcel()))),
+                4 => {
+                    let packet = parcel.open(|record| record.into_packet());
+                    let opened = std::thread::spawn(|| packet.open(open));
+                    assert_eq!(opened.join().unwrap(), number);
+                }
+                5 => drop(parcel.open(|record| record.into_packet())),
                 _ => drop(parcel),
             }
             assert_eq!(census.alive(), parcels.len());

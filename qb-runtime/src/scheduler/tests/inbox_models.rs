@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use loom::thread::{self, JoinHandle};
 
+use super::bell::Bell;
 use crate::outcome::ActorId;
 use crate::raw::sync::model;
 use crate::scheduler::inbox::Inbox;
@@ -49,10 +50,10 @@ fn take_mail(inbox: &Inbox) -> Vec<usize> {
 }
 
 /// Does as a core does until that many records and kills have come.
-fn receive(inbox: &Inbox, count: usize) -> Vec<usize> {
+fn receive(inbox: &Inbox, count: usize, park: impl Fn()) -> Vec<usize> {
     let mut slots = Vec::new();
     while slots.len() < count {
-        inbox.park(None, 0);
+        park();
         slots.extend(take_mail(inbox));
         if inbox.has_kills() {
             slots.extend(inbox.take_kills().into_iter().map(ActorId::slot));
@@ -67,7 +68,7 @@ fn a_parked_core_is_woken_by_each_sender() {
     model(|| {
         let inbox = open_inbox();
         let senders = [send(&inbox, 0), send(&inbox, 1)];
-        assert_eq!(receive(&inbox, 2), [0, 1]);
+        assert_eq!(receive(&inbox, 2, || inbox.park(None, 0)), [0, 1]);
         assert!(senders.into_iter().all(|sender| sender.join().unwrap()));
     });
 }
@@ -78,8 +79,20 @@ fn a_parked_core_is_woken_by_a_kill() {
         let inbox = open_inbox();
         let (sender, its_inbox) = (send(&inbox, 0), inbox.clone());
         let killer = thread::spawn(move || its_inbox.push_kill(actor(1)));
-        assert_eq!(receive(&inbox, 2), [0, 1]);
+        assert_eq!(receive(&inbox, 2, || inbox.park(None, 0)), [0, 1]);
         assert!(sender.join().unwrap() && killer.join().is_ok());
+    });
+}
+
+#[test]
+fn a_core_with_sockets_is_woken_through_its_poller() {
+    model(|| {
+        let (inbox, poller) = (open_inbox(), Arc::new(Bell::default()));
+        inbox.set_poller(poller.clone().into());
+        let senders = [send(&inbox, 0), send(&inbox, 1)];
+        let park = || inbox.park_in_poller(0, || poller.wait());
+        assert_eq!(receive(&inbox, 2, park), [0, 1]);
+        assert!(senders.into_iter().all(|sender| sender.join().unwrap()));
     });
 }
 

@@ -1,22 +1,13 @@
 //! Replies across threads under loom. A wake-up that is lost shows as a deadlock.
 
 use std::sync::Arc;
-use std::task::{Wake, Waker};
+use std::task::Waker;
 
-use loom::sync::Notify;
 use loom::thread;
 
+use super::bell::Bell;
 use crate::raw::sync::model;
 use crate::scheduler::{Mailbox, Promise, ReturnPath};
-
-#[derive(Default)]
-struct Bell(Notify);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        self.0.notify();
-    }
-}
 
 fn path(mailbox: &Arc<Mailbox>, leaf: u32) -> ReturnPath {
     let mailbox = mailbox.clone();
@@ -37,7 +28,7 @@ fn the_asker_hears_of_an_answer_and_of_a_dropped_reply() {
         while leaves.len() < 2 {
             match mailbox.take(&waker) {
                 Some((leaf, _)) => leaves.push(leaf),
-                None => bell.0.wait(),
+                None => bell.wait(),
             }
         }
         leaves.sort_unstable();

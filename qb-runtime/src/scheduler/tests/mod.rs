@@ -1,3 +1,5 @@
+#[cfg(loom)]
+mod bell;
 #[cfg(not(loom))]
 mod generations;
 #[cfg(loom)]
