@@ -4,6 +4,8 @@
 
 mod actix;
 mod allocations;
+#[cfg(feature = "nats")]
+mod bridged;
 mod build_time;
 mod chart;
 mod floor;
@@ -26,6 +28,8 @@ use crate::options::{Command, Options};
 fn main() -> Result<()> {
     let options = Options::parse();
     match (&options.command, &options.chart[..]) {
+        #[cfg(feature = "nats")]
+        (Some(Command::BridgedAsk(benchmark)), _) => benchmark.run(),
         (Some(Command::Isolated(trial)), _) => trial.serve(),
         (None, [json, svg]) => chart::draw(json, svg),
         (None, _) if options.build_time => build_time::run(&options),

@@ -70,6 +70,10 @@ pub struct Options {
 /// Programs with options of their own.
 #[derive(Subcommand)]
 pub enum Command {
+    /// Measures an ask through the NATS bridge beside a bare async-nats request
+    #[cfg(feature = "nats")]
+    BridgedAsk(crate::bridged::BridgedAsk),
+
     /// Runs one trial for a parent process, so that its memory is measured alone
     #[command(hide = true)]
     Isolated(Trial),
