@@ -358,3 +358,40 @@ fn connecting_takes_credentials_and_tls_from_the_options() {
         &["nothing serves"],
     );
 }
+
+#[test]
+fn an_exporter_gives_up_on_its_silent_actor() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let (here, there) = (
+        Node::join(&server),
+        Node::with_timeout(&server, Duration::from_secs(1)),
+    );
+    there.serve();
+    let asked = here.bridge.import("order").ask(Order::Keep).wait();
+    assert_fails(
+        asked,
+        AskErrorKind::TimedOut,
+        &["the exported actor did not answer within 1s"],
+    );
+}
+
+#[test]
+fn an_exporter_takes_on_a_bounded_number_of_requests() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let (here, there) = (Node::join(&server), Node::join(&server));
+    let served = there.serve();
+    let orders = here.bridge.import("order");
+    let asked = ask::all((0..=16_384).map(|_| orders.ask(Order::Keep))).wait();
+    assert_fails(
+        asked,
+        AskErrorKind::Overloaded,
+        &["16384 unanswered requests"],
+    );
+    served.scribe.stop();
+    served.scribe.stopped().wait().unwrap();
+    assert_eq!(served.notes.try_iter().count(), 16_384);
+}

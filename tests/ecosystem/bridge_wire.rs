@@ -3,13 +3,14 @@
 use async_nats::{Client, HeaderMap};
 use futures_util::StreamExt;
 use qb_runtime::AskErrorKind;
+use qb_runtime::nats::{Bridge, ConnectOptions};
 use serde_json::{Value, json};
 
 use crate::bridge::assert_fails;
 use crate::nats_fixture::{Node, Order, Server, echo};
 
 /// The error code, if there is one, and the body.
-pub async fn request(
+async fn request(
     client: &Client,
     subject: &'static str,
     payload: impl Into<Vec<u8>>,
@@ -136,4 +137,28 @@ async fn an_import_asks_a_plain_responder() {
         &["come back later"],
     );
     assert_eq!(ask_and_answer(None, r#""hi""#).await.unwrap(), "hi");
+}
+
+#[tokio::test]
+async fn an_export_is_confirmed_under_no_echo_and_beside_a_client_that_hears_everything() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    let scribe = node.serve().scribe.recipient::<Order>();
+    let no_echo =
+        Bridge::connect_with(&node.engine, &server.url(), ConnectOptions::new().no_echo()).unwrap();
+    no_echo.export("quiet", scribe).unwrap();
+
+    let client = async_nats::connect(server.url()).await.unwrap();
+    let _everything = client.subscribe(">").await.unwrap();
+    assert_eq!(
+        request(&client, "quiet", r#"{"Fill": 1}"#).await,
+        (None, json!("x"))
+    );
+    node.bridge.export("overheard", scribe).unwrap();
+    assert_eq!(
+        request(&client, "overheard", r#"{"Fill": 2}"#).await,
+        (None, json!("xx"))
+    );
 }

@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::open_asks::{OpenAsks, Settle};
+use crate::outcome::BoxError;
 
 pub const CLOSED: &str = "the bridge has closed";
 pub const BUFFER_MIB: usize = 32;
@@ -128,9 +129,17 @@ impl Link {
 }
 
 /// Returns once the server has acted on all that `client` sent before. `Client::flush` only empties the socket's buffer.
-pub async fn round_trip(client: &Client) -> Result<(), async_nats::RequestError> {
-    match client.request(client.new_inbox(), Default::default()).await {
-        Err(error) if error.kind() != async_nats::RequestErrorKind::NoResponders => Err(error),
-        _ => Ok(()),
+pub async fn round_trip(client: &Client) -> Result<(), BoxError> {
+    let inbox = client.new_inbox();
+    let mut echoes = client.subscribe(inbox.clone()).await?;
+    // Under `no_echo`, what comes back is the server's word that nobody listens.
+    client
+        .publish_with_reply(inbox.clone(), inbox, Default::default())
+        .await?;
+    let limit = client.timeout().unwrap_or(Duration::MAX);
+    match tokio::time::timeout(limit, echoes.next()).await {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => Err(CLOSED.into()),
+        Err(_) => Err(format!("the server did not confirm within {limit:?}; it is away, or this user may not use inboxes").into()),
     }
 }
