@@ -11,8 +11,14 @@ pub fn read(text: &str) -> impl Iterator<Item = (usize, Result<Series, String>)>
         .flat_map(|line| line.trim_end_matches('\r').split('\r'))
         .map(|line| line.trim_start().trim_end_matches(is_separator))
         .zip(1..)
-        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
+        .filter(|(line, _)| !line.is_empty() && !is_comment(line))
         .map(|(line, number)| (number, series(line)))
+}
+
+/// `#1` begins a name.
+fn is_comment(line: &str) -> bool {
+    line.strip_prefix('#')
+        .is_some_and(|rest| !rest.starts_with(char::is_numeric))
 }
 
 fn is_separator(c: char) -> bool {

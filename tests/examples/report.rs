@@ -64,13 +64,13 @@ fn input_as_people_save_it_gives_the_same_report() {
 
 #[test]
 fn a_name_may_have_several_words() {
-    let report = report_on("North America, 1, 2\n\"Store 7, east\" 2 4\nStore 8;−3;−6\n");
+    let report = report_on("North America, 1, 2\n\"Store 7, east\" 2 4\n#8 Store;−3;−6\n");
     assert_in_order(
         &report.stdout,
         &[
             "North America: slope +1.00",
             "Store 7, east: slope +2.00",
-            "Store 8: slope -3.00",
+            "#8 Store: slope -3.00",
         ],
     );
 }
