@@ -25,7 +25,8 @@ const USAGE: &str = "usage: report_http [OPTIONS] [ADDRESS]    (default 127.0.0.
   --plot-delay-ms N  make each plot take this long
   --panic-every N    make the plotter panic on every Nth plot";
 
-#[tokio::main]
+// The engine has a thread on every CPU already.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome = match parse(Arguments::from_env()) {
         Ok((address, settings)) => serve(&address, settings).await,

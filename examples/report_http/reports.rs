@@ -16,6 +16,8 @@ pub async fn create(
 ) -> Result<Json<Report>, Problem> {
     // Unlike the `Json` extractor, this takes a body that `curl -d` labels as a form.
     let series = serde_json::from_slice(&body).map_err(Problem::BadInput)?;
+    // The body pins the connection's whole read buffer, which the wait for the report should not.
+    drop(body);
     let report = generator.ask(GenerateReport(series)).await;
     report.map(Json).map_err(Problem::NoReport)
 }

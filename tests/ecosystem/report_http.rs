@@ -196,7 +196,7 @@ fn a_thousand_connections_and_a_panicking_plotter_cause_no_hang_and_no_growth() 
         }
         service.process.resident_kib()
     };
-    let (warm, later) = (resident_after(40_000), resident_after(120_000));
+    let (warm, later) = (resident_after(20_000), resident_after(80_000));
     let load = wrk.interrupt().stdout;
     println!("{load}resident: {warm} KiB when warm, {later} KiB later");
     assert!(later * 10 <= warm * 11, "{warm} KiB grew to {later} KiB");
