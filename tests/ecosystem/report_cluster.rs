@@ -110,13 +110,24 @@ fn under_load_a_killed_plotter_and_a_restarted_server_cost_only_named_errors() {
         start(&server, &["generator", "--timeout-ms", "500"]),
     ];
     let (mut doomed, _survivor) = (start(&server, &["plotter"]), start(&server, &["plotter"]));
-    let client = Node::with_timeout(&server, Duration::from_secs(3));
-    let generator = client.bridge.import("forecast.report");
+    // While the server is up the generator must answer, however late. Only a restart loses requests to it.
+    let clients = [
+        Node::join(&server),
+        Node::with_timeout(&server, Duration::from_secs(3)),
+    ];
+    let [patient, hasty] = clients
+        .each_ref()
+        .map(|client| client.bridge.import("forecast.report"));
 
     let (next, streak, lost_plots) = (AtomicU32::new(1), AtomicU32::new(0), AtomicU32::new(0));
-    let (server_was_down, done) = (AtomicBool::new(false), AtomicBool::new(false));
+    let (server_may_be_down, done) = (AtomicBool::new(false), AtomicBool::new(false));
     let keep_asking = || {
         while !done.load(Relaxed) {
+            let generator = if server_may_be_down.load(Relaxed) {
+                hasty
+            } else {
+                patient
+            };
             let Err(error) = ask_own_report(generator, next.fetch_add(1, Relaxed)) else {
                 streak.fetch_add(1, Relaxed);
                 continue;
@@ -130,7 +141,7 @@ fn under_load_a_killed_plotter_and_a_restarted_server_cost_only_named_errors() {
                 lost_plots.fetch_add(1, Relaxed);
             } else if error.parts() != ["parameters"] {
                 // Without the server the generator itself is the part that is out of reach.
-                assert!(server_was_down.load(Relaxed), "{error}");
+                assert!(server_may_be_down.load(Relaxed), "{error}");
                 assert_in_order(&error.to_string(), &["\"forecast.report\""]);
             }
         }
@@ -156,7 +167,8 @@ fn under_load_a_killed_plotter_and_a_restarted_server_cost_only_named_errors() {
         doomed.kill();
         service_is_steady();
 
-        server_was_down.store(true, Relaxed);
+        server_may_be_down.store(true, Relaxed);
+        service_is_steady();
         server.restart();
         service_is_steady();
     });
