@@ -22,6 +22,7 @@ pages! {
     failure: "../docs/failure.md",
     groups: "../docs/groups.md",
     testing: "../docs/testing.md",
+    networking: "../docs/networking.md",
 }
 
 #[cfg(feature = "ecosystem")]

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
 mod process;
+pub mod servers;
 
 use std::env;
 use std::io::{self, Write};

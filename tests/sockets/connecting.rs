@@ -1,0 +1,142 @@
+//! Listening and connecting.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::net::TcpListener;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use qb_runtime::net::{self, AcceptFailed, Accepted, ConnOptions, DisconnectReason, Listener};
+use qb_runtime::prelude::*;
+use qb_runtime::testkit::Sim;
+use qb_runtime::{AskErrorKind, Backoff, EngineHandle};
+
+use crate::rig::{Client, PATIENCE, Servant, Serve, engine, next, pair};
+
+#[event(reply = io::Result<Listener>)]
+pub struct Listen(pub String);
+
+#[actor]
+pub struct Door(Sender<io::Result<Accepted>>);
+
+#[actor]
+impl Door {
+    #[on]
+    fn listen(&self, Listen(address): Listen, ctx: &mut Ctx<Self>) -> io::Result<Listener> {
+        ctx.listen(address)
+    }
+
+    #[on]
+    fn accepted(&self, client: Accepted) {
+        _ = self.0.send(Ok(client));
+    }
+
+    #[on]
+    fn failed(&self, failed: AcceptFailed) {
+        _ = self.0.send(Err(failed.error));
+    }
+}
+
+pub fn door(engine: &EngineHandle) -> (Addr<Door>, Receiver<io::Result<Accepted>>) {
+    let (tell, arrivals) = mpsc::channel();
+    (engine.spawn_on(0, || Door(tell)), arrivals)
+}
+
+pub fn listen(door: Addr<Door>, address: impl ToString) -> io::Result<Listener> {
+    door.ask(Listen(address.to_string())).wait().unwrap()
+}
+
+#[test]
+fn a_stream_is_made_by_address_or_name_and_attached_on_another_core() {
+    let engine = engine(2);
+    let (door, arrivals) = door(&engine);
+    let has_ipv6 = TcpListener::bind("[::1]:0").is_ok();
+    for host in ["127.0.0.1", "localhost"]
+        .into_iter()
+        .chain(has_ipv6.then_some("[::1]"))
+    {
+        let listener = listen(door, format!("{host}:0")).unwrap();
+        let address = format!("{host}:{}", listener.local_addr().port());
+        let stream = net::connect(address).timeout(PATIENCE).wait().unwrap();
+        let accepted = next(&arrivals).unwrap();
+        assert_eq!(
+            (accepted.peer, accepted.listener),
+            (stream.local_addr().unwrap(), listener)
+        );
+        assert!(stream.as_std().nodelay().unwrap() && accepted.stream.as_std().nodelay().unwrap());
+
+        let servant = engine.spawn_on(1, || Servant::new(mpsc::channel().0));
+        servant.send(Serve(accepted.stream, ConnOptions::new()));
+        stream.as_std().set_nonblocking(false).unwrap();
+        Client::new(stream.as_std().try_clone().unwrap()).assert_echoes();
+    }
+}
+
+#[test]
+fn a_port_is_taken_until_its_listener_closes_or_its_actor_ends() {
+    // Alone, because a process that another test starts would hold the port for a moment.
+    crate::isolation::isolated(|| {
+        let engine = engine(1);
+        let (door, _arrivals) = door(&engine);
+        let listener = listen(door, "127.0.0.1:0").unwrap();
+        let address = listener.local_addr();
+        let taken = listen(door, address).unwrap_err();
+        assert_eq!(taken.kind(), ErrorKind::AddrInUse);
+        assert!(taken.to_string().contains(&address.to_string()));
+        listener.close();
+        listen(door, address).unwrap();
+        door.stop();
+        door.stopped().wait().unwrap();
+
+        let refused = net::connect(address).wait().unwrap_err();
+        assert_eq!(refused.kind(), AskErrorKind::Refused);
+        let source = refused
+            .source()
+            .unwrap()
+            .downcast_ref::<io::Error>()
+            .unwrap();
+        assert_eq!(source.kind(), ErrorKind::ConnectionRefused);
+    });
+}
+
+#[test]
+fn an_address_without_a_port_is_an_error() {
+    let engine = engine(1);
+    assert_eq!(
+        listen(door(&engine).0, "127.0.0.1").unwrap_err().kind(),
+        ErrorKind::InvalidInput
+    );
+    let error = net::connect("127.0.0.1").wait().unwrap_err().to_string();
+    assert!(error.contains("cannot resolve"), "{error}");
+}
+
+#[test]
+fn the_simulator_says_that_it_has_no_sockets() {
+    let sim = Sim::new(0);
+    let listening = sim
+        .run(door(&sim).0.ask(Listen("127.0.0.1:0".into())))
+        .unwrap()
+        .unwrap_err();
+
+    let (stream, _client) = pair();
+    let address = stream.local_addr().unwrap();
+    let for_ever = Backoff::fixed(Duration::from_secs(1));
+    let connecting = sim
+        .run(ask::retry(for_ever, move || net::connect(address)))
+        .unwrap_err();
+
+    let (tell, endings) = mpsc::channel();
+    sim.spawn_on(0, || Servant::new(tell))
+        .send(Serve(stream, ConnOptions::new()));
+    sim.advance(Duration::from_secs(1));
+    let Ok(DisconnectReason::Io(attaching)) = endings.try_recv() else {
+        panic!("the stream was attached");
+    };
+    for error in [
+        listening.to_string(),
+        connecting.to_string(),
+        attaching.to_string(),
+    ] {
+        assert!(error.contains("the simulator has no sockets"), "{error}");
+    }
+}
