@@ -17,6 +17,7 @@ mod pinning;
 mod qb;
 mod ractor;
 mod runtime;
+mod sockets;
 mod stakker;
 mod work;
 
@@ -30,6 +31,8 @@ fn main() -> Result<()> {
     match (&options.command, &options.chart[..]) {
         #[cfg(feature = "nats")]
         (Some(Command::BridgedAsk(benchmark)), _) => benchmark.run(),
+        (Some(Command::Echo(effort)), _) => effort.echo(),
+        (Some(Command::Broker(effort)), _) => effort.broker(),
         (Some(Command::Isolated(trial)), _) => trial.serve(),
         (None, [json, svg]) => chart::draw(json, svg),
         (None, _) if options.build_time => build_time::run(&options),

@@ -6,6 +6,7 @@ use clap::{Parser, Subcommand, value_parser};
 
 use crate::harness::Trial;
 use crate::runtime::Runtime;
+use crate::sockets::Effort;
 use crate::work::Workload;
 
 /// Measures qb beside other actor runtimes, and judges the result against qb's targets.
@@ -74,6 +75,10 @@ pub enum Command {
     #[cfg(feature = "nats")]
     BridgedAsk(crate::bridged::BridgedAsk),
 
+    /// An echo server beside one on Tokio
+    Echo(Effort),
+    /// The example broker's PUBLISH rate beside that of redis-server
+    Broker(Effort),
     /// Runs one trial for a parent process, so that its memory is measured alone
     #[command(hide = true)]
     Isolated(Trial),
