@@ -66,7 +66,7 @@ impl Builder {
 
     /// Calls `hook`, on a helper thread, once for each handler that keeps its core for `threshold` or longer.
     ///
-    /// The cores then note every turn, which costs some tens of nanoseconds per event.
+    /// The cores then leave their fast path to note every turn. Without this hook they pay nothing.
     pub fn on_stall(
         mut self,
         threshold: Duration,

@@ -163,7 +163,7 @@ impl Overseer {
             let running = port.vitals.pulse.lock().running;
             let culprit = running
                 .map_or("a handler (`Builder::on_stall` would name it)", |running| {
-                    running.actor_type
+                    running.kind.name()
                 });
             let why = format!(
                 "core {core} is stuck and was left running: {culprit} did not return before the shutdown timed out"
@@ -172,7 +172,7 @@ impl Overseer {
             self.shared.report_stray(
                 about,
                 core,
-                running.and_then(|running| running.event),
+                running.and_then(|running| running.info.event()),
                 Cause::error(why.into()),
             );
         }

@@ -85,7 +85,8 @@ impl Watchdog {
             } else if let Some(running) = running
                 && let Some(since) = since.take_if(|since| since.elapsed() >= self.threshold)
             {
-                let (actor, actor_type, event) = (running.actor, running.actor_type, running.event);
+                let (actor, actor_type, event) =
+                    (running.actor, running.kind.name(), running.info.event());
                 tracing::warn!(target: "qb", actor = actor_type, id = %actor, core, event, "core stalled");
                 if let Err(cause) = catch(|| {
                     (self.hook)(Stall {

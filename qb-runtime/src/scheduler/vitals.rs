@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use parking_lot::Mutex;
 
 use super::log_limit::LogLimit;
-use super::{Core, Role};
+use super::{Core, Info, Kind, Role};
 use crate::outcome::ActorId;
 
 /// Only the core writes it, so it costs what a plain integer does, and is exact at any moment.
@@ -67,11 +67,12 @@ pub struct Pulse {
     pub running: Option<Running>,
 }
 
+/// Names are worked out by the reader, since this is written at every turn.
 #[derive(Clone, Copy)]
 pub struct Running {
     pub actor: ActorId,
-    pub actor_type: &'static str,
-    pub event: Option<&'static str>,
+    pub kind: &'static Kind,
+    pub info: &'static Info,
 }
 
 impl Vitals {
@@ -109,8 +110,8 @@ impl Core {
         let running = self.current_actor().and_then(|actor| {
             Some(Running {
                 actor,
-                actor_type: self.slot(actor)?.body.kind().name(),
-                event: self.turn.info.get().event(),
+                kind: self.slot(actor)?.body.kind(),
+                info: self.turn.info.get(),
             })
         });
         let mut pulse = self.port.vitals.pulse.lock();
