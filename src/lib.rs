@@ -27,6 +27,5 @@ pages! {
 
 #[cfg(feature = "ecosystem")]
 pages! {
-    readme: "../README.md",
     tokio_and_nats: "../docs/tokio-and-nats.md",
 }

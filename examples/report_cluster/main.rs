@@ -2,10 +2,10 @@
 //!
 //! Start `nats-server`, then each role in a terminal of its own, as many times as you like:
 //!
-//!     cargo run --release --example report_cluster -- calculator
-//!     cargo run --release --example report_cluster -- plotter
-//!     cargo run --release --example report_cluster -- generator
-//!     cargo run --release --example report_cluster -- ask sales 1 2 4
+//!     cargo run --release --features ecosystem --example report_cluster -- calculator
+//!     cargo run --release --features ecosystem --example report_cluster -- plotter
+//!     cargo run --release --features ecosystem --example report_cluster -- generator
+//!     cargo run --release --features ecosystem --example report_cluster -- ask sales 1 2 4
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! The forecast service behind axum.
 //!
-//!     cargo run --release --example report_http
+//!     cargo run --release --features ecosystem --example report_http
 //!     curl localhost:3000/reports -d '{"name": "sales", "values": [1, 2, 4]}'
 //!     curl localhost:3000/metrics
 
