@@ -4,11 +4,16 @@ use std::io::Write;
 use std::sync::mpsc;
 use std::thread;
 
-use qb_runtime::net::ConnOptions;
+use qb_runtime::net::codec::LinesCodec;
+use qb_runtime::net::{Conn, ConnOptions, Stream};
 use qb_runtime::prelude::*;
 use qb_runtime::{Exit, OnPanic};
 
 use crate::rig::{PATIENCE, Servant, Serve, engine, pair, serve};
+
+static_assertions::assert_impl_all!(Stream: Send);
+static_assertions::assert_impl_all!(Conn<LinesCodec>: Copy);
+static_assertions::assert_not_impl_any!(Conn<LinesCodec>: Send, Sync);
 
 #[test]
 fn a_panic_closes_its_own_connection_and_no_other() {
