@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use isolation::{isolated, until};
+use qb_runtime::Topic;
 use qb_runtime::prelude::*;
+use qb_runtime::testkit::Sim;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 #[global_allocator]
@@ -181,5 +183,62 @@ fn an_aggregated_request_allocates_nothing_on_a_core_or_across() {
                     driver.completed(ctx);
                 });
         });
+    });
+}
+
+#[event]
+#[derive(Clone)]
+struct News;
+
+#[event(reply = ())]
+struct Churn;
+
+/// Makes topics and pools that last for one handler.
+#[actor]
+struct Fickle;
+
+#[actor]
+impl Fickle {
+    #[on]
+    fn churn(&self, _: Churn, ctx: &mut Ctx<Self>) {
+        for _ in 0..100 {
+            let topic = Topic::new();
+            ctx.subscribe(&topic);
+            topic.publish(News);
+            let pool = ctx.pool(2, Restart::never(), |_| Self);
+            pool.members().iter().for_each(|member| member.send(Quit));
+        }
+    }
+
+    #[on]
+    fn quit(&self, _: Quit) -> Result<(), &'static str> {
+        Err("planted")
+    }
+
+    #[on]
+    fn news(&self, _: News) {}
+}
+
+#[event]
+struct Quit;
+
+#[test]
+fn topics_that_are_dropped_and_pools_that_have_ended_leave_nothing_behind() {
+    isolated(|| {
+        let sim = Sim::from_builder(0, Engine::builder().cores(1).on_failure(|_| ()));
+        let fickle = sim.spawn(Fickle);
+        let bytes_after_churn = |rounds| {
+            for _ in 0..rounds {
+                sim.run(fickle.ask(Churn)).unwrap();
+                sim.run_until_idle();
+            }
+            let heap = HEAP.stats();
+            heap.bytes_allocated as isize - heap.bytes_deallocated as isize
+        };
+        let warm = bytes_after_churn(200);
+        let growth = bytes_after_churn(300) - warm;
+        assert_eq!(sim.stats().handled(), 500 + 50_000 * 3);
+        // A bounded table may still double once.
+        assert!(growth < 150_000, "30,000 of each left {growth} bytes");
     });
 }

@@ -1,8 +1,11 @@
 //! Failures, restarts and dead letters.
 
+use std::env;
+use std::process::Command;
 use std::time::Duration;
 
 use qb_runtime::prelude::*;
+use qb_runtime::testkit::Sim;
 use tracing::level_filters::LevelFilter;
 
 use crate::capture::{self, Line};
@@ -74,4 +77,29 @@ fn a_flood_of_dead_letters_is_ten_lines_a_second_that_account_for_all() {
             Some("990")
         );
     });
+}
+
+#[test]
+#[ignore = "needs a process without a subscriber, which another test starts"]
+fn failure_without_subscriber_or_hook() {
+    let sim = Sim::new(0);
+    let role = Role::new("worker", &Log::default());
+    let worker = sim.supervise(Restart::on_failure(), role.factory());
+    sim.run(worker.ask(Fail("two\nlines"))).unwrap_err();
+}
+
+#[test]
+fn with_no_subscriber_and_no_hook_a_failure_is_one_line_on_standard_error() {
+    let output = Command::new(env::current_exe().unwrap())
+        .args([
+            "failure_without_subscriber_or_hook",
+            "--ignored",
+            "--nocapture",
+        ])
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8(output.stderr).unwrap(),
+        "qb: Puppet (core 0) failed on Fail: two\\nlines\n"
+    );
 }

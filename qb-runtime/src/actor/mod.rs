@@ -25,7 +25,7 @@ pub use recipient::{Destination, Recipient};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
 pub use reply::Reply;
-pub use reserve::{ActorName, Slot};
+pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};
 pub use timers::TimerId;
 pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};

@@ -17,7 +17,7 @@ pub struct Slot<A> {
     origin: Option<Origin>,
 }
 
-/// What [`Slot::name`] takes: text, or a [`Name<A>`](crate::Name). It is not for other crates to implement.
+/// What [`Slot::name`] takes: text, or a [`Name<A>`](crate::Name). It cannot be implemented outside this crate.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot name an actor of type `{A}`",
     note = "give text, or a `Name<{A}>`"
@@ -25,13 +25,16 @@ pub struct Slot<A> {
 pub trait ActorName<A> {
     #[doc(hidden)]
     #[track_caller]
-    fn give_to(self, slot: Slot<A>) -> Slot<A>;
+    fn give_to(self, slot: Slot<A>, seal: Seal) -> Slot<A>;
 }
+
+/// Other crates cannot name it.
+pub struct Seal;
 
 macro_rules! text_names {
     ($($text:ty),*) => {$(
         impl<A: Actor> ActorName<A> for $text {
-            fn give_to(self, mut slot: Slot<A>) -> Slot<A> {
+            fn give_to(self, mut slot: Slot<A>, _: Seal) -> Slot<A> {
                 slot.origin().name = Some(Arc::from(&self[..]));
                 slot
             }
@@ -85,7 +88,7 @@ impl<A: Actor> Slot<A> {
     /// If another actor has that `Name`. [`try_name`](Self::try_name) gives an error instead.
     #[track_caller]
     pub fn name(self, name: impl ActorName<A>) -> Self {
-        name.give_to(self)
+        name.give_to(self, Seal)
     }
 
     /// Builds the actor with `factory`, on its core.

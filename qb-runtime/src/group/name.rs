@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::actor::{Actor, ActorName, Addr, EngineHandle, Slot};
+use crate::actor::{Actor, ActorName, Addr, EngineHandle, Seal, Slot};
 use crate::outcome::{ActorId, short_name};
 use crate::scheduler::Names;
 
@@ -101,7 +101,7 @@ impl<A: Actor> Slot<A> {
 
 impl<A: Actor> ActorName<A> for Name<A> {
     #[track_caller]
-    fn give_to(self, slot: Slot<A>) -> Slot<A> {
+    fn give_to(self, slot: Slot<A>, _: Seal) -> Slot<A> {
         match slot.try_name(self) {
             Ok(slot) => slot,
             Err(taken) => panic!("{taken}"),

@@ -141,10 +141,16 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn adopt_for_current(&self, id: ActorId, slot: &Slot) -> Option<ActorId> {
         let owner = self.current_actor()?;
-        let owner_slot = self.actor_slot(owner)?;
-        // The lookup has just compared these, and they differ on an inspected core, so the usual case pays nothing.
-        if owner_slot.key.get() != owner.bits() && self.is_tracing.get() {
-            self.trace_entry(slot);
+        let owner_slot = self.slots.get(owner.slot())?;
+        // No slot is open on a core that traces, so an owner whose slot is open pays nothing for this.
+        if owner_slot.key.get() != owner.bits() {
+            self.slot(owner)?;
+            if self.is_tracing.get() {
+                self.trace_entry(slot);
+            }
+        }
+        if owner_slot.role() != Role::Actor {
+            return None;
         }
         self.adopt(owner, owner_slot, id, slot);
         Some(owner)
