@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::AddAssign;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::{panic, thread};
 
+use parking_lot::{Mutex, MutexGuard};
 use qb_runtime::ActorId;
 
 /// Later tokens have higher ids.
@@ -128,7 +129,7 @@ pub struct Token {
 
 impl Ledger {
     pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     pub fn check(&self, holds: bool, violation: &str) {

@@ -172,7 +172,7 @@ fn unrest(world: &World, engine: &EngineHandle) -> Option<String> {
 
 /// Stops the roots, which has to end everything.
 fn survivors(world: &World, engine: &EngineHandle) -> Option<String> {
-    let roots = world.roots.lock().unwrap().clone();
+    let roots = world.roots.lock().clone();
     roots.into_iter().for_each(Addr::stop);
     leftovers(world, engine)
 }

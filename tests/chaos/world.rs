@@ -2,10 +2,11 @@
 
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use qb_runtime::prelude::*;
 use qb_runtime::{Backoff, EngineHandle, GiveUp, RestartScope, Slot, Topic};
 
@@ -43,7 +44,7 @@ impl World {
     }
 
     pub fn roll(&self, range: Range<usize>) -> usize {
-        self.dice.lock().unwrap().usize(range)
+        self.dice.lock().usize(range)
     }
 
     pub fn one_in(&self, odds: usize) -> bool {
@@ -84,19 +85,19 @@ impl World {
 
     /// Mostly a young one, since the old are mostly dead.
     pub fn anybody(&self) -> Addr<Node> {
-        let addresses = self.addresses.lock().unwrap();
+        let addresses = self.addresses.lock();
         let among = if self.one_in(3) { usize::MAX } else { 6 };
         addresses[self.roll(addresses.len().saturating_sub(among)..addresses.len())]
     }
 
     pub fn introduce(&self, addr: Addr<Node>) {
-        self.addresses.lock().unwrap().push(addr);
+        self.addresses.lock().push(addr);
     }
 
     pub fn introduce_pool(&self, members: &[Addr<Node>]) {
         let ids: Vec<_> = members.iter().map(|member| member.id()).collect();
         self.ledger.books().note_pool(&ids);
-        self.addresses.lock().unwrap().extend(members);
+        self.addresses.lock().extend(members);
     }
 
     pub fn stamp(&self, from: Sender, to: Addr<Node>) -> Stamp {
@@ -141,7 +142,7 @@ impl World {
 
     pub fn spawn_root(self: &Arc<Self>, engine: &EngineHandle) {
         let slot = engine.reserve_on(self.roll(0..self.cores));
-        self.roots.lock().unwrap().push(slot.addr());
+        self.roots.lock().push(slot.addr());
         self.take_slot(slot, None);
     }
 
@@ -152,21 +153,21 @@ impl World {
         }
         self.introduce(slot.addr());
         if self.one_in(8) {
-            self.reserved.lock().unwrap().push(slot);
+            self.reserved.lock().push(slot);
         } else {
             self.fill(slot, parent);
         }
     }
 
     pub fn settle_a_reservation(self: &Arc<Self>) {
-        let slot = self.reserved.lock().unwrap().pop();
+        let slot = self.reserved.lock().pop();
         if let Some(slot) = slot.filter(|_| !self.one_in(3)) {
             self.fill(slot, None);
         }
     }
 
     pub fn cancel_reservations(&self) {
-        let _dropped_after_the_lock = mem::take(&mut *self.reserved.lock().unwrap());
+        let _dropped_after_the_lock = mem::take(&mut *self.reserved.lock());
     }
 
     fn fill(self: &Arc<Self>, slot: Slot<Node>, parent: Option<TokenId>) {
