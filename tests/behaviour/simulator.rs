@@ -316,3 +316,29 @@ fn an_ask_that_nobody_answers_names_its_target() {
         "use `sim.run(ask)`",
     );
 }
+
+#[event]
+#[derive(Clone, Debug, PartialEq)]
+struct Headline(u8);
+
+#[test]
+fn a_probe_hears_a_topic() {
+    Sim::explore(8, |sim| {
+        let topic = Topic::new();
+        let probe = sim.probe_topic(&topic);
+        assert_eq!(topic.publish(Headline(1)), 1);
+        sim.run_until_idle();
+        assert_eq!((probe.take(), probe.take()), (Some(Headline(1)), None));
+    });
+}
+
+#[test]
+fn a_report_reads_as_one_line_per_failure() {
+    assert_eq!(Sim::new(0).shutdown().to_string(), "no failures");
+    let sim = Sim::with_cores(0, 1);
+    for why in ["no ink", "no paper"] {
+        sim.fail(sim.probe::<Headline>().recipient().id(), why);
+    }
+    let lines = "Probe (core 0) failed: no ink\nProbe (core 0) failed: no paper";
+    assert_eq!(sim.shutdown().to_string(), lines);
+}

@@ -42,7 +42,8 @@ impl Event for ChildFailed {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an actor",
     label = "not an actor",
-    note = "put `#[actor]` on the struct `{Self}` and on its `impl` block"
+    note = "put `#[actor]` on the struct and on its `impl` block",
+    note = "`spawn` takes the actor itself; `spawn_on` and `supervise` take a closure that builds it"
 )]
 pub trait Actor: Handlers {
     /// What logs and errors call it, in place of the type's name.

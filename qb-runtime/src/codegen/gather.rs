@@ -25,7 +25,7 @@ impl<W> Vacant<W> for Missing {}
 #[diagnostic::on_unimplemented(
     message = "this part of `{W}` takes an ask whose reply is `{T}`",
     label = "not an `Ask<Reply = {T}>`",
-    note = "convert another reply with `.map(..)`, or give a value at hand with `ask::ready(value)`"
+    note = "convert another reply with `.map(..)`, make a `Result` part with `.settled()`, or give a value at hand with `ask::ready(value)`"
 )]
 pub trait Part<W, T, Form> {
     /// What the builder keeps.

@@ -139,6 +139,22 @@ impl<A> Ctx<A> {
     }
 }
 
+#[cfg(feature = "testkit")]
+impl crate::testkit::Sim {
+    /// A probe that is subscribed to `topic`. The simulator runs until it is idle, so that the subscription holds.
+    pub fn probe_topic<E: Event + Clone>(&self, topic: &Topic<E>) -> crate::testkit::Probe<E> {
+        let (probe, hub) = (self.probe(), topic.hub.clone());
+        let id = probe.recipient().id();
+        crate::scheduler::errand(id, move |core| {
+            if let Some(core) = core {
+                hub.subscribe(core, id);
+            }
+        });
+        self.run_until_idle();
+        probe
+    }
+}
+
 impl<E> Clone for Topic<E> {
     fn clone(&self) -> Self {
         Self {

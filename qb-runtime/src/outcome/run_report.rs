@@ -1,3 +1,5 @@
+use std::fmt;
+
 use super::Failure;
 
 const MAX_KEPT_FAILURES: usize = 64;
@@ -42,5 +44,21 @@ impl RunReport {
     /// The first failure.
     pub fn into_result(self) -> Result<(), Failure> {
         self.failures.into_iter().next().map_or(Ok(()), Err)
+    }
+}
+
+/// One line per failure.
+impl fmt::Display for RunReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, rest)) = self.failures.split_first() else {
+            return f.write_str("no failures");
+        };
+        write!(f, "{first}")?;
+        rest.iter()
+            .try_for_each(|failure| write!(f, "\n{failure}"))?;
+        if self.omitted > 0 {
+            write!(f, "\nand {} more", self.omitted)?;
+        }
+        Ok(())
     }
 }
