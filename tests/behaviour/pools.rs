@@ -220,6 +220,62 @@ fn an_heir_inherits_neither_a_stop_nor_a_second_copy_of_a_published_event() {
     });
 }
 
+#[test]
+fn an_heir_inherits_postponed_work_but_no_postponed_copy_or_timer() {
+    on_sim(|world| {
+        let (topic, journal) = (Topic::new(), world.journal.clone());
+        let subscribed = topic.clone();
+        let pool = world.pool(2, Restart::never(), move |index| Shop {
+            hours: if index == 0 {
+                Hours::Closed
+            } else {
+                Hours::Open
+            },
+            topic: subscribed.clone(),
+            journal: journal.clone(),
+        });
+        let doomed = pool.members()[0];
+        world.sim().advance(HOUR);
+        topic.publish(Note(1));
+        doomed.send(Note(2));
+        world.sim().run_until_idle();
+        world.sim().fail(doomed.id(), "planted");
+        world.sim().run_until_idle();
+        assert_eq!(world.journal.take(), ["0", "1", "2"]);
+    });
+}
+
+enum Hours {
+    Closed,
+    Open,
+}
+
+#[actor]
+struct Shop {
+    hours: Hours,
+    topic: Topic<Note>,
+    journal: Log<String>,
+}
+
+#[actor(state = self.hours)]
+impl Shop {
+    #[on_start]
+    fn start(&mut self, ctx: &mut Ctx<Self>) {
+        ctx.subscribe(&self.topic);
+        ctx.after(HOUR, Note(0));
+    }
+
+    #[on(Hours::Open)]
+    fn note(&self, Note(number): Note) {
+        self.journal.write(number.to_string());
+    }
+
+    #[on_unhandled]
+    fn later(&mut self, event: qb_runtime::Unhandled) {
+        event.postpone();
+    }
+}
+
 #[event]
 struct Doze;
 

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use super::{Body, Ctx, Event, Handlers, Reply, Unhandled};
 use crate::outcome::{ActorId, BoxError, Cause};
 use crate::raw::{Pooled, PooledFuture};
-use crate::scheduler::{Core, Current, Dynamic, Parcel, Promise, ReturnPath, Route};
+use crate::scheduler::{Core, Current, Dynamic, Promise, ReturnPath};
 
 /// One call into an actor, whose reply is a `T`.
 pub struct Turn<A, T> {
@@ -50,15 +50,15 @@ impl<A, T> Turn<A, T> {
         A: Handlers,
     {
         let id = self.ctx.id();
-        let sender = Core::running(|core| {
-            core.port.vitals.handled.add(-1);
-            core.current_sender()
-        });
         let event = Dynamic {
             event,
             reply: Promise::new(self.take_reply()),
         };
-        Unhandled::offer(id, actor, Parcel::new(Route { target: id, sender }, event));
+        let event = Core::running(|core| {
+            core.port.vitals.handled.add(-1);
+            core.repack(id, event)
+        });
+        Unhandled::offer(id, actor, event);
     }
 
     /// Goes on as a task that owns the actor. `start` is called once this turn has let go of it.

@@ -1,9 +1,10 @@
 //! One event for many actors of this core.
 
-use super::{Class, Core, Dynamic, Info, Refusal, Route, Slot, Wire, requests};
+use super::{Class, Core, Dynamic, Info, Parcel, Refusal, Route, Slot, Wire, requests};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
 
+/// An event that is meant for its target alone, so no heir gets it.
 struct Copied<E>(E);
 
 impl<E: Send + 'static> Payload<Wire> for Copied<E> {
@@ -19,6 +20,17 @@ impl<E: Send + 'static> Payload<Wire> for Copied<E> {
 }
 
 impl Core {
+    /// The event of the turn in progress, ready to be offered again. It stays as inheritable as it was.
+    pub fn repack<E: Send + 'static>(&self, target: ActorId, event: Dynamic<E>) -> Parcel {
+        let (info, sender) = (self.turn.info.get(), self.current_sender());
+        let route = Route { target, sender };
+        if info.is_copy || info.class != Class::Event {
+            Parcel::new(route, Copied(event.event))
+        } else {
+            Parcel::new(route, event)
+        }
+    }
+
     /// Offers a clone to each target that is still there, now, so that the sender's later events stay behind it.
     ///
     /// No user code may be running. A panic in a clone or a handler fails that one target.
