@@ -71,8 +71,7 @@ impl Arena {
             .get()
             .map_addr(|address| address.next_multiple_of(align));
         if at.addr() + size > self.uncut_end.get().addr() {
-            let held = CHUNKS.try_with(|chunks| chunks.0.borrow().len());
-            let chunk = ManuallyDrop::new(Segment::new(held.unwrap_or(0)));
+            let chunk = ManuallyDrop::new(Segment::new());
             at = chunk.start();
             // While the thread is ending there is nobody left to free the chunk.
             let _kept = CHUNKS

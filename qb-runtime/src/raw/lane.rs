@@ -13,9 +13,8 @@ use std::ptr;
 
 use crossbeam_utils::CachePadded;
 
-use super::pages::CACHE_LINE;
 use super::record::{self, Payload, Protocol, Record, WORD};
-use super::segment::{SEGMENT_BYTES, Segment};
+use super::segment::{CACHE_LINE, SEGMENT_BYTES, Segment};
 use super::sync::{Arc, AtomicPtr, AtomicUsize, Ordering, shadow};
 
 const MAX_BATCH_BYTES: usize = 4096;
@@ -102,7 +101,7 @@ unsafe impl<P: Protocol> Send for Producer<P> {}
 impl<P: Protocol> Default for Producer<P> {
     /// A new lane, asleep.
     fn default() -> Self {
-        let start = zeroed(Segment::new(0));
+        let start = zeroed(Segment::new());
         let cursor = Cursor {
             segment: start,
             read: start,
@@ -171,7 +170,7 @@ impl<P: Protocol> Producer<P> {
         if spare.is_some() {
             self.lane.spare_count.fetch_sub(1, Ordering::Relaxed);
         }
-        let start = zeroed(spare.unwrap_or_else(|| Segment::new(self.segments_in_use())));
+        let start = zeroed(spare.unwrap_or_else(Segment::new));
         assert!(!self.has_open_batch());
         self.lane.in_use_count.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the consumer cannot leave this segment before it sees this store.

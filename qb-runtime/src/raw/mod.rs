@@ -6,7 +6,7 @@ mod core_bound;
 mod current;
 mod lane;
 mod occupant;
-mod pages;
+mod prefetch;
 mod queue;
 mod record;
 mod segment;

@@ -79,7 +79,7 @@ impl<P: Protocol> Queue<P> {
     fn begin_segment(&self) -> *mut u8 {
         // Both borrows are held across the allocations, so an allocator that pushes here panics and harms nothing.
         let (mut chain, mut spare) = (self.chain.borrow_mut(), self.spare.borrow_mut());
-        let segment = spare.pop().unwrap_or_else(|| Segment::new(chain.len()));
+        let segment = spare.pop().unwrap_or_else(Segment::new);
         let start = segment.start();
         chain.push_back(segment);
         if self.write.get().is_null() {

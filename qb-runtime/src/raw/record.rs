@@ -8,7 +8,7 @@ use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
 
 use super::arena::Block;
-use super::pages::prefetch;
+use super::prefetch::prefetch;
 
 /// Larger values are boxed.
 const MAX_INLINE_BYTES: usize = 1024;

@@ -69,7 +69,7 @@ pub(in crate::raw) mod shadow {
     use rustc_hash::FxHashMap;
 
     use super::AtomicPtr;
-    use crate::raw::pages::CACHE_LINE;
+    use crate::raw::segment::CACHE_LINE;
 
     /// Loom counts making it as a write, like the first real one to the line.
     #[derive(Default)]

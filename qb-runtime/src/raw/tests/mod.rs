@@ -8,7 +8,6 @@ mod lane_models;
 
 mod arena;
 mod occupant;
-mod pages;
 mod queue;
 mod record;
 mod samples;
