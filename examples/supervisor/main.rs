@@ -44,7 +44,9 @@ fn main() -> Result<(), BoxError> {
     let shop = engine.spawn(Shop::new(recommender));
     for outages in 0..3 {
         if outages > 0 {
-            recommender.send(LoseDatabase);
+            // No order holds between this thread and the shop, so it waits for the outage.
+            let outage = recommender.ask(LoseDatabase).wait();
+            outage.err().ok_or("the recommender did not fail")?;
         }
         println!(
             "  after {outages} outages: {}",

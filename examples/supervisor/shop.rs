@@ -6,7 +6,7 @@ use qb_runtime::prelude::*;
 #[event(reply = String)]
 pub struct Recommend(pub &'static str);
 
-#[event]
+#[event(reply = ())]
 pub struct LoseDatabase;
 
 #[actor]
@@ -20,8 +20,8 @@ impl Recommender {
     }
 
     #[on]
-    fn lose_database(&mut self, _: LoseDatabase, ctx: &mut Ctx<Self>) {
-        ctx.fail("the database is unreachable");
+    fn lose_database(&mut self, _: LoseDatabase) -> Result<(), &'static str> {
+        Err("the database is unreachable")
     }
 }
 

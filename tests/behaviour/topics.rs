@@ -51,7 +51,7 @@ fn every_subscriber_gets_each_event_once_and_in_order_with_direct_sends() {
             for name in names {
                 assert_eq!(notes(&journal, name), Vec::from_iter(0..200));
             }
-            assert_eq!(notes(&journal, "bystander"), []);
+            assert_eq!(notes(&journal, "bystander"), [0; 0]);
         });
     }
 }
@@ -219,7 +219,7 @@ fn an_outside_publisher_is_refused_once_the_engine_shuts_down() {
             world.take_dead_letters(1),
             [("Note", DeadLetterReason::Gone)]
         );
-        assert_eq!(notes(&world.finish(), "late"), []);
+        assert_eq!(notes(&world.finish(), "late"), [0; 0]);
     });
 }
 

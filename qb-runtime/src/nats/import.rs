@@ -49,14 +49,17 @@ impl<E: Serialize> Import<E> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Actor for Import<E> {
     const NAME: Option<&'static str> = Some("NATS");
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handlers for Import<E> {
     const EVENTS: &'static [EventEntry<Self>] = &[EventEntry::of::<E>()];
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>) {
         let (ctx, reply) = turn.split();
