@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::mem;
-use std::ops::{Deref, DerefMut};
 
 use super::{Body, Ctx, Event, Handlers, Reply, Unhandled};
 use crate::outcome::{ActorId, BoxError, Cause};
@@ -61,18 +60,18 @@ impl<A, T> Turn<A, T> {
         Unhandled::offer(id, actor, event);
     }
 
-    /// Goes on as a task that owns the actor. `start` is called once this turn has let go of it.
+    /// Goes on as a task that owns the actor. It is first polled once this turn has let go of it.
     #[inline]
     pub fn run_async<F: Future<Output = ()> + 'static>(
         &mut self,
-        start: impl FnOnce(Owned<A>, Self) -> F + 'static,
+        start: impl FnOnce(Owned<A>, Self) -> F,
     ) where
         A: 'static,
         T: 'static,
     {
         let id = self.ctx.id();
         let turn = Self::new(id, self.take_reply());
-        let task = PooledFuture::new(async move { start(Owned::take(id), turn).await });
+        let task = PooledFuture::new(start(Owned { id, body: None }, turn));
         Core::running(|core| core.begin_task(id, task));
     }
 }
@@ -84,46 +83,23 @@ pub struct Owned<A: 'static> {
 }
 
 impl<A> Owned<A> {
-    #[inline]
-    fn take(id: ActorId) -> Self {
-        Self {
-            id,
-            body: Core::running(|core| core.slot(id)?.body.take()),
-        }
-    }
-}
-
-impl<A> Deref for Owned<A> {
-    type Target = A;
-
+    /// Takes the actor out of its slot. A task calls this once.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn deref(&self) -> &A {
-        &self
-            .body
-            .as_ref()
-            .expect("a task starts with its actor in the slot")
-            .0
-    }
-}
-
-impl<A> DerefMut for Owned<A> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn deref_mut(&mut self) -> &mut A {
-        &mut self
-            .body
-            .as_mut()
-            .expect("a task starts with its actor in the slot")
-            .0
+    pub fn claim(&mut self) -> &mut A {
+        let take = || {
+            Core::running(|core| core.slot(self.id)?.body.take())
+                .expect("a task starts with its actor in the slot")
+        };
+        &mut self.body.get_or_insert_with(take).0
     }
 }
 
 impl<A> Drop for Owned<A> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         Current::with(|core| {
-            if let Some((slot, body)) = core
-                .and_then(|core| core.slot(self.id))
-                .zip(self.body.take())
+            if let Some(body) = self.body.take()
+                && let Some(slot) = core.and_then(|core| core.slot(self.id))
             {
                 slot.body.put_back(body);
             }

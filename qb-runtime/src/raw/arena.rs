@@ -43,7 +43,7 @@ thread_local! {
 
 impl Drop for Chunks {
     fn drop(&mut self) {
-        ARENA.with(|arena| {
+        Arena::with(|arena| {
             if arena.live_blocks.get() > 0 {
                 // Another thread-local still holds a block.
                 mem::forget(self.0.take());
@@ -59,6 +59,13 @@ impl Drop for Chunks {
 }
 
 impl Arena {
+    /// `LocalKey::with` is inlined only round a closure that does next to nothing.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn with<R>(visit: impl FnOnce(&Self) -> R) -> R {
+        // SAFETY: without a destructor it lasts as long as its thread, and the reference cannot leave `visit`.
+        visit(unsafe { &*ARENA.with(ptr::from_ref) })
+    }
+
     #[inline(never)]
     fn cut(&self, size: usize) -> *mut u8 {
         let align = if size.is_multiple_of(MAX_POOLED_ALIGN) {
@@ -96,7 +103,7 @@ fn allocate(layout: Layout) -> NonNull<u8> {
         ptr::without_provenance_mut(layout.align())
     } else if is_pooled(layout) {
         let words = layout.size().div_ceil(WORD);
-        ARENA.with(|arena| {
+        Arena::with(|arena| {
             arena.live_blocks.set(arena.live_blocks.get() + 1);
             let first = arena.free[words].get();
             if first.is_null() {
@@ -133,6 +140,21 @@ impl Block {
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()
     }
+
+    #[inline]
+    pub(super) fn into_raw(self) -> NonNull<u8> {
+        ManuallyDrop::new(self).start
+    }
+
+    /// # Safety
+    /// `start` came from `into_raw` on this thread, of a block that was made with `layout`, and is used once.
+    #[inline]
+    pub(super) unsafe fn from_raw(start: NonNull<u8>, layout: Layout) -> Self {
+        Self {
+            start,
+            layout: layout.pad_to_align(),
+        }
+    }
 }
 
 impl Drop for Block {
@@ -145,7 +167,7 @@ impl Drop for Block {
             // SAFETY: `allocate` got it from the allocator with this layout.
             return unsafe { alloc::dealloc(self.start(), self.layout) };
         }
-        ARENA.with(|arena| {
+        Arena::with(|arena| {
             let rest = arena.free[self.layout.size().div_ceil(WORD)].replace(self.start());
             // SAFETY: a pooled block is at least one aligned word, and its owner is done with it.
             unsafe { self.start.cast::<*mut u8>().write(rest) };

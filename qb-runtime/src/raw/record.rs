@@ -2,13 +2,9 @@
 //!
 //! The value is always moved out before it is used, so it is stored without regard to its alignment.
 
-use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
-
-use super::arena::Block;
-use super::prefetch::prefetch;
 
 /// Larger values are boxed.
 const MAX_INLINE_BYTES: usize = 1024;
@@ -187,6 +183,7 @@ impl<P: Protocol> Record<'_, P> {
 
     /// # Safety
     /// `at` is `size_in_queue` writable bytes that begin on a word.
+    #[inline]
     pub(super) unsafe fn write(self, at: *mut u8) {
         let this = ManuallyDrop::new(self);
         // SAFETY: the caller's promise. The payload moves, since `this` is not dropped.
@@ -225,70 +222,12 @@ impl<P: Protocol> Record<'_, P> {
         // SAFETY: as in `deliver`.
         unsafe { (this.vtable.refuse)(this.stored, this.route, why) }
     }
-
-    pub fn into_parcel(self) -> Parcel<P> {
-        let block = Block::new(Parcel::<P>::layout(self.size_in_queue()));
-        // SAFETY: the block has this record's size, and begins on a word.
-        unsafe { self.write(block.start()) };
-        Parcel {
-            block,
-            protocol: PhantomData,
-        }
-    }
 }
 
 impl<P: Protocol> Drop for Record<'_, P> {
     fn drop(&mut self) {
         // SAFETY: the value is still here, because every method that moves it skips this drop.
         unsafe { (self.vtable.discard)(self.stored) }
-    }
-}
-
-/// A record in pooled memory of its own, so that it can wait. It stays on the thread that made it.
-pub struct Parcel<P: Protocol> {
-    block: Block,
-    protocol: PhantomData<fn(P) -> P>,
-}
-
-impl<P: Protocol> Parcel<P> {
-    pub fn new<M: Payload<P>>(route: P::Route, payload: M) -> Self {
-        Record::stage(route, payload, |record| record.into_parcel())
-    }
-
-    pub fn info(&self) -> &'static P::Info {
-        // SAFETY: the block holds a record, and this view of it is not dropped.
-        ManuallyDrop::new(unsafe { Record::<P>::read(self.block.start()) }).info()
-    }
-
-    /// Says that it will be opened soon.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn prefetch(&self) {
-        prefetch(self.block.start());
-        prefetch(
-            self.block
-                .start()
-                .wrapping_add(size_of::<Header<P>>() + 2 * WORD),
-        );
-    }
-
-    #[inline]
-    pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
-        let this = ManuallyDrop::new(self);
-        // SAFETY: `this` is not dropped, so the block and its record each get one new owner. The block outlives `take`.
-        let (_block, record) =
-            unsafe { (ptr::read(&this.block), Record::read(this.block.start())) };
-        take(record)
-    }
-
-    fn layout(size: usize) -> Layout {
-        Layout::from_size_align(size, WORD).expect("a record is small")
-    }
-}
-
-impl<P: Protocol> Drop for Parcel<P> {
-    fn drop(&mut self) {
-        // SAFETY: the record is still here, because `open` skips this drop.
-        drop(unsafe { Record::<P>::read(self.block.start()) });
     }
 }
 

@@ -1,7 +1,5 @@
 //! Records that wait for one actor: it is not built yet, busy, restarting, or has postponed them.
 
-use std::mem;
-
 use super::slot::Extra;
 use super::{Chore, Class, Core, Parcel, Phase, Record, Refusal, Slot, Variant, requests};
 use crate::outcome::{ActorId, Exit};
@@ -12,6 +10,7 @@ const CONGESTED_LEN: usize = 1024;
 const RECORDS_PER_VISIT: usize = 32;
 
 impl Core {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn hold(&self, id: ActorId, slot: &Slot, record: Record<'_>) {
         let extra = slot.ensure_extra();
         if record.info().class == Class::Stop {
@@ -20,12 +19,8 @@ impl Core {
                 self.add_chore(Chore::End(id, Exit::Stopped));
             }
         }
-        let parcel = self.pack(record);
-        let mut backlog = extra.backlog.borrow_mut();
-        backlog.push_back(parcel);
-        let is_long = backlog.len() >= CONGESTED_LEN;
-        drop(backlog);
-        if is_long {
+        extra.backlog.push_back(self.pack(record));
+        if extra.backlog.len() >= CONGESTED_LEN {
             self.set_congested(id, &extra, true);
         }
     }
@@ -49,7 +44,7 @@ impl Core {
     pub fn postpone(&self, id: ActorId, slot: &Slot, event: Parcel, state: Variant) {
         let extra = slot.ensure_extra();
         let event = event.open(|record| self.pack(record));
-        extra.postponed.borrow_mut().push_back(event);
+        extra.postponed.push_back(event);
         extra.postponed_in.set(state);
         slot.close();
         self.add_chore(Chore::Review(id));
@@ -67,19 +62,13 @@ impl Core {
     }
 
     /// `review` for an actor that is known to be running.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn review_waiting(&self, id: ActorId, slot: &Slot, extra: &Extra) {
-        let has_postponed = !extra.postponed.borrow().is_empty();
-        if has_postponed
-            && slot
-                .body
-                .kind()
-                .actor
-                .as_ref()
-                .is_some_and(|actor| (actor.variant)(slot) != extra.postponed_in.get())
-        {
-            extra.release_postponed();
+        let has_postponed = !extra.postponed.is_empty();
+        if has_postponed {
+            extra.release_postponed_if_due(slot);
         }
-        if !extra.backlog.borrow().is_empty() {
+        if !extra.backlog.is_empty() {
             if !extra.is_catching_up.replace(true) {
                 self.catching_up.borrow_mut().push_back(id);
             }
@@ -89,6 +78,7 @@ impl Core {
     }
 
     /// Delivers up to `budget` waiting records, and returns how many.
+    #[inline(never)]
     pub(super) fn catch_up(&self, budget: usize) -> usize {
         let mut delivered = 0;
         while delivered < budget
@@ -101,20 +91,13 @@ impl Core {
             let until = budget.min(delivered + RECORDS_PER_VISIT);
             while delivered < until
                 && slot.phase.get() == Phase::Running
-                && let Some(parcel) = { extra.backlog.borrow_mut().pop_front() }
+                && let Some(parcel) = extra.backlog.pop_front()
             {
                 delivered += 1;
                 self.run_turn(|| parcel.open(|record| self.deliver_and_review(id, slot, record)));
             }
             extra.is_catching_up.set(false);
-            // Its next visit comes after those of all the others, and its record has long left the cache.
-            extra
-                .backlog
-                .borrow()
-                .front()
-                .into_iter()
-                .for_each(Parcel::prefetch);
-            if extra.is_congested.get() && extra.backlog.borrow().len() <= CONGESTED_LEN / 2 {
+            if extra.is_congested.get() && extra.backlog.len() <= CONGESTED_LEN / 2 {
                 self.set_congested(id, &extra, false);
             }
             self.review(id, slot);
@@ -125,22 +108,25 @@ impl Core {
     pub(super) fn refuse_waiting(&self, id: ActorId, extra: &Extra, why: &Refusal) {
         extra.release_postponed();
         self.set_congested(id, extra, false);
-        for parcel in extra.backlog.take() {
+        let waiting = extra.backlog.take();
+        while let Some(parcel) = waiting.pop_front() {
             parcel.open(|record| self.refuse(record, why));
         }
     }
 }
 
 impl Extra {
+    #[inline(never)]
+    fn release_postponed_if_due(&self, slot: &Slot) {
+        if let Some(actor) = &slot.body.kind().actor
+            && (actor.variant)(slot) != self.postponed_in.get()
+        {
+            self.release_postponed();
+        }
+    }
+
     /// Puts the postponed events ahead of the backlog.
     pub(super) fn release_postponed(&self) {
-        let mut backlog = self.backlog.borrow_mut();
-        let mut postponed = self.postponed.borrow_mut();
-        if backlog.is_empty() {
-            mem::swap(&mut *backlog, &mut *postponed);
-        }
-        while let Some(event) = postponed.pop_back() {
-            backlog.push_front(event);
-        }
+        self.backlog.prepend(self.postponed.take());
     }
 }

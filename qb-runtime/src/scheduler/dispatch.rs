@@ -41,23 +41,35 @@ impl Core {
             return record.deliver(self, &self.no_slot);
         }
         let target = record.route.target.unmarked();
-        let refusal = match self.locate(target) {
-            Whereabouts::Live(slot) => match self.final_exit(slot) {
-                Some(exit) => Refusal::after(&exit),
-                None if slot.is_free_to_call() => {
-                    return self.deliver_and_review(target, slot, record);
-                }
-                None => return self.hold(target, slot, record),
+        let slot = match self.slot(target) {
+            Some(slot) if slot.phase.get() != Phase::Stopping => slot,
+            _ => match self.place_to_wait(target) {
+                Ok(slot) => slot,
+                Err(refusal) => return self.refuse(record, &refusal),
             },
-            Whereabouts::Unborn(slot) if self.cause_of_death.get().is_none() => {
-                return self.hold(target, slot, record);
-            }
-            Whereabouts::Unborn(_) | Whereabouts::Dead => self.refusal_for_dead(target),
-            Whereabouts::Foreign => Refusal::because(DeadLetterReason::Gone),
         };
-        self.refuse(record, &refusal);
+        if slot.is_free_to_call() {
+            self.deliver_and_review(target, slot, record);
+        } else {
+            self.hold(target, slot, record);
+        }
     }
 
+    /// The slot of a target that is not running now, if it is still to run.
+    #[inline(never)]
+    fn place_to_wait(&self, target: ActorId) -> Result<&Slot, Refusal> {
+        match self.locate(target) {
+            Whereabouts::Live(slot) => match self.final_exit(slot) {
+                Some(exit) => Err(Refusal::after(&exit)),
+                None => Ok(slot),
+            },
+            Whereabouts::Unborn(slot) if self.cause_of_death.get().is_none() => Ok(slot),
+            Whereabouts::Unborn(_) | Whereabouts::Dead => Err(self.refusal_for_dead(target)),
+            Whereabouts::Foreign => Err(Refusal::because(DeadLetterReason::Gone)),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn deliver_and_review(&self, id: ActorId, slot: &Slot, mut record: Record<'_>) {
         self.uncount(&mut record);
         self.begin_turn(record.route, record.info());
@@ -110,10 +122,9 @@ impl Core {
 
 impl Slot {
     /// Whether a record may be delivered now without passing an earlier one.
+    #[inline]
     pub fn is_free_to_call(&self) -> bool {
         self.phase.get() == Phase::Running
-            && self
-                .extra()
-                .is_none_or(|extra| extra.backlog.borrow().is_empty())
+            && self.extra().is_none_or(|extra| extra.backlog.is_empty())
     }
 }

@@ -88,10 +88,10 @@ impl Core {
         let Some(extra) = self.slot(owner).and_then(Slot::extra) else {
             return false;
         };
-        let mut postponed = extra.postponed.borrow_mut();
-        let is_last = postponed.back().is_some_and(|last| {
-            last.info().event().is_some() && last.info().event() == info.event()
-        });
+        let postponed = &extra.postponed;
+        let is_last = postponed
+            .last_info()
+            .is_some_and(|last| last.has_event() && last.event() == info.event());
         if is_last {
             postponed.push_back(super::Parcel::new(Route::to(owner), Fire(entry)));
         }

@@ -18,6 +18,7 @@ impl raw::Protocol for Wire {
 
 pub type Record<'a> = raw::Record<'a, Wire>;
 pub type Parcel = raw::Parcel<Wire>;
+pub type ParcelList = raw::ParcelList<Wire>;
 pub type Queue = raw::Queue<Wire>;
 
 #[derive(Clone, Copy)]

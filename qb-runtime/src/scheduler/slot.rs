@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 use tracing::Span;
 
 use super::ending::Ending;
+use super::message::ParcelList;
 use super::tasks::{Task, TaskWaker};
-use super::{Family, Kind, Milestone, Parcel, ReturnPath, Role, Supervisor, Variant};
+use super::{Family, Kind, Milestone, ReturnPath, Role, Supervisor, Variant};
 use crate::outcome::{ActorId, MAX_GENERATION};
 use crate::raw::{Occupant, Resident};
 
@@ -56,8 +57,22 @@ pub struct Slot {
 const _: () = assert!(size_of::<Slot>() <= 56);
 
 /// What few slots need, made on first use.
+///
+/// The order is fixed, so that what each turn of a busy actor reads shares the first cache lines.
 #[derive(Default)]
+#[repr(C)]
 pub struct Extra {
+    pub backlog: ParcelList,
+    pub is_catching_up: Cell<bool>,
+    pub is_congested: Cell<bool>,
+    pub backlog_holds_stop: Cell<bool>,
+    pub stops_after_task: Cell<bool>,
+    pub is_backing_off: Cell<bool>,
+    pub task: RefCell<Option<Task>>,
+    pub task_waker: OnceCell<TaskWaker>,
+    pub postponed: ParcelList,
+    pub postponed_in: Cell<Variant>,
+
     pub name: OnceCell<Arc<str>>,
     pub remote_parent: Cell<Option<RemoteParent>>,
     pub supervisor: RefCell<Option<Rc<dyn Supervisor>>>,
@@ -66,22 +81,11 @@ pub struct Extra {
     /// By ticket.
     pub waiters: RefCell<BTreeMap<u64, (Milestone, ReturnPath)>>,
 
-    pub backlog: RefCell<VecDeque<Parcel>>,
-    pub is_catching_up: Cell<bool>,
-    pub is_congested: Cell<bool>,
-    pub backlog_holds_stop: Cell<bool>,
-    pub postponed: RefCell<VecDeque<Parcel>>,
-    pub postponed_in: Cell<Variant>,
-
-    pub task: RefCell<Option<Task>>,
-    pub task_waker: OnceCell<TaskWaker>,
-    pub stops_after_task: Cell<bool>,
     /// The request that the task, or this ask, is part of.
     pub request: RefCell<Option<Span>>,
 
     /// Set while it waits for its children to end.
     pub ending: RefCell<Option<Ending>>,
-    pub is_backing_off: Cell<bool>,
 
     // These two belong to the current value.
     pub family: RefCell<Option<Arc<Family>>>,

@@ -28,9 +28,7 @@ fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
         core.children(actor)
             .filter(|entry| entry.role() == Role::Ask)
             .for_each(|ask| (ask.body.kind().survey)(ask, &mut waits));
-        let postponed = actor
-            .extra()
-            .map_or(0, |extra| extra.postponed.borrow().len());
+        let postponed = actor.extra().map_or(0, |extra| extra.postponed.len());
         let what = match actor.phase.get() {
             _ if !waits.leaves.is_empty() => format!("waits for {waits}"),
             Phase::Busy => "is in an async handler that nothing wakes".to_owned(),

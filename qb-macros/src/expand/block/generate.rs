@@ -181,7 +181,7 @@ impl<'a> Code<'a> {
         if !call.is_async {
             return body(borrowed);
         }
-        let body = body(quote!(&mut #actor));
+        let body = body(quote!(#actor.claim()));
         quote! {
             #turn.run_async(move |mut #actor, mut #turn| async move {
                 let #turn = &mut #turn;

@@ -8,6 +8,7 @@ mod lane_models;
 
 mod arena;
 mod occupant;
+mod parcel;
 mod queue;
 mod record;
 mod samples;

@@ -1,45 +1,9 @@
 use std::cell::Cell;
 use std::mem;
 
-use super::samples::{Census, Plain, open, with_any_sample};
-use super::{for_each_seed, panics, quiet_panic};
-use crate::raw::{Parcel, Payload, Queue, Record};
-
-#[test]
-fn a_parcel_ends_once_however_it_ends() {
-    for_each_seed(20, |dice| {
-        let census = Census::default();
-        let mut parcels: Vec<(u64, Parcel<Plain>)> = (0..200)
-            .map(|n| {
-                (
-                    n,
-                    with_any_sample!(dice, n, &census, |it| Parcel::new(n, it)),
-                )
-            })
-            .collect();
-        dice.shuffle(&mut parcels);
-        while let Some((number, parcel)) = parcels.pop() {
-            match dice.u8(..7) {
-                0 => assert_eq!(parcel.open(open), number),
-                1 => {
-                    let refused = Cell::new(u64::MAX);
-                    parcel.open(|record| record.refuse(&refused));
-                    assert_eq!(refused.get(), number);
-                }
-                2 => assert!(panics(|| parcel.open(|_record| quiet_panic()))),
-                3 => parcels.insert(0, (number, parcel.open(|record| record.into_parcel()))),
-                4 => {
-                    let packet = parcel.open(|record| record.into_packet());
-                    let opened = std::thread::spawn(|| packet.open(open));
-                    assert_eq!(opened.join().unwrap(), number);
-                }
-                5 => drop(parcel.open(|record| record.into_packet())),
-                _ => drop(parcel),
-            }
-            assert_eq!(census.alive(), parcels.len());
-        }
-    });
-}
+use super::samples::{Plain, open};
+use super::{panics, quiet_panic};
+use crate::raw::{Parcel, ParcelList, Payload, Queue, Record};
 
 thread_local!(static DROPS: Cell<u32> = const { Cell::new(0) });
 
@@ -74,6 +38,9 @@ fn a_payload_whose_drop_panics_is_not_dropped_again() {
     assert!(panics(|| drop(Parcel::<Plain>::new(0, Awkward))));
     assert!(panics(|| Record::<Plain>::stage(0, Awkward, |_| ())));
     Record::<Plain>::stage(0, Awkward, |record| mem::forget(record));
+    let list = ParcelList::<Plain>::default();
+    list.push_back(Parcel::new(0, Awkward));
+    assert!(panics(|| drop(list)));
     drop(queue);
-    assert_eq!(DROPS.get(), 4);
+    assert_eq!(DROPS.get(), 5);
 }

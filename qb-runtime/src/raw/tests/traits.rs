@@ -5,7 +5,8 @@ use static_assertions::{assert_impl_all, assert_not_impl_any};
 use super::samples::Plain;
 use crate::raw::occupant::Loan;
 use crate::raw::{
-    Consumer, CoreBound, Occupant, Parcel, Pooled, PooledFuture, Producer, Queue, Record, Table,
+    Consumer, CoreBound, Occupant, Parcel, ParcelList, Pooled, PooledFuture, Producer, Queue,
+    Record, Table,
 };
 
 assert_impl_all!(Queue<Plain>: Send);
@@ -17,6 +18,7 @@ assert_not_impl_any!(Producer<Plain>: Sync, Clone);
 assert_not_impl_any!(Consumer<Plain>: Clone);
 assert_not_impl_any!(Record<'static, Plain>: Send, Sync);
 assert_not_impl_any!(Parcel<Plain>: Send, Sync);
+assert_not_impl_any!(ParcelList<Plain>: Send, Sync);
 assert_not_impl_any!(Pooled<u8>: Send, Sync);
 assert_not_impl_any!(PooledFuture: Send, Sync);
 assert_not_impl_any!(Occupant<()>: Send, Sync);
