@@ -6,7 +6,7 @@ use std::time::Duration;
 use qb_runtime::nats::{Bridge, ConnectOptions};
 use qb_runtime::prelude::*;
 use qb_runtime::{AskError, AskErrorKind, DeadLetterReason};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use tempfile::TempDir;
 
 use crate::nats_fixture::{Node, Note, Order, Server, echo};
@@ -394,4 +394,46 @@ fn an_exporter_takes_on_a_bounded_number_of_requests() {
     served.scribe.stop();
     served.scribe.stopped().wait().unwrap();
     assert_eq!(served.notes.try_iter().count(), 16_384);
+}
+
+#[derive(Serialize, Deserialize)]
+struct Brittle {
+    breaks: bool,
+}
+
+impl Drop for Brittle {
+    fn drop(&mut self) {
+        assert!(!self.breaks, "broke when dropped");
+    }
+}
+
+#[event(reply = Brittle)]
+#[derive(Serialize, Deserialize)]
+struct Make {
+    breaks: bool,
+}
+
+#[actor]
+struct Maker;
+
+#[actor]
+impl Maker {
+    #[on]
+    fn make(&self, Make { breaks }: Make) -> Brittle {
+        Brittle { breaks }
+    }
+}
+
+#[test]
+fn a_reply_whose_drop_panics_does_not_end_its_export() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    let maker = node.engine.spawn(Maker).recipient();
+    node.bridge.export::<Make>("make", maker).unwrap();
+    let maker = node.bridge.import::<Make>("make");
+    let mut brittle = maker.ask(Make { breaks: true }).wait().unwrap();
+    assert!(std::mem::take(&mut brittle.breaks));
+    assert!(!maker.ask(Make { breaks: false }).wait().unwrap().breaks);
 }

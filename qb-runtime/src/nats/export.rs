@@ -4,12 +4,13 @@
 
 use std::any::TypeId;
 use std::future;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
 use async_nats::{Message, Subject, Subscriber};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, watch};
@@ -21,7 +22,7 @@ use crate::ask;
 use crate::outcome::{ActorId, AskErrorKind};
 use crate::scheduler::{Denied, Port};
 
-const MAX_UNANSWERED: u32 = 16_384;
+const MAX_UNANSWERED: usize = 16_384;
 
 type Answer = Result<Vec<u8>, WireError>;
 
@@ -29,7 +30,7 @@ pub struct Export<E: 'static> {
     link: Arc<Link>,
     target: Recipient<E>,
     /// One permit per request that may still be taken on.
-    openings: Arc<Semaphore>,
+    openings: Semaphore,
 }
 
 impl<E: Event<Reply: Serialize> + DeserializeOwned> Export<E> {
@@ -37,57 +38,48 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned> Export<E> {
         Self {
             link,
             target,
-            openings: Arc::new(Semaphore::new(MAX_UNANSWERED as usize)),
+            openings: Semaphore::new(MAX_UNANSWERED),
         }
     }
 
     /// Serves until the actor ends or the bridge closes, and then answers what it has taken on.
     ///
     /// The bridge waits for `closing` to be dropped.
-    pub async fn serve(self, mut messages: Subscriber, mut closing: watch::Receiver<bool>) {
+    pub async fn serve(self, messages: Subscriber, mut closing: watch::Receiver<bool>) {
         let actor = self.target.id();
-        let mut ended = pin!(async {
+        let ended = pin!(async {
             tokio::select! {
                 _ = ask::stopped(actor).into_future() => {}
                 _ = closing.wait_for(|closing| *closing) => {}
             }
         });
-        let mut is_subscribed = true;
-        loop {
-            tokio::select! {
-                message = messages.next() => match message {
-                    Some(message) => self.accept(message).await,
-                    None => break,
-                },
-                () = &mut ended, if is_subscribed => {
-                    is_subscribed = false;
-                    // What has arrived already still comes out of `messages`. An error means that it is closed anyway.
-                    _ = messages.unsubscribe().await;
-                }
-            }
-        }
-        _ = self.openings.acquire_many(MAX_UNANSWERED).await;
+        // All answers share this task, because waking a task from a core costs a system call.
+        until(ended, messages)
+            .filter_map(|message| self.accept(message))
+            .for_each_concurrent(None, |answering| {
+                // A reply's `Drop` may panic. The panic hook tells of it, and the other requests go on.
+                AssertUnwindSafe(answering).catch_unwind().map(drop)
+            })
+            .await;
     }
 
-    async fn accept(&self, message: Message) {
-        let event = match wire::decode::<E>(&message.payload) {
-            Ok(event) => event,
+    /// Hands the event to the actor. Returns the rest of the work if its reply is to be awaited.
+    async fn accept(&self, message: Message) -> Option<impl Future<Output = ()>> {
+        let answer = match wire::decode::<E>(&message.payload) {
+            Ok(event) => match message.reply {
+                Some(asker) if TypeId::of::<E::Reply>() != TypeId::of::<NoReply>() => {
+                    return self.ask(event, asker).await;
+                }
+                _ => self.send(event).await,
+            },
             Err(why) => {
                 let error = WireError::new(AskErrorKind::Refused, &format!("the payload {why}"));
                 tracing::warn!(target: "qb", subject = %message.subject, error = ?error.message(), "a message from NATS is refused");
-                if let Some(asker) = message.reply {
-                    respond(&self.link, asker, Err(error)).await;
-                }
-                return;
+                Err(error)
             }
         };
-        match message.reply {
-            Some(asker) if TypeId::of::<E::Reply>() != TypeId::of::<NoReply>() => {
-                self.ask(event, asker).await
-            }
-            Some(asker) => respond(&self.link, asker, self.send(event).await).await,
-            None => drop(self.send(event).await),
-        }
+        respond(&self.link, message.reply?, answer).await;
+        None
     }
 
     async fn send(&self, event: E) -> Answer {
@@ -100,41 +92,57 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned> Export<E> {
         Err(refusal)
     }
 
-    async fn ask(&self, request: E, asker: Subject) {
-        let Ok(opening) = Arc::clone(&self.openings).try_acquire_owned() else {
+    async fn ask(&self, request: E, asker: Subject) -> Option<impl Future<Output = ()>> {
+        let link = &*self.link;
+        let Ok(opening) = self.openings.try_acquire() else {
             let why = format!("the exporter has {MAX_UNANSWERED} unanswered requests");
-            return respond(
-                &self.link,
-                asker,
-                Err(WireError::new(AskErrorKind::Overloaded, &why)),
-            )
-            .await;
+            let refusal = WireError::new(AskErrorKind::Overloaded, &why);
+            respond(link, asker, Err(refusal)).await;
+            return None;
         };
         relief(self.target.id()).await;
         let mut reply = Box::pin(ask::call(self.target, request).into_future());
         // The first poll sends the request, which must happen before the next message is looked at.
         let at_once = reply.as_mut().now_or_never();
-        let link = Arc::clone(&self.link);
-        tokio::spawn(async move {
+        Some(async move {
             let outcome = match (at_once, link.client.timeout()) {
                 (Some(outcome), _) => Ok(outcome),
                 (None, None) => Ok(reply.await),
                 (None, Some(limit)) => tokio::time::timeout(limit, reply).await.map_err(|_| limit),
             };
             let answer = match outcome {
-                Ok(Ok(value)) => wire::encode(&value, link.client.max_payload()).map_err(|why| {
-                    WireError::new(AskErrorKind::Failed, &format!("the reply {why}"))
-                }),
+                // It is dropped after the response, since its `Drop` may panic.
+                Ok(Ok(ref value)) => {
+                    wire::encode(value, link.client.max_payload()).map_err(|why| {
+                        WireError::new(AskErrorKind::Failed, &format!("the reply {why}"))
+                    })
+                }
                 Ok(Err(error)) => Err(error.into()),
                 Err(limit) => Err(WireError::new(
                     AskErrorKind::TimedOut,
                     &format!("the exported actor did not answer within {limit:?}"),
                 )),
             };
-            respond(&link, asker, answer).await;
+            respond(link, asker, answer).await;
             drop(opening);
-        });
+        })
     }
+}
+
+/// The messages that arrive before `ended`, which then ends the subscription.
+fn until(ended: impl Future + Unpin, messages: Subscriber) -> impl Stream<Item = Message> {
+    stream::unfold(
+        (ended.map(drop).fuse(), messages),
+        |(mut ended, mut messages)| async move {
+            loop {
+                tokio::select! {
+                    message = messages.next() => return Some((message?, (ended, messages))),
+                    // What has arrived already still comes out of `messages`. An error means that it is closed anyway.
+                    () = &mut ended => drop(messages.unsubscribe().await),
+                }
+            }
+        },
+    )
 }
 
 /// Waits, as any outside producer does, while the actor's core is overloaded or its backlog is long.
