@@ -70,8 +70,9 @@ impl<A, T> Turn<A, T> {
         T: 'static,
     {
         let id = self.ctx.id();
-        let turn = Self::new(id, self.take_reply());
-        let task = PooledFuture::new(start(Owned { id, body: None }, turn));
+        let task = PooledFuture::with(|| {
+            start(Owned { id, body: None }, Self::new(id, self.take_reply()))
+        });
         Core::running(|core| core.begin_task(id, task));
     }
 }

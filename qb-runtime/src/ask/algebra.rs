@@ -84,7 +84,7 @@ pub trait Ask:
         // Holding it proves that this is a turn of an `A`.
         let _ = ctx;
         Core::running(|core| {
-            run_on_core(core, self.into_plan(), OnReply::<A, F, true>::new(callback))
+            run_on_core(core, self.into_plan(), OnReply::<A, F, true>::new(callback));
         });
     }
 

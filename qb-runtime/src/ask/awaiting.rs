@@ -83,12 +83,7 @@ fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
         waker: Bell::new(core, waker),
         owner: core.awaiting_actor(),
     };
-    let id = run_on_core(core, plan, awaited);
-    (
-        id,
-        core.slot(id)
-            .is_none_or(|slot| slot.body.lend::<Finished<P::Output>>().is_some()),
-    )
+    run_on_core(core, plan, awaited)
 }
 
 impl<P: Plan> State<P> {

@@ -43,9 +43,13 @@ pub struct Job<R, F> {
     next_leaf: u32,
 }
 
-/// Returns the job's id. Removing that entry cancels the ask.
+/// Returns the job's id, and whether it is done already. Removing that entry cancels the ask.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: F) -> ActorId {
+pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
+    core: &Core,
+    plan: P,
+    finish: F,
+) -> (ActorId, bool) {
     let (id, slot) = core.open_entry::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context {
@@ -54,8 +58,10 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: 
         sender: owner,
         waiter: finish.waiter(),
     };
-    match plan.start(&mut context) {
-        Started::Running(run) => slot.body.put(Pooled::new(Job {
+    let started = plan.start(&mut context);
+    let is_done = matches!(started, Started::Done(_));
+    match started {
+        Started::Running(run) => slot.body.put(Pooled::with(|| Job {
             run,
             finish,
             owner,
@@ -72,7 +78,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(core: &Core, plan: P, finish: 
             result,
         ),
     }
-    id
+    (id, is_done)
 }
 
 /// A `Drop` that panics leaves the run in the middle of a step, so it must get no further signal.

@@ -185,11 +185,17 @@ pub struct Pooled<T: ?Sized> {
 impl<T> Pooled<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(value: T) -> Self {
-        let at = allocate(Layout::new::<T>()).cast::<T>();
-        // SAFETY: the block is new and has the layout of a `T`.
-        unsafe { at.write(value) };
+        Self::with(|| value)
+    }
+
+    /// Allocates first, so that the compiler can build the value in its place instead of copying it there.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn with(make: impl FnOnce() -> T) -> Self {
+        let block = Block::new(Layout::new::<T>());
+        // SAFETY: the block is new and has the layout of a `T`. If `make` panics, it is freed.
+        unsafe { block.start.cast::<T>().write(make()) };
         Self {
-            value: at,
+            value: block.into_raw().cast(),
             owns: PhantomData,
         }
     }
@@ -258,9 +264,9 @@ pub struct PooledFuture(Pooled<dyn Future<Output = ()>>);
 
 impl PooledFuture {
     #[inline]
-    pub fn new(future: impl Future<Output = ()> + 'static) -> Self {
+    pub fn with<F: Future<Output = ()> + 'static>(make: impl FnOnce() -> F) -> Self {
         // SAFETY: the pointer is straight from `into_raw`.
-        Self(unsafe { Pooled::<dyn Future<Output = ()>>::from_raw(Pooled::new(future).into_raw()) })
+        Self(unsafe { Pooled::<dyn Future<Output = ()>>::from_raw(Pooled::with(make).into_raw()) })
     }
 
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {

@@ -129,16 +129,22 @@ impl<P: Protocol> ParcelList<P> {
         // SAFETY: `push_back` wrote the link.
         let next = unsafe { start.cast::<Link>().read() };
         self.first.set(next);
-        match next {
-            // It has waited long enough to leave the cache, and a small one can span two lines.
-            Some(next) => [0, 5 * WORD]
-                .into_iter()
-                .for_each(|offset| prefetch(next.as_ptr().wrapping_add(offset))),
-            None => self.last.set(None),
+        if next.is_none() {
+            self.last.set(None);
         }
         self.len.set(self.len.get() - 1);
         // SAFETY: the list no longer has it.
         Some(unsafe { Parcel::at(start) })
+    }
+
+    /// Says that the first parcel will be opened soon. It may have waited long enough to leave the cache.
+    #[inline]
+    pub fn prefetch_front(&self) {
+        if let Some(first) = self.first.get() {
+            // A small one can span two lines.
+            prefetch(first.as_ptr());
+            prefetch(first.as_ptr().wrapping_add(5 * WORD));
+        }
     }
 
     /// Moves everything out, into a list of its own.

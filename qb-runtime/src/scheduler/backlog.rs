@@ -69,6 +69,7 @@ impl Core {
             extra.release_postponed_if_due(slot);
         }
         if !extra.backlog.is_empty() {
+            extra.backlog.prefetch_front();
             if !extra.is_catching_up.replace(true) {
                 self.catching_up.borrow_mut().push_back(id);
             }

@@ -42,7 +42,7 @@ impl<A> Ctx<A> {
                     );
                 },
             );
-            let watch = run_on_core(core, stopped(actor), tell);
+            let (watch, _) = run_on_core(core, stopped(actor), tell);
             extra.watches.borrow_mut().insert(actor, watch);
         });
     }

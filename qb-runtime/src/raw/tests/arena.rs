@@ -54,7 +54,7 @@ fn a_value_without_bytes_is_aligned() {
 
 #[test]
 #[cfg_attr(qb_unpooled, ignore = "the allocator decides")]
-fn a_block_is_reused_even_if_its_drop_panicked() {
+fn a_block_is_reused_even_if_its_drop_or_its_maker_panicked() {
     struct Bomb(#[expect(dead_code)] [u64; 3]);
     impl Drop for Bomb {
         fn drop(&mut self) {
@@ -64,13 +64,14 @@ fn a_block_is_reused_even_if_its_drop_panicked() {
     let bomb = Pooled::new(Bomb([0; 3]));
     let address = (&raw const *bomb).addr();
     assert!(panics(|| drop(bomb)));
+    assert!(panics(|| Pooled::<Bomb>::with(|| quiet_panic())));
     let next = Pooled::new([1_u64; 3]);
     assert_eq!((&raw const *next).addr(), address);
 }
 
 #[test]
 fn a_future_stays_where_it_was_first_polled() {
-    let mut future = PooledFuture::new(async {
+    let mut future = PooledFuture::with(|| async {
         let pinned = pin!((7_u8, PhantomPinned));
         let (address, mut is_first) = ((&raw const *pinned).addr(), true);
         future::poll_fn(|_| {
