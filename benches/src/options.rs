@@ -18,7 +18,7 @@ pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A rough look: a fifth of each size, and fewer runs
+    /// A rough look: a tenth of each size, and fewer runs
     #[arg(long)]
     pub quick: bool,
 
@@ -95,7 +95,7 @@ impl Options {
     }
 
     pub fn scale(&self) -> f64 {
-        self.scale.unwrap_or(if self.quick { 0.2 } else { 1.0 })
+        self.scale.unwrap_or(if self.quick { 0.1 } else { 1.0 })
     }
 
     /// How long a run of a slow cell should take at most.
