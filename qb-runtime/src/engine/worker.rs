@@ -18,8 +18,7 @@ const LONGEST_PASS: Duration = Duration::from_micros(200);
 const PASSES_BETWEEN_LOOKS: u32 = 16;
 const PATIENCE: u32 = 16;
 const SPINS_BETWEEN_LOOKS: u32 = 64;
-const SHORTEST_SPIN: Duration = Duration::from_micros(50);
-const LONGEST_SPIN: Duration = Duration::from_micros(500);
+const SPIN_FOR: Duration = Duration::from_micros(50);
 /// Nobody wakes a core when its peer has caught up, so an overloaded core looks for itself.
 const OVERLOAD_NAP: Duration = Duration::from_millis(1);
 
@@ -27,8 +26,7 @@ const OVERLOAD_NAP: Duration = Duration::from_millis(1);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Idle {
-    /// Spins for 50 microseconds, or up to 500 where threads are slow to wake, and then sleeps.
-    /// An idle engine uses no CPU.
+    /// Spins for 50 microseconds, and then sleeps. An idle engine uses no CPU.
     #[default]
     Park,
     /// Never sleeps, so no event waits for a thread to wake. Each core uses a whole CPU.
@@ -100,7 +98,6 @@ struct Pace {
     idle: Idle,
     is_oversubscribed: bool,
     budget: usize,
-    spin_for: Duration,
     /// When the last pass ended, if it used its whole budget.
     saturated_at: Option<Instant>,
     passes_until_look: u32,
@@ -112,7 +109,6 @@ impl Pace {
             idle,
             is_oversubscribed,
             budget: 1,
-            spin_for: SHORTEST_SPIN,
             saturated_at: None,
             passes_until_look: 0,
         }
@@ -163,7 +159,7 @@ impl Pace {
         };
         let mut idle_since = None;
         let had_mail = core.take_had_mail();
-        let mut spin_for = self.spin_for;
+        let mut spin_for = SPIN_FOR;
         loop {
             for _ in 0..spins {
                 if core.has_input() {
@@ -187,10 +183,6 @@ impl Pace {
             {
                 let nap = core.is_overloaded().then(|| now + OVERLOAD_NAP);
                 core.park(deadline.into_iter().chain(nap).min());
-                if !self.is_oversubscribed {
-                    let rung_at = core.port.inbox.take_rung_at();
-                    self.spin_for = spin_after(rung_at.map(|at| at.elapsed()));
-                }
                 // What comes next may be slow.
                 self.budget = 1;
                 return;
@@ -206,52 +198,5 @@ impl Pace {
                 _ => {}
             }
         }
-    }
-}
-
-/// How long to spin from now on, given how long a sender has just waited for this core to wake.
-///
-/// Whoever is to answer may be asleep too, and as slow to wake. With a shorter spin the two would
-/// each fall asleep while the other wakes, for every event of their conversation.
-fn spin_after(waking: Option<Duration>) -> Duration {
-    (2 * waking.unwrap_or_default()).clamp(SHORTEST_SPIN, LONGEST_SPIN)
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-    use crate::scheduler::{Settings, kill};
-
-    #[test]
-    fn the_spin_outlasts_a_wake_up_within_its_bounds() {
-        let spin = |micros: Option<u64>| spin_after(micros.map(Duration::from_micros)).as_micros();
-        assert_eq!(
-            [None, Some(5), Some(100), Some(60_000)].map(spin),
-            [50, 50, 200, 500]
-        );
-    }
-
-    #[test]
-    fn only_a_sender_that_ends_a_rest_is_timed() {
-        let core = Core::new(Shared::new(1, Settings::default(), None).unwrap(), 0);
-        let port = core.port;
-        core.park(Some(Instant::now()));
-        assert_eq!(port.inbox.take_rung_at(), None);
-
-        let sender = thread::spawn(|| {
-            while port.inbox.current_rest().is_none() {
-                thread::yield_now();
-            }
-            let before = Instant::now();
-            kill(port.own_id());
-            before
-        });
-        while !core.has_input() {
-            core.park(None);
-        }
-        let before = sender.join().unwrap();
-        assert!(port.inbox.take_rung_at() >= Some(before));
-        assert_eq!(port.inbox.take_rung_at(), None);
-        core.close();
     }
 }

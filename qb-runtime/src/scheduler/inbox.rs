@@ -54,8 +54,6 @@ struct State {
     floors: Arc<[u32]>,
     is_parked: bool,
     parks: u64,
-    /// When a sender ended the latest rest.
-    rung_at: Option<Instant>,
     /// Wakes a core that has sockets, in place of the bell.
     poller: Option<Waker>,
     is_core_overloaded: bool,
@@ -121,7 +119,6 @@ impl Inbox {
             flag.store(true, Ordering::Relaxed);
         }
         if mem::take(&mut state.is_parked) {
-            state.rung_at = Some(Instant::now());
             let poller = state.poller.clone();
             drop(state);
             match poller {
@@ -182,11 +179,6 @@ impl Inbox {
         state.is_parked = true;
         state.parks += 1;
         true
-    }
-
-    /// When a sender woke the core, if one has since the last call.
-    pub fn take_rung_at(&self) -> Option<Instant> {
-        self.state.lock().rung_at.take()
     }
 
     /// While the core is parked with nothing to do, the number of that rest.
