@@ -10,6 +10,7 @@ use std::{panic, thread};
 use isolation::{isolated, isolated_under, until};
 use procfs::process::Process;
 use qb_runtime::prelude::*;
+use qb_runtime::testkit::Sim;
 use qb_runtime::{Builder, Exit, Pinning};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -267,4 +268,29 @@ fn once_the_engine_is_gone_a_signal_ends_the_process_as_usual() {
         signal_hook::low_level::raise(SIGTERM).unwrap();
     };
     isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
+}
+
+/// Engines of one process take over each other's cores, so this needs a process to itself.
+#[test]
+fn killing_actors_of_earlier_engines_does_not_change_a_simulated_run() {
+    fn run(seed: u64, meddle: impl Fn()) -> (String, Vec<Addr<Probe>>) {
+        let sim = Sim::with_cores(seed, 3);
+        sim.run_until_idle();
+        meddle();
+        sim.run_until_idle();
+        let actors = Vec::from_iter((0..9).map(|n| sim.spawn_on(n % 3, || Probe(HOUR))));
+        sim.broadcast(Tick);
+        sim.run_until_idle();
+        (sim.sequence_diagram(), actors)
+    }
+
+    isolated(|| {
+        for seed in 0..10 {
+            let (undisturbed, ended) = run(seed, || ());
+            let kill_them = || ended.iter().for_each(|actor| actor.kill());
+            assert_eq!(run(seed, kill_them).0, undisturbed, "during seed {seed}");
+            kill_them();
+            assert_eq!(run(seed, || ()).0, undisturbed, "before seed {seed}");
+        }
+    });
 }

@@ -52,11 +52,7 @@ pub fn kill(actor: ActorId) {
         Some(core) if core.port_number == actor.port() => {
             core.add_chore(Chore::End(actor, Exit::Killed))
         }
-        _ => {
-            let port = Port::of(actor);
-            port.inbox.push_kill(actor);
-            port.set_attention(true);
-        }
+        _ => Port::of(actor).push_kill(actor),
     });
 }
 

@@ -105,10 +105,14 @@ impl Inbox {
         Ok(())
     }
 
-    pub(super) fn push_kill(&self, target: ActorId) {
+    /// `alert` runs only if the kill is taken, and under the lock, so that it cannot reach a later engine.
+    pub(super) fn push_kill(&self, target: ActorId, alert: impl FnOnce()) {
         let mut state = self.state.lock();
         if state.accepts(target, Class::Errand) {
             state.kills.push(target);
+            // A core that is alerted looks at this flag next.
+            self.flags.has_kills.store(true, Ordering::Relaxed);
+            alert();
             self.raise(&self.flags.has_kills, state);
         }
     }

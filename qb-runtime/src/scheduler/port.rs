@@ -74,6 +74,7 @@ impl Port {
         let floors = self.ids.lock().floors();
         self.vitals.reset();
         self.gates.clear();
+        self.set_attention(false);
         *self.tenant.write() = Tenant {
             engine: Arc::downgrade(engine),
             core,
@@ -110,6 +111,10 @@ impl Port {
     /// An id for something that is yet to be spawned.
     pub fn promise_id(&self) -> ActorId {
         self.ids.lock().take_id(self.number)
+    }
+
+    pub(super) fn push_kill(&self, target: ActorId) {
+        self.inbox.push_kill(target, || self.set_attention(true));
     }
 
     #[inline]

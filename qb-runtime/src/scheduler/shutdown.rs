@@ -72,8 +72,7 @@ impl Shutdown {
                 self.deadline = Time::NEVER;
                 engine.advance_to(Stage::Killing);
                 for port in &engine.ports {
-                    port.inbox.push_kill(port.own_id());
-                    port.set_attention(true);
+                    port.push_kill(port.own_id());
                 }
             }
             _ => {}

@@ -78,7 +78,7 @@ fn a_parked_core_is_woken_by_a_kill() {
     model(|| {
         let inbox = open_inbox();
         let (sender, its_inbox) = (send(&inbox, 0), inbox.clone());
-        let killer = thread::spawn(move || its_inbox.push_kill(actor(1)));
+        let killer = thread::spawn(move || its_inbox.push_kill(actor(1), || ()));
         assert_eq!(receive(&inbox, 2, || inbox.park(None, 0)), [0, 1]);
         assert!(sender.join().unwrap() && killer.join().is_ok());
     });
