@@ -38,6 +38,9 @@
 
 extern crate self as qb_runtime;
 
+#[macro_use]
+mod doc_examples;
+
 mod actor;
 pub mod ask;
 mod engine;
@@ -50,6 +53,7 @@ mod outcome;
 mod raw;
 mod scheduler;
 mod supervision;
+mod sys;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 

@@ -1,9 +1,10 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::{EngineHandle, Event};
+use super::handle::EngineHandle;
+use super::traits::Event;
 use crate::outcome::{ActorId, DeadLetterReason};
-use crate::scheduler::{Class, Core, Current, Info, Refusal, Route, Stage, errand};
+use crate::scheduler::{Class, Core, Current, Info, Rejection, Route, Stage, run_on_core_of};
 
 impl EngineHandle {
     /// Sends a clone of `event` to every actor that has a handler for it, in order with this sender's other events.
@@ -14,7 +15,7 @@ impl EngineHandle {
         let (is_inside, sender) = Current::with(|core| {
             (
                 core.filter(inside).is_some(),
-                core.and_then(Core::current_actor),
+                core.and_then(|core| core.turn.actor()),
             )
         });
         if !is_inside && self.shared.stage() != Stage::Running {
@@ -26,7 +27,7 @@ impl EngineHandle {
             .iter()
             .zip(std::iter::repeat_n(event, self.cores()))
         {
-            errand(port.own_id(), move |core| match core {
+            run_on_core_of(port.own_id(), move |core| match core {
                 Some(core) => core.fan_out(sender, handlers_of(core, TypeId::of::<E>()), &event),
                 None => refuse(port.own_id(), sender, event),
             });
@@ -35,15 +36,16 @@ impl EngineHandle {
 }
 
 fn handlers_of(core: &Core, event: TypeId) -> Vec<ActorId> {
-    core.all_actors()
-        .filter(|slot| slot.body.kind().handler(event).is_some())
-        .map(|slot| core.id_of(slot))
+    core.slots
+        .actors()
+        .filter(|slot| slot.vtable().handler(event).is_some())
+        .map(|slot| core.slots.id_of(slot))
         .collect()
 }
 
 fn refuse<E: Event>(target: ActorId, sender: Option<ActorId>, event: E) {
     let info = &const { Info::of::<E>(Class::Event) };
-    Refusal::because(DeadLetterReason::Gone).dead_letter(
+    Rejection::because(DeadLetterReason::Gone).dead_letter(
         Route { target, sender },
         info,
         Box::new(event),

@@ -1,8 +1,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Actor, Addr};
-use crate::scheduler::Shared;
+use super::addr::Addr;
+use super::ctx::Ctx;
+use super::traits::Actor;
+use super::value::ActorValue;
+use crate::scheduler::{Core, Shared};
 
 /// A way to a running engine that any thread may hold. It does not keep the engine running.
 ///
@@ -58,5 +61,50 @@ impl fmt::Debug for EngineHandle {
             .field("cores", &self.cores())
             .field("stage", &self.shared.stage())
             .finish()
+    }
+}
+
+impl<A> Ctx<A> {
+    /// A handle to this actor's engine. What it spawns is not a child of this actor.
+    pub fn engine(&self) -> EngineHandle {
+        Core::running(|core| EngineHandle::new(core.shared.clone()))
+    }
+
+    /// Spawns a child on this core. It need not be `Send`.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// #[actor]
+    /// struct Parent;
+    ///
+    /// #[actor]
+    /// impl Parent {
+    ///     #[on]
+    ///     fn get(&self, _: Get, ctx: &mut Ctx<Self>) -> impl Ask<Reply = u64> {
+    ///         let child = ctx.spawn(Counter(7));
+    ///         child.ask(Get)
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(engine.spawn(Parent).ask(Get).wait()?, 7);
+    #[doc = end_example!()]
+    #[inline]
+    pub fn spawn<B: Actor>(&mut self, actor: B) -> Addr<B> {
+        Addr::new(Core::running(|core| {
+            core.spawn_child(self.id(), ActorValue(actor))
+        }))
+    }
+
+    /// Spawns a child that `factory` builds on the core with that index.
+    ///
+    /// # Panics
+    /// If the engine has no such core.
+    #[track_caller]
+    pub fn spawn_on<B: Actor>(
+        &mut self,
+        core: usize,
+        factory: impl FnOnce() -> B + Send + 'static,
+    ) -> Addr<B> {
+        self.reserve_on(core).spawn(factory)
     }
 }

@@ -1,26 +1,28 @@
-//! The typed face of the scheduler: traits, addresses, contexts and handles.
+//! The typed API over the scheduler: traits, addresses, contexts and handles.
 
 mod addr;
-mod body;
+mod async_turn;
+mod backpressure;
 mod broadcast;
 mod ctx;
 mod handle;
-mod producers;
 mod recipient;
 mod records;
 mod reply;
 mod reserve;
+mod states;
 mod stats;
 mod timers;
 mod traits;
 mod turn;
 mod unhandled;
+mod value;
+mod vtable;
 
 pub use addr::Addr;
-pub use body::{Body, call_actor};
-pub use ctx::Ctx;
+pub use backpressure::{SendError, SendErrorKind, admit_blocking, would_deadlock_waiting_for};
+pub use ctx::{Ctx, fail_actor};
 pub use handle::EngineHandle;
-pub use producers::{SendError, SendErrorKind, admit_blocking, would_deadlock_waiting_for};
 pub use recipient::{Destination, Recipient};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
@@ -29,7 +31,8 @@ pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};
 pub use timers::TimerId;
 pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};
-pub use turn::{Turn, fail_actor};
+pub use turn::Turn;
 pub use unhandled::Unhandled;
+pub use value::{ActorValue, call_actor};
 
 pub use crate::scheduler::Variant;

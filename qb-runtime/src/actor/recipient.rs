@@ -2,42 +2,52 @@ use std::any::type_name;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{Actor, Addr, Body, Event, Handles, records};
+use super::addr::Addr;
+use super::records;
+use super::traits::{Actor, Event, Handles};
+use super::value::ActorValue;
 use crate::outcome::{ActorId, short_name};
-use crate::raw::Resident;
-use crate::scheduler::{Kind, ReturnPath, Route};
+use crate::raw::HasVTable;
+use crate::scheduler::{ReplyTo, Route, VTable};
 
 /// The address of any actor that handles `E`. It sends and asks as an [`Addr`] does.
 ///
 /// Hold one wherever a test may want to put a stand-in. Recipients are equal if their actor is the same.
 pub struct Recipient<E: 'static> {
     id: ActorId,
-    ways_in: &'static WaysIn<E>,
+    senders: &'static Senders<E>,
 }
 
-struct WaysIn<E> {
+struct Senders<E> {
     tell: fn(ActorId, E),
-    request: fn(Route, E, ReturnPath),
-    kind: &'static Kind,
+    request: fn(Route, E, ReplyTo),
+    vtable: &'static VTable,
 }
 
 impl<A> Addr<A> {
     /// This address, typed by one event that the actor handles.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let adder: Recipient<Add> = counter.recipient();
+    /// adder.send(Add(3));
+    /// assert_eq!(counter.ask(Get).wait()?, 3);
+    #[doc = end_example!()]
     #[inline]
     pub fn recipient<E: Event>(self) -> Recipient<E>
     where
         A: Actor + Handles<E>,
     {
-        let ways_in = &const {
-            WaysIn {
+        let senders = &const {
+            Senders {
                 tell: records::tell::<A, E>,
                 request: records::request::<A, E>,
-                kind: Body::<A>::KIND,
+                vtable: ActorValue::<A>::VTABLE,
             }
         };
         Recipient {
             id: self.id(),
-            ways_in,
+            senders,
         }
     }
 }
@@ -52,7 +62,7 @@ impl<E> Recipient<E> {
     /// See [`Addr::send`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn send(self, event: E) {
-        (self.ways_in.tell)(self.id, event);
+        (self.senders.tell)(self.id, event);
     }
 }
 
@@ -61,12 +71,12 @@ pub trait Destination<E>: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     fn target(self) -> ActorId;
     #[doc(hidden)]
-    fn kind(self) -> &'static Kind;
+    fn vtable(self) -> &'static VTable;
     /// `target` is this destination's id, perhaps marked as counted.
     #[doc(hidden)]
     fn tell(self, target: ActorId, event: E);
     #[doc(hidden)]
-    fn request(self, route: Route, event: E, reply: ReturnPath);
+    fn request(self, route: Route, event: E, reply: ReplyTo);
 }
 
 impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
@@ -76,8 +86,8 @@ impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
     }
 
     #[inline]
-    fn kind(self) -> &'static Kind {
-        Body::<A>::KIND
+    fn vtable(self) -> &'static VTable {
+        ActorValue::<A>::VTABLE
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -86,7 +96,7 @@ impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn request(self, route: Route, event: E, reply: ReturnPath) {
+    fn request(self, route: Route, event: E, reply: ReplyTo) {
         records::request::<A, E>(route, event, reply);
     }
 }
@@ -98,18 +108,18 @@ impl<E> Destination<E> for Recipient<E> {
     }
 
     #[inline]
-    fn kind(self) -> &'static Kind {
-        self.ways_in.kind
+    fn vtable(self) -> &'static VTable {
+        self.senders.vtable
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn tell(self, target: ActorId, event: E) {
-        (self.ways_in.tell)(target, event);
+        (self.senders.tell)(target, event);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn request(self, route: Route, event: E, reply: ReturnPath) {
-        (self.ways_in.request)(route, event, reply);
+    fn request(self, route: Route, event: E, reply: ReplyTo) {
+        (self.senders.request)(route, event, reply);
     }
 }
 

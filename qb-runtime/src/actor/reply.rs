@@ -2,7 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::outcome::{AskError, BoxError};
-use crate::scheduler::{Promise, ReturnPath};
+use crate::scheduler::{Promise, ReplyTo};
 
 /// The right to answer one request, now or later, from any thread.
 ///
@@ -14,7 +14,7 @@ pub struct Reply<T> {
 
 impl<T> Reply<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn new(path: ReturnPath) -> Self {
+    pub(crate) fn new(path: ReplyTo) -> Self {
         Self {
             promise: Promise::new(path),
             answer: PhantomData,
@@ -22,8 +22,8 @@ impl<T> Reply<T> {
     }
 
     #[inline]
-    pub(crate) fn into_path(self) -> ReturnPath {
-        self.promise.into_path()
+    pub(crate) fn into_reply_to(self) -> ReplyTo {
+        self.promise.into_reply_to()
     }
 
     /// Whether the request was asked, and not just sent.
@@ -38,14 +38,14 @@ impl<T> Reply<T> {
     where
         T: Send + 'static,
     {
-        self.into_path().send(Ok(value));
+        self.into_reply_to().send(Ok(value));
     }
 
     /// Refuses the request: the asker gets `Refused` with `error` as its source, and this actor lives on.
     ///
     /// An [`AskError`] is passed on as it is, with its own kind.
     pub fn fail(self, error: impl Into<BoxError>) {
-        self.into_path().fail(AskError::refused(error.into()));
+        self.into_reply_to().fail(AskError::refused(error.into()));
     }
 }
 

@@ -1,10 +1,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Actor, Addr, Body, Ctx, EngineHandle};
+use super::addr::Addr;
+use super::ctx::Ctx;
+use super::handle::EngineHandle;
+use super::traits::Actor;
+use super::value::ActorValue;
 use crate::outcome::ActorId;
 use crate::raw::Pooled;
-use crate::scheduler::{self, Core, Origin, Port, Shared, abandon, launch};
+use crate::scheduler::{Core, CoreSlot, Port, Shared, SpawnOptions, abandon, spawn_reserved};
 
 /// The address of an actor that does not exist yet, so that two actors can be built knowing each other.
 ///
@@ -14,7 +18,7 @@ pub struct Slot<A> {
     addr: Addr<A>,
     pub(crate) engine: Arc<Shared>,
     /// Taken by the spawn.
-    origin: Option<Origin>,
+    options: Option<SpawnOptions>,
 }
 
 /// What [`Slot::name`] takes: text, or a [`Name<A>`](crate::Name). It cannot be implemented outside this crate.
@@ -35,7 +39,7 @@ macro_rules! text_names {
     ($($text:ty),*) => {$(
         impl<A: Actor> ActorName<A> for $text {
             fn give_to(self, mut slot: Slot<A>, _: Seal) -> Slot<A> {
-                slot.origin().name = Some(Arc::from(&self[..]));
+                slot.options().name = Some(Arc::from(&self[..]));
                 slot
             }
         }
@@ -47,13 +51,13 @@ text_names!(&str, String, &String, Arc<str>);
 impl<A: Actor> Slot<A> {
     #[track_caller]
     fn new(engine: Arc<Shared>, core: usize, parent: Option<ActorId>) -> Self {
-        let addr = Addr::new(engine.port(core).promise_id());
+        let addr = Addr::new(engine.port(core).reserve_id());
         let slot = Self {
             addr,
             engine,
-            origin: Some(Origin {
+            options: Some(SpawnOptions {
                 parent,
-                ..Origin::default()
+                ..SpawnOptions::default()
             }),
         };
         match A::CAPACITY {
@@ -77,7 +81,9 @@ impl<A: Actor> Slot<A> {
             capacity > 0,
             "a capacity of 0 would refuse every event: give at least 1"
         );
-        Port::of(self.addr.id()).gates.set(self.addr.id(), capacity);
+        Port::of(self.addr.id())
+            .capacities
+            .set(self.addr.id(), capacity);
         self
     }
 
@@ -96,28 +102,27 @@ impl<A: Actor> Slot<A> {
         self.install(move |core, slot| {
             let mut factory = Some(factory);
             let mut construct = || {
-                factory
-                    .take()
-                    .into_iter()
-                    .for_each(|factory| slot.body.put(Pooled::new(Body(factory()))))
+                if let Some(factory) = factory.take() {
+                    slot.value.put(Pooled::new(ActorValue(factory())));
+                }
             };
-            core.build(core.id_of(slot), slot, &mut construct);
+            core.build(core.slots.id_of(slot), slot, &mut construct);
         })
     }
 
-    pub(crate) fn origin(&mut self) -> &mut Origin {
-        self.origin.as_mut().expect("only the spawn takes it")
+    pub(crate) fn options(&mut self) -> &mut SpawnOptions {
+        self.options.as_mut().expect("only the spawn takes it")
     }
 
     /// `install` runs on the actor's core, and calls `Core::build`.
     pub(crate) fn install(
         mut self,
-        install: impl FnOnce(&Core, &scheduler::Slot) + Send + 'static,
+        install: impl FnOnce(&Core, &CoreSlot) + Send + 'static,
     ) -> Addr<A> {
-        launch::<Body<A>>(
+        spawn_reserved::<ActorValue<A>>(
             &self.engine,
             self.addr.id(),
-            self.origin.take().unwrap_or_default(),
+            self.options.take().unwrap_or_default(),
             install,
         );
         self.addr
@@ -126,7 +131,7 @@ impl<A: Actor> Slot<A> {
 
 impl<A> Drop for Slot<A> {
     fn drop(&mut self) {
-        if self.origin.take().is_some() {
+        if self.options.take().is_some() {
             abandon(self.addr.id());
         }
     }

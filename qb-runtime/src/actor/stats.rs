@@ -1,7 +1,7 @@
 use std::sync::atomic::Ordering;
 
-use super::EngineHandle;
-use crate::scheduler::{Role, Vitals};
+use super::handle::EngineHandle;
+use crate::scheduler::{Metrics, Role};
 
 /// The counters of an engine, summed over its cores, as [`EngineHandle::stats`] read them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,19 +66,19 @@ impl Stats {
 }
 
 impl CoreStats {
-    fn read(vitals: &Vitals) -> Self {
+    fn read(metrics: &Metrics) -> Self {
         // A sum of two counters that are read one after the other can dip below zero.
         let gauge = |count: i64| usize::try_from(count).unwrap_or(0);
         let total = |count: i64| u64::try_from(count).unwrap_or(0);
         Self {
-            actors: gauge(vitals.actors()),
-            pending_asks: gauge(vitals.live(Role::Ask) + vitals.guest_asks.get()),
-            timers: gauge(vitals.live(Role::Timer)),
-            handled: total(vitals.handled.get()),
-            dead_letters: total(vitals.dead_letters.get()),
-            late_replies: total(vitals.late_replies.get()),
-            restarts: total(vitals.restarts.get()),
-            has_failed: vitals.has_failed.load(Ordering::Relaxed),
+            actors: gauge(metrics.actors()),
+            pending_asks: gauge(metrics.live(Role::Ask) + metrics.external_asks.get()),
+            timers: gauge(metrics.live(Role::Timer)),
+            handled: total(metrics.handled.get()),
+            dead_letters: total(metrics.dead_letters.get()),
+            late_replies: total(metrics.late_replies.get()),
+            restarts: total(metrics.restarts.get()),
+            has_failed: metrics.has_failed.load(Ordering::Relaxed),
         }
     }
 
@@ -95,7 +95,7 @@ impl EngineHandle {
             self.shared
                 .ports
                 .iter()
-                .map(|port| CoreStats::read(&port.vitals))
+                .map(|port| CoreStats::read(&port.metrics))
                 .collect(),
         )
     }

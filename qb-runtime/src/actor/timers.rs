@@ -3,10 +3,13 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use super::{Ctx, Event, Handles, records};
+use super::ctx::Ctx;
+use super::records;
+use super::traits::{Event, Handles};
 use crate::outcome::ActorId;
-use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Class, Core, Info, Kind, ReturnPath, Role, Route, Slot, Stage, Time};
+use crate::raw::{HasVTable, Pooled};
+use crate::scheduler::{Class, Core, CoreSlot, Info, ReplyTo, Role, Route, Stage, VTable};
+use crate::sys::Time;
 
 /// Names a timer for [`Ctx::cancel`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,72 +24,107 @@ struct Interval<A, E> {
     actor: PhantomData<fn() -> A>,
 }
 
-fn fire_when_owner_is_free(core: &Core, id: ActorId, slot: &Slot) {
-    core.owner_of(slot)
-        .into_iter()
-        .for_each(|owner| core.fire(core.id_of(owner), id));
+fn fire_when_owner_is_free(core: &Core, id: ActorId, slot: &CoreSlot) {
+    if let Some(owner) = core.slots.owner_of(slot) {
+        core.fire(core.slots.id_of(owner), id);
+    }
 }
 
-impl<A: Handles<E>, E: Event> Resident<Kind> for Once<A, E> {
-    const KIND: &'static Kind = &Kind {
+impl<A: Handles<E>, E: Event> HasVTable<VTable> for Once<A, E> {
+    const VTABLE: &'static VTable = &VTable {
         due: |core, id, slot, _| fire_when_owner_is_free(core, id, slot),
         fire: |core, id, slot| {
-            let Some((owner, timer)) = core.owner_of(slot).zip(slot.body.take::<Self>()) else {
+            let Some((owner, timer)) = core.slots.owner_of(slot).zip(slot.value.take::<Self>())
+            else {
                 return;
             };
             core.release_entry(id, slot);
             core.begin_turn(
-                Route::to(core.id_of(owner)),
+                Route::to(core.slots.id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
             );
             records::handle::<A, E>(
                 core,
-                core.id_of(owner),
+                core.slots.id_of(owner),
                 owner,
                 timer.into_inner().0,
-                ReturnPath::Nowhere,
+                ReplyTo::Nowhere,
             );
         },
-        ..Kind::of::<Self>(Role::Timer)
+        ..VTable::of::<Self>(Role::Timer)
     };
 }
 
-impl<A: Handles<E>, E: Event + Clone> Resident<Kind> for Interval<A, E> {
-    const KIND: &'static Kind = &Kind {
+impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
+    const VTABLE: &'static VTable = &VTable {
         due: |core, id, slot, deadline| {
             if core.shared.stage() == Stage::Running {
-                slot.body
-                    .lend::<Self>()
-                    .into_iter()
-                    .for_each(|mut interval| interval.deadline = deadline);
+                if let Some(mut interval) = slot.value.borrow_mut::<Self>() {
+                    interval.deadline = deadline;
+                }
                 fire_when_owner_is_free(core, id, slot);
             }
         },
         // Armed again only here, so that a busy actor has one tick waiting at most.
         fire: |core, id, slot| {
-            let Some((owner, interval)) = core.owner_of(slot).zip(slot.body.lend::<Self>()) else {
+            let Some((owner, interval)) = core
+                .slots
+                .owner_of(slot)
+                .zip(slot.value.borrow_mut::<Self>())
+            else {
                 return;
             };
             core.arm_at(
                 id,
                 interval
                     .deadline
-                    .next_beat(interval.period, core.shared.clock.now()),
+                    .next_multiple(interval.period, core.shared.clock.now()),
             );
             core.begin_turn(
-                Route::to(core.id_of(owner)),
+                Route::to(core.slots.id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
             );
             let event = interval.event.clone();
             drop(interval);
-            records::handle::<A, E>(core, core.id_of(owner), owner, event, ReturnPath::Nowhere);
+            records::handle::<A, E>(
+                core,
+                core.slots.id_of(owner),
+                owner,
+                event,
+                ReplyTo::Nowhere,
+            );
         },
-        ..Kind::of::<Self>(Role::Timer)
+        ..VTable::of::<Self>(Role::Timer)
     };
 }
 
 impl<A> Ctx<A> {
     /// Sends `event` to this actor after `delay`, and never sooner. The delay counts from the end of the core's pass.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// #[event]
+    /// struct Expire;
+    ///
+    /// #[actor]
+    /// struct Session;
+    ///
+    /// #[actor]
+    /// impl Session {
+    ///     #[on_start]
+    ///     fn start(&mut self, ctx: &mut Ctx<Self>) {
+    ///         ctx.after(Duration::from_millis(1), Expire);
+    ///     }
+    ///
+    ///     #[on]
+    ///     fn expire(&self, _: Expire, ctx: &mut Ctx<Self>) {
+    ///         ctx.stop();
+    ///     }
+    /// }
+    ///
+    /// let engine = Engine::builder().start()?;
+    /// assert_eq!(engine.spawn(Session).stopped().wait()?, qb_runtime::Exit::Stopped);
+    #[doc = end_example!()]
     #[inline]
     pub fn after<E: Event>(&mut self, delay: Duration, event: E) -> TimerId
     where
@@ -99,6 +137,36 @@ impl<A> Ctx<A> {
     ///
     /// # Panics
     /// If `period` is zero.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// #[event]
+    /// #[derive(Clone)]
+    /// struct Tick;
+    ///
+    /// #[actor]
+    /// struct Countdown(u32);
+    ///
+    /// #[actor]
+    /// impl Countdown {
+    ///     #[on_start]
+    ///     fn start(&mut self, ctx: &mut Ctx<Self>) {
+    ///         ctx.every(Duration::from_millis(1), Tick);
+    ///     }
+    ///
+    ///     #[on]
+    ///     fn tick(&mut self, _: Tick, ctx: &mut Ctx<Self>) {
+    ///         self.0 -= 1;
+    ///         if self.0 == 0 {
+    ///             ctx.stop();
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// let engine = Engine::builder().start()?;
+    /// engine.spawn(Countdown(3)).stopped().wait()?;
+    /// assert_eq!(engine.stats().handled(), 3);
+    #[doc = end_example!()]
     #[track_caller]
     pub fn every<E: Event + Clone>(&mut self, period: Duration, event: E) -> TimerId
     where
@@ -120,10 +188,10 @@ impl<A> Ctx<A> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn add_timer<T: Resident<Kind>>(&self, delay: Duration, timer: T) -> TimerId {
+    fn add_timer<T: HasVTable<VTable>>(&self, delay: Duration, timer: T) -> TimerId {
         Core::running(|core| {
-            let (id, slot) = core.open_entry::<T>();
-            slot.body.put(Pooled::new(timer));
+            let (id, slot) = core.slots.insert::<T>();
+            slot.value.put(Pooled::new(timer));
             core.adopt_for_current(id, slot);
             core.arm(id, delay);
             TimerId(id)
@@ -137,8 +205,9 @@ impl<A> Ctx<A> {
     pub fn cancel(&mut self, TimerId(timer): TimerId) -> bool {
         Core::running(|core| {
             let is_mine = core
-                .slot(timer)
-                .is_some_and(|slot| slot.parent.get() as usize == self.id().slot());
+                .slots
+                .get(timer)
+                .is_some_and(|slot| slot.is_owned_by(self.id()));
             if is_mine {
                 core.remove(timer);
             }

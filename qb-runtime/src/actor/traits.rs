@@ -2,9 +2,11 @@ use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{Turn, Unhandled, Variant, call_actor};
+use super::turn::Turn;
+use super::unhandled::Unhandled;
+use super::value::call_actor;
 use crate::outcome::{ChildFailed, Exit, Terminated, short_name};
-use crate::scheduler::Handler;
+use crate::scheduler::{Handler, Variant};
 
 /// Something that can be sent to an actor. `#[event]` implements it.
 #[diagnostic::on_unimplemented(

@@ -1,30 +1,25 @@
 use std::fmt;
 
-use super::{Handlers, Turn, Variant};
 use crate::outcome::{ActorId, DeadLetterReason};
-use crate::scheduler::{Current, Parcel, Refusal, ReturnPath};
+use crate::scheduler::{Current, PooledRecord, Rejection, Variant};
 
 /// An event that no handler took, as `#[on_unhandled]` gets it.
 ///
 /// Unless it is postponed, it becomes a dead letter when it is dropped, and an ask behind it fails as `Unhandled`.
 pub struct Unhandled {
-    event: Option<Parcel>,
+    event: Option<PooledRecord>,
     name: &'static str,
     actor: ActorId,
     state: Variant,
 }
 
 impl Unhandled {
-    pub(super) fn offer<A: Handlers>(id: ActorId, actor: &mut A, event: Parcel) {
-        let name = event.info().event().unwrap_or_default();
-        let unhandled = Self {
+    pub(super) fn new(actor: ActorId, event: PooledRecord, state: Variant) -> Self {
+        Self {
+            name: event.info().event().unwrap_or_default(),
             event: Some(event),
-            name,
-            actor: id,
-            state: actor.variant(),
-        };
-        if let Some(hook) = A::ON_UNHANDLED {
-            hook(actor, unhandled, &mut Turn::new(id, ReturnPath::Nowhere));
+            actor,
+            state,
         }
     }
 
@@ -39,7 +34,7 @@ impl Unhandled {
     pub fn postpone(mut self) {
         Current::with(|core| {
             if let Some(core) = core
-                && let Some(slot) = core.slot(self.actor)
+                && let Some(slot) = core.slots.get(self.actor)
                 && let Some(event) = self.event.take()
             {
                 core.postpone(self.actor, slot, event, self.state);
@@ -51,7 +46,7 @@ impl Unhandled {
 impl Drop for Unhandled {
     fn drop(&mut self) {
         if let Some(event) = self.event.take() {
-            event.open(|record| Refusal::because(DeadLetterReason::Unhandled).apply(record));
+            event.open(|record| Rejection::because(DeadLetterReason::Unhandled).apply(record));
         }
     }
 }

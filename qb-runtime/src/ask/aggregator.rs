@@ -7,20 +7,19 @@ use std::sync::Arc;
 
 use super::context::{Context, OwnedEntry, Place};
 use crate::outcome::{ActorId, AskError};
-use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Kind, Port, ReturnPath, Role, Shared, errand};
+use crate::raw::{HasVTable, Pooled};
+use crate::scheduler::{Port, ReplyTo, Role, Shared, VTable, run_on_core_of, run_on_live_core_of};
 
-struct Aggregator<W, const IS_GUEST: bool>(ReturnPath, PhantomData<fn() -> W>);
+struct Aggregator<W, const IS_REMOTE: bool>(ReplyTo, PhantomData<fn() -> W>);
 
-impl<W: 'static, const IS_GUEST: bool> Resident<Kind> for Aggregator<W, IS_GUEST> {
-    const KIND: &'static Kind = &Kind {
+impl<W: 'static, const IS_REMOTE: bool> HasVTable<VTable> for Aggregator<W, IS_REMOTE> {
+    const VTABLE: &'static VTable = &VTable {
         abort: |slot, exit| {
-            slot.body
-                .lend::<Self>()
-                .into_iter()
-                .for_each(|aggregator| aggregator.0.clone().fail(AskError::after(exit)))
+            if let Some(aggregator) = slot.value.borrow_mut::<Self>() {
+                aggregator.0.clone().fail(AskError::after(exit));
+            }
         },
-        ..Kind::of::<W>(if IS_GUEST {
+        ..VTable::of::<W>(if IS_REMOTE {
             Role::Other
         } else {
             Role::Aggregator
@@ -28,20 +27,20 @@ impl<W: 'static, const IS_GUEST: bool> Resident<Kind> for Aggregator<W, IS_GUEST
     };
 }
 
-/// Keeps the aggregator alive.
-pub(super) enum Presence {
-    Here(OwnedEntry),
+/// The aggregator lives for as long as this does.
+pub(super) enum AggregatorHandle {
+    Local(OwnedEntry),
     /// The ask runs outside the cores.
-    Away(Option<Box<Guest>>),
+    Remote(Option<Box<RemoteAggregator>>),
 }
 
 /// Its asker counts it, so that the count is right as soon as the ask has ended.
-pub(super) struct Guest {
+pub(super) struct RemoteAggregator {
     id: ActorId,
     _keeps_the_port: Arc<Shared>,
 }
 
-impl Presence {
+impl AggregatorHandle {
     /// `leaf` is signalled if the aggregator is ended from outside. An ask that involves no actor has no aggregator.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn spawn<W: 'static>(
@@ -52,37 +51,37 @@ impl Presence {
         let path = context.path_to(leaf);
         match context.place {
             Place::Core { core, .. } => {
-                let (id, slot) = core.open_entry::<Aggregator<W, false>>();
-                slot.body
+                let (id, slot) = core.slots.insert::<Aggregator<W, false>>();
+                slot.value
                     .put(Pooled::new(Aggregator::<W, false>(path, PhantomData)));
-                Self::Here(OwnedEntry(id))
+                Self::Local(OwnedEntry(id))
             }
-            Place::Outside(_) => {
-                Self::Away(first_target().and_then(|near| Guest::spawn::<W>(near, path)))
-            }
+            Place::External(_) => Self::Remote(
+                first_target().and_then(|near| RemoteAggregator::spawn::<W>(near, path)),
+            ),
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn id(&self) -> Option<ActorId> {
         match self {
-            Self::Here(entry) => Some(entry.0),
-            Self::Away(guest) => guest.as_ref().map(|guest| guest.id),
+            Self::Local(entry) => Some(entry.0),
+            Self::Remote(remote) => remote.as_ref().map(|remote| remote.id),
         }
     }
 }
 
-impl Guest {
+impl RemoteAggregator {
     #[inline(never)]
-    fn spawn<W: 'static>(near: ActorId, path: ReturnPath) -> Option<Box<Self>> {
-        let (engine, _) = Port::engine_of(near)?;
-        let id = Port::of(near).promise_id();
-        Port::of(near).vitals.guest_actors.add(1);
-        errand(id, move |core| {
+    fn spawn<W: 'static>(near: ActorId, path: ReplyTo) -> Option<Box<Self>> {
+        let (engine, _) = Shared::of(near)?;
+        let id = Port::of(near).reserve_id();
+        Port::of(near).metrics.remote_actors.add(1);
+        run_on_core_of(id, move |core| {
             if let Some(core) = core
-                && let Some(slot) = core.claim_promised(id)
+                && let Some(slot) = core.occupy_reserved(id)
             {
-                core.open_promised(id, slot, Aggregator::<W, true>(path, PhantomData));
+                core.put_reserved(id, slot, Aggregator::<W, true>(path, PhantomData));
             }
         });
         Some(Box::new(Self {
@@ -92,12 +91,10 @@ impl Guest {
     }
 }
 
-impl Drop for Guest {
+impl Drop for RemoteAggregator {
     fn drop(&mut self) {
         let id = self.id;
-        Port::of(id).vitals.guest_actors.add(-1);
-        errand(id, move |core| {
-            core.into_iter().for_each(|core| core.remove(id))
-        });
+        Port::of(id).metrics.remote_actors.add(-1);
+        run_on_live_core_of(id, move |core| core.remove(id));
     }
 }

@@ -1,8 +1,13 @@
 use std::time::Duration;
 
 use super::awaiting::detach;
+use super::boxed::BoxAsk;
+use super::chain::{AndAsk, Map, Settled};
+use super::external::wait_for;
 use super::finish::{Callback, OnReply};
-use super::{AndAsk, BoxAsk, Map, Plan, Settled, Timeout, outside, run_on_core};
+use super::job::run_on_core;
+use super::plan::Plan;
+use super::timeout::Timeout;
 use crate::actor::{Ctx, Destination, Reply};
 use crate::outcome::AskError;
 use crate::scheduler::{Core, Current};
@@ -14,6 +19,14 @@ use crate::scheduler::{Core, Current};
 ///
 /// In edition 2024, a function of your own that takes a reference and returns an ask needs `impl Ask<..> + use<>`.
 /// A handler does not. The trait cannot be implemented by hand.
+///
+/// # Example
+#[doc = with_counter!()]
+/// # use std::time::Duration;
+/// counter.send(Add(21));
+/// let doubled = counter.ask(Get).map(|sum| sum * 2).timeout(Duration::from_secs(60));
+/// assert_eq!(doubled.wait()?, 42);
+#[doc = end_example!()]
 #[must_use = "an ask sends nothing until it is run: return it, or call `.wait()`, `.await`, `.on_reply`, `.reply_to` or `.send_to`"]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an ask",
@@ -31,6 +44,11 @@ pub trait Ask:
     fn into_plan(self) -> Self::Plan;
 
     /// Changes the answer.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// assert_eq!(counter.ask(Get).map(|sum| sum.to_string()).wait()?, "0");
+    #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn map<U: Send + 'static, F>(self, change: F) -> Map<Self::Plan, F>
     where
@@ -40,6 +58,13 @@ pub trait Ask:
     }
 
     /// Goes on with another ask, made from the answer to this one.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let other = engine.spawn(Counter(5));
+    /// let both = counter.ask(Get).and_ask(move |first| other.ask(Get).map(move |second| (first, second)));
+    /// assert_eq!(both.wait()?, (0, 5));
+    #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn and_ask<B: Ask, F>(self, next: F) -> AndAsk<Self::Plan, F>
     where
@@ -49,18 +74,37 @@ pub trait Ask:
     }
 
     /// Fails as `TimedOut`, naming what is still missing, unless the answer comes within `limit` of the start.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// let slow = ask::sleep(Duration::from_secs(60)).timeout(Duration::from_millis(1));
+    /// assert_eq!(slow.wait().unwrap_err().to_string(), "a sleep of 60s timed out after 1ms");
+    #[doc = end_example!()]
     #[inline]
     fn timeout(self, limit: Duration) -> Timeout<Self::Plan> {
         Timeout::new(self.into_plan(), limit)
     }
 
     /// Never fails: the answer is the `Result`. This makes a part of an aggregator optional.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// counter.stop();
+    /// let or_zero = counter.ask(Get).settled().map(|result| result.unwrap_or(0));
+    /// assert_eq!(or_zero.wait()?, 0);
+    #[doc = end_example!()]
     #[inline]
     fn settled(self) -> Settled<Self::Plan> {
         Settled::new(self.into_plan())
     }
 
     /// Erases the type, so that different asks fit one variable or one `Vec`.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let asks = vec![counter.ask(Get).boxed(), ask::ready(9).boxed()];
+    /// assert_eq!(ask::all(asks).wait()?, [0, 9]);
+    #[doc = end_example!()]
     fn boxed(self) -> BoxAsk<Self::Reply> {
         BoxAsk::new(self.into_plan())
     }
@@ -70,12 +114,32 @@ pub trait Ask:
     /// # Errors
     /// The ask's own, or `WouldDeadlock` on a thread that runs actors.
     fn wait(self) -> Result<Self::Reply, AskError> {
-        outside::wait(self.into_plan())
+        wait_for(self.into_plan())
     }
 
     /// Runs the ask, and calls `callback` with the actor and the result, as if it were a handler.
     ///
     /// The actor goes on handling events meanwhile. If it stops or restarts first, `callback` is dropped.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// #[actor]
+    /// struct Cache(Addr<Counter>, u64);
+    ///
+    /// #[actor]
+    /// impl Cache {
+    ///     #[on]
+    ///     fn get(&self, _: Get, reply: Reply<u64>, ctx: &mut Ctx<Self>) {
+    ///         self.0.ask(Get).on_reply(ctx, |cache, sum, _ctx| {
+    ///             cache.1 = sum.unwrap_or(cache.1);
+    ///             reply.send(cache.1);
+    ///         });
+    ///     }
+    /// }
+    ///
+    /// counter.send(Add(4));
+    /// assert_eq!(engine.spawn(Cache(counter, 0)).ask(Get).wait()?, 4);
+    #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn on_reply<A: 'static, F>(self, ctx: &mut Ctx<A>, callback: F)
     where
@@ -89,6 +153,22 @@ pub trait Ask:
     }
 
     /// Runs the ask, and answers `reply` with its result, be it a value or an error.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// #[actor]
+    /// struct Proxy(Addr<Counter>);
+    ///
+    /// #[actor]
+    /// impl Proxy {
+    ///     #[on]
+    ///     fn get(&self, request: Get, reply: Reply<u64>) {
+    ///         self.0.ask(request).reply_to(reply);
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(engine.spawn(Proxy(counter)).ask(Get).wait()?, 0);
+    #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn reply_to(self, reply: Reply<Self::Reply>) {
         Current::with(|core| match core {
@@ -96,12 +176,18 @@ pub trait Ask:
                 run_on_core(core, self.into_plan(), reply);
             }
             None => detach(self.into_plan(), None, |result| {
-                reply.into_path().send(result)
+                reply.into_reply_to().send(result)
             }),
         });
     }
 
     /// Runs the ask, and sends the event that `wrap` makes of its result to an `Addr` or a `Recipient`.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// ask::ready(8).send_to(counter, |result| Add(result.unwrap_or(0)));
+    /// assert_eq!(counter.ask(Get).wait()?, 8);
+    #[doc = end_example!()]
     #[inline]
     fn send_to<E, F>(self, destination: impl Destination<E>, wrap: F)
     where

@@ -6,25 +6,25 @@ use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 use std::{fmt, mem};
 
-use super::call::Leaf;
 use super::context::{Context, Waiter};
-use super::helper_threads::real_agenda;
-use super::job::{Entry, Finish, Job, run_on_core};
-use super::outside::Outside;
+use super::external::External;
+use super::job::{DoneJob, Finish, Job, run_on_core};
+use super::leaf::Leaf;
 use super::plan::{Plan, Run, Started};
 use crate::actor::Reply;
 use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
-use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Agenda, Alarm, Core, Current, Kind, Port, Role, Shared, errand};
+use crate::raw::{HasVTable, Pooled};
+use crate::scheduler::{Core, Current, Role, Shared, VTable, run_on_core_of, run_on_live_core_of};
+use crate::sys::{Executor, TimerGuard, global_executor};
 
 /// The future of an ask. It runs on any executor, and dropping it cancels the ask.
 #[must_use = "futures do nothing unless awaited"]
 pub struct AskFuture<P: Plan>(State<P>);
 
 enum State<P: Plan> {
-    Unstarted(P, Option<Arc<Agenda>>),
+    Unstarted(P, Option<Arc<Executor>>),
     OnCore(CoreJob),
-    Outside(Box<Timed<P::Run>>),
+    External(Box<Timed<P::Run>>),
     /// It was started on a core, and then polled somewhere else.
     Moved(Box<Timed<Leaf<P::Output>>>),
     Done,
@@ -49,9 +49,7 @@ impl<P: Plan> Future for AskFuture<P> {
         let (state, waker) = (&mut self.0, context.waker());
         Current::with(|core| {
             let (core, id) = match (core, &*state) {
-                (Some(core), State::OnCore(job)) if core.port.number == job.0.port() => {
-                    (core, job.0)
-                }
+                (Some(core), State::OnCore(job)) if core.owns(job.0) => (core, job.0),
                 (Some(core), State::Unstarted(..)) => {
                     let State::Unstarted(plan, _) = mem::replace(state, State::Done) else {
                         unreachable!()
@@ -80,8 +78,8 @@ impl<P: Plan> Future for AskFuture<P> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
     let awaited = Awaited::Wake {
-        waker: Bell::new(core, waker),
-        owner: core.awaiting_actor(),
+        waker: Notify::new(core, waker),
+        owner: core.turn.polling_actor(),
     };
     run_on_core(core, plan, awaited)
 }
@@ -91,13 +89,13 @@ impl<P: Plan> State<P> {
     fn poll_outside(&mut self, waker: &Waker) -> Poll<Result<P::Output, AskError>> {
         let polled = loop {
             match self {
-                Self::Outside(outside) => break outside.poll(waker),
-                Self::Moved(outside) => break outside.poll(waker),
+                Self::External(external) => break external.poll(waker),
+                Self::Moved(external) => break external.poll(waker),
                 _ => {}
             }
             let next = match mem::replace(self, Self::Done) {
                 Self::Unstarted(plan, simulation) => {
-                    Timed::start(plan, simulation).map(Self::Outside)
+                    Timed::start(plan, simulation).map(Self::External)
                 }
                 Self::OnCore(job) => {
                     Timed::start(Collect::<P::Run>(job, PhantomData), None).map(Self::Moved)
@@ -128,17 +126,17 @@ pub(super) fn detach<P: Plan>(
     near: Option<ActorId>,
     finish: impl FnOnce(Result<P::Output, AskError>) + Send + 'static,
 ) {
-    let engine = plan.first_target().or(near).and_then(Port::engine_of);
+    let engine = plan.first_target().or(near).and_then(Shared::of);
     let simulation = engine
         .as_ref()
         .and_then(|(engine, _)| engine.simulation.clone());
     simulation
         .clone()
-        .unwrap_or_else(real_agenda)
-        .detach(async move {
+        .unwrap_or_else(global_executor)
+        .spawn(async move {
             let result = AskFuture(State::Unstarted(plan, simulation)).await;
             if let (Err(cause), Some((engine, core))) = (catch(|| finish(result)), engine) {
-                engine.announce_failure(&Shared::stray(
+                engine.announce_failure(&Shared::unowned_failure(
                     engine.ports[core].own_id(),
                     core,
                     None,
@@ -148,21 +146,21 @@ pub(super) fn detach<P: Plan>(
         });
 }
 
-/// An outside ask, and the alarm for its next deadline.
-struct Timed<R>(Outside<R>, Option<Alarm>);
+/// An outside ask, and the timer for its next deadline.
+struct Timed<R>(External<R>, Option<TimerGuard>);
 
 impl<R: Run> Timed<R> {
     fn start(
         plan: impl Plan<Run = R>,
-        simulation: Option<Arc<Agenda>>,
+        simulation: Option<Arc<Executor>>,
     ) -> Result<Box<Self>, Result<R::Output, AskError>> {
-        Outside::start(plan, simulation).map(|outside| Box::new(Self(outside, None)))
+        External::start(plan, simulation).map(|external| Box::new(Self(external, None)))
     }
 
     fn poll(&mut self, waker: &Waker) -> Poll<Result<R::Output, AskError>> {
         let polled = self.0.poll(waker);
         let deadline = self.0.next_deadline().filter(|_| polled.is_pending());
-        self.1 = deadline.map(|deadline| self.0.agenda().wake_at(deadline, waker.clone()));
+        self.1 = deadline.map(|deadline| self.0.executor().wake_at(deadline, waker.clone()));
         polled
     }
 }
@@ -175,39 +173,41 @@ impl Drop for CoreJob {
     fn drop(&mut self) {
         let job = self.0;
         Current::with(|core| match core {
-            Some(core) if core.port.number == job.port() => core.remove(job),
-            _ => errand(job, move |core| {
-                core.into_iter().for_each(|core| core.remove(job))
-            }),
+            Some(core) if core.owns(job) => core.remove(job),
+            _ => run_on_live_core_of(job, move |core| core.remove(job)),
         });
     }
 }
 
 /// Whom to tell that the result is in.
-enum Bell {
+enum Notify {
     /// The async handler of this actor, which the core can poll without going through its waker.
     Task(ActorId),
     Waker(Waker),
 }
 
-impl Bell {
+impl Notify {
     #[inline]
     fn new(core: &Core, waker: &Waker) -> Self {
-        core.task_of_waker(waker)
+        core.turn
+            .actor_woken_by(waker)
             .map_or_else(|| Self::Waker(waker.clone()), Self::Task)
     }
 }
 
 enum Awaited<T> {
-    Wake { waker: Bell, owner: Option<ActorId> },
+    Wake {
+        waker: Notify,
+        owner: Option<ActorId>,
+    },
     Forward(Reply<T>),
 }
 
 /// A result that waits in its job's entry for the next poll.
 struct Finished<T>(Result<T, AskError>);
 
-impl<T: 'static> Resident<Kind> for Finished<T> {
-    const KIND: &'static Kind = &Kind::of::<()>(Role::Ask);
+impl<T: 'static> HasVTable<VTable> for Finished<T> {
+    const VTABLE: &'static VTable = &VTable::of::<()>(Role::Ask);
 }
 
 impl<T: Send + 'static> Finish<T> for Awaited<T> {
@@ -222,16 +222,16 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
-        let bell = match self {
+    fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
+        let notifier = match self {
             Self::Forward(reply) => return reply.finish(entry, result),
             Self::Wake { waker, .. } => waker,
         };
-        entry.slot.body.put(Pooled::new(Finished(result)));
-        match bell {
+        entry.slot.value.put(Pooled::new(Finished(result)));
+        match notifier {
             _ if entry.is_nested => {}
-            Bell::Task(actor) => entry.core.poll_task(actor),
-            Bell::Waker(waker) => waker.wake(),
+            Notify::Task(actor) => entry.core.poll_task(actor),
+            Notify::Waker(waker) => waker.wake(),
         }
     }
 }
@@ -242,17 +242,17 @@ fn poll_job<R: Run<Output: Send + 'static>>(
     id: ActorId,
     waker: &Waker,
 ) -> Poll<Result<R::Output, AskError>> {
-    let Some(slot) = core.slot(id) else {
+    let Some(slot) = core.slots.get(id) else {
         return Poll::Ready(Err(owner_has_ended()));
     };
-    if let Some(finished) = slot.body.take::<Finished<R::Output>>() {
+    if let Some(finished) = slot.value.take::<Finished<R::Output>>() {
         core.release_entry(id, slot);
         return Poll::Ready(finished.into_inner().0);
     }
-    if let Some(mut job) = slot.body.lend::<Job<R, Awaited<R::Output>>>() {
+    if let Some(mut job) = slot.value.borrow_mut::<Job<R, Awaited<R::Output>>>() {
         job.finish = Awaited::Wake {
-            waker: Bell::new(core, waker),
-            owner: core.awaiting_actor(),
+            waker: Notify::new(core, waker),
+            owner: core.turn.polling_actor(),
         };
     }
     Poll::Pending
@@ -274,13 +274,13 @@ impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
         let (id, reply) = (job.0, Reply::<R::Output>::new(context.path_to(leaf)));
         // From here on the job runs to its end, or to its owner's.
         mem::forget(job);
-        errand(id, move |core| {
-            let Some((core, slot)) = core.and_then(|core| Some((core, core.slot(id)?))) else {
-                return reply.into_path().fail(owner_has_ended());
+        run_on_core_of(id, move |core| {
+            let Some((core, slot)) = core.and_then(|core| Some((core, core.slots.get(id)?))) else {
+                return reply.into_reply_to().fail(owner_has_ended());
             };
-            if let Some(finished) = slot.body.take::<Finished<R::Output>>() {
+            if let Some(finished) = slot.value.take::<Finished<R::Output>>() {
                 reply.finish(
-                    Entry {
+                    DoneJob {
                         core,
                         id,
                         slot,
@@ -289,7 +289,7 @@ impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
                     },
                     finished.into_inner().0,
                 );
-            } else if let Some(mut job) = slot.body.lend::<Job<R, Awaited<R::Output>>>() {
+            } else if let Some(mut job) = slot.value.borrow_mut::<Job<R, Awaited<R::Output>>>() {
                 job.finish = Awaited::Forward(reply);
             }
         });

@@ -1,16 +1,24 @@
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::Ask;
-use super::call::Leaf;
+use super::algebra::Ask;
 use super::context::{Context, InFlight};
-use super::helper_threads::run_on_pool;
+use super::leaf::Leaf;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{AskError, AskErrorKind, Cause, Survey, catch};
-use crate::scheduler::{Signal, requests};
+use crate::outcome::{AskError, AskErrorKind, Cause, Waits, catch};
+use crate::scheduler::{Signal, current_span, in_span};
+use crate::sys::BlockingPool;
+
+static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-blocking", 64));
 
 /// An ask whose answer is what `work` returns. It runs on one of at most 64 helper threads, where it may block.
 ///
 /// If the ask ends before a thread is free, `work` is skipped. The simulator calls it in line.
+///
+/// # Example
+#[doc = with_prelude!()]
+/// let is_there = ask::blocking(|| std::env::temp_dir().exists());
+/// assert!(is_there.wait()?);
+#[doc = end_example!()]
 pub fn blocking<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
     work: F,
 ) -> impl Ask<Reply = T> {
@@ -31,10 +39,10 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
         }
         let (leaf, interest) = (context.new_leaf(), Arc::new(()));
         let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
-        let request = requests::current();
-        let submitted = run_on_pool(Box::new(move || {
+        let request = current_span();
+        let submitted = POOL.run(Box::new(move || {
             if still_wanted.strong_count() > 0 {
-                path.send(Ok(catch(|| requests::within(request.as_ref(), self.0))));
+                path.send(Ok(catch(|| in_span(request.as_ref(), self.0))));
             }
         }));
         match submitted {
@@ -70,7 +78,7 @@ impl<T: 'static> Run for Working<T> {
         })
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        self.leaf.survey(survey);
+    fn list_waits(&self, waits: &mut Waits) {
+        self.leaf.list_waits(waits);
     }
 }

@@ -1,6 +1,6 @@
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, Survey};
+use crate::outcome::{ActorId, Waits};
 use crate::scheduler::Signal;
 
 /// Any ask whose answer is a `T`, from [`Ask::boxed`](super::Ask::boxed).
@@ -45,7 +45,7 @@ impl<T: 'static> Run for BoxRun<T> {
         self.0.resume(context, signal)
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        self.0.survey(survey);
+    fn list_waits(&self, waits: &mut Waits) {
+        self.0.list_waits(waits);
     }
 }

@@ -3,17 +3,24 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use super::Ask;
+use super::algebra::Ask;
 use super::context::{Context, Waiter};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::actor::{
     Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
 };
-use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Survey, Wait, short_name};
-use crate::scheduler::{Kind, Port, Route, Sighting, Signal};
+use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Wait, Waits, short_name};
+use crate::scheduler::{Route, Shared, Signal, TraceEvent, VTable};
 
 impl<A: Actor> Addr<A> {
     /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let ask = counter.ask(Get); // nothing is sent yet
+    /// counter.send(Add(7));
+    /// assert_eq!(ask.wait()?, 7);
+    #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ask<E: Request>(self, request: E) -> impl Ask<Reply = E::Reply>
     where
@@ -100,16 +107,16 @@ pub struct Calling<D, E> {
 impl<D: Destination<E>, E> Calling<D, E> {
     #[cold]
     fn addressee(&self) -> Addressee {
-        addressee(type_name::<E>(), self.to.target(), self.to.kind())
+        addressee(type_name::<E>(), self.to.target(), self.to.vtable())
     }
 }
 
-fn addressee(request: &'static str, target: ActorId, kind: &Kind) -> Addressee {
+fn addressee(request: &'static str, target: ActorId, vtable: &VTable) -> Addressee {
     Addressee {
         request: short_name(request),
         target,
-        actor: kind.name(),
-        core: Port::engine_of(target).map(|(_, core)| core),
+        actor: vtable.name(),
+        core: Shared::of(target).map(|(_, core)| core),
     }
 }
 
@@ -122,7 +129,7 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
             return Resumed::NotMine;
         }
         let result = signal.take();
-        context.observe(|| Sighting::Answer {
+        context.observe(|| TraceEvent::Answer {
             from: self.to.target(),
             to: context.sender,
             result: result
@@ -133,40 +140,7 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
         Resumed::Done(result.map_err(|error| error.of_request(self.addressee())))
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        survey.waits(self.leaf, || Wait::Reply(self.addressee()));
-    }
-}
-
-/// Waits for a `T` from something that is not an actor.
-pub struct Leaf<T> {
-    leaf: u32,
-    what: &'static str,
-    value: PhantomData<fn() -> T>,
-}
-
-impl<T> Leaf<T> {
-    pub(super) fn new(leaf: u32, what: &'static str) -> Self {
-        Self {
-            leaf,
-            what,
-            value: PhantomData,
-        }
-    }
-}
-
-impl<T: 'static> Run for Leaf<T> {
-    type Output = T;
-
-    fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
-        if signal.leaf == self.leaf {
-            Resumed::Done(signal.take())
-        } else {
-            Resumed::NotMine
-        }
-    }
-
-    fn survey(&self, survey: &mut Survey) {
-        survey.waits(self.leaf, || Wait::Other(self.what.to_owned()));
+    fn list_waits(&self, waits: &mut Waits) {
+        waits.add(self.leaf, || Wait::Reply(self.addressee()));
     }
 }

@@ -1,14 +1,13 @@
 //! Asks that do something with the result of one other ask.
 
-use super::Ask;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, AskError, Survey};
+use crate::outcome::{ActorId, AskError, Waits};
 use crate::scheduler::Signal;
 
-const CALLED_ONCE: &str = "a run is not resumed after it is done";
+pub(super) const CALLED_ONCE: &str = "a run is not resumed after it is done";
 
-/// The ask that [`Ask::map`] returns.
+/// The ask that [`Ask::map`](super::Ask::map) returns.
 #[must_use = "an ask does nothing until it is run"]
 pub struct Map<P, F>(P, F);
 
@@ -53,14 +52,14 @@ impl<R: Run, U, F: FnOnce(R::Output) -> U + Send + 'static> Run for Mapping<R, F
         })
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        self.0.survey(survey);
+    fn list_waits(&self, waits: &mut Waits) {
+        self.0.list_waits(waits);
     }
 }
 
-/// The ask that [`Ask::and_ask`] returns.
+/// The ask that [`Ask::and_ask`](super::Ask::and_ask) returns.
 #[must_use = "an ask does nothing until it is run"]
-pub struct AndAsk<P, F>(P, F);
+pub struct AndAsk<P, F>(pub(super) P, pub(super) F);
 
 impl_ask!([P, F] AndAsk<P, F>);
 
@@ -71,74 +70,7 @@ impl<P, F> AndAsk<P, F> {
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn start_next<T, B: Ask>(
-    context: &mut Context<'_>,
-    result: Result<T, AskError>,
-    next: impl FnOnce(T) -> B,
-) -> Started<<B::Plan as Plan>::Run> {
-    match result.and_then(|value| context.call(|| next(value))) {
-        Ok(ask) => ask.into_plan().start(context),
-        Err(error) => Started::Done(Err(error)),
-    }
-}
-
-impl<P: Plan, B: Ask, F: FnOnce(P::Output) -> B + Send + 'static> Plan for AndAsk<P, F> {
-    type Output = B::Reply;
-    type Run = Chaining<P::Run, F, <B::Plan as Plan>::Run>;
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
-        match self.0.start(context) {
-            Started::Running(run) => Started::Running(Chaining::First(run, Some(self.1))),
-            Started::Done(result) => start_next(context, result, self.1).wrap(Chaining::Second),
-        }
-    }
-
-    fn first_target(&self) -> Option<ActorId> {
-        self.0.first_target()
-    }
-}
-
-pub enum Chaining<R, F, S> {
-    First(R, Option<F>),
-    Second(S),
-}
-
-impl<R: Run, B: Ask, F: FnOnce(R::Output) -> B + Send + 'static> Run
-    for Chaining<R, F, <B::Plan as Plan>::Run>
-{
-    type Output = B::Reply;
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<B::Reply> {
-        let (first, next) = match self {
-            Self::First(first, next) => (first, next),
-            Self::Second(second) => return second.resume(context, signal),
-        };
-        let result = match first.resume(context, signal) {
-            Resumed::NotMine => return Resumed::NotMine,
-            Resumed::Running => return Resumed::Running,
-            Resumed::Done(result) => result,
-        };
-        match start_next(context, result, next.take().expect(CALLED_ONCE)) {
-            Started::Running(second) => {
-                *self = Self::Second(second);
-                Resumed::Running
-            }
-            Started::Done(result) => Resumed::Done(result),
-        }
-    }
-
-    fn survey(&self, survey: &mut Survey) {
-        match self {
-            Self::First(first, _) => first.survey(survey),
-            Self::Second(second) => second.survey(survey),
-        }
-    }
-}
-
-/// The ask that [`Ask::settled`] returns.
+/// The ask that [`Ask::settled`](super::Ask::settled) returns.
 #[must_use = "an ask does nothing until it is run"]
 pub struct Settled<P>(P);
 
@@ -184,7 +116,7 @@ impl<R: Run> Run for Settling<R> {
             .then(|result| Resumed::Done(Ok(result)))
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        self.0.survey(survey);
+    fn list_waits(&self, waits: &mut Waits) {
+        self.0.list_waits(waits);
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::outside::Camp;
+use super::host::ExternalHost;
 use crate::outcome::{ActorId, AskError, Cause, catch};
-use crate::scheduler::{Core, Current, Nudge, ReturnPath, Sighting, Signal};
+use crate::scheduler::{Core, Current, ReplyTo, Signal, TraceEvent, Wakeup};
 
 pub struct Context<'a> {
     pub(super) place: Place<'a>,
@@ -16,7 +16,7 @@ pub struct Context<'a> {
 
 pub(super) enum Place<'a> {
     Core { core: &'a Core, job: ActorId },
-    Outside(&'a mut Camp),
+    External(&'a mut ExternalHost),
 }
 
 /// Who is held up until the ask ends.
@@ -36,7 +36,11 @@ pub(super) struct OwnedEntry(pub ActorId);
 impl Drop for OwnedEntry {
     #[inline]
     fn drop(&mut self) {
-        Current::with(|core| core.into_iter().for_each(|core| core.remove(self.0)));
+        Current::with(|core| {
+            if let Some(core) = core {
+                core.remove(self.0);
+            }
+        });
     }
 }
 
@@ -52,8 +56,9 @@ pub(super) struct InFlight(());
 impl Drop for InFlight {
     fn drop(&mut self) {
         Current::with(|core| {
-            core.into_iter()
-                .for_each(|core| core.port.vitals.in_flight.add(-1))
+            if let Some(core) = core {
+                core.port.metrics.in_flight.add(-1);
+            }
         });
     }
 }
@@ -67,11 +72,11 @@ impl Context<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn path_to(&self, leaf: u32) -> ReturnPath {
+    pub(super) fn path_to(&self, leaf: u32) -> ReplyTo {
         match &self.place {
-            Place::Core { job, .. } => ReturnPath::Job { job: *job, leaf },
-            Place::Outside(camp) => ReturnPath::Mailbox {
-                mailbox: camp.mailbox.clone(),
+            Place::Core { job, .. } => ReplyTo::Job { job: *job, leaf },
+            Place::External(host) => ReplyTo::Mailbox {
+                mailbox: host.mailbox.clone(),
                 leaf,
             },
         }
@@ -82,10 +87,11 @@ impl Context<'_> {
         let leaf = self.new_leaf();
         let entry = match &mut self.place {
             &mut Place::Core { core, job } => Some(OwnedEntry(
-                core.call_after(delay, move |core| nudge(core, job, leaf)).0,
+                core.call_after(delay, move |core| wake_leaf(core, job, leaf))
+                    .0,
             )),
-            Place::Outside(camp) => {
-                camp.add_deadline(leaf, delay);
+            Place::External(host) => {
+                host.add_deadline(leaf, delay);
                 None
             }
         };
@@ -99,7 +105,7 @@ impl Context<'_> {
     pub(super) fn in_flight(&self) -> Option<InFlight> {
         match self.place {
             Place::Core { core, .. } if self.waiter == Waiter::Asker => {
-                core.port.vitals.in_flight.add(1);
+                core.port.metrics.in_flight.add(1);
                 Some(InFlight(()))
             }
             _ => None,
@@ -107,20 +113,20 @@ impl Context<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn observe(&self, sighting: impl FnOnce() -> Sighting<'static>) {
+    pub(super) fn observe(&self, event: impl FnOnce() -> TraceEvent<'static>) {
         match &self.place {
-            Place::Core { core, .. } => core.shared.observe(sighting),
-            Place::Outside(Camp {
+            Place::Core { core, .. } => core.shared.observe(event),
+            Place::External(ExternalHost {
                 home: Some(home), ..
-            }) => home.engine.observe(sighting),
-            Place::Outside(_) => {}
+            }) => home.engine.observe(event),
+            Place::External(_) => {}
         }
     }
 
     pub(super) fn is_simulated(&self) -> bool {
         match &self.place {
             Place::Core { core, .. } => core.shared.simulation.is_some(),
-            Place::Outside(camp) => camp.simulation.is_some(),
+            Place::External(host) => host.simulation.is_some(),
         }
     }
 
@@ -134,7 +140,7 @@ impl Context<'_> {
     pub(super) fn closure_panicked(&self, cause: Cause) -> AskError {
         let (engine, failure) = match &self.place {
             Place::Core { core, .. } => (&core.shared, core.failure_of_turn(cause)),
-            Place::Outside(camp) => match &camp.home {
+            Place::External(host) => match &host.home {
                 Some(home) => (&home.engine, home.failure(cause)),
                 None => return AskError::panicked(&cause, None),
             },
@@ -144,15 +150,15 @@ impl Context<'_> {
     }
 }
 
-fn nudge(core: &Core, job: ActorId, leaf: u32) {
-    if let Some(slot) = core.slot(job) {
-        (slot.body.kind().signal)(
+fn wake_leaf(core: &Core, job: ActorId, leaf: u32) {
+    if let Some(slot) = core.slots.get(job) {
+        (slot.vtable().signal)(
             core,
             job,
             slot,
             Signal {
                 leaf,
-                value: &mut Some(Ok::<_, AskError>(Nudge)),
+                value: &mut Some(Ok::<_, AskError>(Wakeup)),
             },
         );
     }

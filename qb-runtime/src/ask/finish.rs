@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use super::context::Waiter;
-use super::job::{Entry, Finish};
+use super::job::{DoneJob, Finish};
 use crate::actor::{Ctx, Reply, Turn, call_actor};
 use crate::outcome::{ActorId, AskError, catch};
-use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Kind, ReturnPath, Role, Slot};
+use crate::raw::{HasVTable, Pooled};
+use crate::scheduler::{CoreSlot, ReplyTo, Role, VTable};
 
 impl<T: Send + 'static> Finish<T> for Reply<T> {
     #[inline]
@@ -16,9 +16,9 @@ impl<T: Send + 'static> Finish<T> for Reply<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+    fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
         entry.release();
-        self.into_path().send(result);
+        self.into_reply_to().send(result);
     }
 }
 
@@ -27,7 +27,7 @@ pub struct Callback<F>(pub F);
 
 impl<T, F: FnOnce(Result<T, AskError>) + 'static> Finish<T> for Callback<F> {
     #[inline]
-    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
+    fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
         entry.release();
         if let Err(cause) = catch(|| self.0(result)) {
             entry
@@ -51,14 +51,14 @@ impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn call<T>(self, owner: ActorId, slot: &Slot, result: Result<T, AskError>)
+    fn call<T>(self, owner: ActorId, slot: &CoreSlot, result: Result<T, AskError>)
     where
         F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
     {
         call_actor(
             owner,
             slot,
-            ReturnPath::Nowhere,
+            ReplyTo::Nowhere,
             |actor, turn: &mut Turn<A, ()>| self.0(actor, result, turn.ctx()),
         );
     }
@@ -71,15 +71,19 @@ where
     const ROLE: Role = if IS_COUNTED { Role::Ask } else { Role::Other };
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>) {
-        let Some((owner, owner_slot)) = entry.owner.zip(entry.core.owner_of(entry.slot)) else {
+    fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
+        let Some((owner, owner_slot)) = entry.owner.zip(entry.core.slots.owner_of(entry.slot))
+        else {
             return entry.release();
         };
-        if !entry.is_nested && owner_slot.key.get() == owner.bits() {
+        if !entry.is_nested && owner_slot.is_open_for(owner) {
             entry.release();
             return self.call(owner, owner_slot, result);
         }
-        entry.slot.body.put(Pooled::new(Deferred(self, result)));
+        entry
+            .slot
+            .value
+            .put(Pooled::new(PendingCallback(self, result)));
         if entry.is_nested {
             entry.core.fire_later(owner, entry.id)
         } else {
@@ -89,22 +93,23 @@ where
 }
 
 /// A result that waits for its owner to be free.
-struct Deferred<C, T>(C, Result<T, AskError>);
+struct PendingCallback<C, T>(C, Result<T, AskError>);
 
-impl<A: 'static, T: 'static, F, const IS_COUNTED: bool> Resident<Kind>
-    for Deferred<OnReply<A, F, IS_COUNTED>, T>
+impl<A: 'static, T: 'static, F, const IS_COUNTED: bool> HasVTable<VTable>
+    for PendingCallback<OnReply<A, F, IS_COUNTED>, T>
 where
     F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>) + 'static,
 {
-    const KIND: &'static Kind = &Kind {
+    const VTABLE: &'static VTable = &VTable {
         fire: |core, id, slot| {
-            let Some((owner, deferred)) = core.owner_of(slot).zip(slot.body.take::<Self>()) else {
+            let Some((owner, deferred)) = core.slots.owner_of(slot).zip(slot.value.take::<Self>())
+            else {
                 return;
             };
             core.release_entry(id, slot);
             let Self(callback, result) = deferred.into_inner();
-            callback.call(core.id_of(owner), owner, result);
+            callback.call(core.slots.id_of(owner), owner, result);
         },
-        ..Kind::of::<()>(<OnReply<A, F, IS_COUNTED> as Finish<T>>::ROLE)
+        ..VTable::of::<()>(<OnReply<A, F, IS_COUNTED> as Finish<T>>::ROLE)
     };
 }

@@ -1,15 +1,21 @@
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Wake};
 
-use super::Ask;
+use super::algebra::Ask;
 use super::context::{Context, InFlight};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{Survey, Wait};
-use crate::scheduler::{Nudge, ReturnPath, Signal};
+use crate::outcome::{Wait, Waits};
+use crate::scheduler::{ReplyTo, Signal, Wakeup};
+use crate::sys::WakeFlag;
 
 /// An ask whose answer is the output of `future`. It is polled wherever the ask runs, so it must not block.
+///
+/// # Example
+#[doc = with_counter!()]
+/// let twice = ask::future(async move { counter.ask(Get).await.map(|sum| sum * 2) });
+/// assert_eq!(twice.wait()??, 0);
+#[doc = end_example!()]
 pub fn future<F: Future<Output: Send + 'static> + Send + 'static>(
     future: F,
 ) -> impl Ask<Reply = F::Output> {
@@ -26,14 +32,14 @@ impl<F: Future<Output: Send + 'static> + Send + 'static> Plan for FromFuture<F> 
 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let leaf = context.new_leaf();
-        let bell = Arc::new(Bell {
+        let waker = Arc::new(LeafWaker {
             path: context.path_to(leaf),
-            is_rung: AtomicBool::new(false),
+            flag: WakeFlag::default(),
         });
         let mut polling = Polling {
             future: Box::pin(self.0),
             leaf,
-            bell,
+            waker,
             _in_flight: context.in_flight(),
         };
         match polling.poll(context) {
@@ -43,16 +49,15 @@ impl<F: Future<Output: Send + 'static> + Send + 'static> Plan for FromFuture<F> 
     }
 }
 
-struct Bell {
-    path: ReturnPath,
-    /// A nudge is on its way. Clearing it with a swap acquires what the wakers before it wrote.
-    is_rung: AtomicBool,
+struct LeafWaker {
+    path: ReplyTo,
+    flag: WakeFlag,
 }
 
-impl Wake for Bell {
+impl Wake for LeafWaker {
     fn wake(self: Arc<Self>) {
-        if !self.is_rung.swap(true, Ordering::AcqRel) {
-            self.path.clone().send(Ok(Nudge));
+        if self.flag.set() {
+            self.path.clone().send(Ok(Wakeup));
         }
     }
 }
@@ -60,14 +65,14 @@ impl Wake for Bell {
 pub struct Polling<F> {
     future: Pin<Box<F>>,
     leaf: u32,
-    bell: Arc<Bell>,
+    waker: Arc<LeafWaker>,
     _in_flight: Option<InFlight>,
 }
 
 impl<F: Future> Polling<F> {
     fn poll(&mut self, context: &Context<'_>) -> Resumed<F::Output> {
-        self.bell.is_rung.swap(false, Ordering::AcqRel);
-        let waker = self.bell.clone().into();
+        self.waker.flag.clear();
+        let waker: task::Waker = self.waker.clone().into();
         match context.call(|| {
             self.future
                 .as_mut()
@@ -91,7 +96,7 @@ impl<F: Future + Send + 'static> Run for Polling<F> {
         }
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        survey.waits(self.leaf, || Wait::Other("a future".to_owned()));
+    fn list_waits(&self, waits: &mut Waits) {
+        waits.add(self.leaf, || Wait::Other("a future".to_owned()));
     }
 }

@@ -6,11 +6,11 @@ use std::any::type_name;
 use std::marker::PhantomData;
 use std::mem;
 
-use super::aggregator::Presence;
+use super::aggregator::AggregatorHandle;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, AskError, Part, Survey, short_name};
-use crate::scheduler::{Kind, Role, Sighting, Signal};
+use crate::outcome::{ActorId, AskError, Part, Waits, short_name};
+use crate::scheduler::{Role, Signal, TraceEvent, VTable};
 
 /// A struct that is gathered field by field.
 ///
@@ -52,7 +52,7 @@ pub trait PartRuns: Send + 'static {
     ) -> (usize, Resumed<()>);
     fn is_complete(&self) -> bool;
     fn take_values(&mut self) -> Self::Values;
-    fn survey(&self, survey: &mut Survey, part: fn(usize) -> Part, index: usize);
+    fn list_waits(&self, waits: &mut Waits, part: fn(usize) -> Part, index: usize);
 }
 
 pub enum PartRun<R: Run> {
@@ -118,7 +118,7 @@ impl PartRuns for () {
     #[inline]
     fn take_values(&mut self) {}
 
-    fn survey(&self, _: &mut Survey, _: fn(usize) -> Part, _: usize) {}
+    fn list_waits(&self, _: &mut Waits, _: fn(usize) -> Part, _: usize) {}
 }
 
 impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
@@ -159,11 +159,11 @@ impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
         }
     }
 
-    fn survey(&self, survey: &mut Survey, part: fn(usize) -> Part, index: usize) {
+    fn list_waits(&self, waits: &mut Waits, part: fn(usize) -> Part, index: usize) {
         if let PartRun::Missing(run) = &self.0 {
-            survey.within(part(index), |survey| run.survey(survey));
+            waits.within(part(index), |waits| run.list_waits(waits));
         }
-        self.1.survey(survey, part, index + 1);
+        self.1.list_waits(waits, part, index + 1);
     }
 }
 
@@ -196,13 +196,13 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let leaf = context.new_leaf();
-        let aggregator = Presence::spawn::<W>(context, leaf, || self.0.first_target());
+        let aggregator = AggregatorHandle::spawn::<W>(context, leaf, || self.0.first_target());
         if let Some(id) = aggregator.id() {
             context.observe(|| {
-                Sighting::spawn(
+                TraceEvent::spawn(
                     id,
                     context.sender,
-                    &const { Kind::of::<W>(Role::Aggregator) },
+                    &const { VTable::of::<W>(Role::Aggregator) },
                 )
             });
         }
@@ -230,7 +230,7 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
 
 pub struct Gathering<W, L> {
     parts: L,
-    aggregator: Presence,
+    aggregator: AggregatorHandle,
     leaf: u32,
     whole: PhantomData<fn() -> W>,
 }
@@ -257,8 +257,8 @@ impl<W: Aggregate<L::Values>, L: PartRuns> Run for Gathering<W, L> {
         })
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        survey.leaves.push(self.leaf);
-        self.parts.survey(survey, part::<W, _>, 0);
+    fn list_waits(&self, waits: &mut Waits) {
+        waits.leaves.push(self.leaf);
+        self.parts.list_waits(waits, part::<W, _>, 0);
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{AskError, BoxError, Survey};
+use crate::outcome::{AskError, BoxError, Waits};
 use crate::scheduler::Signal;
 
 /// An ask whose answer is `value`.
@@ -44,7 +44,7 @@ impl<T: 'static> Run for NeverRuns<T> {
         match self.0 {}
     }
 
-    fn survey(&self, _: &mut Survey) {
+    fn list_waits(&self, _: &mut Waits) {
         match self.0 {}
     }
 }

@@ -3,8 +3,8 @@
 use super::context::{Context, Place, Waiter};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
-use crate::raw::{Pooled, Resident};
-use crate::scheduler::{Chore, Core, Kind, Role, Signal, Slot};
+use crate::raw::{HasVTable, Pooled};
+use crate::scheduler::{Core, CoreSlot, Deferred, Role, Signal, VTable};
 
 /// What becomes of a job's result.
 pub trait Finish<T>: Sized + 'static {
@@ -15,21 +15,21 @@ pub trait Finish<T>: Sized + 'static {
     }
 
     /// Releases the entry, or puts something else in it.
-    fn finish(self, entry: Entry<'_>, result: Result<T, AskError>);
+    fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>);
 }
 
 /// The empty slot of a job that is done.
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct DoneJob<'a> {
     pub core: &'a Core,
     pub id: ActorId,
-    pub slot: &'a Slot,
+    pub slot: &'a CoreSlot,
     pub owner: Option<ActorId>,
     /// It was done as soon as it started, so the code that started it is still running.
     pub is_nested: bool,
 }
 
-impl Entry<'_> {
+impl DoneJob<'_> {
     #[inline]
     pub fn release(self) {
         self.core.release_entry(self.id, self.slot);
@@ -50,7 +50,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     plan: P,
     finish: F,
 ) -> (ActorId, bool) {
-    let (id, slot) = core.open_entry::<Job<P::Run, F>>();
+    let (id, slot) = core.slots.insert::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context {
         place: Place::Core { core, job: id },
@@ -61,14 +61,14 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     let started = plan.start(&mut context);
     let is_done = matches!(started, Started::Done(_));
     match started {
-        Started::Running(run) => slot.body.put(Pooled::with(|| Job {
+        Started::Running(run) => slot.value.put(Pooled::with(|| Job {
             run,
             finish,
             owner,
             next_leaf: context.next_leaf,
         })),
         Started::Done(result) => finish.finish(
-            Entry {
+            DoneJob {
                 core,
                 id,
                 slot,
@@ -87,20 +87,20 @@ struct DiscardOnPanic<'a>(&'a Core, ActorId);
 impl Drop for DiscardOnPanic<'_> {
     #[cold]
     fn drop(&mut self) {
-        self.0.add_chore(Chore::Discard(self.1));
+        self.0.defer(Deferred::Discard(self.1));
     }
 }
 
 impl<R: Run, F: Finish<R::Output>> Job<R, F> {
-    fn signal(core: &Core, id: ActorId, slot: &Slot, signal: Signal<'_>) {
+    fn signal(core: &Core, id: ActorId, slot: &CoreSlot, signal: Signal<'_>) {
         let guard = DiscardOnPanic(core, id);
         Self::resume(core, id, slot, signal);
         std::mem::forget(guard);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn resume(core: &Core, id: ActorId, slot: &Slot, mut signal: Signal<'_>) {
-        let Some(mut loan) = slot.body.lend::<Self>() else {
+    fn resume(core: &Core, id: ActorId, slot: &CoreSlot, mut signal: Signal<'_>) {
+        let Some(mut loan) = slot.value.borrow_mut::<Self>() else {
             return signal.discard(Some(id));
         };
         let job = &mut *loan;
@@ -120,7 +120,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
                 // Its aggregators and timers go before anybody hears of the result.
                 drop(run);
                 finish.finish(
-                    Entry {
+                    DoneJob {
                         core,
                         id,
                         slot,
@@ -134,15 +134,14 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
     }
 }
 
-impl<R: Run, F: Finish<R::Output>> Resident<Kind> for Job<R, F> {
-    const KIND: &'static Kind = &Kind {
+impl<R: Run, F: Finish<R::Output>> HasVTable<VTable> for Job<R, F> {
+    const VTABLE: &'static VTable = &VTable {
         signal: Self::signal,
-        survey: |slot, survey| {
-            slot.body
-                .lend::<Self>()
-                .into_iter()
-                .for_each(|job| job.run.survey(survey))
+        list_waits: |slot, waits| {
+            if let Some(job) = slot.value.borrow_mut::<Self>() {
+                job.run.list_waits(waits);
+            }
         },
-        ..Kind::of::<()>(F::ROLE)
+        ..VTable::of::<()>(F::ROLE)
     };
 }

@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, AskError, Survey};
+use crate::outcome::{ActorId, AskError, Waits};
 use crate::scheduler::Signal;
 
 /// Decides when many asks are done, and with what.
-pub trait Tally<T>: Send + 'static {
+pub trait Reducer<T>: Send + 'static {
     type Output: Send + 'static;
 
     /// The result, if the count of asks alone decides it.
@@ -27,26 +27,26 @@ pub trait Tally<T>: Send + 'static {
 #[must_use = "an ask does nothing until it is run"]
 pub struct Many<P, S> {
     pub(super) plans: Vec<P>,
-    pub(super) tally: S,
+    pub(super) reducer: S,
 }
 
 impl_ask!([P, S] Many<P, S>);
 
-impl<P: Plan, S: Tally<P::Output>> Plan for Many<P, S> {
+impl<P: Plan, S: Reducer<P::Output>> Plan for Many<P, S> {
     type Output = S::Output;
-    type Run = Tallying<P::Run, S>;
+    type Run = Reducing<P::Run, S>;
 
     fn start(mut self, context: &mut Context<'_>) -> Started<Self::Run> {
         let count = self.plans.len();
-        if let Some(result) = self.tally.begin(count) {
+        if let Some(result) = self.reducer.begin(count) {
             return Started::Done(result);
         }
-        let mut all = Tallying {
+        let mut all = Reducing {
             runs: Vec::with_capacity(count),
             routes: Vec::with_capacity(count),
             first_leaf: context.next_leaf,
             routes_when_rebuilt: count,
-            tally: self.tally,
+            reducer: self.reducer,
         };
         for (index, plan) in self.plans.into_iter().enumerate() {
             let next_leaf = context.next_leaf;
@@ -57,7 +57,7 @@ impl<P: Plan, S: Tally<P::Output>> Plan for Many<P, S> {
                 }
                 Started::Done(result) => {
                     all.runs.push(None);
-                    if let ControlFlow::Break(result) = all.tally.add(context, index, result) {
+                    if let ControlFlow::Break(result) = all.reducer.add(context, index, result) {
                         return Started::Done(result);
                     }
                 }
@@ -71,17 +71,17 @@ impl<P: Plan, S: Tally<P::Output>> Plan for Many<P, S> {
     }
 }
 
-pub struct Tallying<R, S> {
+pub struct Reducing<R, S> {
     runs: Vec<Option<R>>,
     /// Sorted. The leaves from this one (counted from `first_leaf`) up to the next route's belong to this run, or to
     /// none of ours.
     routes: Vec<(u32, usize)>,
     first_leaf: u32,
     routes_when_rebuilt: usize,
-    tally: S,
+    reducer: S,
 }
 
-impl<R: Run, S> Tallying<R, S> {
+impl<R: Run, S> Reducing<R, S> {
     fn add_route(&mut self, leaf: u32, index: usize) {
         self.routes
             .push((leaf.wrapping_sub(self.first_leaf), index));
@@ -97,10 +97,12 @@ impl<R: Run, S> Tallying<R, S> {
     fn rebuild_routes(&mut self) {
         let mut routes = Vec::new();
         for (index, run) in self.runs.iter().enumerate() {
-            let mut survey = Survey::of_leaves_only();
-            run.iter().for_each(|run| run.survey(&mut survey));
+            let mut waits = Waits::of_leaves_only();
+            if let Some(run) = &run {
+                run.list_waits(&mut waits);
+            }
             routes.extend(
-                survey
+                waits
                     .leaves
                     .iter()
                     .map(|leaf| (leaf.wrapping_sub(self.first_leaf), index)),
@@ -112,7 +114,7 @@ impl<R: Run, S> Tallying<R, S> {
     }
 }
 
-impl<R: Run, S: Tally<R::Output>> Run for Tallying<R, S> {
+impl<R: Run, S: Reducer<R::Output>> Run for Reducing<R, S> {
     type Output = S::Output;
 
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<S::Output> {
@@ -132,17 +134,16 @@ impl<R: Run, S: Tally<R::Output>> Run for Tallying<R, S> {
         }
         resumed.then(|result| {
             self.runs[index] = None;
-            self.tally
+            self.reducer
                 .add(context, index, result)
                 .break_value()
                 .map_or(Resumed::Running, Resumed::Done)
         })
     }
 
-    fn survey(&self, survey: &mut Survey) {
-        self.runs
-            .iter()
-            .flatten()
-            .for_each(|run| run.survey(survey));
+    fn list_waits(&self, waits: &mut Waits) {
+        for run in self.runs.iter().flatten() {
+            run.list_waits(waits);
+        }
     }
 }

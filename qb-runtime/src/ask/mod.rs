@@ -5,6 +5,7 @@
 
 mod aggregator;
 mod algebra;
+mod and_ask;
 mod awaiting;
 mod backoff;
 mod blocking;
@@ -12,21 +13,23 @@ mod boxed;
 mod call;
 mod chain;
 mod context;
+mod external;
 mod finish;
 mod future;
 mod gather;
-mod helper_threads;
+mod host;
 mod immediate;
 mod job;
+mod leaf;
+mod lifecycle;
 mod many;
-mod milestone;
-mod outside;
 mod plan;
 #[cfg(feature = "net")]
-mod reality;
+mod real_engine;
+mod reducers;
 mod retry;
-mod tallies;
-mod time;
+mod sleep;
+mod timeout;
 
 pub use algebra::Ask;
 pub use awaiting::AskFuture;
@@ -37,21 +40,21 @@ pub use chain::{AndAsk, Map, Settled};
 pub use future::future;
 pub use immediate::{Immediate, fail, ready};
 pub use many::Many;
+pub use reducers::{all, any, fold, quorum};
 pub use retry::retry;
-pub use tallies::{all, any, fold, quorum};
-pub use time::{Timeout, sleep};
+pub use sleep::sleep;
+pub use timeout::Timeout;
 
 #[cfg(feature = "nats")]
 pub(crate) use call::call;
+#[cfg(feature = "testkit")]
+pub(crate) use external::External;
 pub(crate) use finish::OnReply;
 #[doc(hidden)]
 pub use gather::{Aggregate, Gather, Parts};
-pub(crate) use helper_threads::{note_cpus_before_pinning, spawn_unpinned};
 pub(crate) use job::run_on_core;
-pub(crate) use milestone::stopped;
-#[cfg(feature = "testkit")]
-pub(crate) use outside::Outside;
+pub(crate) use lifecycle::stopped;
 #[doc(hidden)]
 pub use plan::Plan;
 #[cfg(feature = "net")]
-pub(crate) use reality::OutsideSimulator;
+pub(crate) use real_engine::RequireRealEngine;

@@ -3,7 +3,7 @@
 //! Whatever a run waits for is a *leaf* with a number, and a signal names its leaf. Dropping a run cancels it.
 
 use super::context::Context;
-use crate::outcome::{ActorId, AskError, Survey};
+use crate::outcome::{ActorId, AskError, Waits};
 use crate::scheduler::Signal;
 
 /// What an ask does when it is run.
@@ -33,7 +33,7 @@ pub trait Run: Send + 'static {
         signal: &mut Signal<'_>,
     ) -> Resumed<Self::Output>;
 
-    fn survey(&self, survey: &mut Survey);
+    fn list_waits(&self, waits: &mut Waits);
 }
 
 pub enum Started<R: Run> {

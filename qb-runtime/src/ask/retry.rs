@@ -1,13 +1,24 @@
+use super::algebra::Ask;
+use super::backoff::Backoff;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use super::time::Sleeping;
-use super::{Ask, Backoff};
-use crate::outcome::{AskError, AskErrorKind, Survey, Wait};
+use super::sleep::Sleeping;
+use crate::outcome::{AskError, AskErrorKind, Wait, Waits};
 use crate::scheduler::Signal;
 
 /// Runs the ask that `attempt` makes until one succeeds, pausing after each failure.
 ///
 /// It gives up with the last error when the backoff's attempts are spent, and at once on `WouldDeadlock`.
+///
+/// # Example
+#[doc = with_prelude!()]
+/// let mut attempts = 0;
+/// let flaky = ask::retry(qb_runtime::Backoff::fixed(Duration::from_millis(1)).attempts(5), move || {
+///     attempts += 1;
+///     if attempts < 3 { ask::fail("not yet") } else { ask::ready(attempts) }
+/// });
+/// assert_eq!(flaky.wait()?, 3);
+#[doc = end_example!()]
 pub fn retry<A: Ask, F: FnMut() -> A + Send + 'static>(
     backoff: Backoff,
     attempt: F,
@@ -100,11 +111,11 @@ impl<A: Ask, F: FnMut() -> A + Send + 'static> Run for Retrying<F, RunOf<A>> {
         })
     }
 
-    fn survey(&self, survey: &mut Survey) {
+    fn list_waits(&self, waits: &mut Waits) {
         match &self.step {
-            Step::Trying(run) => run.survey(survey),
+            Step::Trying(run) => run.list_waits(waits),
             Step::Pausing(pause, error) => {
-                survey.waits(pause.timer.leaf, || {
+                waits.add(pause.timer.leaf, || {
                     Wait::Other(format!(
                         "a retry (attempt {} said: {error})",
                         self.retry.failures

@@ -1,11 +1,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::overseer::Overseer;
-use super::placement::Placement;
-use super::stall::Watchdog;
-use super::worker::{Worker, WorkerSettings};
-use super::{Engine, Idle, Pinning, Stall, StartError};
+use super::monitor::Monitor;
+use super::placement::{Pinning, Placement};
+use super::running::Engine;
+use super::stall::{Stall, StallDetector};
+use super::start_error::StartError;
+use super::worker::{Idle, Worker, WorkerSettings};
 use crate::outcome::{DeadLetter, Failure};
 use crate::scheduler::{OnPanic, Settings, Shared, Shutdown};
 
@@ -17,8 +18,15 @@ pub struct Builder {
     pub(crate) settings: Settings,
     cpus: Option<Vec<usize>>,
     worker: WorkerSettings,
-    watchdog: Option<Watchdog>,
+    stall_detector: Option<StallDetector>,
     stops_on_signals: bool,
+}
+
+impl Engine {
+    /// The default settings: one pinned core per usable CPU, which uses no CPU while idle.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
 }
 
 impl Builder {
@@ -72,7 +80,7 @@ impl Builder {
         threshold: Duration,
         hook: impl Fn(Stall) + Send + Sync + 'static,
     ) -> Self {
-        self.watchdog = Some(Watchdog::new(threshold, Box::new(hook)));
+        self.stall_detector = Some(StallDetector::new(threshold, Box::new(hook)));
         self.settings.is_inspected = true;
         self
     }
@@ -108,14 +116,14 @@ impl Builder {
         let placement = Placement::choose(self.cores, self.cpus)?;
         let shared = Shared::new(placement.cores, self.settings, None)
             .ok_or(StartError::TooManyCores(placement.cores))?;
-        let mut overseer = Overseer::new(shared.clone(), self.watchdog);
+        let mut monitor = Monitor::new(shared.clone(), self.stall_detector);
         let started = (|| {
             #[cfg(unix)]
             if self.stops_on_signals {
-                overseer.signals = Some(super::signals::Listener::start(shared.clone())?);
+                monitor.signals = Some(super::signals::Listener::start(shared.clone())?);
             }
             for core in 0..placement.cores {
-                overseer.workers.push(Worker::start(
+                monitor.workers.push(Worker::start(
                     shared.clone(),
                     core,
                     &placement,
@@ -125,10 +133,12 @@ impl Builder {
             Ok(())
         })();
         match started {
-            Ok(()) => overseer.start(),
+            Ok(()) => monitor
+                .start()
+                .map(|(state, thread)| Engine::new(shared, state, thread)),
             Err(error) => {
                 Shutdown::close(&shared);
-                overseer.dismiss();
+                monitor.join_threads();
                 Err(error)
             }
         }

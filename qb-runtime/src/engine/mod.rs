@@ -1,7 +1,7 @@
 //! The driver with pinned threads and a real clock.
 
 mod builder;
-mod overseer;
+mod monitor;
 mod placement;
 mod running;
 #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use super::StartError;
+use super::start_error::StartError;
 
 /// Whether each core's thread is tied to one CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,8 +6,7 @@ use std::{fmt, future};
 
 use parking_lot::Mutex;
 
-use super::Builder;
-use super::overseer::Orders;
+use super::monitor::MonitorState;
 use crate::actor::EngineHandle;
 use crate::outcome::RunReport;
 use crate::scheduler::{Current, Shared};
@@ -16,26 +15,21 @@ use crate::scheduler::{Current, Shared};
 #[must_use = "dropping an engine shuts it down"]
 pub struct Engine {
     handle: EngineHandle,
-    orders: Arc<Mutex<Orders>>,
+    state: Arc<Mutex<MonitorState>>,
     /// Until somebody has waited for it, or has decided not to.
-    overseer: Option<JoinHandle<()>>,
+    monitor: Option<JoinHandle<()>>,
 }
 
 impl Engine {
-    /// The default settings: one pinned core per usable CPU, which uses no CPU while idle.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     pub(super) fn new(
         shared: Arc<Shared>,
-        orders: Arc<Mutex<Orders>>,
-        overseer: JoinHandle<()>,
+        state: Arc<Mutex<MonitorState>>,
+        monitor: JoinHandle<()>,
     ) -> Self {
         Self {
             handle: EngineHandle::new(shared),
-            orders,
-            overseer: Some(overseer),
+            state,
+            monitor: Some(monitor),
         }
     }
 
@@ -45,15 +39,15 @@ impl Engine {
     /// On a core, which may not block.
     #[track_caller]
     pub fn join(mut self) -> RunReport {
-        self.orders.lock().ends_with_last_actor = true;
-        self.shared.wake_overseer();
+        self.state.lock().ends_with_last_actor = true;
+        self.shared.wake_monitor();
         self.wait()
     }
 
     /// Shuts the engine down, and blocks until that is done.
     ///
     /// Events from outside are refused from now on, and intervals and ticks end. Work in progress goes on until the
-    /// engine is quiet or the [timeout](Builder::shutdown_timeout) has passed. Then every actor is stopped, children
+    /// engine is quiet or the [timeout](crate::Builder::shutdown_timeout) has passed. Then every actor is stopped, children
     /// first, and whatever does not stop in time is killed. A core that is stuck in a handler is left behind, and the
     /// report says so.
     ///
@@ -69,11 +63,11 @@ impl Engine {
     /// future is dropped.
     pub fn shutdown_async(mut self) -> impl Future<Output = RunReport> + Send + 'static {
         self.begin_shutdown();
-        self.overseer = None;
+        self.monitor = None;
         future::poll_fn(move |context| {
-            let mut orders = self.orders.lock();
-            orders.waker = Some(context.waker().clone());
-            if orders.is_done {
+            let mut state = self.state.lock();
+            state.waker = Some(context.waker().clone());
+            if state.is_done {
                 Poll::Ready(self.shared.report())
             } else {
                 Poll::Pending
@@ -87,7 +81,7 @@ impl Engine {
             Current::with(|core| core.is_none()),
             "waiting for an engine would block this core: use `begin_shutdown` or `shutdown_async`"
         );
-        let _ended = self.overseer.take().map(JoinHandle::join);
+        let _ended = self.monitor.take().map(JoinHandle::join);
         self.shared.report()
     }
 }
@@ -102,7 +96,7 @@ impl Deref for Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        if self.overseer.is_some() {
+        if self.monitor.is_some() {
             self.begin_shutdown();
             if Current::with(|core| core.is_none()) {
                 self.wait();

@@ -10,8 +10,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::{Handle, Signals};
 
-use crate::ask::spawn_unpinned;
 use crate::scheduler::Shared;
+use crate::sys::spawn_unpinned;
 
 const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 
@@ -55,9 +55,9 @@ impl Drop for Listening {
 impl Listeners {
     fn set_count(&mut self, change: impl FnOnce(usize) -> usize) {
         self.count = change(self.count);
-        self.are_none
-            .iter()
-            .for_each(|are_none| are_none.store(self.count == 0, Ordering::SeqCst));
+        if let Some(are_none) = &self.are_none {
+            are_none.store(self.count == 0, Ordering::SeqCst);
+        }
     }
 }
 

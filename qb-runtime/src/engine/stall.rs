@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::outcome::{ActorId, catch};
-use crate::scheduler::{Pulse, Shared};
+use crate::scheduler::{Shared, TurnSample};
 
 /// A handler that has kept its core for too long. See [`Builder::on_stall`](crate::Builder::on_stall).
 #[derive(Clone, Debug)]
@@ -54,19 +54,19 @@ impl fmt::Display for Stall {
     }
 }
 
-pub struct Watchdog {
+pub struct StallDetector {
     threshold: Duration,
     hook: Box<dyn Fn(Stall) + Send + Sync>,
     /// By core: the last turn seen and, until it has been reported, since when.
-    sightings: Vec<(u64, Option<Instant>)>,
+    last_seen: Vec<(u64, Option<Instant>)>,
 }
 
-impl Watchdog {
+impl StallDetector {
     pub fn new(threshold: Duration, hook: Box<dyn Fn(Stall) + Send + Sync>) -> Self {
         Self {
             threshold,
             hook,
-            sightings: Vec::new(),
+            last_seen: Vec::new(),
         }
     }
 
@@ -75,18 +75,18 @@ impl Watchdog {
     }
 
     pub fn sample(&mut self, engine: &Shared) {
-        self.sightings.resize(engine.ports.len(), (0, None));
+        self.last_seen.resize(engine.ports.len(), (0, None));
         for (core, (port, (seen, since))) in
-            engine.ports.iter().zip(&mut self.sightings).enumerate()
+            engine.ports.iter().zip(&mut self.last_seen).enumerate()
         {
-            let Pulse { turns, running } = *port.vitals.pulse.lock();
+            let TurnSample { turns, running } = *port.metrics.turn_sample.lock();
             if turns != *seen {
                 (*seen, *since) = (turns, Some(Instant::now()));
             } else if let Some(running) = running
                 && let Some(since) = since.take_if(|since| since.elapsed() >= self.threshold)
             {
                 let (actor, actor_type, event) =
-                    (running.actor, running.kind.name(), running.info.event());
+                    (running.actor, running.vtable.name(), running.info.event());
                 tracing::warn!(target: "qb", actor = actor_type, id = %actor, core, event, "core stalled");
                 if let Err(cause) = catch(|| {
                     (self.hook)(Stall {
@@ -97,7 +97,7 @@ impl Watchdog {
                         duration: since.elapsed(),
                     })
                 }) {
-                    engine.report_stray(actor, core, event, *cause);
+                    engine.report_unowned(actor, core, event, *cause);
                 }
             }
         }

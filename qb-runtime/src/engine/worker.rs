@@ -6,21 +6,21 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::placement::Placement;
-use super::{Pinning, StartError};
-use crate::ask::note_cpus_before_pinning;
-use crate::scheduler::{Core, Current, MAX_BUDGET, Pass, Progress, Shared, Stage, offer_cpu};
+use super::placement::{Pinning, Placement};
+use super::start_error::StartError;
+use crate::scheduler::{Core, Current, MAX_BUDGET, Pass, Progress, Shared, Stage};
+use crate::sys::{save_affinity, try_yield};
 
 /// Only touched pages cost memory. An unoptimised build copies a large event at every call.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
 /// Sends to other cores wait for the end of a pass, so the budget shrinks when handlers are slow.
 const LONGEST_PASS: Duration = Duration::from_micros(200);
-const PASSES_BETWEEN_LOOKS: u32 = 16;
-const PATIENCE: u32 = 16;
-const SPINS_BETWEEN_LOOKS: u32 = 64;
+const PASSES_BETWEEN_POLLS: u32 = 16;
+const MAX_INBOX_DELAY: u32 = 16;
+const SPINS_BETWEEN_POLLS: u32 = 64;
 const SPIN_FOR: Duration = Duration::from_micros(50);
-/// Nobody wakes a core when its peer has caught up, so an overloaded core looks for itself.
-const OVERLOAD_NAP: Duration = Duration::from_millis(1);
+/// Nobody wakes a core when its peer has caught up, so an overloaded core checks this often.
+const OVERLOAD_POLL: Duration = Duration::from_millis(1);
 
 /// What a core does when it has no work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,12 +55,12 @@ impl Worker {
     ) -> Result<Self, StartError> {
         let (cpu, is_oversubscribed) = (placement.cpu_of(index), placement.is_oversubscribed);
         let has_closed = Arc::new(AtomicBool::new(false));
-        let (closed, (tell, verdict)) = (has_closed.clone(), mpsc::channel());
+        let (closed, (tell, is_pinned)) = (has_closed.clone(), mpsc::channel());
         let thread = thread::Builder::new()
             .name(format!("qb-core-{index}"))
             .stack_size(STACK_BYTES)
             .spawn(move || {
-                note_cpus_before_pinning();
+                save_affinity();
                 let pin = || {
                     cpu.is_some_and(|id| {
                         core_affinity::set_for_current(core_affinity::CoreId { id })
@@ -76,13 +76,13 @@ impl Worker {
                 let _inside_tokio = settings.tokio.as_ref().map(tokio::runtime::Handle::enter);
                 let core = Core::new(shared.clone(), index);
                 Current::enter(&core, || {
-                    Pace::new(settings.idle, is_oversubscribed).drive(&core)
+                    RunLoop::new(settings.idle, is_oversubscribed).drive(&core)
                 });
                 core.close();
                 closed.store(true, Ordering::Release);
-                shared.wake_overseer();
+                shared.wake_monitor();
             })?;
-        if verdict.recv() == Ok(true) {
+        if is_pinned.recv() == Ok(true) {
             return Ok(Self { thread, has_closed });
         }
         let _ended = thread.join();
@@ -94,45 +94,45 @@ impl Worker {
     }
 }
 
-struct Pace {
+struct RunLoop {
     idle: Idle,
     is_oversubscribed: bool,
     budget: usize,
     /// When the last pass ended, if it used its whole budget.
     saturated_at: Option<Instant>,
-    passes_until_look: u32,
+    passes_until_poll: u32,
 }
 
-impl Pace {
+impl RunLoop {
     fn new(idle: Idle, is_oversubscribed: bool) -> Self {
         Self {
             idle,
             is_oversubscribed,
             budget: 1,
             saturated_at: None,
-            passes_until_look: 0,
+            passes_until_poll: 0,
         }
     }
 
     fn drive(mut self, core: &Core) {
         while core.shared.stage() != Stage::Closed {
-            let looks_around = self.passes_until_look == 0;
-            self.passes_until_look = if looks_around {
-                PASSES_BETWEEN_LOOKS
+            let polls = self.passes_until_poll == 0;
+            self.passes_until_poll = if polls {
+                PASSES_BETWEEN_POLLS
             } else {
-                self.passes_until_look - 1
+                self.passes_until_poll - 1
             };
             match core.step(Pass {
                 budget: self.budget,
-                looks_around,
-                patience: PATIENCE,
+                polls,
+                max_inbox_delay: MAX_INBOX_DELAY,
                 first_lane: 0,
             }) {
                 Progress::Saturated => self.adapt_budget(),
                 progress => {
                     self.saturated_at = None;
                     if progress == Progress::Idle && !core.has_work() {
-                        self.rest(core);
+                        self.wait_for_work(core);
                     } else if progress == Progress::Ticked && self.is_oversubscribed {
                         thread::yield_now();
                     }
@@ -143,7 +143,7 @@ impl Pace {
 
     fn adapt_budget(&mut self) {
         let now = Instant::now();
-        self.passes_until_look = 0;
+        self.passes_until_poll = 0;
         match self.saturated_at.replace(now).map(|before| now - before) {
             Some(took) if took > LONGEST_PASS => self.budget = (self.budget / 4).max(1),
             Some(took) if took > LONGEST_PASS / 2 => {}
@@ -151,11 +151,11 @@ impl Pace {
         }
     }
 
-    fn rest(&mut self, core: &Core) {
+    fn wait_for_work(&mut self, core: &Core) {
         let spins = if self.is_oversubscribed {
             1
         } else {
-            SPINS_BETWEEN_LOOKS
+            SPINS_BETWEEN_POLLS
         };
         let mut idle_since = None;
         let had_mail = core.take_had_mail();
@@ -167,7 +167,7 @@ impl Pace {
                 }
                 hint::spin_loop();
             }
-            self.passes_until_look = 0;
+            self.passes_until_poll = 0;
             core.poll_io();
             let now = Instant::now();
             let deadline = core
@@ -181,8 +181,8 @@ impl Pace {
             if idle_for >= spin_for && self.idle == Idle::Park
                 || core.shared.stage() != Stage::Running
             {
-                let nap = core.is_overloaded().then(|| now + OVERLOAD_NAP);
-                core.park(deadline.into_iter().chain(nap).min());
+                let recheck = core.is_overloaded().then(|| now + OVERLOAD_POLL);
+                core.park(deadline.into_iter().chain(recheck).min());
                 // What comes next may be slow.
                 self.budget = 1;
                 return;
@@ -190,10 +190,10 @@ impl Pace {
             match self.idle {
                 Idle::Spin if self.is_oversubscribed => thread::yield_now(),
                 // Spinning without yielding would keep the CPU from the core that is to answer.
-                Idle::Park if self.is_oversubscribed && !offer_cpu() => spin_for = Duration::ZERO,
+                Idle::Park if self.is_oversubscribed && !try_yield() => spin_for = Duration::ZERO,
                 // The outside thread that it has just served may be waiting for this very CPU.
                 Idle::Park if !self.is_oversubscribed && had_mail => {
-                    offer_cpu();
+                    try_yield();
                 }
                 _ => {}
             }

@@ -1,9 +1,9 @@
 //! Ways to reach actors without knowing each one's address: topics, pools and names.
 
-mod branch;
+mod members;
 mod name;
 mod pool;
-mod roster;
+mod subscribers;
 mod topic;
 
 pub use name::{Name, NameTaken};

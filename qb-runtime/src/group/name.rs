@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::actor::{Actor, ActorName, Addr, EngineHandle, Seal, Slot};
 use crate::outcome::{ActorId, short_name};
-use crate::scheduler::Names;
+use crate::scheduler::Registry;
 
 /// A name under which one actor of type `A` can be looked up in its engine.
 ///
@@ -76,7 +76,7 @@ impl fmt::Display for NameTaken {
 impl Error for NameTaken {}
 
 /// Frees the actor's names when it is dropped.
-struct Claim(Arc<Names>, ActorId);
+struct Claim(Arc<Registry>, ActorId);
 
 impl Drop for Claim {
     fn drop(&mut self) {
@@ -94,7 +94,7 @@ impl<A: Actor> Slot<A> {
         names
             .claim(name, id, TypeId::of::<A>())
             .map_err(|holder| NameTaken { name, holder })?;
-        self.origin().keepsakes.push(Box::new(Claim(names, id)));
+        self.options().drop_guards.push(Box::new(Claim(names, id)));
         Ok(self.name(name))
     }
 }

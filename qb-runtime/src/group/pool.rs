@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 
-use super::roster::{Reporter, Roster, Seat, Standing};
+use super::members::{MemberGuard, MemberState, MemberSupervisor, Members};
 use crate::actor::{Actor, Addr, Ctx, EngineHandle, Slot};
 use crate::supervision::Restart;
 
@@ -43,7 +43,7 @@ pub struct Pool<A>(Arc<Routing<A>>);
 
 struct Routing<A> {
     members: Box<[Addr<A>]>,
-    roster: Arc<Roster>,
+    states: Arc<Members>,
     turns: CachePadded<AtomicUsize>,
 }
 
@@ -51,17 +51,27 @@ impl<A> Pool<A> {
     /// The members that are up, in turn.
     ///
     /// If none is, one that will be back. If all have ended, one of them, so that what is sent is a dead letter.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let pool = engine.pool(3, Restart::on_failure(), |_index| Counter(0));
+    /// for _ in 0..6 {
+    ///     pool.next().send(Add(1));
+    /// }
+    /// let sums = ask::all(pool.members().iter().map(|member| member.ask(Get)));
+    /// assert_eq!(sums.wait()?, [2, 2, 2]);
+    #[doc = end_example!()]
     pub fn next(&self) -> Addr<A> {
         let Routing {
             members,
-            roster,
+            states,
             turns,
         } = &*self.0;
         let take_turn = || turns.fetch_add(1, Ordering::Relaxed) % members.len();
         // Taking another turn, where a walk along the ring would do, spreads a missing member's share evenly.
         let up = (0..members.len())
             .map(|_| take_turn())
-            .find(|&index| roster.is_at_least(index, Standing::Up));
+            .find(|&index| states.is_at_least(index, MemberState::Up));
         up.map_or_else(|| self.best_from(take_turn()), |index| members[index])
     }
 
@@ -69,6 +79,13 @@ impl<A> Pool<A> {
     ///
     /// Otherwise the key goes to the next member that is up, and no other member's keys move. An event sent there may
     /// overtake one that was sent to the old member.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let pool = engine.pool(3, Restart::on_failure(), |_index| Counter(0));
+    /// pool.by_key("alice").send(Add(5));
+    /// assert_eq!(pool.by_key("alice").ask(Get).wait()?, 5);
+    #[doc = end_example!()]
     pub fn by_key<K: Hash + ?Sized>(&self, key: &K) -> Addr<A> {
         // Not a random state, so that a seed of the simulator gives one run.
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
@@ -83,13 +100,13 @@ impl<A> Pool<A> {
     /// How many members are up.
     pub fn available(&self) -> usize {
         (0..self.0.members.len())
-            .filter(|&index| self.0.roster.is_at_least(index, Standing::Up))
+            .filter(|&index| self.0.states.is_at_least(index, MemberState::Up))
             .count()
     }
 
     fn best_from(&self, start: usize) -> Addr<A> {
-        let first = |standing| self.0.roster.first_from(start, standing);
-        let best = first(Standing::Up).or_else(|| first(Standing::Down));
+        let first = |state| self.0.states.first_from(start, state);
+        let best = first(MemberState::Up).or_else(|| first(MemberState::Down));
         self.0.members[best.unwrap_or(start)]
     }
 }
@@ -107,16 +124,16 @@ impl<A: Actor> Pool<A> {
             "a pool of 0 could route nothing: give it at least 1 member"
         );
         let slots: Vec<_> = std::iter::repeat_with(reserve).take(size).collect();
-        let roster = Arc::new(Roster::new(slots.iter().map(|slot| slot.addr().id())));
+        let states = Arc::new(Members::new(slots.iter().map(|slot| slot.addr().id())));
         let factory = Arc::new(factory);
         let members = slots.into_iter().enumerate().map(|(index, mut slot)| {
-            let (roster, factory) = (roster.clone(), factory.clone());
-            let seat = Seat(roster.clone(), index);
-            slot.origin().keepsakes.push(Box::new(seat));
+            let (states, factory) = (states.clone(), factory.clone());
+            let guard = MemberGuard(states.clone(), index);
+            slot.options().drop_guards.push(Box::new(guard));
             let report = move |supervisor| {
-                Rc::new(Reporter {
+                Rc::new(MemberSupervisor {
                     supervisor,
-                    roster,
+                    states,
                     index,
                     backs_off: policy.backs_off(),
                 }) as _
@@ -125,7 +142,7 @@ impl<A: Actor> Pool<A> {
         });
         Self(Arc::new(Routing {
             members: members.collect(),
-            roster,
+            states,
             turns: CachePadded::default(),
         }))
     }

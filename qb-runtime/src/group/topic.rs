@@ -3,11 +3,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use super::branch::{Branch, Hub};
+use super::subscribers::{CoreSubscribers, TopicState};
 use crate::actor::{Ctx, Event, Handles, SendError, admit_blocking};
 use crate::outcome::short_name;
 use crate::raw::Payload;
-use crate::scheduler::{Class, Core, Current, Info, Refusal, Route, Slot, Wire, post};
+use crate::scheduler::{
+    Class, Core, CoreProtocol, CoreSlot, Current, Info, Rejection, Route, send,
+};
 
 /// Hands a clone of each event to every actor that has subscribed. Its own clones are the same topic.
 ///
@@ -43,7 +45,7 @@ use crate::scheduler::{Class, Core, Current, Info, Refusal, Route, Slot, Wire, p
 /// # Ok::<(), qb_runtime::BoxError>(())
 /// ```
 pub struct Topic<E> {
-    hub: Arc<Hub>,
+    state: Arc<TopicState>,
     event: PhantomData<fn(E) -> E>,
 }
 
@@ -51,14 +53,21 @@ impl<E> Topic<E> {
     /// A topic without subscribers.
     pub fn new() -> Self {
         Self {
-            hub: Arc::default(),
+            state: Arc::default(),
             event: PhantomData,
         }
     }
 
+    /// Subscribes an actor from outside its turns, once its core gets to it.
+    #[cfg(feature = "testkit")]
+    pub(crate) fn subscribe_later(&self, actor: crate::outcome::ActorId) {
+        let state = self.state.clone();
+        crate::scheduler::run_on_live_core_of(actor, move |core| _ = state.subscribe(core, actor));
+    }
+
     /// How many actors are subscribed now.
     pub fn subscribers(&self) -> usize {
-        self.hub.subscribers()
+        self.state.subscribers()
     }
 }
 
@@ -68,17 +77,17 @@ impl<E: Event + Clone> Topic<E> {
     /// It works from any thread and never blocks. The event crosses once to each core that has a subscriber, in order
     /// with this sender's other events.
     pub fn publish(&self, event: E) -> usize {
-        let audience = self.hub.audience();
-        let events = iter::repeat_n(event, audience.branches.len());
-        for (&branch, event) in audience.branches.iter().zip(events) {
+        let all = self.state.snapshot();
+        let events = iter::repeat_n(event, all.core_entries.len());
+        for (&local, event) in all.core_entries.iter().zip(events) {
             let publication = Publication {
                 event,
-                next_rank: audience.next_rank,
-                _keeps_the_subscriptions: self.hub.clone(),
+                next_rank: all.next_rank,
+                _keeps_the_subscriptions: self.state.clone(),
             };
-            post(branch, publication);
+            send(local, publication);
         }
-        audience.subscribers
+        all.subscribers
     }
 
     /// Publishes from outside the engine, first blocking this thread while a core with a subscriber is overloaded.
@@ -86,8 +95,8 @@ impl<E: Event + Clone> Topic<E> {
     /// # Errors
     /// As [`Addr::send_blocking`](crate::Addr::send_blocking). No subscriber gets the event then.
     pub fn publish_blocking(&self, event: E) -> Result<usize, SendError<E>> {
-        let branches = self.hub.audience().branches;
-        match branches.iter().find_map(|&id| admit_blocking(id).err()) {
+        let core_entries = self.state.snapshot().core_entries;
+        match core_entries.iter().find_map(|&id| admit_blocking(id).err()) {
             Some(kind) => Err(SendError::new(event, kind)),
             None => Ok(self.publish(event)),
         }
@@ -99,21 +108,23 @@ struct Publication<E> {
     event: E,
     /// Subscriptions from this rank on were made after the event was published.
     next_rank: u64,
-    _keeps_the_subscriptions: Arc<Hub>,
+    _keeps_the_subscriptions: Arc<TopicState>,
 }
 
-impl<E: Event + Clone> Payload<Wire> for Publication<E> {
+impl<E: Event + Clone> Payload<CoreProtocol> for Publication<E> {
     const INFO: &'static Info = &Info::of::<E>(Class::Event);
 
-    fn deliver(self, route: Route, core: &Core, slot: &Slot) {
-        let roll = Branch::in_slot(slot).roll();
-        let in_time = roll.iter().take_while(|(rank, _)| *rank < self.next_rank);
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        let snapshot = CoreSubscribers::in_slot(slot).snapshot();
+        let in_time = snapshot
+            .iter()
+            .take_while(|(rank, _)| *rank < self.next_rank);
         core.fan_out(route.sender, in_time.map(|&(_, id)| id), &self.event);
     }
 
-    fn refuse(self, route: Route, why: &Refusal) {
-        // The branch's own core refuses it only if the last subscriber there has left, so nobody misses it.
-        let is_there = |core: &Core| core.port.number == route.target.port();
+    fn reject(self, route: Route, why: &Rejection) {
+        // The subscribers' own core rejects it only if the last subscriber there has left, so nobody misses it.
+        let is_there = |core: &Core| core.owns(route.target);
         if !Current::with(|core| core.is_some_and(is_there)) {
             why.dead_letter(route, Self::INFO, Box::new(self.event));
         }
@@ -124,41 +135,56 @@ impl<A> Ctx<A> {
     /// From now on this actor gets what is published on `topic`, until it unsubscribes, ends or restarts.
     ///
     /// Returns `false`, and changes nothing, if it was subscribed already.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// #[event]
+    /// #[derive(Clone)]
+    /// struct Closing;
+    ///
+    /// #[actor]
+    /// struct Shop(qb_runtime::Topic<Closing>);
+    ///
+    /// #[actor]
+    /// impl Shop {
+    ///     #[on_start]
+    ///     fn start(&mut self, ctx: &mut Ctx<Self>) {
+    ///         ctx.subscribe(&self.0);
+    ///     }
+    ///
+    ///     #[on]
+    ///     fn close(&self, _: Closing, ctx: &mut Ctx<Self>) {
+    ///         ctx.stop();
+    ///     }
+    /// }
+    ///
+    /// let engine = Engine::builder().start()?;
+    /// let news = qb_runtime::Topic::new();
+    /// let shop = engine.spawn(Shop(news.clone()));
+    /// shop.started().wait()?;
+    /// assert_eq!(news.publish(Closing), 1);
+    /// shop.stopped().wait()?;
+    /// assert_eq!(news.subscribers(), 0);
+    #[doc = end_example!()]
     pub fn subscribe<E: Event + Clone>(&mut self, topic: &Topic<E>) -> bool
     where
         A: Handles<E>,
     {
-        Core::running(|core| topic.hub.subscribe(core, self.id()))
+        Core::running(|core| topic.state.subscribe(core, self.id()))
     }
 
     /// Ends the subscription. Events that are already waiting for this actor, because it is busy, still arrive.
     ///
     /// Returns `false` if there was none.
     pub fn unsubscribe<E>(&mut self, topic: &Topic<E>) -> bool {
-        Core::running(|core| topic.hub.unsubscribe(core, self.id()))
-    }
-}
-
-#[cfg(feature = "testkit")]
-impl crate::testkit::Sim {
-    /// A probe that is subscribed to `topic`. The simulator runs until it is idle, so that the subscription holds.
-    pub fn probe_topic<E: Event + Clone>(&self, topic: &Topic<E>) -> crate::testkit::Probe<E> {
-        let (probe, hub) = (self.probe(), topic.hub.clone());
-        let id = probe.recipient().id();
-        crate::scheduler::errand(id, move |core| {
-            if let Some(core) = core {
-                hub.subscribe(core, id);
-            }
-        });
-        self.run_until_idle();
-        probe
+        Core::running(|core| topic.state.unsubscribe(core, self.id()))
     }
 }
 
 impl<E> Clone for Topic<E> {
     fn clone(&self) -> Self {
         Self {
-            hub: self.hub.clone(),
+            state: self.state.clone(),
             event: PhantomData,
         }
     }
@@ -173,7 +199,7 @@ impl<E> Default for Topic<E> {
 /// Clones of one topic are equal.
 impl<E> PartialEq for Topic<E> {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.hub, &other.hub)
+        Arc::ptr_eq(&self.state, &other.state)
     }
 }
 

@@ -18,9 +18,9 @@ use super::import::Import;
 use super::link::{CLOSED, Link, Outgoing, round_trip};
 use super::{BridgeError, wire};
 use crate::actor::{EngineHandle, Event, Recipient};
-use crate::ask::spawn_unpinned;
 use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::{self, Current};
+use crate::scheduler::Current;
+use crate::sys::spawn_unpinned;
 
 /// How long a dropped bridge goes on with unsent events and replies.
 const GRACE: Duration = Duration::from_secs(2);
@@ -171,7 +171,7 @@ impl Drop for Bridge {
     fn drop(&mut self) {
         mem::take(self.imports.get_mut())
             .into_iter()
-            .for_each(scheduler::stop);
+            .for_each(crate::scheduler::stop);
         self.closing.send_replace(true);
     }
 }

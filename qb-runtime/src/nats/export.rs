@@ -86,18 +86,18 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned> Export<E> {
         let Err(error) = self.target.send_async(event).await else {
             return Ok(b"null".to_vec());
         };
-        let refusal = WireError::new(AskErrorKind::Gone, &error.to_string());
+        let rejection = WireError::new(AskErrorKind::Gone, &error.to_string());
         // The engine is closed, so this makes a dead letter of it.
         self.target.send(error.into_inner());
-        Err(refusal)
+        Err(rejection)
     }
 
     async fn ask(&self, request: E, asker: Subject) -> Option<impl Future<Output = ()>> {
         let link = &*self.link;
         let Ok(opening) = self.openings.try_acquire() else {
             let why = format!("the exporter has {MAX_UNANSWERED} unanswered requests");
-            let refusal = WireError::new(AskErrorKind::Overloaded, &why);
-            respond(link, asker, Err(refusal)).await;
+            let rejection = WireError::new(AskErrorKind::Overloaded, &why);
+            respond(link, asker, Err(rejection)).await;
             return None;
         };
         relief(self.target.id()).await;

@@ -13,7 +13,7 @@ use super::open_asks::Silence;
 use super::wire::{self, WireError};
 use crate::actor::{Actor, Event, EventEntry, Handlers, Handles, Turn};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
-use crate::scheduler::{Class, Info, Refusal, Route};
+use crate::scheduler::{Class, Info, Rejection, Route};
 
 pub struct Import<E> {
     subject: Result<Subject, String>,
@@ -79,7 +79,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
                     target: import,
                     sender: ctx.sender(),
                 };
-                Refusal::because(reason).dead_letter(
+                Rejection::because(reason).dead_letter(
                     route,
                     &const { Info::of::<E>(Class::Event) },
                     Box::new(event),
@@ -91,7 +91,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
             let subject = subject.clone();
             self.link.expect_reply(&mut outgoing, move |message| {
                 reply
-                    .into_path()
+                    .into_reply_to()
                     .send(read_reply::<E::Reply>(message, &subject, import));
             });
         }

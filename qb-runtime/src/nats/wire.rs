@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, Culprit, Failure, catch, short_name};
+use crate::outcome::{
+    ActorId, AskError, AskErrorKind, Cause, Failure, FailureSite, catch, short_name,
+};
 
 pub const QUEUE_GROUP: &str = "qb";
 
@@ -156,7 +158,7 @@ impl WireError {
     pub fn into_ask_error(self, subject: &str, import: ActorId) -> AskError {
         let (kind, ..) = self.kind();
         let failure = self.failure.map(|remote| {
-            let culprit = Culprit {
+            let culprit = FailureSite {
                 actor: import,
                 actor_type: remote.actor_type.into(),
                 name: remote.actor_name.map(Into::into),

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use tokio_util::codec::Decoder;
 
-use super::connection::{Connection, Decoded, News};
-use super::courier::Handler;
+use super::connection::{Connection, Decoded, NextEvent};
+use super::delivery::Handler;
 use super::{ConnId, Disconnected, Drained, Frame, ReadClosed};
 use crate::outcome::BoxError;
-use crate::raw::Resident;
-use crate::scheduler::{Core, Current, Kind, Role};
+use crate::raw::HasVTable;
+use crate::scheduler::{Core, Current, Role, VTable};
 
 /// Shared, so that the entry is not lent out while a handler runs and sends.
-pub struct Entry<C: Decoder>(pub Rc<Attached<C>>);
+pub struct ConnEntry<C: Decoder>(pub Rc<Attached<C>>);
 
 pub struct Attached<C: Decoder> {
     pub connection: Rc<Connection>,
@@ -22,22 +22,23 @@ pub struct Attached<C: Decoder> {
     pub on_disconnected: Handler<Disconnected>,
 }
 
-impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> Resident<Kind> for Entry<C> {
-    const KIND: &'static Kind = &Kind {
+impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> HasVTable<VTable> for ConnEntry<C> {
+    const VTABLE: &'static VTable = &VTable {
         fire: |core, id, _| {
             if let Some(attached) = Attached::<C>::find(core, ConnId(id)) {
                 attached.take_turn(core);
             }
         },
-        ..Kind::of::<Self>(Role::Other)
+        ..VTable::of::<Self>(Role::Other)
     };
 }
 
-impl<C: Decoder> Drop for Entry<C> {
+impl<C: Decoder> Drop for ConnEntry<C> {
     fn drop(&mut self) {
         Current::with(|core| {
-            core.into_iter()
-                .for_each(|core| self.0.connection.disown(core))
+            if let Some(core) = core {
+                self.0.connection.detach_owner(core);
+            }
         });
     }
 }
@@ -45,27 +46,34 @@ impl<C: Decoder> Drop for Entry<C> {
 impl<C: Decoder + 'static> Attached<C> {
     #[inline]
     pub fn find(core: &Core, conn: ConnId) -> Option<Rc<Self>> {
-        Some(core.slot(conn.0)?.body.lend::<Entry<C>>()?.0.clone())
+        Some(
+            core.slots
+                .get(conn.0)?
+                .value
+                .borrow_mut::<ConnEntry<C>>()?
+                .0
+                .clone(),
+        )
     }
 }
 
 impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> Attached<C> {
     fn take_turn(&self, core: &Core) {
-        let courier = &self.connection.courier;
-        if !courier.begin_turn(core) {
+        let delivery = &self.connection.delivery;
+        if !delivery.begin_turn(core) {
             return;
         }
-        let conn = ConnId(courier.entry);
-        match self.connection.take_news() {
-            Some(News::Input) => match self.decode(core) {
-                Decoded::Frame(item) => courier.deliver(core, self.on_frame, Frame { conn, item }),
-                Decoded::ReadClosed => courier.deliver_if_handled(core, ReadClosed { conn }),
+        let conn = ConnId(delivery.entry);
+        match self.connection.take_event() {
+            Some(NextEvent::Input) => match self.decode(core) {
+                Decoded::Frame(item) => delivery.deliver(core, self.on_frame, Frame { conn, item }),
+                Decoded::ReadClosed => delivery.deliver_if_handled(core, ReadClosed { conn }),
                 Decoded::Nothing => {}
             },
-            Some(News::Drained) => courier.deliver_if_handled(core, Drained { conn }),
-            Some(News::Disconnected(reason)) => {
+            Some(NextEvent::Drained) => delivery.deliver_if_handled(core, Drained { conn }),
+            Some(NextEvent::Disconnected(reason)) => {
                 core.remove(conn.0);
-                courier.deliver(core, self.on_disconnected, Disconnected { conn, reason });
+                delivery.deliver(core, self.on_disconnected, Disconnected { conn, reason });
             }
             None => {}
         }

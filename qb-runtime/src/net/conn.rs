@@ -9,9 +9,9 @@ use std::{fmt, io};
 use mio::Interest;
 use tokio_util::codec::{Decoder, Encoder};
 
-use super::attached::{Attached, Entry};
+use super::attached::{Attached, ConnEntry};
 use super::connection::Connection;
-use super::courier::{Courier, handler};
+use super::delivery::{SocketDelivery, handler};
 use super::reactor::Reactor;
 use super::{ConnId, ConnOptions, DisconnectReason, Disconnected, Frame, Stream};
 use crate::actor::{Ctx, Handles};
@@ -116,10 +116,15 @@ impl<A> Ctx<A> {
         A: Handles<Frame<C::Item>> + Handles<Disconnected>,
     {
         let id = Core::running(|core| {
-            let (entry, slot) = core.open_entry::<Entry<C>>();
+            let (entry, slot) = core.slots.insert::<ConnEntry<C>>();
             let conn = ConnId(entry);
-            match open(core, stream, Courier::new(core, self.id(), entry), options) {
-                Ok(connection) => slot.body.put(Pooled::new(Entry(Rc::new(Attached {
+            match open(
+                core,
+                stream,
+                SocketDelivery::new(core, self.id(), entry),
+                options,
+            ) {
+                Ok(connection) => slot.value.put(Pooled::new(ConnEntry(Rc::new(Attached {
                     connection,
                     codec: RefCell::new(codec),
                     on_frame: handler::<A, Frame<C::Item>>(),
@@ -143,13 +148,13 @@ impl<A> Ctx<A> {
 fn open(
     core: &Core,
     stream: Stream,
-    courier: Courier,
+    delivery: SocketDelivery,
     options: ConnOptions,
 ) -> io::Result<Rc<Connection>> {
     let interest = Interest::READABLE | Interest::WRITABLE;
     let connection =
         Reactor::start(core)?.register(stream.into_mio(), interest, |stream, token| {
-            Connection::new(core, stream, token, courier, options)
+            Connection::new(core, stream, token, delivery, options)
         })?;
     connection.await_input(core);
     connection.proceed(core);

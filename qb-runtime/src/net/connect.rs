@@ -7,10 +7,10 @@ use std::vec;
 
 use super::dialer::dial;
 use super::{NOT_SIMULATED, Stream};
-use crate::ask::{self, Ask, BoxAsk, OutsideSimulator};
+use crate::ask::{self, Ask, BoxAsk, RequireRealEngine};
 
 /// How long an address gets while the name has others to try.
-const PATIENCE_PER_ADDRESS: Duration = Duration::from_secs(3);
+const TIMEOUT_PER_ADDRESS: Duration = Duration::from_secs(3);
 
 /// An ask for a TCP connection to `address`. It blocks no core: a host name is resolved on a helper thread.
 ///
@@ -19,7 +19,7 @@ const PATIENCE_PER_ADDRESS: Duration = Duration::from_secs(3);
 /// the ask fails as `WouldDeadlock`, which [`ask::retry`] does not try again.
 pub fn connect<T: ToSocketAddrs + Send + 'static>(address: T) -> impl Ask<Reply = Stream> {
     let resolve = move || address.to_socket_addrs().map(Vec::from_iter);
-    OutsideSimulator(NOT_SIMULATED)
+    RequireRealEngine(NOT_SIMULATED)
         .and_ask(|()| ask::blocking(resolve))
         .and_ask(|resolved| match resolved {
             Ok(addresses) => try_in_turn(addresses.into_iter()),
@@ -39,7 +39,7 @@ fn try_in_turn(mut addresses: vec::IntoIter<SocketAddr>) -> BoxAsk<Stream> {
         return attempt.boxed();
     }
     attempt
-        .timeout(PATIENCE_PER_ADDRESS)
+        .timeout(TIMEOUT_PER_ADDRESS)
         .settled()
         .and_ask(|outcome| {
             outcome.map_or_else(

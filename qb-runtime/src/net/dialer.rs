@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use slab::Slab;
 
 use super::Stream;
-use crate::ask::spawn_unpinned;
+use crate::sys::spawn_unpinned;
 
 struct Dialer {
     registry: Registry,
@@ -44,7 +44,9 @@ impl Dialer {
             _ = poll.poll(&mut events, None);
             for event in &events {
                 let waker = self.wakers.lock().get(event.token().0).cloned();
-                waker.into_iter().for_each(Waker::wake);
+                if let Some(waker) = waker {
+                    waker.wake();
+                }
             }
         }
     }

@@ -35,19 +35,20 @@
 //! }
 //! ```
 
+mod acceptor;
 mod attached;
 mod conn;
 mod connect;
 mod connection;
-mod courier;
+mod delivery;
 mod dialer;
 mod events;
 mod listener;
 mod options;
 mod reactor;
 mod stream;
+mod timeouts;
 mod transport;
-mod watch;
 
 pub use bytes;
 pub use tokio_util::codec;

@@ -27,7 +27,7 @@ const FLUSH_DELAY: Duration = Duration::from_micros(200);
 /// why tokens can be reused.
 pub trait Source {
     /// Takes note of the event, and calls no actor.
-    fn notice(&self, core: &Core, event: &Event);
+    fn on_ready(&self, core: &Core, event: &Event);
 
     /// Gives its owner at most `turns` turns, and returns how many.
     fn serve(self: Rc<Self>, core: &Core, turns: usize) -> usize;
@@ -54,9 +54,9 @@ pub struct Reactor {
     scratch: RefCell<Box<[u8]>>,
 }
 
-struct Bell(mio::Waker);
+struct PollWaker(mio::Waker);
 
-impl Wake for Bell {
+impl Wake for PollWaker {
     fn wake(self: Arc<Self>) {
         if let Err(error) = self.0.wake() {
             tracing::error!(target: "qb", %error, "a core cannot be woken");
@@ -75,7 +75,7 @@ impl Reactor {
         }
         if core.io::<Self>().is_none() {
             let poll = Poll::new()?;
-            let bell = Bell(mio::Waker::new(poll.registry(), WAKE_UP)?);
+            let notifier = PollWaker(mio::Waker::new(poll.registry(), WAKE_UP)?);
             let reactor = Self {
                 sources: RefCell::default(),
                 poller: RefCell::new((poll, Events::with_capacity(EVENTS_PER_POLL))),
@@ -85,7 +85,7 @@ impl Reactor {
                 flush_put_off_at: Cell::new(None),
                 scratch: RefCell::new(vec![0; SCRATCH_BYTES].into()),
             };
-            core.set_io(reactor, Arc::new(bell).into());
+            core.set_io(reactor, Arc::new(notifier).into());
         }
         Ok(Self::of(core))
     }
@@ -187,7 +187,7 @@ impl Reactor {
 
 impl Io for Reactor {
     fn step(&self, core: &Core, pass: Pass) -> usize {
-        if pass.looks_around && (self.visits_until_poll.get() == 0 || core.is_overloaded()) {
+        if pass.polls && (self.visits_until_poll.get() == 0 || core.is_overloaded()) {
             self.poll(core, Some(Duration::ZERO));
         }
         let mut used = 0;
@@ -221,7 +221,7 @@ impl Io for Reactor {
         }
         for event in &*events {
             if let Some(source) = self.source(event.token()) {
-                source.notice(core, event);
+                source.on_ready(core, event);
                 if source.wants_visit(core) {
                     self.schedule_visit(event.token());
                 }

@@ -62,7 +62,7 @@ impl Transport {
         }
     }
 
-    pub fn notice(&mut self, event: &Event) {
+    pub fn on_ready(&mut self, event: &Event) {
         self.has_error |= event.is_error();
         self.may_read |= event.is_readable();
         self.may_write |= event.is_writable() || event.is_write_closed() || event.is_error();

@@ -2,7 +2,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{ActorId, Addressee, BoxError, Cause, Exit, Failure, Part, Survey};
+use super::{ActorId, Addressee, BoxError, Cause, Exit, Failure, Part, Waits};
 
 /// Why an ask has no answer, and which part of it is to blame.
 ///
@@ -121,11 +121,11 @@ impl AskError {
     }
 
     /// The ask was given up while it waited for what `survey` lists.
-    pub(crate) fn unanswered(kind: AskErrorKind, survey: Survey, why: fmt::Arguments<'_>) -> Self {
-        let mut error = Self::explained(kind, format!("{survey} {why}"));
+    pub(crate) fn unanswered(kind: AskErrorKind, waits: Waits, why: fmt::Arguments<'_>) -> Self {
+        let mut error = Self::explained(kind, format!("{waits} {why}"));
         error.0.names_addressee = true;
-        error.0.addressee = survey.first_addressee;
-        error.0.parts = survey.parts;
+        error.0.addressee = waits.first_addressee;
+        error.0.parts = waits.parts;
         error
     }
 

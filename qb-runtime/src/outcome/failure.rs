@@ -12,10 +12,10 @@ pub type BoxError = Box<dyn Error + Send + Sync + 'static>;
 ///
 /// Clones of one failure are equal; two failures that read alike are not.
 #[derive(Clone)]
-pub struct Failure(Arc<(Culprit, Cause)>);
+pub struct Failure(Arc<(FailureSite, Cause)>);
 
 /// Where a failure happened.
-pub struct Culprit {
+pub struct FailureSite {
     pub actor: ActorId,
     pub actor_type: Cow<'static, str>,
     /// The name given to this one actor, if any.
@@ -24,9 +24,9 @@ pub struct Culprit {
     pub event: Option<Cow<'static, str>>,
 }
 
-impl Culprit {
+impl FailureSite {
     /// In place of a type, for a failure in code that no live actor answers for.
-    pub const NOBODY: &str = "(no actor)";
+    pub const NO_ACTOR: &str = "(no actor)";
 }
 
 /// What went wrong.
@@ -60,7 +60,7 @@ impl fmt::Display for Cause {
 }
 
 impl Failure {
-    pub(crate) fn new(culprit: Culprit, cause: Cause) -> Self {
+    pub(crate) fn new(culprit: FailureSite, cause: Cause) -> Self {
         Self(Arc::new((culprit, cause)))
     }
 

@@ -9,15 +9,15 @@ mod names;
 mod notices;
 mod panic;
 mod run_report;
-mod survey;
+mod waits;
 
 pub use ask_error::{AskError, AskErrorKind};
 pub use dead_letter::{DeadLetter, DeadLetterReason};
 pub use exit::Exit;
-pub use failure::{BoxError, Cause, Culprit, Failure};
+pub use failure::{BoxError, Cause, Failure, FailureSite};
 pub use id::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
 pub use names::short_name;
 pub use notices::{ChildFailed, Terminated};
 pub use panic::{catch, record_panic_locations};
 pub use run_report::RunReport;
-pub use survey::{Addressee, Part, Survey, Wait};
+pub use waits::{Addressee, Part, Wait, Waits};

@@ -8,12 +8,12 @@ use std::{mem, thread};
 
 use super::Cause;
 
-struct Sighting {
+struct PanicRecord {
     message: Option<String>,
     location: Option<String>,
 }
 
-thread_local!(static LAST_PANIC: Cell<Option<Sighting>> = const { Cell::new(None) });
+thread_local!(static LAST_PANIC: Cell<Option<PanicRecord>> = const { Cell::new(None) });
 
 /// Chains a hook before the current one, once per process: a panic's payload does not say where it came from.
 pub fn record_panic_locations() {
@@ -25,11 +25,11 @@ pub fn record_panic_locations() {
     INSTALLED.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            let sighting = Sighting {
+            let record = PanicRecord {
                 message: info.payload_as_str().map(str::to_owned),
                 location: info.location().map(ToString::to_string),
             };
-            let _thread_is_ending = LAST_PANIC.try_with(|last| last.set(Some(sighting)));
+            let _thread_is_ending = LAST_PANIC.try_with(|last| last.set(Some(record)));
             previous(info);
         }));
     });
@@ -47,7 +47,7 @@ fn cause_of(payload: Box<dyn Any + Send>) -> Box<Cause> {
         .copied()
         .or(payload.downcast_ref::<String>().map(String::as_str));
     // `resume_unwind` skips the hook, so what the hook saw last may be another panic.
-    let sighting = LAST_PANIC
+    let record = LAST_PANIC
         .try_with(Cell::take)
         .ok()
         .flatten()
@@ -57,7 +57,7 @@ fn cause_of(payload: Box<dyn Any + Send>) -> Box<Cause> {
             .unwrap_or("(the panic's payload is not text)")
             .to_owned(),
         is_panic: true,
-        location: sighting.and_then(|seen| seen.location),
+        location: record.and_then(|seen| seen.location),
         source: None,
     };
     if let Err(second_payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {

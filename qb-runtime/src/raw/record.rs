@@ -16,30 +16,30 @@ pub trait Protocol: Sized + 'static {
     type Info: Sync;
     type Core;
     type Slot;
-    type Refusal;
+    type Rejection;
 }
 
 /// A value that can travel as a record. It ends in `deliver`, in `refuse`, or by being dropped.
 pub trait Payload<P: Protocol>: Send + Sized + 'static {
     const INFO: &'static P::Info;
     fn deliver(self, route: P::Route, core: &P::Core, slot: &P::Slot);
-    fn refuse(self, route: P::Route, why: &P::Refusal);
+    fn reject(self, route: P::Route, why: &P::Rejection);
 }
 
 /// The functions of one payload type. Each takes the address of the stored value, and moves it out.
-struct VTable<P: Protocol> {
+struct RecordVTable<P: Protocol> {
     size_in_queue: usize,
     stored_bytes: usize,
     info: &'static P::Info,
     deliver: unsafe fn(*const u8, P::Route, &P::Core, &P::Slot),
-    refuse: unsafe fn(*const u8, P::Route, &P::Refusal),
+    reject: unsafe fn(*const u8, P::Route, &P::Rejection),
     discard: unsafe fn(*const u8),
 }
 
 /// The table's address comes first, so the first word of a record is never zero.
 #[repr(C)]
 struct Header<P: Protocol> {
-    vtable: &'static VTable<P>,
+    vtable: &'static RecordVTable<P>,
     route: P::Route,
 }
 
@@ -75,9 +75,9 @@ unsafe fn load<M>(stored: *const u8) -> M {
     }
 }
 
-fn vtable<P: Protocol, M: Payload<P>>() -> &'static VTable<P> {
+fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
     &const {
-        VTable {
+        RecordVTable {
             size_in_queue: size_in_queue::<P, M>(),
             stored_bytes: stored_bytes::<M>(),
             info: M::INFO,
@@ -86,7 +86,7 @@ fn vtable<P: Protocol, M: Payload<P>>() -> &'static VTable<P> {
                 unsafe { load::<M>(stored) }.deliver(route, core, slot)
             },
             // SAFETY: as above.
-            refuse: |stored, route, why| unsafe { load::<M>(stored) }.refuse(route, why),
+            reject: |stored, route, why| unsafe { load::<M>(stored) }.reject(route, why),
             // SAFETY: as above.
             discard: |stored| drop(unsafe { load::<M>(stored) }),
         }
@@ -134,7 +134,7 @@ pub unsafe fn write<P: Protocol, M: Payload<P>>(
 /// Owns a payload that lies in memory borrowed for `'a`.
 pub struct Record<'a, P: Protocol> {
     pub route: P::Route,
-    vtable: &'static VTable<P>,
+    vtable: &'static RecordVTable<P>,
     stored: *const u8,
     memory: PhantomData<&'a ()>,
 }
@@ -217,10 +217,10 @@ impl<P: Protocol> Record<'_, P> {
         unsafe { (this.vtable.deliver)(this.stored, this.route, core, slot) }
     }
 
-    pub fn refuse(self, why: &P::Refusal) {
+    pub fn reject(self, why: &P::Rejection) {
         let this = ManuallyDrop::new(self);
         // SAFETY: as in `deliver`.
-        unsafe { (this.vtable.refuse)(this.stored, this.route, why) }
+        unsafe { (this.vtable.reject)(this.stored, this.route, why) }
     }
 }
 
@@ -232,7 +232,7 @@ impl<P: Protocol> Drop for Record<'_, P> {
 }
 
 /// A record on the heap, so that it can travel inside another payload.
-pub struct Packet<P: Protocol> {
+pub struct BoxedRecord<P: Protocol> {
     words: Vec<MaybeUninit<Word>>,
     /// Routes and payloads are `Send`, so this may be too.
     protocol: PhantomData<fn(P) -> P>,
@@ -243,26 +243,26 @@ pub struct Packet<P: Protocol> {
 struct Word([u8; WORD]);
 
 impl<P: Protocol> Record<'_, P> {
-    pub fn into_packet(self) -> Packet<P> {
+    pub fn into_boxed(self) -> BoxedRecord<P> {
         let mut words = vec![MaybeUninit::uninit(); self.size_in_queue() / WORD];
         // SAFETY: the vector has this record's size, and begins on a word.
         unsafe { self.write(words.as_mut_ptr().cast()) };
-        Packet {
+        BoxedRecord {
             words,
             protocol: PhantomData,
         }
     }
 }
 
-impl<P: Protocol> Packet<P> {
+impl<P: Protocol> BoxedRecord<P> {
     pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
         let words = mem::take(&mut ManuallyDrop::new(self).words);
-        // SAFETY: the packet is not dropped, so this is the record's only reading. `words` outlives `take`.
+        // SAFETY: the box is not dropped, so this is the record's only reading. `words` outlives `take`.
         take(unsafe { Record::read(words.as_ptr().cast()) })
     }
 }
 
-impl<P: Protocol> Drop for Packet<P> {
+impl<P: Protocol> Drop for BoxedRecord<P> {
     fn drop(&mut self) {
         // SAFETY: the record is still here, because `open` skips this drop.
         drop(unsafe { Record::<P>::read(self.words.as_ptr().cast()) });

@@ -1,9 +1,24 @@
 //! Where sockets join a core's loop. A core has no `Io` until its first socket.
 
 use std::any::Any;
+use std::cell::OnceCell;
 use std::time::Duration;
 
-use super::{Core, Pass};
+use super::message::protocol::Core;
+
+/// The settings of one pass of a core's loop.
+#[derive(Clone, Copy)]
+pub struct Pass {
+    /// The most records to take from each source, so that none starves another.
+    pub budget: usize,
+    /// Whether to read the clock and poll the sockets, which is too slow for every pass.
+    pub polls: bool,
+    /// For how many passes the inbox waits while the engine has work of its own. Internal events go first, so that an
+    /// outside thread's next send does not overtake them.
+    pub max_inbox_delay: u32,
+    /// Which inbound lane to read first.
+    pub first_lane: usize,
+}
 
 pub trait Io: Any {
     /// Its share of a pass: it reads, calls actors and flushes. Returns how much of the budget it used.
@@ -12,35 +27,21 @@ pub trait Io: Any {
     /// Whether `step` would do anything without another `poll`.
     fn has_work(&self, core: &Core) -> bool;
 
-    /// Waits up to `timeout` for news from the system, or for the waker given to `Core::set_io`. It calls no actor.
+    /// Waits up to `timeout` for a socket to be ready, or for the waker given to `Core::set_io`. It calls no actor.
     fn poll(&self, core: &Core, timeout: Option<Duration>);
 }
 
-impl Core {
-    /// For a core that is spinning.
+#[derive(Default)]
+pub struct IoDriver(OnceCell<Box<dyn Io>>);
+
+impl IoDriver {
     #[inline]
-    pub fn poll_io(&self) {
-        if let Some(io) = self.io.get() {
-            io.poll(self, Some(Duration::ZERO));
-        }
-    }
-}
-
-#[cfg(feature = "net")]
-impl Core {
-    #[inline]
-    pub fn io<T: Io>(&self) -> Option<&T> {
-        (&**self.io.get()? as &dyn Any).downcast_ref()
+    pub fn get(&self) -> Option<&dyn Io> {
+        self.0.get().map(Box::as_ref)
     }
 
-    /// From here on the core sleeps in `io`, and `waker` ends that sleep, or the next one if it comes early.
-    pub fn set_io(&self, io: impl Io, waker: std::task::Waker) {
-        assert!(self.io.set(Box::new(io)).is_ok(), "a core has one poller");
-        self.port.inbox.set_poller(waker);
-    }
-
-    /// Whether the next pass has events to deliver.
-    pub fn has_queued_events(&self) -> bool {
-        !self.local.is_empty() || !self.mail.borrow().is_empty() || self.lanes.has_input()
+    #[cfg(feature = "net")]
+    pub fn set(&self, io: impl Io) {
+        assert!(self.0.set(Box::new(io)).is_ok(), "a core has one poller");
     }
 }

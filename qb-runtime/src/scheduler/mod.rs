@@ -1,74 +1,55 @@
 //! One core's state and its `step`, and the little that cores share. It knows no actor types and starts no threads.
+//!
+//! A file is either a *part* of a core, which keeps its fields private and does not import `Core`, or an `impl Core`
+//! that makes the parts work together on one topic.
 
-mod admission;
-mod agenda;
-mod backlog;
-mod birth;
-mod chores;
-mod clock;
-mod closing;
 mod core;
-mod courtesy;
-mod dispatch;
-mod dynamic;
-mod ending;
-mod entries;
-mod errand;
-mod failing;
-mod fan_out;
-mod heirs;
-mod hooks;
-mod ids;
-mod inbox;
+mod deferred;
+mod delivery;
 mod io;
-mod kind;
-mod lanes;
-mod log_limit;
+mod lifecycle;
 mod message;
-mod milestones;
-mod names;
-mod observer;
-mod parker;
-mod port;
-mod post;
-mod refusal;
-pub mod requests;
-mod return_path;
+mod observe;
+mod registry;
 mod shared;
-mod shutdown;
-mod slot;
+mod slots;
 mod step;
 mod tasks;
 #[cfg(test)]
 mod tests;
-mod timers;
-mod tombstones;
-mod vitals;
+mod time;
+mod transport;
+mod turn;
+mod turn_end;
 
 pub use self::core::{Core, Current};
-pub use admission::Denied;
-pub use agenda::{Agenda, Alarm};
-pub use birth::{Origin, abandon, launch};
-pub use chores::Chore;
-pub use clock::{Clock, Time};
-pub use courtesy::offer_cpu;
-pub use dynamic::Dynamic;
-pub use errand::{errand, kill, stop};
-pub use hooks::{Family, Supervisor};
+pub use deferred::Deferred;
+pub use delivery::send::{send, send_from};
 #[cfg(feature = "net")]
 pub use io::Io;
-pub use kind::{ActorHooks, Handler, Kind, Role, Signal, Variant};
-pub use message::{Class, Info, Parcel, Record, Route, Wire};
-pub use milestones::Milestone;
-pub use names::Names;
-pub use observer::{Observer, Sighting};
-pub use parker::Parker;
-pub use port::Port;
-pub use post::{post, post_from};
-pub use refusal::Refusal;
-pub use return_path::{Mailbox, Nudge, Promise, ReturnPath};
-pub use shared::{OnPanic, Settings, Shared};
-pub use shutdown::{Shutdown, Stage};
-pub use slot::{Phase, Slot};
-pub use step::{MAX_BUDGET, Pass, Progress};
-pub use vitals::{Pulse, Vitals};
+pub use io::Pass;
+pub use lifecycle::shutdown::Shutdown;
+pub use lifecycle::spawn::{SpawnOptions, abandon, spawn_reserved};
+pub use lifecycle::supervisor::Supervisor;
+pub use message::control::{
+    kill, run_now_or_on_core_of, run_on_core_of, run_on_live_core_of, stop,
+};
+pub use message::dynamic::Dynamic;
+pub use message::header::{Class, Info, Route};
+pub use message::protocol::{CoreProtocol, PooledRecord};
+pub use message::rejection::Rejection;
+pub use message::reply::Promise;
+pub use message::reply_to::{ReplyMailbox, ReplyTo, Signal, Wakeup};
+pub use observe::metrics::{Metrics, TurnSample};
+#[cfg(feature = "testkit")]
+pub use observe::observer::Observer;
+pub use observe::observer::TraceEvent;
+pub use observe::spans::{current_or_new_span, current_span, in_span};
+pub use registry::Registry;
+pub use shared::{OnPanic, Settings, Shared, Stage};
+pub use slots::links::{LifecycleEvent, RestartGroup};
+pub use slots::slot::CoreSlot;
+pub use slots::vtable::{ActorHooks, Handler, Role, VTable, Variant};
+pub use step::{MAX_BUDGET, Progress};
+pub use transport::inbox::Denied;
+pub use transport::port::Port;

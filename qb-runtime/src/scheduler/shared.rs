@@ -1,15 +1,20 @@
 //! What the cores and handles of one engine have in common.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
-use super::{Agenda, Clock, Current, Family, Names, Observer, Port, Sighting, Stage};
-use crate::outcome::{ActorId, Cause, Culprit, DeadLetter, Failure, RunReport, catch};
+use super::observe::observer::{Observer, TraceEvent};
+use super::registry::Registry;
+use super::slots::ids::is_from_earlier_engine;
+use super::slots::links::RestartGroup;
+use super::transport::port::Port;
+use crate::outcome::{ActorId, DeadLetter, Failure, MAX_PORTS, RunReport};
+use crate::sys::{Clock, Executor};
 
 /// What a panic in an actor without a supervisor takes down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,22 +55,53 @@ impl Default for Settings {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Running,
+    /// Nothing new comes in from outside, and intervals and ticks are over. Work in progress goes on.
+    Draining,
+    /// Every actor has been told to stop, and no new one starts.
+    Stopping,
+    Killing,
+    Closed,
+}
+
+impl Stage {
+    const ALL: [Self; 5] = [
+        Self::Running,
+        Self::Draining,
+        Self::Stopping,
+        Self::Killing,
+        Self::Closed,
+    ];
+}
+
+/// By the number of the port.
+static PORT_OWNERS: [RwLock<Option<PortOwner>>; MAX_PORTS] =
+    [const { RwLock::new(None) }; MAX_PORTS];
+
+struct PortOwner {
+    engine: Weak<Shared>,
+    core: usize,
+    floors: Arc<[u32]>,
+}
+
 pub struct Shared {
     pub ports: Box<[&'static Port]>,
     pub settings: Settings,
     pub clock: Clock,
     /// Set for a simulated engine, which also runs the asks that are made outside its cores.
-    pub simulation: Option<Arc<Agenda>>,
-    /// The actors that the engine supervises.
-    pub family: Arc<Family>,
-    pub names: Arc<Names>,
+    pub simulation: Option<Arc<Executor>>,
+    /// The supervised top-level actors.
+    pub restart_group: Arc<RestartGroup>,
+    pub names: Arc<Registry>,
     stage: AtomicU8,
     /// Actors that the engine spawned and that have not ended. Every other actor has one of them above it.
     roots: CachePadded<AtomicUsize>,
     next_core: AtomicUsize,
     report: Mutex<RunReport>,
     /// Woken when the stage changes or the last root ends.
-    overseer: Mutex<Option<Waker>>,
+    monitor: Mutex<Option<Waker>>,
 }
 
 impl Shared {
@@ -73,30 +109,66 @@ impl Shared {
     pub fn new(
         cores: usize,
         settings: Settings,
-        simulation: Option<Arc<Agenda>>,
+        simulation: Option<Arc<Executor>>,
     ) -> Option<Arc<Self>> {
         crate::outcome::record_panic_locations();
         let shared = Arc::new(Self {
-            ports: Port::rent(cores)?,
+            ports: Port::acquire(cores)?,
             settings,
             clock: simulation
                 .as_ref()
-                .map_or_else(Clock::real, |agenda| agenda.clock.clone()),
+                .map_or_else(Clock::real, |executor| executor.clock.clone()),
             simulation,
-            family: Arc::default(),
+            restart_group: Arc::default(),
             names: Arc::default(),
             stage: AtomicU8::new(Stage::Running as u8),
             roots: CachePadded::default(),
             next_core: AtomicUsize::new(0),
             report: Mutex::default(),
-            overseer: Mutex::default(),
+            monitor: Mutex::default(),
         });
-        shared
-            .ports
-            .iter()
-            .enumerate()
-            .for_each(|(core, port)| port.move_in(&shared, core));
+        for core in 0..cores {
+            shared.open_port(core);
+        }
         Some(shared)
+    }
+
+    pub(super) fn open_port(self: &Arc<Self>, core: usize) {
+        let port = self.ports[core];
+        let (engine, floors) = (Arc::downgrade(self), port.ids.lock().floors());
+        *PORT_OWNERS[port.number].write() = Some(PortOwner {
+            engine,
+            core,
+            floors,
+        });
+        port.open();
+    }
+
+    /// The engine that made `id` and the index of its core, while any handle to that engine lives.
+    pub fn of(id: ActorId) -> Option<(Arc<Self>, usize)> {
+        let owner = PORT_OWNERS[id.port()].read();
+        let owner = owner
+            .as_ref()
+            .filter(|owner| !is_from_earlier_engine(&owner.floors, id))?;
+        Some((owner.engine.upgrade()?, owner.core))
+    }
+
+    /// The index of the core of `id`, whose engine is running.
+    #[cfg(feature = "testkit")]
+    pub fn core_of(id: ActorId) -> usize {
+        PORT_OWNERS[id.port()]
+            .read()
+            .as_ref()
+            .map_or(0, |owner| owner.core)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn observe<'a>(&self, event: impl FnOnce() -> TraceEvent<'a>) {
+        if cfg!(feature = "testkit")
+            && let Some(observer) = &self.settings.observer
+        {
+            observer.record(event());
+        }
     }
 
     #[track_caller]
@@ -113,7 +185,7 @@ impl Shared {
     pub fn next_core(&self) -> usize {
         let mut in_turn = (0..self.ports.len())
             .map(|_| self.next_core.fetch_add(1, Ordering::Relaxed) % self.ports.len());
-        let is_alive = |&core: &usize| !self.ports[core].vitals.has_failed.load(Ordering::Relaxed);
+        let is_alive = |&core: &usize| !self.ports[core].metrics.has_failed.load(Ordering::Relaxed);
         in_turn
             .find(is_alive)
             .or_else(|| (0..self.ports.len()).find(is_alive))
@@ -130,11 +202,11 @@ impl Shared {
     }
 
     pub fn begin_shutdown(&self) {
-        self.ports
-            .iter()
-            .for_each(|port| port.inbox.refuse_events());
+        for port in &self.ports {
+            port.inbox.refuse_events();
+        }
         self.advance_to(Stage::Draining);
-        self.wake_overseer();
+        self.wake_monitor();
     }
 
     /// Returns `false` once the engine is shutting down.
@@ -149,7 +221,7 @@ impl Shared {
 
     pub(super) fn remove_root(&self) {
         if self.roots.fetch_sub(1, Ordering::SeqCst) == 1 {
-            self.wake_overseer();
+            self.wake_monitor();
         }
     }
 
@@ -157,12 +229,14 @@ impl Shared {
         self.roots.load(Ordering::SeqCst) > 0
     }
 
-    pub fn set_overseer(&self, waker: Waker) {
-        *self.overseer.lock() = Some(waker);
+    pub fn set_monitor(&self, waker: Waker) {
+        *self.monitor.lock() = Some(waker);
     }
 
-    pub fn wake_overseer(&self) {
-        self.overseer.lock().iter().for_each(Waker::wake_by_ref);
+    pub fn wake_monitor(&self) {
+        if let Some(monitor) = &*self.monitor.lock() {
+            monitor.wake_by_ref();
+        }
     }
 
     pub fn add_to_report(&self, failure: Failure) {
@@ -172,74 +246,12 @@ impl Shared {
     pub fn report(&self) -> RunReport {
         self.report.lock().clone()
     }
-
-    /// To `tracing` if it listens, else to standard error: a failure is never silent.
-    pub fn log_failure(&self, failure: &Failure) {
-        if !Self::trace_failure(failure) {
-            eprintln!("qb: {}", failure.to_string().escape_debug());
-        }
-    }
-
-    fn trace_failure(failure: &Failure) -> bool {
-        let (actor, id, core, event) = (
-            failure.actor_name(),
-            failure.actor(),
-            failure.core(),
-            failure.event(),
-        );
-        let (cause, location) = (failure.message(), failure.location());
-        catch(|| {
-            tracing::error!(target: "qb", actor, %id, core, event, cause, location, "actor failed");
-            tracing::enabled!(target: "qb", tracing::Level::ERROR)
-        })
-        .unwrap_or(false)
-    }
-
-    /// Logs the failure and calls the hook.
-    pub fn announce_failure(&self, failure: &Failure) {
-        self.observe(|| Sighting::Failure(failure));
-        let Some(hook) = &self.settings.on_failure else {
-            return self.log_failure(failure);
-        };
-        Self::trace_failure(failure);
-        let call = || catch(|| hook(failure));
-        if let Err(cause) = Current::with(|core| core.map_or_else(call, |core| core.aside(call))) {
-            self.log_failure(&Self::stray(failure.actor(), failure.core(), None, *cause));
-        }
-    }
-
-    /// For a failure that no live actor answers for.
-    pub fn report_stray(
-        &self,
-        about: ActorId,
-        core: usize,
-        event: Option<&'static str>,
-        cause: Cause,
-    ) {
-        let failure = Self::stray(about, core, event, cause);
-        self.announce_failure(&failure);
-        self.add_to_report(failure);
-    }
-
-    pub fn stray(
-        actor: ActorId,
-        core: usize,
-        event: Option<&'static str>,
-        cause: Cause,
-    ) -> Failure {
-        let culprit = Culprit {
-            actor,
-            actor_type: Culprit::NOBODY.into(),
-            name: None,
-            core,
-            event: event.map(Into::into),
-        };
-        Failure::new(culprit, cause)
-    }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.ports.iter().for_each(|port| port.move_out());
+        for port in &self.ports {
+            port.release();
+        }
     }
 }

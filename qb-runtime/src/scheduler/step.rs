@@ -1,28 +1,16 @@
-//! One pass of a core's loop. Both drivers call it; they differ only in when, and with what `Pass`.
+//! One pass of a core's loop. The engine and the simulator both call it; they differ only in when, and with what `Pass`.
 
-use std::ops::{Bound, ControlFlow};
-use std::time::Instant;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
-use super::{Core, Info, Phase, Route, Stage};
-use crate::outcome::ActorId;
+use super::core::Core;
+use super::io::Pass;
+use super::turn::TurnContext;
 
 /// The largest budget worth giving: beyond it, batching gains nothing.
 pub const MAX_BUDGET: usize = 1024;
 /// What an idle core keeps of the queue memory that a burst left behind.
 const SPARE_SEGMENTS: usize = 16;
-
-#[derive(Clone, Copy)]
-pub struct Pass {
-    /// The most records to take from each source, so that none starves another.
-    pub budget: usize,
-    /// Whether to look for what only the clock or the system can tell.
-    pub looks_around: bool,
-    /// For how many passes new mail lets the engine's own work go first. That work is usually the older, and a thread
-    /// that has had a reply is surprised to overtake what the replier sent.
-    pub patience: u32,
-    /// Which inbound lane to read first.
-    pub first_lane: usize,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
@@ -39,22 +27,22 @@ impl Core {
     pub fn step(&self, pass: Pass) -> Progress {
         let budget = pass.budget;
         let mut most = 0;
-        self.review_tracing();
-        if self.port.inbox.has_kills() || self.port.wants_attention() {
-            self.attend();
+        self.update_tracing();
+        if self.port.inbox.has_kills() || self.port.is_interrupted() {
+            self.run_deferred();
             most = 1;
         }
         most = most.max(self.read_lanes(budget, pass.first_lane));
-        if pass.looks_around {
+        if pass.polls {
             most = most.max(self.fire_timers(budget));
         }
-        if !self.catching_up.borrow().is_empty() {
-            most = most.max(self.catch_up(budget));
+        if self.queues.has_ready_actors() {
+            most = most.max(self.read_backlogs(budget));
         }
-        if !self.local.is_empty() {
+        if !self.queues.local().is_empty() {
             most = most.max(self.read_local(budget));
         }
-        most = most.max(self.read_mail(pass, most == budget));
+        most = most.max(self.read_inbox(pass, most == budget));
         let ticked = self.has_tickers() && self.tick();
         if let Some(io) = self.io.get() {
             most = most.max(io.step(self, pass));
@@ -68,10 +56,28 @@ impl Core {
         }
     }
 
+    /// Returns the most records that one lane gave.
+    #[inline]
+    fn read_lanes(&self, budget: usize, first: usize) -> usize {
+        self.lanes.read_each(first, |lane, is_streaming| {
+            self.run_batch(|| {
+                let mut read = 0;
+                loop {
+                    let more = lane.drain_batch(budget - read, |record| self.dispatch(record));
+                    read += more;
+                    // Looking for a batch behind a lone one costs a cache miss, which would delay the answer to it.
+                    if more == 0 || read == budget || !is_streaming {
+                        return read;
+                    }
+                }
+            })
+        })
+    }
+
     #[inline(never)]
     fn read_local(&self, budget: usize) -> usize {
-        self.contained(|| {
-            self.local.drain(budget, |record| {
+        self.run_batch(|| {
+            self.queues.local().drain(budget, |record| {
                 self.dispatch(record);
                 ControlFlow::Continue(())
             })
@@ -79,19 +85,17 @@ impl Core {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn read_mail(&self, pass: Pass, has_other_work: bool) -> usize {
-        if self.mail.borrow().is_empty() {
+    fn read_inbox(&self, pass: Pass, is_saturated: bool) -> usize {
+        if self.queues.mail().is_empty() {
             if !self.port.inbox.has_mail() {
                 return 0;
             }
-            if self.mail_waited.get() < pass.patience && (has_other_work || self.lanes.has_input())
+            if (is_saturated || self.lanes.has_input())
+                && self.queues.delay_inbox(pass.max_inbox_delay)
             {
-                self.mail_waited.set(self.mail_waited.get() + 1);
                 return 1;
             }
-            self.mail_waited.set(0);
-            self.had_mail.set(true);
-            self.port.inbox.take_mail(&mut self.mail.borrow_mut());
+            self.queues.take_mail(&self.port.inbox);
         }
         self.dispatch_mail(pass.budget)
     }
@@ -99,10 +103,10 @@ impl Core {
     #[inline(never)]
     fn dispatch_mail(&self, budget: usize) -> usize {
         let awake_lanes = self.lanes.awake_count();
-        self.contained(|| {
-            self.mail.borrow().drain(budget, |record| {
+        self.run_batch(|| {
+            self.queues.mail().drain(budget, |record| {
                 self.dispatch(record);
-                // What a lane held when it woke was sent before the mail behind it.
+                // If that record woke a lane, the lane's records are older than the rest of the mail, and go first.
                 if self.lanes.awake_count() == awake_lanes {
                     ControlFlow::Continue(())
                 } else {
@@ -112,65 +116,21 @@ impl Core {
         })
     }
 
-    pub fn set_ticking(&self, actor: ActorId, ticking: bool) {
-        let mut tickers = self.tickers.borrow_mut();
-        if ticking {
-            tickers.insert(actor)
-        } else {
-            tickers.remove(&actor)
-        };
-    }
-
-    #[inline]
-    pub fn has_tickers(&self) -> bool {
-        !self.tickers.borrow().is_empty()
-    }
-
-    /// Returns whether any actor ticked.
-    fn tick(&self) -> bool {
-        if self.is_overloaded() || self.shared.stage() != Stage::Running {
-            return false;
-        }
-        let (mut after, mut ticked) = (Bound::Unbounded, false);
-        while let Some(id) = {
-            self.tickers
-                .borrow()
-                .range((after, Bound::Unbounded))
-                .next()
-                .copied()
-        } {
-            after = Bound::Excluded(id);
-            if let Some(slot) = self
-                .slot(id)
-                .filter(|slot| slot.phase.get() == Phase::Running)
-                && let Some(on_tick) = slot.body.kind().actor.as_ref().and_then(|actor| actor.tick)
-            {
-                ticked = true;
-                self.begin_turn(Route::to(id), Info::NO_EVENT);
-                self.run_turn(|| {
-                    on_tick(id, slot);
-                    self.review(id, slot);
-                });
-            }
-        }
-        ticked
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_pass(&self) {
-        self.act_for(None, None, Info::NO_EVENT);
-        // The simulator publishes them itself.
+        self.switch_turn(TurnContext::NONE);
+        // The simulator publishes lanes itself, at seeded moments.
         if !(cfg!(feature = "testkit") && self.shared.simulation.is_some()) {
             self.lanes.flush();
         }
-        self.stamp_timers();
-        self.review_overload();
+        self.timers.start_armed(&self.slots, &self.shared.clock);
+        self.update_overload();
     }
 
     /// Whether anything came through the inbox since the last call.
     #[inline]
     pub fn take_had_mail(&self) -> bool {
-        self.had_mail.take()
+        self.queues.take_had_mail()
     }
 
     /// Whether another thread has sent anything. It is cheap enough to spin on.
@@ -182,20 +142,26 @@ impl Core {
     /// Whether a pass would find something to do, timers and ticks aside.
     #[inline]
     pub fn has_work(&self) -> bool {
-        !self.local.is_empty()
-            || self.port.wants_attention()
-            || !self.mail.borrow().is_empty()
-            || !self.catching_up.borrow().is_empty()
+        self.queues.has_records()
+            || self.port.is_interrupted()
+            || self.queues.has_ready_actors()
             || self.is_overloaded() != self.measure_overload()
             || self.has_input()
             || self.io.get().is_some_and(|io| io.has_work(self))
     }
 
+    /// Polls the sockets without waiting, for a core that is spinning.
+    #[inline]
+    pub fn poll_io(&self) {
+        if let Some(io) = self.io.get() {
+            io.poll(self, Some(Duration::ZERO));
+        }
+    }
+
     /// Sleeps until there is input or `deadline` passes. The core must have no work.
     pub fn park(&self, deadline: Option<Instant>) {
         if self.lanes.put_to_sleep(0) {
-            self.local.trim(SPARE_SEGMENTS);
-            self.mail.borrow().trim(SPARE_SEGMENTS);
+            self.queues.trim(SPARE_SEGMENTS);
             match self.io.get() {
                 None => self.port.inbox.park(deadline, SPARE_SEGMENTS),
                 Some(io) => self.port.inbox.park_in_poller(SPARE_SEGMENTS, || {
@@ -205,5 +171,35 @@ impl Core {
                 }),
             }
         }
+    }
+}
+
+#[cfg(feature = "net")]
+impl Core {
+    #[inline]
+    pub fn io<T: super::io::Io>(&self) -> Option<&T> {
+        (self.io.get()? as &dyn std::any::Any).downcast_ref()
+    }
+
+    /// From here on the core sleeps in `io`. `waker` ends that sleep, or the next one if it comes early.
+    pub fn set_io(&self, io: impl super::io::Io, waker: std::task::Waker) {
+        self.io.set(io);
+        self.port.inbox.set_poller(waker);
+    }
+
+    /// Whether the next pass has events to deliver.
+    pub fn has_queued_events(&self) -> bool {
+        self.queues.has_records() || self.lanes.has_input()
+    }
+}
+
+#[cfg(feature = "testkit")]
+impl Core {
+    pub fn has_unpublished(&self) -> bool {
+        self.lanes.has_unpublished()
+    }
+
+    pub fn publish_one(&self) {
+        self.lanes.publish_one();
     }
 }

@@ -1,120 +1,94 @@
-//! Async handlers. Each owns its actor until it ends, and the core polls it between other records.
+//! Async handlers. Each runs as a task that owns its actor until it ends, and the core polls it between records.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::Context;
+use std::task::{Poll, Wake};
 
-use super::core::SavedTurn;
-use super::{Chore, Core, Phase, errand};
-use crate::outcome::{ActorId, Exit, catch};
+use super::core::Core;
+use super::lifecycle::state::{State, Transition};
+use super::message::control::run_on_live_core_of;
+use super::slots::task::Task;
+use crate::outcome::{ActorId, catch};
 use crate::raw::PooledFuture;
+use crate::sys::WakeFlag;
 
-pub struct Task {
-    future: PooledFuture,
-    turn: SavedTurn,
-}
-
-/// Made once per actor, and used for all its tasks.
-pub struct TaskWaker {
-    bell: Arc<Bell>,
-    waker: Waker,
-}
-
-struct Bell {
+/// An actor's waker. It asks for one poll, however often it is called before that poll.
+struct TaskWaker {
     actor: ActorId,
-    /// A poll is on its way. Clearing it with a swap acquires what the wakers before it wrote.
-    is_rung: AtomicBool,
+    flag: WakeFlag,
 }
 
-impl Wake for Bell {
+impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_rung.swap(true, Ordering::AcqRel) {
-            let actor = self.actor;
-            errand(actor, move |core| {
-                core.into_iter().for_each(|core| core.answer_bell(actor))
+        if self.flag.set() {
+            let waker = self.clone();
+            run_on_live_core_of(self.actor, move |core| {
+                waker.flag.clear();
+                core.poll_task(waker.actor);
             });
         }
     }
 }
 
 impl Core {
-    /// Called from the actor's turn. The first poll comes when that turn has returned the actor to its slot.
+    /// Called in the actor's turn. The first poll comes when that turn has returned the actor to its slot.
     #[inline]
     pub fn begin_task(&self, id: ActorId, future: PooledFuture) {
-        let slot = self.slot(id).expect("an actor that is running has a slot");
-        slot.enter(Phase::Busy);
-        *slot.ensure_extra().task.borrow_mut() = Some(Task {
+        let slot = self
+            .slots
+            .get(id)
+            .expect("an actor that is running has a slot");
+        slot.close();
+        slot.apply(Transition::BeginTask);
+        slot.extend().task.set(Task {
             future,
-            turn: self.saved_turn(),
+            turn: self.turn.context(),
         });
-        self.port.vitals.in_flight.add(1);
-        self.unpolled_task.set(Some(id));
-        self.port.set_attention(true);
-    }
-
-    /// The actor whose task is being polled, if `waker` is that task's own and not a combinator's.
-    #[inline]
-    pub fn task_of_waker(&self, waker: &Waker) -> Option<ActorId> {
-        self.turn
-            .awaiting
-            .get()
-            .filter(|_| waker.data() == self.turn.waker_data.get())
-    }
-
-    fn answer_bell(&self, id: ActorId) {
-        if let Some(extra) = self.slot(id).and_then(|slot| slot.extra())
-            && let Some(waker) = extra.task_waker.get()
-        {
-            waker.bell.is_rung.swap(false, Ordering::AcqRel);
-            self.poll_task(id);
-        }
+        self.port.metrics.in_flight.add(1);
+        self.turn.set_unpolled_task(id);
+        self.port.set_interrupt(true);
     }
 
     pub fn poll_task(&self, id: ActorId) {
-        let Some((slot, extra)) = self.slot(id).and_then(|slot| Some((slot, slot.extra()?))) else {
+        let Some((slot, extension)) = self
+            .slots
+            .get(id)
+            .and_then(|slot| Some((slot, slot.extension()?)))
+        else {
             return;
         };
-        // No user code can reach it: a task is cancelled, begun and polled only between turns.
-        let mut place = extra.task.borrow_mut();
+        // No user code can reach the task: it is begun, polled and cancelled only between turns.
+        let mut place = extension.task.borrow_mut();
         let Some(task) = &mut *place else { return };
-        let TaskWaker { waker, .. } = extra.task_waker.get_or_init(|| {
-            let bell = Arc::new(Bell {
+        let waker = extension.task.waker(|| {
+            Arc::new(TaskWaker {
                 actor: id,
-                is_rung: AtomicBool::new(false),
-            });
-            TaskWaker {
-                waker: bell.clone().into(),
-                bell,
-            }
+                flag: WakeFlag::default(),
+            })
+            .into()
         });
 
-        self.set_turn(task.turn);
-        if self.is_inspected() {
-            self.inspect_turn_from(slot);
+        self.turn.set(task.turn);
+        if self.slots.is_inspected() {
+            self.inspect_resumed_turn(slot);
         }
-        self.turn.awaiting.set(Some(id));
-        self.turn.waker_data.set(waker.data());
-        let polled = catch(|| task.future.poll(&mut Context::from_waker(waker)));
-        self.turn.awaiting.set(None);
-        match polled {
+        let poll = || catch(|| task.future.poll(&mut Context::from_waker(waker)));
+        match self.turn.while_polling(id, waker, poll) {
             Ok(Poll::Pending) => {}
-            // The ending that follows drops the task, where a second panic is contained.
+            // The actor now stops, which drops the task and catches a second panic.
             Err(cause) => self.fail_turn(*cause),
             Ok(Poll::Ready(())) => {
                 *place = None;
-                self.port.vitals.in_flight.add(-1);
-                if slot.started.get() && !self.has_failed_turn() {
-                    slot.phase.set(Phase::Running);
-                    self.review_waiting(id, slot, &extra);
+                self.port.metrics.in_flight.add(-1);
+                if slot.state() == State::Busy && !self.turn.has_failed() {
+                    slot.apply(Transition::Return);
+                    self.reschedule_backlog(id, slot, &extension.backlog);
                 } else {
                     self.resume(id, slot);
-                }
-                if slot.phase.get() == Phase::Running && extra.stops_after_task.take() {
-                    self.add_chore(Chore::End(id, Exit::Stopped));
                 }
             }
         }

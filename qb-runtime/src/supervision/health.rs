@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::policy::HealthCheck;
 use crate::outcome::{ActorId, Cause};
 use crate::raw::Payload;
-use crate::scheduler::{Class, Core, Info, Refusal, Route, Slot, Wire};
+use crate::scheduler::{Class, Core, CoreProtocol, CoreSlot, Info, Rejection, Route};
 
 pub fn check_later(core: &Core, actor: ActorId, check: HealthCheck) {
     call_after(core, actor, check.every, move |core| {
@@ -25,9 +25,9 @@ fn call_after(
     delay: Duration,
     call: impl FnOnce(&Core) + 'static,
 ) -> Option<ActorId> {
-    let actor_slot = core.slot(actor)?;
+    let actor_slot = core.slots.get(actor)?;
     let (timer, slot) = core.call_after(delay, call);
-    core.adopt(actor, actor_slot, timer, slot);
+    core.slots.adopt(actor, actor_slot, timer, slot);
     Some(timer)
 }
 
@@ -37,16 +37,16 @@ struct Ping {
     check: HealthCheck,
 }
 
-impl Payload<Wire> for Ping {
+impl Payload<CoreProtocol> for Ping {
     const INFO: &'static Info = &Info::unnamed(Class::Notice);
 
-    fn deliver(self, route: Route, core: &Core, _: &Slot) {
+    fn deliver(self, route: Route, core: &Core, _: &CoreSlot) {
         // Without its deadline it was meant for an earlier value.
-        if core.slot(self.deadline).is_some() {
+        if core.slots.get(self.deadline).is_some() {
             core.remove(self.deadline);
             check_later(core, route.target, self.check);
         }
     }
 
-    fn refuse(self, _: Route, _: &Refusal) {}
+    fn reject(self, _: Route, _: &Rejection) {}
 }

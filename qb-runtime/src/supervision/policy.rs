@@ -5,6 +5,31 @@ use crate::ask::Backoff;
 /// What follows the failure of a supervised actor. Whatever the policy, its panic never stops its core.
 ///
 /// A restart keeps the address, the name, the watchers and the waiting events. The event that failed is not retried.
+///
+/// # Example
+#[doc = with_prelude!()]
+/// #[event(reply = u64)]
+/// struct Crash;
+///
+/// #[actor]
+/// struct Fragile;
+///
+/// #[actor]
+/// impl Fragile {
+///     #[on]
+///     fn crash(&self, _: Crash) -> Result<u64, qb_runtime::BoxError> {
+///         Err("out of order".into())
+///     }
+/// }
+///
+/// let engine = Engine::builder().start()?;
+/// let policy = Restart::on_failure().limit(1, Duration::from_secs(60));
+/// let fragile = engine.supervise(policy, || Fragile);
+/// assert!(fragile.ask(Crash).wait().is_err()); // restarts
+/// assert!(fragile.ask(Crash).wait().is_err()); // is past its limit
+/// assert!(fragile.stopped().wait()?.failure().is_some());
+/// assert_eq!(engine.stats().restarts(), 1);
+#[doc = end_example!()]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Restart {
@@ -85,6 +110,14 @@ impl Restart {
     /// Pauses before each restart, for longer as failures follow each other.
     ///
     /// The pause begins again at its shortest once a value has lived for the limit's window.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// # use std::time::Duration;
+    /// let pauses = qb_runtime::Backoff::exponential(Duration::from_millis(10), Duration::from_secs(5));
+    /// let patient = engine.supervise(Restart::on_failure().backoff(pauses), || Counter(1));
+    /// assert_eq!(patient.ask(Get).wait()?, 1);
+    #[doc = end_example!()]
     pub const fn backoff(self, backoff: Backoff) -> Self {
         Self {
             backoff: Some(backoff),

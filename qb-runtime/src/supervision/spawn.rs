@@ -3,28 +3,22 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Restart;
-use super::supervisor::{Construct, Guardian, Membership};
-use crate::actor::{Actor, Addr, Body, Ctx, EngineHandle, Slot};
+use super::policy::Restart;
+use super::supervisor::{Construct, Membership, PolicySupervisor};
+use crate::actor::{Actor, ActorValue, Addr, Ctx, EngineHandle, Slot};
 use crate::outcome::ActorId;
 use crate::raw::Pooled;
-use crate::scheduler::{Core, Current, Family, Supervisor, errand};
+use crate::scheduler::{Core, RestartGroup, Supervisor, run_now_or_on_core_of};
 
 fn construct_with<A: Actor>(mut factory: impl FnMut() -> A + 'static) -> Construct {
-    Box::new(move |slot| slot.body.put(Pooled::new(Body(factory()))))
+    Box::new(move |slot| slot.value.put(Pooled::new(ActorValue(factory()))))
 }
 
-/// A parent that has ended has a family that nobody else is in.
-fn family_of(core: Option<&Core>, parent: ActorId) -> Arc<Family> {
-    let slot = core.and_then(|core| core.slot(parent));
-    slot.map(|slot| {
-        slot.ensure_extra()
-            .family
-            .borrow_mut()
-            .get_or_insert_default()
-            .clone()
-    })
-    .unwrap_or_default()
+/// If the parent has ended, the child gets a restart group of its own.
+fn restart_group_of(core: Option<&Core>, parent: ActorId) -> Arc<RestartGroup> {
+    let slot = core.and_then(|core| core.slots.get(parent));
+    slot.map(|slot| slot.extend().links().restart_group())
+        .unwrap_or_default()
 }
 
 impl<A: Actor> Slot<A> {
@@ -37,7 +31,7 @@ impl<A: Actor> Slot<A> {
         self.supervise_through(|supervisor| supervisor, policy, factory)
     }
 
-    /// `wrap` may put something of its own between the core and the actor's supervisor.
+    /// `wrap` may decorate the actor's supervisor, as a pool does.
     pub(crate) fn supervise_through(
         mut self,
         wrap: impl FnOnce(Rc<dyn Supervisor>) -> Rc<dyn Supervisor> + Send + 'static,
@@ -45,36 +39,32 @@ impl<A: Actor> Slot<A> {
         factory: impl FnMut() -> A + Send + 'static,
     ) -> Addr<A> {
         let addr = self.addr();
-        let Some(parent) = self.origin().parent else {
-            let family = self.engine.family.clone();
-            return self.supervise_in(family, wrap, policy, factory);
+        let Some(parent) = self.options().parent else {
+            let group = self.engine.restart_group.clone();
+            return self.supervise_in(group, wrap, policy, factory);
         };
-        let from_parents_core = move |core: Option<&Core>| {
-            self.supervise_in(family_of(core, parent), wrap, policy, factory);
-        };
-        Current::with(|core| match core {
-            Some(core) if core.port.number == parent.port() => from_parents_core(Some(core)),
-            _ => errand(parent, from_parents_core),
+        run_now_or_on_core_of(parent, move |core| {
+            self.supervise_in(restart_group_of(core, parent), wrap, policy, factory);
         });
         addr
     }
 
     fn supervise_in(
         self,
-        family: Arc<Family>,
+        group: Arc<RestartGroup>,
         wrap: impl FnOnce(Rc<dyn Supervisor>) -> Rc<dyn Supervisor> + Send + 'static,
         policy: Restart,
         factory: impl FnMut() -> A + Send + 'static,
     ) -> Addr<A> {
-        let membership = Membership::join(family, self.addr().id(), policy);
+        let membership = Membership::join(group, self.addr().id(), policy);
         self.install(move |core, slot| {
-            Guardian::install(slot, policy, membership, construct_with(factory));
-            if let Some(supervisor) = slot.supervisor().map(wrap) {
-                slot.ensure_extra()
-                    .supervisor
-                    .replace(Some(supervisor.clone()));
-                supervisor.build(core, core.id_of(slot), slot);
-            }
+            let supervisor = wrap(PolicySupervisor::new(
+                policy,
+                membership,
+                construct_with(factory),
+            ));
+            core.supervisors.insert(slot, supervisor.clone());
+            supervisor.build(core, core.slots.id_of(slot), slot);
         })
     }
 }
@@ -112,12 +102,11 @@ impl<A> Ctx<A> {
         factory: impl FnMut() -> B + 'static,
     ) -> Addr<B> {
         Core::running(|core| {
-            let (id, slot) = core.open_child::<Body<B>>(self.id());
-            Guardian::install(
+            let (id, slot) = core.insert_child::<ActorValue<B>>(self.id());
+            let membership = Membership::join(restart_group_of(Some(core), self.id()), id, policy);
+            core.supervisors.insert(
                 slot,
-                policy,
-                Membership::join(family_of(Some(core), self.id()), id, policy),
-                construct_with(factory),
+                PolicySupervisor::new(policy, membership, construct_with(factory)),
             );
             core.start_later(id, slot);
             Addr::new(id)

@@ -1,4 +1,6 @@
-//! One supervised actor's policy at work. It lives on that actor's core, so a restart needs no other core.
+//! Where a restart is decided: `PolicySupervisor::failed` applies one actor's `Restart` policy to its failure.
+//!
+//! The supervisor lives on its actor's core, so a restart needs no other core.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -7,37 +9,42 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::{GiveUp, Restart, RestartScope, health};
-use crate::outcome::{ActorId, Cause, Exit, Failure};
-use crate::scheduler::{Chore, Core, Family, Phase, Sighting, Slot, Supervisor, Time, errand};
+use super::health;
+use super::policy::{GiveUp, Restart, RestartScope};
+use crate::outcome::{ActorId, Cause, Failure};
+use crate::scheduler::{
+    Core, CoreSlot, Deferred, RestartGroup, Supervisor, TraceEvent, run_now_or_on_core_of,
+    run_on_live_core_of,
+};
+use crate::sys::Time;
 
 /// An actor's place among its siblings, which it leaves when this is dropped.
 pub struct Membership {
-    family: Arc<Family>,
+    group: Arc<RestartGroup>,
     rank: u64,
 }
 
 impl Membership {
-    pub fn join(family: Arc<Family>, id: ActorId, policy: Restart) -> Self {
+    pub fn join(group: Arc<RestartGroup>, id: ActorId, policy: Restart) -> Self {
         static NEXT_RANK: AtomicU64 = AtomicU64::new(0);
         let rank = NEXT_RANK.fetch_add(1, Ordering::Relaxed);
         if policy.restarts {
-            family.lock().insert(rank, id);
+            group.lock().insert(rank, id);
         }
-        Self { family, rank }
+        Self { group, rank }
     }
 }
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.family.lock().remove(&self.rank);
+        self.group.lock().remove(&self.rank);
     }
 }
 
 /// Puts a new value in the slot.
-pub type Construct = Box<dyn FnMut(&Slot)>;
+pub type Construct = Box<dyn FnMut(&CoreSlot)>;
 
-pub struct Guardian {
+pub struct PolicySupervisor {
     policy: Restart,
     membership: Membership,
     construct: RefCell<Construct>,
@@ -50,9 +57,9 @@ pub struct Guardian {
     failed_on: Cell<Option<String>>,
 }
 
-impl Guardian {
-    pub fn install(slot: &Slot, policy: Restart, membership: Membership, construct: Construct) {
-        let guardian = Rc::new(Self {
+impl PolicySupervisor {
+    pub fn new(policy: Restart, membership: Membership, construct: Construct) -> Rc<Self> {
+        Rc::new(Self {
             policy,
             membership,
             construct: RefCell::new(construct),
@@ -61,8 +68,7 @@ impl Guardian {
             built_at: Cell::default(),
             next_delay: Cell::default(),
             failed_on: Cell::default(),
-        });
-        slot.ensure_extra().supervisor.replace(Some(guardian));
+        })
     }
 
     /// Counts a restart now, if the limit allows one.
@@ -79,7 +85,7 @@ impl Guardian {
         is_allowed
     }
 
-    fn restart_siblings(&self, core: &Core, id: ActorId, delay: Duration) {
+    fn restart_siblings(&self, id: ActorId, delay: Duration) {
         let first_rank = match self.policy.scope {
             RestartScope::OneForOne => return,
             RestartScope::OneForAll => 0,
@@ -87,20 +93,17 @@ impl Guardian {
         };
         let siblings: Vec<_> = self
             .membership
-            .family
+            .group
             .lock()
             .range(first_rank..)
             .map(|(_, &sibling)| sibling)
             .collect();
         for sibling in siblings.into_iter().filter(|&sibling| sibling != id) {
-            if sibling.port() == core.port.number {
-                core.add_chore(Chore::Restart(sibling, delay));
-            } else {
-                errand(sibling, move |core| {
-                    core.into_iter()
-                        .for_each(|core| core.add_chore(Chore::Restart(sibling, delay)))
-                });
-            }
+            run_now_or_on_core_of(sibling, move |core| {
+                if let Some(core) = core {
+                    core.defer(Deferred::Restart(sibling, delay));
+                }
+            });
         }
     }
 
@@ -108,27 +111,25 @@ impl Guardian {
         if self.policy.give_up == GiveUp::Stop {
             return;
         }
-        let Some(parent) = core.slot(id).and_then(|slot| core.parent_of(slot)) else {
+        let Some(parent) = core
+            .slots
+            .get(id)
+            .and_then(|slot| core.slots.parent_of(slot))
+        else {
             return core.shared.add_to_report(failure.clone());
         };
-        let (family, failure) = (self.membership.family.clone(), failure.clone());
-        errand(parent, move |core| {
-            // A parent that has restarted since has other children.
-            if let Some(core) = core
-                && let Some(extra) = core.slot(parent).and_then(Slot::extra)
-                && extra
-                    .family
-                    .borrow()
-                    .as_ref()
-                    .is_some_and(|current| Arc::ptr_eq(current, &family))
-            {
+        let (group, failure) = (self.membership.group.clone(), failure.clone());
+        run_on_live_core_of(parent, move |core| {
+            // A parent that has restarted since has another group, and is not to blame.
+            let extension = core.slots.get(parent).and_then(CoreSlot::extension);
+            if extension.is_some_and(|extension| extension.links().has_restart_group(&group)) {
                 core.fail(parent, Cause::error(Box::new(failure)));
             }
         });
     }
 }
 
-impl Supervisor for Guardian {
+impl Supervisor for PolicySupervisor {
     fn failed(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
         let now = core.shared.clock.now();
         if !self.claim_restart(now) {
@@ -146,7 +147,7 @@ impl Supervisor for Guardian {
         });
         self.next_delay.set(delay);
         self.failed_on.set(failure.event().map(str::to_owned));
-        self.restart_siblings(core, id, delay);
+        self.restart_siblings(id, delay);
         true
     }
 
@@ -154,11 +155,11 @@ impl Supervisor for Guardian {
         self.next_delay.set(delay);
     }
 
-    fn build(&self, core: &Core, id: ActorId, slot: &Slot) {
-        if slot.phase.get() == Phase::Down {
+    fn build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
+        if slot.state().is_down() {
             let (actor, event) = (slot.name(), self.failed_on.take());
             tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
-            core.shared.observe(|| Sighting::Restart(id));
+            core.shared.observe(|| TraceEvent::Restart(id));
         }
         self.built_at.set(core.shared.clock.now());
         if let Some(check) = self.policy.health_check {
@@ -167,33 +168,11 @@ impl Supervisor for Guardian {
         core.build(id, slot, &mut || self.construct.borrow_mut()(slot));
     }
 
-    fn down(&self, core: &Core, id: ActorId, slot: &Slot) {
-        let (delay, extra) = (self.next_delay.take(), slot.ensure_extra());
-        if delay.is_zero() {
-            // Not at once, so that the siblings on this core stop before any of them starts again.
-            errand(id, move |core| {
-                core.into_iter().for_each(|core| rebuild(core, id))
-            });
-        } else if extra.backlog_holds_stop.get() {
-            core.add_chore(Chore::End(id, Exit::Stopped));
-        } else {
-            extra.is_backing_off.set(true);
-            let (timer, timer_slot) = core.call_after(delay, move |core| rebuild(core, id));
-            core.adopt(id, slot, timer, timer_slot);
-        }
+    fn take_delay(&self) -> Duration {
+        self.next_delay.take()
     }
 
-    fn stranded(&self, core: &Core, id: ActorId, cause: &Failure) {
+    fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {
         self.give_up(core, id, cause);
-    }
-}
-
-fn rebuild(core: &Core, id: ActorId) {
-    if let Some(slot) = core.slot(id).filter(|slot| slot.phase.get() == Phase::Down)
-        && let Some(supervisor) = slot.supervisor()
-    {
-        slot.ensure_extra().is_backing_off.set(false);
-        core.port.vitals.restarts.add(1);
-        supervisor.build(core, id, slot);
     }
 }

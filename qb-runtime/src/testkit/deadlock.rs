@@ -1,11 +1,11 @@
 //! Says who waits for whom when a simulated ask cannot end.
 
-use crate::outcome::{AskError, AskErrorKind, Survey};
-use crate::scheduler::{Core, Phase, Role};
+use crate::outcome::{AskError, AskErrorKind, Waits};
+use crate::scheduler::{Core, Role};
 
 const MAX_NAMED_ACTORS: usize = 16;
 
-pub fn explain(own_waits: Survey, why: &str, cores: &[Core]) -> AskError {
+pub fn explain(own_waits: Waits, why: &str, cores: &[Core]) -> AskError {
     let mut waiting = cores.iter().flat_map(waiting_actors);
     let mut others: String = waiting
         .by_ref()
@@ -23,16 +23,22 @@ pub fn explain(own_waits: Survey, why: &str, cores: &[Core]) -> AskError {
 }
 
 fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
-    core.all_actors().filter_map(|actor| {
-        let mut waits = Survey::default();
-        core.children(actor)
+    core.slots.actors().filter_map(|actor| {
+        let mut waits = Waits::default();
+        for ask in core
+            .slots
+            .children(actor)
             .filter(|entry| entry.role() == Role::Ask)
-            .for_each(|ask| (ask.body.kind().survey)(ask, &mut waits));
-        let postponed = actor.extra().map_or(0, |extra| extra.postponed.len());
-        let what = match actor.phase.get() {
+        {
+            (ask.vtable().list_waits)(ask, &mut waits);
+        }
+        let postponed = actor
+            .extension()
+            .map_or(0, |extension| extension.backlog.postponed());
+        let what = match actor.state() {
             _ if !waits.leaves.is_empty() => format!("waits for {waits}"),
-            Phase::Busy => "is in an async handler that nothing wakes".to_owned(),
-            Phase::Stopping => "waits for its children to stop".to_owned(),
+            state if state.has_task() => "is in an async handler that nothing wakes".to_owned(),
+            state if state.is_ending() => "waits for its children to stop".to_owned(),
             _ if postponed > 0 => format!("has {postponed} postponed until its state changes"),
             _ => return None,
         };

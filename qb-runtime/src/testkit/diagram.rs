@@ -9,24 +9,24 @@ use crate::outcome::{ActorId, short_name};
 
 /// The participants, in the order in which they first appear.
 #[derive(Default)]
-struct Cast {
+struct Participants {
     labels: Vec<String>,
     numbers: FxHashMap<Result<ActorId, &'static str>, usize>,
-    namesakes: FxHashMap<String, usize>,
+    same_name_counts: FxHashMap<String, usize>,
 }
 
-impl Cast {
+impl Participants {
     fn number_of(&mut self, party: &Party) -> usize {
         let (key, name, core) = match party {
             Party::Outside => (Err("outside"), "outside", None),
             Party::Unknown => (Err("unknown"), "unknown", None),
             Party::Actor(actor) => {
-                let name = actor.name.as_deref().unwrap_or_else(|| actor.kind.name());
+                let name = actor.name.as_deref().unwrap_or_else(|| actor.vtable.name());
                 (Ok(actor.id), name, Some(actor.core))
             }
         };
         *self.numbers.entry(key).or_insert_with(|| {
-            let nth = self.namesakes.entry(name.to_owned()).or_default();
+            let nth = self.same_name_counts.entry(name.to_owned()).or_default();
             *nth += 1;
             let nth = if *nth > 1 {
                 format!(" {nth}")
@@ -42,12 +42,17 @@ impl Cast {
 
 impl fmt::Display for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut cast = Cast::default();
-        let ends = |step: &Step| (cast.number_of(&step.from), cast.number_of(&step.to));
+        let mut participants = Participants::default();
+        let ends = |step: &Step| {
+            (
+                participants.number_of(&step.from),
+                participants.number_of(&step.to),
+            )
+        };
         let ends: Vec<_> = self.steps.iter().map(ends).collect();
 
         writeln!(f, "sequenceDiagram")?;
-        for (number, label) in cast.labels.iter().enumerate() {
+        for (number, label) in participants.labels.iter().enumerate() {
             writeln!(f, "    participant p{number} as {label}")?;
         }
         if self.left_out > 0 {

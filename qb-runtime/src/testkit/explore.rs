@@ -1,7 +1,7 @@
 use std::env;
 use std::ops::{Range, RangeInclusive};
 
-use super::Sim;
+use super::sim::Sim;
 
 /// The seeds for [`Sim::explore`]: a count, a range, an array or a `Vec`.
 pub trait Seeds: sealed::Sealed {}
@@ -53,6 +53,17 @@ impl Sim {
     ///
     /// # Panics
     /// If `test` does, if there are no seeds, or if `QB_SEED` is not a number.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// use qb_runtime::testkit::Sim;
+    ///
+    /// Sim::explore(20, |sim| {
+    ///     let counters = [1, 2].map(|n| sim.spawn(Counter(n)));
+    ///     let sums = ask::all(counters.map(|counter| counter.ask(Get)));
+    ///     assert_eq!(sim.run(sums).unwrap(), [1, 2]);
+    /// });
+    #[doc = end_example!()]
     pub fn explore(seeds: impl Seeds, test: impl FnMut(&Self)) {
         Self::explore_with(seeds, Self::new, test);
     }

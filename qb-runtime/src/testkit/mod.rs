@@ -1,8 +1,8 @@
 //! The engine's own code on the caller's thread, with virtual time and an order drawn from a seed.
 
+mod choices;
 mod deadlock;
 mod diagram;
-mod dice;
 mod explore;
 mod probe;
 mod recorder;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Sim;
+use super::sim::Sim;
 use crate::actor::{Actor, Event, EventEntry, Handlers, Handles, Recipient, Reply, Request, Turn};
+use crate::group::Topic;
 
 type Received<E> = Arc<Mutex<VecDeque<(E, Reply<<E as Event>::Reply>)>>>;
 
@@ -15,17 +16,17 @@ pub struct Probe<E: Event> {
     received: Received<E>,
 }
 
-struct Keeper<E: Event>(Received<E>);
+struct ProbeActor<E: Event>(Received<E>);
 
-impl<E: Event> Actor for Keeper<E> {
+impl<E: Event> Actor for ProbeActor<E> {
     const NAME: Option<&'static str> = Some("Probe");
 }
 
-impl<E: Event> Handlers for Keeper<E> {
+impl<E: Event> Handlers for ProbeActor<E> {
     const EVENTS: &'static [EventEntry<Self>] = &[EventEntry::of::<E>()];
 }
 
-impl<E: Event> Handles<E> for Keeper<E> {
+impl<E: Event> Handles<E> for ProbeActor<E> {
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>) {
         self.0.lock().push_back((event, turn.split().1));
     }
@@ -33,12 +34,29 @@ impl<E: Event> Handles<E> for Keeper<E> {
 
 impl Sim {
     /// Spawns a probe on the next core in turn.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let sim = qb_runtime::testkit::Sim::new(1);
+    /// let probe = sim.probe::<Add>();
+    /// probe.recipient().send(Add(3));
+    /// sim.run_until_idle();
+    /// assert!(matches!(probe.take(), Some(Add(3))));
+    #[doc = end_example!()]
     pub fn probe<E: Event>(&self) -> Probe<E> {
         let received = Received::default();
         Probe {
-            recipient: self.spawn(Keeper(received.clone())).recipient(),
+            recipient: self.spawn(ProbeActor(received.clone())).recipient(),
             received,
         }
+    }
+
+    /// A probe that is subscribed to `topic`. The simulator runs until it is idle, so that the subscription holds.
+    pub fn probe_topic<E: Event + Clone>(&self, topic: &Topic<E>) -> Probe<E> {
+        let probe = self.probe();
+        topic.subscribe_later(probe.recipient().id());
+        self.run_until_idle();
+        probe
     }
 }
 

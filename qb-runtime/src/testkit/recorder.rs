@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::outcome::{ActorId, AskErrorKind, DeadLetterReason};
-use crate::scheduler::{Class, Info, Kind, Observer, Port, Role, Sighting};
+use crate::scheduler::{Class, Info, Observer, Role, Shared, TraceEvent, VTable};
 
 /// With names of ordinary length, this many fit in the 50,000 characters that Mermaid draws by default.
 const MAX_STEPS: usize = 500;
@@ -17,7 +17,7 @@ const MAX_MESSAGE_CHARS: usize = 120;
 
 pub struct Participant {
     pub id: ActorId,
-    pub kind: &'static Kind,
+    pub vtable: &'static VTable,
     pub name: Option<Arc<str>>,
     pub core: usize,
 }
@@ -60,62 +60,69 @@ pub struct Recording {
 }
 
 impl Observer for Recorder {
-    fn see(&self, sighting: Sighting<'_>) {
-        self.0.lock().note(sighting);
+    fn record(&self, event: TraceEvent<'_>) {
+        self.0.lock().note(event);
     }
 }
 
 impl Recording {
-    fn note(&mut self, sighting: Sighting<'_>) {
-        match sighting {
-            Sighting::Spawn { id, by, kind, name } => {
-                let (name, core) = (name.cloned(), Port::core_of(id));
+    fn note(&mut self, event: TraceEvent<'_>) {
+        match event {
+            TraceEvent::Spawn {
+                id,
+                by,
+                vtable,
+                name,
+            } => {
+                let (name, core) = (name.cloned(), Shared::core_of(id));
                 self.known.insert(
                     id,
                     Arc::new(Participant {
                         id,
-                        kind,
+                        vtable,
                         name,
                         core,
                     }),
                 );
                 self.add(by, Some(id), What::Spawn);
                 // An aggregator ends with its ask, unannounced.
-                if kind.role != Role::Actor {
-                    self.forget_in_time(id);
+                if vtable.role != Role::Actor {
+                    self.mark_ended(id);
                 }
             }
-            Sighting::Delivery(route, info) => {
+            TraceEvent::Delivery(route, info) => {
                 let (from, what) = match info.class {
                     Class::Stop => (route.sender, What::Stop),
                     _ if !info.has_event() => return,
                     Class::Event => (route.sender, What::Event(info)),
                     // A notice without a sender is the actor's own timer.
                     Class::Notice => (route.sender.or(Some(route.target)), What::Event(info)),
-                    Class::Signal | Class::Errand => return,
+                    Class::Signal | Class::Control => return,
                 };
                 if self.known.contains_key(&route.target) {
                     self.add(from, Some(route.target), what);
                 }
             }
-            Sighting::Answer { from, to, result } => self.add(Some(from), to, What::Answer(result)),
-            Sighting::DeadLetter(route, info, reason) => {
+            TraceEvent::Answer { from, to, result } => {
+                self.add(Some(from), to, What::Answer(result))
+            }
+            TraceEvent::DeadLetter(route, info, reason) => {
                 self.add(
                     route.sender,
                     Some(route.target),
                     What::DeadLetter(info, reason),
                 );
             }
-            Sighting::Failure(failure) => {
+            TraceEvent::Failure(failure) => {
                 let (is_panic, message) = (failure.is_panic(), abridge(failure.message()));
                 self.add_about(failure.actor(), What::Failure { is_panic, message });
             }
-            Sighting::Restart(id) => self.add_about(id, What::Restart),
-            Sighting::End(id) if self.known.contains_key(&id) => {
+            TraceEvent::Restart(id) => self.add_about(id, What::Restart),
+            TraceEvent::End(id) if self.known.contains_key(&id) => {
                 self.add_about(id, What::End);
-                self.forget_in_time(id);
+                self.mark_ended(id);
             }
-            Sighting::End(_) => {}
+            TraceEvent::End(_) => {}
         }
     }
 
@@ -140,7 +147,7 @@ impl Recording {
             .map_or(Party::Unknown, Party::Actor)
     }
 
-    fn forget_in_time(&mut self, id: ActorId) {
+    fn mark_ended(&mut self, id: ActorId) {
         self.ended.push_back(id);
         if self.ended.len() > MAX_ENDED
             && let Some(oldest) = self.ended.pop_front()

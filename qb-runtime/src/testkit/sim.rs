@@ -5,16 +5,15 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
+use super::choices::Choices;
 use super::deadlock;
-use super::dice::Dice;
 use super::recorder::Recorder;
 use crate::actor::EngineHandle;
-use crate::ask::{Ask, Outside};
+use crate::ask::{Ask, External};
 use crate::engine::{Builder, Engine};
-use crate::outcome::{ActorId, AskError, BoxError, Cause, RunReport, Survey};
-use crate::scheduler::{
-    Agenda, Clock, Core, Current, Progress, Shared, Shutdown, Stage, Time, errand,
-};
+use crate::outcome::{ActorId, AskError, BoxError, Cause, RunReport, Waits};
+use crate::scheduler::{Core, Current, Progress, Shared, Shutdown, Stage, run_on_core_of};
+use crate::sys::{Clock, Executor, Time};
 
 /// Handlers take no time, except that cores which stay busy for this many passes let time flow, lest a timer starve.
 const TIMELESS_PASSES: u64 = 20_000;
@@ -26,13 +25,23 @@ const MAX_PASSES: u64 = 5_000_000;
 ///
 /// Nothing runs until [`run`](Self::run), [`run_until_idle`](Self::run_until_idle) or [`advance`](Self::advance) is
 /// called. One seed always gives one run. Dropping it shuts it down.
+///
+/// # Example
+#[doc = with_counter!()]
+/// use qb_runtime::testkit::Sim;
+///
+/// let sim = Sim::new(7);
+/// let counter = sim.spawn(Counter(0));
+/// counter.send(Add(2));
+/// assert_eq!(sim.run(counter.ask(Get))?, 2);
+#[doc = end_example!()]
 pub struct Sim {
     handle: EngineHandle,
     cores: Vec<Core>,
-    agenda: Arc<Agenda>,
+    executor: Arc<Executor>,
     recorder: Arc<Recorder>,
     seed: u64,
-    dice: RefCell<Dice>,
+    choices: RefCell<Choices>,
     busy_passes: Cell<u64>,
     shutdown: RefCell<Option<Shutdown>>,
 }
@@ -63,18 +72,18 @@ impl Sim {
         assert!(cores > 0, "a simulator needs at least one core");
         let recorder = Arc::new(Recorder::default());
         builder.settings.observer = Some(recorder.clone());
-        let agenda = Agenda::new(Clock::simulated(), thread::current());
-        let shared = Shared::new(cores, builder.settings, Some(agenda.clone()))
+        let executor = Executor::new(Clock::simulated(), thread::current());
+        let shared = Shared::new(cores, builder.settings, Some(executor.clone()))
             .expect("a process can have 4,095 cores at most");
         Self {
             cores: (0..cores)
                 .map(|index| Core::new(shared.clone(), index))
                 .collect(),
             handle: EngineHandle::new(shared),
-            agenda,
+            executor,
             recorder,
             seed,
-            dice: RefCell::new(Dice::new(seed, cores)),
+            choices: RefCell::new(Choices::new(seed, cores)),
             busy_passes: Cell::new(0),
             shutdown: RefCell::default(),
         }
@@ -87,43 +96,50 @@ impl Sim {
 
     /// The virtual time, as `ctx.now()` gives it.
     pub fn now(&self) -> Instant {
-        self.agenda.clock.now_as_instant()
+        self.executor.clock.now_as_instant()
     }
 
     /// The virtual time since the start.
     pub fn elapsed(&self) -> Duration {
-        self.agenda.clock.now().since(Time::default())
+        self.executor.clock.now().since(Time::default())
     }
 
     /// Runs the cores until the ask ends, moving time on to the next timer whenever they are idle.
     ///
     /// # Errors
     /// The ask's own. If it can never end, `WouldDeadlock` with the actors that wait and what they wait for.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// let sim = qb_runtime::testkit::Sim::new(1);
+    /// sim.run(ask::sleep(Duration::from_secs(3600)))?; // takes no real time
+    /// assert_eq!(sim.elapsed(), Duration::from_secs(3600));
+    #[doc = end_example!()]
     pub fn run<A: Ask>(&self, ask: A) -> Result<A::Reply, AskError> {
-        let mut outside = match Outside::start(ask.into_plan(), Some(self.agenda.clone())) {
-            Ok(outside) => outside,
+        let mut external = match External::start(ask.into_plan(), Some(self.executor.clone())) {
+            Ok(external) => external,
             Err(result) => return result,
         };
         self.busy_passes.set(0);
         let mut why = "did not end although the cores kept running";
         for _ in 0..MAX_PASSES {
-            if let Poll::Ready(result) = outside.poll(Waker::noop()) {
+            if let Poll::Ready(result) = external.poll(Waker::noop()) {
                 return result;
             }
             if self.step() {
-                self.let_time_flow(Time::NEVER);
+                self.count_busy_pass(Time::NEVER);
                 continue;
             }
             let ticked = self.tick();
             match self
                 .next_deadline()
                 .into_iter()
-                .chain(outside.next_deadline())
+                .chain(external.next_deadline())
                 .min()
             {
                 _ if ticked
                     && self.busy_passes.replace(self.busy_passes.get() + 1) < TIMELESS_PASSES => {}
-                Some(deadline) => self.agenda.clock.advance_to(deadline),
+                Some(deadline) => self.executor.clock.advance_to(deadline),
                 None if ticked => {}
                 None => {
                     why = "can never end: nothing is left to run";
@@ -134,9 +150,9 @@ impl Sim {
                 self.busy_passes.set(0);
             }
         }
-        let mut survey = Survey::default();
-        outside.survey(&mut survey);
-        Err(deadlock::explain(survey, why, &self.cores))
+        let mut waits = Waits::default();
+        external.list_waits(&mut waits);
+        Err(deadlock::explain(waits, why, &self.cores))
     }
 
     /// Runs the cores until none has anything to do. Time stands still, and each `#[on_tick]` runs at least once.
@@ -154,20 +170,32 @@ impl Sim {
     }
 
     /// Moves time on by `duration`, stopping at each timer on the way to run what follows from it.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// # use std::time::Duration;
+    /// let sim = qb_runtime::testkit::Sim::new(1);
+    /// let counter = sim.spawn(Counter(0));
+    /// ask::sleep(Duration::from_secs(10)).send_to(counter, |_| Add(1));
+    /// sim.advance(Duration::from_secs(9));
+    /// assert_eq!(sim.run(counter.ask(Get))?, 0);
+    /// sim.advance(Duration::from_secs(1));
+    /// assert_eq!(sim.run(counter.ask(Get))?, 1);
+    #[doc = end_example!()]
     pub fn advance(&self, duration: Duration) {
-        let end = self.agenda.clock.now().after(duration);
+        let end = self.executor.clock.now().after(duration);
         loop {
             self.busy_passes.set(0);
             self.tick();
             while self.step() {
-                if !self.let_time_flow(end) {
+                if !self.count_busy_pass(end) {
                     return;
                 }
             }
-            if self.agenda.clock.now() >= end {
+            if self.executor.clock.now() >= end {
                 return;
             }
-            self.agenda.clock.advance_to(
+            self.executor.clock.advance_to(
                 self.next_deadline()
                     .map_or(end, |deadline| deadline.min(end)),
             );
@@ -175,9 +203,18 @@ impl Sim {
     }
 
     /// Fails the actor as if a handler had returned `error`, in order with this thread's sends to it.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let sim = qb_runtime::testkit::Sim::new(1);
+    /// let counter = sim.supervise(Restart::on_failure(), || Counter(0));
+    /// counter.send(Add(5));
+    /// sim.fail(counter.id(), "power cut");
+    /// assert_eq!(sim.run(counter.ask(Get))?, 0);
+    #[doc = end_example!()]
     pub fn fail(&self, actor: ActorId, error: impl Into<BoxError>) {
         let cause = Cause::error(error.into());
-        errand(actor, move |core| {
+        run_on_core_of(actor, move |core| {
             core.map_or((), |core| core.fail(actor, cause))
         });
     }
@@ -189,7 +226,7 @@ impl Sim {
     #[track_caller]
     pub fn fail_core(&self, core: usize) {
         let id = self.shared.port(core).own_id();
-        errand(id, move |core| {
+        run_on_core_of(id, move |core| {
             let Some(core) = core else { return };
             let failure = core.failure_of(
                 id,
@@ -221,31 +258,31 @@ impl Sim {
         self.busy_passes.set(0);
         while self.shared.stage() != Stage::Closed {
             if self.step() {
-                self.let_time_flow(Time::NEVER);
+                self.count_busy_pass(Time::NEVER);
             } else {
                 match self.next_deadline() {
-                    Some(deadline) => self.agenda.clock.advance_to(deadline),
+                    Some(deadline) => self.executor.clock.advance_to(deadline),
                     None => Shutdown::close(&self.shared),
                 }
             }
         }
         mem::take(&mut self.cores).iter().for_each(Core::close);
-        while self.agenda.run_due() {}
-        self.agenda.clear();
+        while self.executor.run_due() {}
+        self.executor.clear();
     }
 
-    /// Does one thing, chosen by the dice. Returns `false` if there is nothing to do at this time.
+    /// Does one thing, chosen by the seed. Returns `false` if there is nothing to do at this time.
     fn step(&self) -> bool {
-        let now = self.agenda.clock.now();
+        let now = self.executor.clock.now();
         let ready = self.cores.iter().filter(|core| {
             core.has_work()
                 || core.has_unpublished()
                 || core.next_deadline().is_some_and(|deadline| deadline <= now)
         });
-        if self.agenda.run_due() || self.advance_shutdown(ready.clone().next().is_none()) {
+        if self.executor.run_due() || self.advance_shutdown(ready.clone().next().is_none()) {
             return true;
         }
-        let Some(core) = self.dice.borrow_mut().core(ready) else {
+        let Some(core) = self.choices.borrow_mut().core(ready) else {
             return false;
         };
         if core.has_unpublished() {
@@ -258,10 +295,10 @@ impl Sim {
 
     /// A thread publishes its lanes one by one at the end of a pass, and others may run in between. So it is here.
     fn pass(&self, core: &Core) -> Progress {
-        let pass = self.dice.borrow_mut().pass();
+        let pass = self.choices.borrow_mut().pass();
         Current::enter(core, || {
             let progress = core.step(pass);
-            while core.has_unpublished() && !self.dice.borrow_mut().is_interrupted() {
+            while core.has_unpublished() && !self.choices.borrow_mut().is_interrupted() {
                 core.publish_one();
             }
             progress
@@ -291,8 +328,8 @@ impl Sim {
     }
 
     /// Counts a busy pass. Returns `false` once the cores have stayed busy at `limit` for as long as they may.
-    fn let_time_flow(&self, limit: Time) -> bool {
-        let (clock, passes) = (&self.agenda.clock, self.busy_passes.get() + 1);
+    fn count_busy_pass(&self, limit: Time) -> bool {
+        let (clock, passes) = (&self.executor.clock, self.busy_passes.get() + 1);
         self.busy_passes.set(passes);
         if passes <= TIMELESS_PASSES {
             return true;
@@ -314,7 +351,7 @@ impl Sim {
             .map(Shutdown::deadline);
         let timers = self.cores.iter().filter_map(Core::next_deadline);
         timers
-            .chain(self.agenda.next_deadline())
+            .chain(self.executor.next_deadline())
             .chain(shutdown)
             .filter(|&deadline| deadline != Time::NEVER)
             .min()

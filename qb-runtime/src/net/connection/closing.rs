@@ -53,7 +53,7 @@ impl Connection {
     }
 
     /// The owner has ended, or has heard the last event.
-    pub fn disown(&self, core: &Core) {
+    pub fn detach_owner(&self, core: &Core) {
         self.has_owner.set(false);
         self.close(core, DisconnectReason::Closed);
         // The core may not have another pass.
@@ -100,7 +100,7 @@ impl Connection {
 
     pub(super) fn release(&self, core: &Core) {
         self.phase.set(Phase::Gone);
-        self.watch.cancel_alarm(core);
+        self.watch.cancel_timer(core);
         self.incoming.take();
         self.give_up_unsent();
         if let Some(stream) = { self.transport.borrow_mut().stream.take() } {

@@ -14,12 +14,13 @@ use mio::Token;
 use mio::event::Event;
 use mio::net::TcpStream;
 
-use super::courier::Courier;
+use super::delivery::SocketDelivery;
 use super::reactor::{Reactor, Source};
+use super::timeouts::{ReadWait, Timeout};
 use super::transport::{Buffer, Transport};
-use super::watch::{Hunger, Watch};
 use super::{ConnOptions, DisconnectReason, Drained};
-use crate::scheduler::{Core, Port, Time};
+use crate::scheduler::{Core, Port};
+use crate::sys::Time;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
@@ -53,24 +54,24 @@ enum Output {
 }
 
 /// What the owner hears next.
-pub enum News {
+pub enum NextEvent {
     Input,
     Drained,
     Disconnected(DisconnectReason),
 }
 
 pub struct Connection {
-    pub courier: Courier,
+    pub delivery: SocketDelivery,
     token: Token,
     port: &'static Port,
     options: ConnOptions,
     transport: RefCell<Transport>,
     phase: Cell<Phase>,
-    watch: Watch,
+    watch: Timeout,
 
     input: Cell<Input>,
     incoming: RefCell<Buffer>,
-    hunger: Cell<Hunger>,
+    read_wait: Cell<ReadWait>,
     /// Bytes have come since the last frame. The codec may have taken them out of the buffer.
     has_part: Cell<bool>,
 
@@ -96,21 +97,21 @@ impl Connection {
         core: &Core,
         stream: TcpStream,
         token: Token,
-        courier: Courier,
+        delivery: SocketDelivery,
         options: ConnOptions,
     ) -> Self {
         Self {
-            wants_drained: courier.is_handled::<Drained>(core),
-            courier,
+            wants_drained: delivery.is_handled::<Drained>(core),
+            delivery,
             token,
             port: core.port,
             options,
             transport: RefCell::new(Transport::new(stream)),
             phase: Cell::new(Phase::Open),
-            watch: Watch::default(),
+            watch: Timeout::default(),
             input: Cell::new(Input::Hungry),
             incoming: RefCell::default(),
-            hunger: Cell::default(),
+            read_wait: Cell::default(),
             has_part: Cell::new(false),
             output: Cell::new(Output::Open),
             outgoing: RefCell::default(),
@@ -124,7 +125,7 @@ impl Connection {
         }
     }
 
-    fn has_news(&self) -> bool {
+    fn has_event(&self) -> bool {
         match self.phase.get() {
             Phase::Open => {
                 self.owes_drained.get() || matches!(self.input.get(), Input::Fed | Input::Ending)
@@ -134,24 +135,24 @@ impl Connection {
         }
     }
 
-    pub fn take_news(&self) -> Option<News> {
-        if !self.has_news() {
+    pub fn take_event(&self) -> Option<NextEvent> {
+        if !self.has_event() {
             None
         } else if self.phase.get() != Phase::Open {
-            self.reason.take().map(News::Disconnected)
+            self.reason.take().map(NextEvent::Disconnected)
         } else if self.owes_drained.take() {
-            Some(News::Drained)
+            Some(NextEvent::Drained)
         } else {
-            Some(News::Input)
+            Some(NextEvent::Input)
         }
     }
 
-    /// Sees to whatever follows from a change.
+    /// After any change: schedules the turn, the visit or the timeout that is now needed.
     pub fn proceed(&self, core: &Core) {
         if self.phase.get() != Phase::Gone {
             Reactor::of(core).schedule_visit(self.token);
-        } else if self.has_news() {
-            self.courier.ask_for_turn(core);
+        } else if self.has_event() {
+            self.delivery.request_turn(core);
         }
     }
 
@@ -159,14 +160,14 @@ impl Connection {
         let connection = Rc::downgrade(self);
         self.watch.has_expired(core, move |core| {
             if let Some(connection) = connection.upgrade() {
-                connection.look_again(core);
+                connection.retry_io(core);
             }
         })
     }
 
     /// Before a timeout counts, the socket is tried: the core may have been too busy to poll, and the poller says
     /// nothing of a little room to write.
-    fn look_again(self: Rc<Self>, core: &Core) {
+    fn retry_io(self: Rc<Self>, core: &Core) {
         let mut transport = self.transport.borrow_mut();
         (transport.may_read, transport.may_write) = (true, true);
         drop(transport);
@@ -176,8 +177,8 @@ impl Connection {
 }
 
 impl Source for Connection {
-    fn notice(&self, core: &Core, event: &Event) {
-        self.transport.borrow_mut().notice(event);
+    fn on_ready(&self, core: &Core, event: &Event) {
+        self.transport.borrow_mut().on_ready(event);
         if self.is_in_flight.get() {
             self.schedule_flush(core);
         }
@@ -185,7 +186,7 @@ impl Source for Connection {
 
     fn serve(self: Rc<Self>, core: &Core, turns: usize) -> usize {
         self.read(core);
-        let taken = self.courier.take_turns(core, turns, || self.has_news());
+        let taken = self.delivery.take_turns(core, turns, || self.has_event());
         match self.phase.get() {
             Phase::Open if self.is_waiting_for_peer() && self.has_timed_out(core) => {
                 self.cut_short(core, DisconnectReason::Idle);
@@ -198,7 +199,7 @@ impl Source for Connection {
 
     fn wants_visit(&self, core: &Core) -> bool {
         self.phase.get() != Phase::Gone
-            && (self.wants_read(core) || !self.courier.is_waiting() && self.has_news())
+            && (self.wants_read(core) || !self.delivery.is_waiting() && self.has_event())
     }
 
     fn flush(self: Rc<Self>, core: &Core) {

@@ -4,8 +4,8 @@ use bytes::BytesMut;
 
 use super::{Connection, Input, Output, Phase};
 use crate::net::reactor::Reactor;
+use crate::net::timeouts::ReadWait;
 use crate::net::transport::Received;
-use crate::net::watch::Hunger;
 use crate::net::{DisconnectReason, ReadClosed};
 use crate::outcome::BoxError;
 use crate::scheduler::{Core, Stage};
@@ -24,7 +24,7 @@ impl Connection {
             (_, Input::Ended) => transport.has_error,
             (Phase::Open, Input::Hungry) => {
                 transport.may_read
-                    && !self.courier.is_waiting()
+                    && !self.delivery.is_waiting()
                     && core.shared.stage() == Stage::Running
             }
             _ => transport.may_read,
@@ -87,7 +87,7 @@ impl Connection {
         self.incoming.replace(incoming);
         match outcome {
             Ok(Some(item)) => {
-                self.hunger.set(Hunger::default());
+                self.read_wait.set(ReadWait::default());
                 self.has_part.set(left > 0);
                 return Decoded::Frame(item);
             }
@@ -106,10 +106,10 @@ impl Connection {
     pub fn await_input(&self, core: &Core) {
         if self.phase.get() == Phase::Open {
             self.input.set(Input::Hungry);
-            let mut hunger = self.hunger.get();
+            let mut read_wait = self.read_wait.get();
             self.watch
-                .set(hunger.deadline(core, &self.options, self.has_part.get()));
-            self.hunger.set(hunger);
+                .set(read_wait.deadline(core, &self.options, self.has_part.get()));
+            self.read_wait.set(read_wait);
         }
     }
 
@@ -117,7 +117,8 @@ impl Connection {
         self.input.set(Input::Ended);
         if let Some(error) = self.write_error.take() {
             self.abort(core, DisconnectReason::Io(error));
-        } else if self.output.get() == Output::Open && self.courier.is_handled::<ReadClosed>(core) {
+        } else if self.output.get() == Output::Open && self.delivery.is_handled::<ReadClosed>(core)
+        {
             return Decoded::ReadClosed;
         } else {
             self.close(core, DisconnectReason::PeerClosed);

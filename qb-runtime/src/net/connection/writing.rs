@@ -112,7 +112,7 @@ impl Connection {
     fn set_in_flight(&self, is_in_flight: bool) {
         if self.is_in_flight.replace(is_in_flight) != is_in_flight {
             self.port
-                .vitals
+                .metrics
                 .in_flight
                 .add(if is_in_flight { 1 } else { -1 });
         }

@@ -11,10 +11,10 @@ fn push_any(
     lane: &Producer<Plain>,
     number: u64,
     census: &Census,
-    dice: &mut fastrand::Rng,
+    rng: &mut fastrand::Rng,
     publish: impl FnOnce(),
 ) {
-    with_any_sample!(dice, number, census, |sample| {
+    with_any_sample!(rng, number, census, |sample| {
         Record::stage(number, sample, |record| {
             if !lane.has_room(record.size_in_queue()) {
                 publish();
@@ -41,17 +41,17 @@ impl Model {
         self.published.extend(self.unpublished.drain(..));
     }
 
-    fn read(&mut self, dice: &mut fastrand::Rng) {
+    fn read(&mut self, rng: &mut fastrand::Rng) {
         let Some(consumer) = &mut self.consumer else {
             return assert!(self.published.is_empty());
         };
         assert!(self.published.is_empty() || consumer.is_ready());
-        let (budget, before) = (dice.usize(1..12), self.published.len());
+        let (budget, before) = (rng.usize(1..12), self.published.len());
         let mut planned_panic = false;
         let panicked = panics(|| {
             let count = consumer.drain_batch(budget, |record| {
                 assert_eq!(Some(record.route), self.published.pop_front());
-                planned_panic = dice.u8(..50) == 0;
+                planned_panic = rng.u8(..50) == 0;
                 if planned_panic {
                     quiet_panic();
                 }
@@ -71,23 +71,23 @@ impl Model {
 
 #[test]
 fn gives_what_was_published_and_sleeps_only_when_empty() {
-    for_each_seed(100, |dice| {
+    for_each_seed(100, |rng| {
         let (lane, census, mut model) = (Producer::default(), Census::default(), Model::default());
-        let eagerness = dice.u8(30..70);
+        let eagerness = rng.u8(30..70);
         for number in 0..2000 {
-            match dice.u8(..100) {
-                roll if roll < eagerness => {
-                    push_any(&lane, number, &census, dice, || model.publish(&lane));
+            match rng.u8(..100) {
+                snapshot if snapshot < eagerness => {
+                    push_any(&lane, number, &census, rng, || model.publish(&lane));
                     model.unpublished.push(number);
                 }
-                ..75 => model.read(dice),
+                ..75 => model.read(rng),
                 75..90 => model.publish(&lane),
                 _ => model.try_to_sleep(),
             }
             let waiting = model.published.len() + model.unpublished.len();
             assert_eq!(census.alive(), waiting);
         }
-        if dice.bool() {
+        if rng.bool() {
             drop((lane, model));
         } else {
             drop((model, lane));
@@ -99,7 +99,7 @@ fn gives_what_was_published_and_sleeps_only_when_empty() {
 #[test]
 fn carries_every_record_in_order_between_threads() {
     const RECORDS: u64 = 20_000;
-    for_each_seed(4, |dice| {
+    for_each_seed(4, |rng| {
         let (census, (wake, woken)) = (Census::default(), mpsc::channel());
         thread::scope(|scope| {
             scope.spawn(|| {
@@ -110,8 +110,8 @@ fn carries_every_record_in_order_between_threads() {
                         .for_each(|c| wake.send(c).unwrap())
                 };
                 for number in 0..RECORDS {
-                    push_any(&lane, number, &census, dice, publish);
-                    if dice.u8(..4) == 0 {
+                    push_any(&lane, number, &census, rng, publish);
+                    if rng.u8(..4) == 0 {
                         publish();
                     }
                 }

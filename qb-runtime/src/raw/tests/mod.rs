@@ -6,9 +6,9 @@ mod lane;
 #[cfg(loom)]
 mod lane_models;
 
+mod any_cell;
 mod arena;
-mod occupant;
-mod parcel;
+mod pooled_record;
 mod queue;
 mod record;
 mod samples;

@@ -13,11 +13,11 @@ struct Model {
 }
 
 impl Model {
-    fn push(&mut self, queue: &Queue<Plain>, dice: &mut fastrand::Rng) {
+    fn push(&mut self, queue: &Queue<Plain>, rng: &mut fastrand::Rng) {
         self.pushed += 1;
         let number = self.pushed;
         self.numbers.push_back(number);
-        with_any_sample!(dice, number, &self.census, |sample| if dice.bool() {
+        with_any_sample!(rng, number, &self.census, |sample| if rng.bool() {
             queue.push(number, sample);
         } else {
             Record::stage(number, sample, |record| queue.push_record(record));
@@ -27,22 +27,22 @@ impl Model {
 
 #[test]
 fn behaves_as_a_deque_whatever_its_reader_does() {
-    for_each_seed(100, |dice| {
+    for_each_seed(100, |rng| {
         let (queue, mut model) = (Queue::default(), Model::default());
         for _ in 0..60 {
-            (0..dice.usize(..60)).for_each(|_| model.push(&queue, dice));
-            let (budget, mut taken) = (dice.usize(..120), 0);
+            (0..rng.usize(..60)).for_each(|_| model.push(&queue, rng));
+            let (budget, mut taken) = (rng.usize(..120), 0);
             let (mut planned_panic, mut broke) = (false, false);
             let panicked = panics(|| {
                 let count = queue.drain(budget, |record| {
                     taken += 1;
                     assert_eq!(Some(record.route), model.numbers.pop_front());
                     // The record is still in its segment while the queue grows and shrinks.
-                    if dice.u8(..40) == 0 {
-                        (0..dice.usize(..50)).for_each(|_| model.push(&queue, dice));
+                    if rng.u8(..40) == 0 {
+                        (0..rng.usize(..50)).for_each(|_| model.push(&queue, rng));
                         queue.trim(0);
                     }
-                    match dice.u8(..100) {
+                    match rng.u8(..100) {
                         0 => {
                             planned_panic = true;
                             quiet_panic()
@@ -50,7 +50,7 @@ fn behaves_as_a_deque_whatever_its_reader_does() {
                         1..10 => drop(record),
                         _ => _ = open(record),
                     }
-                    broke = dice.u8(..100) == 0;
+                    broke = rng.u8(..100) == 0;
                     if broke {
                         ControlFlow::Break(())
                     } else {

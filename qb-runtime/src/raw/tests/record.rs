@@ -3,7 +3,7 @@ use std::mem;
 
 use super::samples::{Plain, open};
 use super::{panics, quiet_panic};
-use crate::raw::{Parcel, ParcelList, Payload, Queue, Record};
+use crate::raw::{Payload, PooledRecord, Queue, Record, RecordList};
 
 thread_local!(static DROPS: Cell<u32> = const { Cell::new(0) });
 
@@ -23,7 +23,7 @@ impl Payload<Plain> for Awkward {
 
     fn deliver(self, _: u64, _: &Cell<u64>, (): &()) {}
 
-    fn refuse(self, _: u64, _: &Cell<u64>) {}
+    fn reject(self, _: u64, _: &Cell<u64>) {}
 }
 
 #[test]
@@ -34,12 +34,12 @@ fn a_payload_whose_drop_panics_is_not_dropped_again() {
         || queue.drain(1, |_| std::ops::ControlFlow::Continue(()))
     ));
     assert!(queue.is_empty());
-    assert!(panics(|| Parcel::<Plain>::new(0, Awkward).open(open)));
-    assert!(panics(|| drop(Parcel::<Plain>::new(0, Awkward))));
+    assert!(panics(|| PooledRecord::<Plain>::new(0, Awkward).open(open)));
+    assert!(panics(|| drop(PooledRecord::<Plain>::new(0, Awkward))));
     assert!(panics(|| Record::<Plain>::stage(0, Awkward, |_| ())));
     Record::<Plain>::stage(0, Awkward, |record| mem::forget(record));
-    let list = ParcelList::<Plain>::default();
-    list.push_back(Parcel::new(0, Awkward));
+    let list = RecordList::<Plain>::default();
+    list.push_back(PooledRecord::new(0, Awkward));
     assert!(panics(|| drop(list)));
     drop(queue);
     assert_eq!(DROPS.get(), 5);

@@ -13,7 +13,7 @@ impl Protocol for Plain {
     /// Takes the number of the payload that was delivered.
     type Core = Cell<u64>;
     type Slot = ();
-    type Refusal = Cell<u64>;
+    type Rejection = Cell<u64>;
 }
 
 /// Counts the values that hold a clone of it.
@@ -74,21 +74,21 @@ impl<const BYTES: usize, Align: Send + 'static> Payload<Plain> for Sample<BYTES,
         core.set(self.number());
     }
 
-    fn refuse(self, _: u64, why: &Cell<u64>) {
+    fn reject(self, _: u64, why: &Cell<u64>) {
         why.set(self.number());
     }
 }
 
 /// Evaluates the body with a sample of a random shape: small, odd, over-aligned, and either side of each size limit.
 macro_rules! with_any_sample {
-    ($dice:expr, $number:expr, $census:expr, |$sample:ident| $body:expr) => {
-        with_any_sample!(@ $dice, $number, $census, $sample, $body;
+    ($rng:expr, $number:expr, $census:expr, |$sample:ident| $body:expr) => {
+        with_any_sample!(@ $rng, $number, $census, $sample, $body;
             0 0 (), 1 1 (), 2 24 (), 3 8 Align16, 4 8 Align256, 5 333 (), 6 1008 (), 7 1009 (), 8 2032 Align16, 9 2033 ())
     };
-    (@ $dice:expr, $number:expr, $census:expr, $sample:ident, $body:expr; $($roll:literal $bytes:literal $align:ty),*) => {{
+    (@ $rng:expr, $number:expr, $census:expr, $sample:ident, $body:expr; $($snapshot:literal $bytes:literal $align:ty),*) => {{
         use $crate::raw::tests::samples::{Align16, Align256, Sample};
-        match $dice.u8(..10) {
-            $($roll => {
+        match $rng.u8(..10) {
+            $($snapshot => {
                 let $sample = Sample::<$bytes, $align>::new($number, $census);
                 $body
             })*

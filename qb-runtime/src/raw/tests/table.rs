@@ -4,7 +4,7 @@ use crate::raw::{CHUNK_LEN, Table};
 
 #[test]
 fn elements_stay_in_place_while_it_grows() {
-    for_each_seed(5, |dice| {
+    for_each_seed(5, |rng| {
         let (table, census) = (Table::<Sample<40>>::default(), Census::default());
         let mut borrowed = Vec::new();
         for len in (1..=40).map(|chunks| chunks * CHUNK_LEN) {
@@ -14,7 +14,7 @@ fn elements_stay_in_place_while_it_grows() {
             });
             assert_eq!((table.len(), census.alive()), (len, len));
 
-            let index = dice.usize(..len + CHUNK_LEN);
+            let index = rng.usize(..len + CHUNK_LEN);
             assert_eq!(table.get(index).is_some(), index < len);
             borrowed.extend(table.get(index).map(|element| (index as u64, element)));
             assert!(borrowed.iter().all(|(index, it)| it.number() == *index));

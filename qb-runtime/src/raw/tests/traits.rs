@@ -3,10 +3,10 @@
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 use super::samples::Plain;
-use crate::raw::occupant::Loan;
+use crate::raw::any_cell::Borrowed;
 use crate::raw::{
-    Consumer, CoreBound, Occupant, Parcel, ParcelList, Pooled, PooledFuture, Producer, Queue,
-    Record, Table,
+    AnyCell, Consumer, CoreBound, Pooled, PooledFuture, PooledRecord, Producer, Queue, Record,
+    RecordList, Table,
 };
 
 assert_impl_all!(Queue<Plain>: Send);
@@ -17,12 +17,12 @@ assert_not_impl_any!(Queue<Plain>: Sync);
 assert_not_impl_any!(Producer<Plain>: Sync, Clone);
 assert_not_impl_any!(Consumer<Plain>: Clone);
 assert_not_impl_any!(Record<'static, Plain>: Send, Sync);
-assert_not_impl_any!(Parcel<Plain>: Send, Sync);
-assert_not_impl_any!(ParcelList<Plain>: Send, Sync);
+assert_not_impl_any!(PooledRecord<Plain>: Send, Sync);
+assert_not_impl_any!(RecordList<Plain>: Send, Sync);
 assert_not_impl_any!(Pooled<u8>: Send, Sync);
 assert_not_impl_any!(PooledFuture: Send, Sync);
-assert_not_impl_any!(Occupant<()>: Send, Sync);
-assert_not_impl_any!(Loan<'static, u8>: Send, Sync);
+assert_not_impl_any!(AnyCell<()>: Send, Sync);
+assert_not_impl_any!(Borrowed<'static, u8>: Send, Sync);
 assert_not_impl_any!(Table<u8>: Sync);
 assert_not_impl_any!(Table<Pooled<u8>>: Send);
 assert_not_impl_any!(CoreBound<u8>: Send, Sync);

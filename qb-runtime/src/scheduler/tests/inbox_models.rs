@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use loom::thread::{self, JoinHandle};
 
-use super::bell::Bell;
+use super::notifier::Notifier;
 use crate::outcome::ActorId;
 use crate::raw::sync::model;
-use crate::scheduler::inbox::Inbox;
-use crate::scheduler::message::Queue;
-use crate::scheduler::{Dynamic, Record, Route};
+use crate::scheduler::message::protocol::{Queue, Record};
+use crate::scheduler::transport::inbox::Inbox;
+use crate::scheduler::{Dynamic, Route};
 
 fn open_inbox() -> Arc<Inbox> {
     let inbox = Arc::new(Inbox::default());
@@ -87,7 +87,7 @@ fn a_parked_core_is_woken_by_a_kill() {
 #[test]
 fn a_core_with_sockets_is_woken_through_its_poller() {
     model(|| {
-        let (inbox, poller) = (open_inbox(), Arc::new(Bell::default()));
+        let (inbox, poller) = (open_inbox(), Arc::new(Notifier::default()));
         inbox.set_poller(poller.clone().into());
         let senders = [send(&inbox, 0), send(&inbox, 1)];
         let park = || inbox.park_in_poller(0, || poller.wait());

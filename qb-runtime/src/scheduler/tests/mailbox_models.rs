@@ -5,30 +5,30 @@ use std::task::Waker;
 
 use loom::thread;
 
-use super::bell::Bell;
+use super::notifier::Notifier;
 use crate::raw::sync::model;
-use crate::scheduler::{Mailbox, Promise, ReturnPath};
+use crate::scheduler::{Promise, ReplyMailbox, ReplyTo};
 
-fn path(mailbox: &Arc<Mailbox>, leaf: u32) -> ReturnPath {
+fn path(mailbox: &Arc<ReplyMailbox>, leaf: u32) -> ReplyTo {
     let mailbox = mailbox.clone();
-    ReturnPath::Mailbox { mailbox, leaf }
+    ReplyTo::ReplyMailbox { mailbox, leaf }
 }
 
 #[test]
 fn the_asker_hears_of_an_answer_and_of_a_dropped_reply() {
     model(|| {
-        let mailbox = Mailbox::new(None);
+        let mailbox = ReplyMailbox::new(None);
         let (answered, dropped) = (path(&mailbox, 0), Promise::new(path(&mailbox, 1)));
         let repliers = [
             thread::spawn(move || answered.send(Ok(7))),
             thread::spawn(move || drop(dropped)),
         ];
-        let bell = Arc::new(Bell::default());
-        let (waker, mut leaves) = (Waker::from(bell.clone()), Vec::new());
+        let notifier = Arc::new(Notifier::default());
+        let (waker, mut leaves) = (Waker::from(notifier.clone()), Vec::new());
         while leaves.len() < 2 {
             match mailbox.take(&waker) {
                 Some((leaf, _)) => leaves.push(leaf),
-                None => bell.wait(),
+                None => notifier.wait(),
             }
         }
         leaves.sort_unstable();
@@ -40,7 +40,7 @@ fn the_asker_hears_of_an_answer_and_of_a_dropped_reply() {
 #[test]
 fn an_answer_that_races_the_end_of_its_ask_is_dropped() {
     model(|| {
-        let (mailbox, answer) = (Mailbox::new(None), Arc::new(()));
+        let (mailbox, answer) = (ReplyMailbox::new(None), Arc::new(()));
         let (path, sent) = (path(&mailbox, 0), answer.clone());
         let replier = thread::spawn(move || path.send(Ok(sent)));
         mailbox.close();

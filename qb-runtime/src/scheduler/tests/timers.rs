@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::outcome::ActorId;
 use crate::raw::tests::for_each_seed;
-use crate::scheduler::{Agenda, Clock, Core, Current, Pass, Role, Settings, Shared, Time};
+use crate::scheduler::{Core, Current, Pass, Role, Settings, Shared};
+use crate::sys::{Clock, Executor, Time};
 
 /// In the order of arming.
 type Model = Vec<(Time, ActorId, u32)>;
@@ -19,11 +20,11 @@ fn take_due(model: &mut Model, now: Time, budget: usize) -> Vec<u32> {
 
 #[test]
 fn timers_fire_as_a_sorted_list_would() {
-    for_each_seed(50, |dice| {
+    for_each_seed(50, |rng| {
         let clock = Clock::simulated();
-        let agenda = Agenda::new(clock.clone(), thread::current());
+        let executor = Executor::new(clock.clone(), thread::current());
         let core = Core::new(
-            Shared::new(1, Settings::default(), Some(agenda)).unwrap(),
+            Shared::new(1, Settings::default(), Some(executor)).unwrap(),
             0,
         );
         let (mut model, fired) = (Model::new(), Rc::new(RefCell::new(Vec::new())));
@@ -31,35 +32,35 @@ fn timers_fire_as_a_sorted_list_would() {
         let pass = |budget| {
             let pass = Pass {
                 budget,
-                looks_around: true,
-                patience: 0,
+                polls: true,
+                max_inbox_delay: 0,
                 first_lane: 0,
             };
             Current::enter(&core, || core.step(pass));
             fired.take()
         };
         for _ in 0..100 {
-            let budget = dice.usize(1..100);
+            let budget = rng.usize(1..100);
             let due = take_due(&mut model, clock.now(), budget);
-            for number in numbers.by_ref().take(dice.usize(..60)) {
-                let delay = match dice.u8(..20) {
+            for number in numbers.by_ref().take(rng.usize(..60)) {
+                let delay = match rng.u8(..20) {
                     0 => Duration::MAX,
-                    _ => Duration::from_millis(dice.u64(..30)),
+                    _ => Duration::from_millis(rng.u64(..30)),
                 };
                 let fired = fired.clone();
                 let (id, _) = core.call_after(delay, move |_| fired.borrow_mut().push(number));
                 model.push((clock.now().after(delay), id, number));
             }
             // Now and then nearly all, so that the heap is swept.
-            let cancelled_in_ten = [0, 1, 1, 9][dice.usize(..4)];
+            let cancelled_in_ten = [0, 1, 1, 9][rng.usize(..4)];
             model
-                .extract_if(.., |_| dice.u8(..10) < cancelled_in_ten)
+                .extract_if(.., |_| rng.u8(..10) < cancelled_in_ten)
                 .for_each(|timer| core.remove(timer.1));
 
             assert_eq!(pass(budget), due);
             assert_eq!(core.next_deadline(), model.iter().map(|it| it.0).min());
-            assert_eq!(core.port.vitals.live(Role::Timer), model.len() as i64);
-            clock.advance_to(clock.now().after(Duration::from_millis(dice.u64(..5))));
+            assert_eq!(core.port.metrics.live(Role::Timer), model.len() as i64);
+            clock.advance_to(clock.now().after(Duration::from_millis(rng.u64(..5))));
         }
         core.close();
         assert_eq!(Rc::strong_count(&fired), 1);

@@ -1,0 +1,217 @@
+//! Sends that feel overload, for producers outside the engine.
+
+use std::any::type_name;
+use std::error::Error;
+use std::task::Poll;
+use std::{fmt, future, thread};
+
+use super::addr::Addr;
+use super::recipient::{Destination, Recipient};
+use super::traits::{Actor, Event, Handles};
+use crate::outcome::{ActorId, short_name};
+use crate::scheduler::{Current, Denied, Port, Shared};
+use crate::sys::Parker;
+
+/// An event that was not sent, and why.
+#[derive(Clone, PartialEq, Eq)]
+pub struct SendError<E> {
+    event: E,
+    kind: SendErrorKind,
+}
+
+/// Why an event was handed back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SendErrorKind {
+    /// The actor or its core has too much waiting.
+    Overloaded,
+    /// The engine is shutting down or has stopped. An event for an actor that has stopped is a dead letter instead.
+    Gone,
+    /// `send_blocking` would have had to wait on a thread that runs actors.
+    WouldDeadlock,
+}
+
+impl<E> SendError<E> {
+    pub(crate) fn new(event: E, kind: SendErrorKind) -> Self {
+        Self { event, kind }
+    }
+
+    /// Why the event was not sent.
+    pub fn kind(&self) -> SendErrorKind {
+        self.kind
+    }
+
+    /// The event.
+    pub fn into_inner(self) -> E {
+        self.event
+    }
+}
+
+impl<E> fmt::Display for SendError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self.kind {
+            SendErrorKind::Overloaded => {
+                "the actor is overloaded; try later, or wait with `send_blocking` or `send_async`"
+            }
+            SendErrorKind::Gone => "the actor's engine is shutting down or has stopped",
+            SendErrorKind::WouldDeadlock => {
+                "the actor is overloaded and this thread runs actors, so it may not block; use `send_async`"
+            }
+        };
+        write!(f, "{} was not sent: {why}", short_name(type_name::<E>()))
+    }
+}
+
+impl<E> fmt::Debug for SendError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SendError({self})")
+    }
+}
+
+impl<E> Error for SendError<E> {}
+
+/// Whether this thread runs a core, or the simulator that `actor` lives in.
+pub fn would_deadlock_waiting_for(actor: ActorId) -> bool {
+    let simulation = || Shared::of(actor)?.0.simulation.clone();
+    Current::with(|core| core.is_some())
+        || simulation().is_some_and(|executor| executor.thread.id() == thread::current().id())
+}
+
+fn admit(target: ActorId) -> Result<ActorId, SendErrorKind> {
+    Port::of(target).admit(target, None).map_err(kind_of)
+}
+
+pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
+    match admit(target) {
+        Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
+            Err(SendErrorKind::WouldDeadlock)
+        }
+        Err(SendErrorKind::Overloaded) => {
+            let parker = Parker::new();
+            loop {
+                match Port::of(target).admit(target, Some(parker.waker.clone())) {
+                    Err(Denied::Overloaded) => parker.park(None),
+                    decided => return decided.map_err(kind_of),
+                }
+            }
+        }
+        decided => decided,
+    }
+}
+
+async fn admit_async(target: ActorId) -> Result<ActorId, SendErrorKind> {
+    future::poll_fn(
+        |context| match Port::of(target).admit(target, Some(context.waker().clone())) {
+            Err(Denied::Overloaded) => Poll::Pending,
+            decided => Poll::Ready(decided.map_err(kind_of)),
+        },
+    )
+    .await
+}
+
+fn kind_of(denied: Denied) -> SendErrorKind {
+    match denied {
+        Denied::Overloaded => SendErrorKind::Overloaded,
+        Denied::Gone => SendErrorKind::Gone,
+    }
+}
+
+fn send_if<E>(
+    admitted: Result<ActorId, SendErrorKind>,
+    to: impl Destination<E>,
+    event: E,
+) -> Result<(), SendError<E>> {
+    match admitted {
+        Ok(target) => {
+            to.tell(target, event);
+            Ok(())
+        }
+        Err(kind) => Err(SendError { event, kind }),
+    }
+}
+
+impl<A: Actor> Addr<A> {
+    /// Sends the event unless the actor or its core is overloaded.
+    ///
+    /// # Errors
+    /// Hands the event back under overload, and once the engine is shutting down.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let slot = engine.reserve::<Counter>().capacity(1); // not started, so its events wait
+    /// assert!(slot.addr().try_send(Add(1)).is_ok());
+    /// let Add(refused) = slot.addr().try_send(Add(2)).unwrap_err().into_inner();
+    /// assert_eq!(refused, 2);
+    #[doc = end_example!()]
+    pub fn try_send<E: Event>(self, event: E) -> Result<(), SendError<E>>
+    where
+        A: Handles<E>,
+    {
+        send_if(admit(self.id()), self, event)
+    }
+
+    /// Sends the event, first blocking this thread for as long as the actor or its core is overloaded.
+    ///
+    /// # Errors
+    /// Hands the event back once the engine is shutting down, and where it would have to block a core.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// for _ in 0..10_000 {
+    ///     counter.send_blocking(Add(1))?;
+    /// }
+    /// assert_eq!(counter.ask(Get).wait()?, 10_000);
+    #[doc = end_example!()]
+    pub fn send_blocking<E: Event>(self, event: E) -> Result<(), SendError<E>>
+    where
+        A: Handles<E>,
+    {
+        send_if(admit_blocking(self.id()), self, event)
+    }
+
+    /// Sends the event, first suspending this task for as long as the actor or its core is overloaded.
+    ///
+    /// If the future is dropped early, the event is dropped unsent.
+    ///
+    /// # Errors
+    /// Hands the event back once the engine is shutting down.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let producer = async move { counter.send_async(Add(5)).await };
+    /// ask::future(producer).wait()??;
+    /// assert_eq!(counter.ask(Get).wait()?, 5);
+    #[doc = end_example!()]
+    pub async fn send_async<E: Event>(self, event: E) -> Result<(), SendError<E>>
+    where
+        A: Handles<E>,
+    {
+        send_if(admit_async(self.id()).await, self, event)
+    }
+}
+
+impl<E> Recipient<E> {
+    /// Sends the event unless the actor or its core is overloaded.
+    ///
+    /// # Errors
+    /// As [`Addr::try_send`].
+    pub fn try_send(self, event: E) -> Result<(), SendError<E>> {
+        send_if(admit(self.id()), self, event)
+    }
+
+    /// Sends the event, blocking this thread under overload.
+    ///
+    /// # Errors
+    /// As [`Addr::send_blocking`].
+    pub fn send_blocking(self, event: E) -> Result<(), SendError<E>> {
+        send_if(admit_blocking(self.id()), self, event)
+    }
+
+    /// Sends the event, suspending this task under overload.
+    ///
+    /// # Errors
+    /// As [`Addr::send_async`].
+    pub async fn send_async(self, event: E) -> Result<(), SendError<E>> {
+        send_if(admit_async(self.id()).await, self, event)
+    }
+}

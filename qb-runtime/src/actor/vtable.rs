@@ -1,0 +1,70 @@
+//! How the scheduler calls an actor's hooks without knowing its type.
+
+use super::states::offer_unhandled;
+use super::traits::Actor;
+use super::turn::Turn;
+use super::value::{ActorValue, call_actor};
+use crate::raw::HasVTable;
+use crate::scheduler::{ActorHooks, ReplyTo, Role, VTable, Variant};
+
+impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
+    const VTABLE: &'static VTable = &VTable {
+        actor: Some(ActorHooks {
+            name: A::NAME,
+            capacity: A::CAPACITY,
+            start: if A::ON_START.is_none() {
+                None
+            } else {
+                Some(|id, slot| {
+                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                        if let Some(hook) = A::ON_START {
+                            hook(actor, turn);
+                        }
+                    })
+                })
+            },
+            stop: if A::ON_STOP.is_none() {
+                None
+            } else {
+                Some(|id, slot, exit| {
+                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                        if let Some(hook) = A::ON_STOP {
+                            hook(actor, exit, turn);
+                        }
+                    });
+                })
+            },
+            tick: if A::ON_TICK.is_none() {
+                None
+            } else {
+                Some(|id, slot| {
+                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                        if let Some(hook) = A::ON_TICK {
+                            hook(actor, turn);
+                        }
+                    })
+                })
+            },
+            unhandled: |id, slot, event| {
+                call_actor(
+                    id,
+                    slot,
+                    ReplyTo::Nowhere,
+                    |actor: &mut A, _: &mut Turn<A, ()>| offer_unhandled(id, actor, event),
+                );
+            },
+            variant: |slot| {
+                slot.value
+                    .borrow_mut::<Self>()
+                    .map_or(Variant::NONE, |body| body.0.variant())
+            },
+            handler: |event| {
+                A::EVENTS
+                    .iter()
+                    .find(|entry| entry.event == event)
+                    .map(|entry| entry.handler)
+            },
+        }),
+        ..VTable::of::<A>(Role::Actor)
+    };
+}

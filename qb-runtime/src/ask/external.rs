@@ -1,0 +1,136 @@
+//! An ask that runs outside the cores, on whichever thread waits for it.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use tracing::Span;
+
+use super::context::{Context, Place, Waiter};
+use super::host::ExternalHost;
+use super::plan::{Plan, Resumed, Run, Started};
+use crate::outcome::{AskError, AskErrorKind};
+use crate::scheduler::{Current, Signal, Wakeup, current_or_new_span, in_span};
+use crate::sys::{Executor, Parker, REAL_CLOCK, Time, global_executor};
+
+pub struct External<R> {
+    run: R,
+    host: ExternalHost,
+    next_leaf: u32,
+    waiter: Waiter,
+    request: Option<Span>,
+}
+
+impl<R: Run> External<R> {
+    /// Time is that of `simulation`, or else that of the first target's engine.
+    pub fn start(
+        plan: impl Plan<Run = R>,
+        simulation: Option<Arc<Executor>>,
+    ) -> Result<Self, Result<R::Output, AskError>> {
+        Self::start_for(Waiter::Nobody, plan, simulation)
+    }
+
+    fn start_for(
+        waiter: Waiter,
+        plan: impl Plan<Run = R>,
+        simulation: Option<Arc<Executor>>,
+    ) -> Result<Self, Result<R::Output, AskError>> {
+        let near = plan.first_target();
+        let mut host = ExternalHost::new(near, simulation);
+        let mut context = Context {
+            place: Place::External(&mut host),
+            next_leaf: 0,
+            sender: None,
+            waiter,
+        };
+        let request = current_or_new_span();
+        match in_span(request.as_ref(), || plan.start(&mut context)) {
+            Started::Running(run) => Ok(Self {
+                run,
+                next_leaf: context.next_leaf,
+                host,
+                waiter,
+                request,
+            }),
+            Started::Done(result) => Err(result),
+        }
+    }
+
+    /// If it is not done, poll again when `waker` is called or `next_deadline` passes.
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R::Output, AskError>> {
+        // Each deadline is looked at once per poll, so that a retry without a pause cannot keep the thread.
+        let mut deadlines_left = self.host.deadline_count();
+        loop {
+            let resumed = if let Some((leaf, mut value)) = self.host.mailbox.take(waker) {
+                self.resume(Signal {
+                    leaf,
+                    value: &mut *value,
+                })
+            } else if deadlines_left > 0
+                && let Some(leaf) = self.host.take_due_leaf()
+            {
+                deadlines_left -= 1;
+                self.resume(Signal {
+                    leaf,
+                    value: &mut Some(Ok::<_, AskError>(Wakeup)),
+                })
+            } else {
+                return Poll::Pending;
+            };
+            if let Resumed::Done(result) = resumed {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    fn resume(&mut self, mut signal: Signal<'_>) -> Resumed<R::Output> {
+        let mut context = Context {
+            place: Place::External(&mut self.host),
+            next_leaf: self.next_leaf,
+            sender: None,
+            waiter: self.waiter,
+        };
+        let resumed = in_span(self.request.as_ref(), || {
+            self.run.resume(&mut context, &mut signal)
+        });
+        self.next_leaf = context.next_leaf;
+        if matches!(resumed, Resumed::NotMine) {
+            signal.discard(self.host.mailbox.near);
+        }
+        resumed
+    }
+
+    pub fn next_deadline(&mut self) -> Option<Time> {
+        self.host.next_deadline()
+    }
+
+    pub fn executor(&self) -> Arc<Executor> {
+        self.host.simulation.clone().unwrap_or_else(global_executor)
+    }
+
+    #[cfg(feature = "testkit")]
+    pub fn list_waits(&self, waits: &mut crate::outcome::Waits) {
+        self.run.list_waits(waits);
+    }
+}
+
+pub(super) fn wait_for<P: Plan>(plan: P) -> Result<P::Output, AskError> {
+    if Current::with(|core| core.is_some()) {
+        let cure = "would deadlock: `wait()` blocks its core; return the ask, or use `.await` or `.on_reply`";
+        return Err(AskError::explained(AskErrorKind::WouldDeadlock, cure));
+    }
+    let mut external = match External::start_for(Waiter::Thread, plan, None) {
+        Ok(external) => external,
+        Err(result) => return result,
+    };
+    let parker = Parker::new();
+    loop {
+        match external.poll(&parker.waker) {
+            Poll::Ready(result) => return result,
+            Poll::Pending => parker.park(
+                external
+                    .next_deadline()
+                    .and_then(|deadline| REAL_CLOCK.instant(deadline)),
+            ),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The thread that watches for stalls and runs the shutdown, so that both work while a core is blocked.
+
+use std::sync::{Arc, mpsc};
+use std::task::Waker;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::stall::StallDetector;
+use super::start_error::StartError;
+use super::worker::Worker;
+use crate::outcome::Cause;
+use crate::scheduler::{Shared, Shutdown, Stage};
+use crate::sys::{Parker, spawn_unpinned};
+
+/// A core that has been told to kill its actors or to close is stuck if nothing has happened for this long.
+const STUCK_AFTER: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_micros(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+/// Between the monitor and the `Engine`.
+#[derive(Default)]
+pub struct MonitorState {
+    pub ends_with_last_actor: bool,
+    pub is_done: bool,
+    pub waker: Option<Waker>,
+}
+
+pub struct Monitor {
+    shared: Arc<Shared>,
+    stall_detector: Option<StallDetector>,
+    pub workers: Vec<Worker>,
+    #[cfg(unix)]
+    pub signals: Option<super::signals::Listener>,
+}
+
+impl Monitor {
+    pub fn new(shared: Arc<Shared>, stall_detector: Option<StallDetector>) -> Self {
+        Self {
+            shared,
+            stall_detector,
+            workers: Vec::new(),
+            #[cfg(unix)]
+            signals: None,
+        }
+    }
+
+    pub fn start(self) -> Result<(Arc<Mutex<MonitorState>>, JoinHandle<()>), StartError> {
+        let (shared, state) = (
+            self.shared.clone(),
+            Arc::new(Mutex::new(MonitorState::default())),
+        );
+        // It is sent to the thread afterwards, so that it is still here to clean up if the system gives no thread.
+        let ((sender, receiver), its_state) = (mpsc::channel::<Self>(), state.clone());
+        match spawn_unpinned("qb-monitor", move || {
+            if let Ok(monitor) = receiver.recv() {
+                monitor.run(&its_state);
+            }
+        }) {
+            Ok(thread) => {
+                let _received = sender.send(self);
+                Ok((state, thread))
+            }
+            Err(error) => {
+                Shutdown::close(&shared);
+                self.join_threads();
+                Err(error.into())
+            }
+        }
+    }
+
+    /// Waits for the threads to end.
+    pub fn join_threads(self) {
+        for worker in self.workers {
+            _ = worker.thread.join();
+        }
+        #[cfg(unix)]
+        if let Some(signals) = self.signals {
+            signals.stop();
+        }
+    }
+
+    fn run(mut self, state: &Mutex<MonitorState>) {
+        let parker = Parker::new();
+        self.shared.set_monitor(parker.waker.clone());
+        while self.shared.stage() == Stage::Running
+            && (!state.lock().ends_with_last_actor || self.shared.has_actors())
+        {
+            self.pause(&parker, None);
+        }
+        self.shut_down(&parker);
+        self.join_threads();
+        let waker = {
+            let mut state = state.lock();
+            state.is_done = true;
+            state.waker.take()
+        };
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    fn pause(&mut self, parker: &Parker, at_most: Option<Duration>) {
+        let pause = self
+            .stall_detector
+            .as_ref()
+            .map(StallDetector::period)
+            .into_iter()
+            .chain(at_most)
+            .min();
+        parker.park(pause.and_then(|pause| Instant::now().checked_add(pause)));
+        if let Some(stall_detector) = &mut self.stall_detector {
+            stall_detector.sample(&self.shared);
+        }
+    }
+
+    /// Leaves only the workers that have closed.
+    fn shut_down(&mut self, parker: &Parker) {
+        let engine = self.shared.clone();
+        let mut shutdown = Shutdown::begin(&engine);
+        let (mut pause, mut last_change) = (FIRST_PAUSE, (self.activity(), Instant::now()));
+        let mut stuck = vec![false; self.workers.len()];
+        while self
+            .workers
+            .iter()
+            .zip(&stuck)
+            .any(|(worker, &stuck)| !stuck && !worker.has_closed())
+        {
+            let stage = engine.stage();
+            shutdown.advance(&engine, || are_all_parked(&engine));
+            if engine.stage() < Stage::Killing || self.activity() != last_change.0 {
+                last_change = (self.activity(), Instant::now());
+            } else if last_change.1.elapsed() >= STUCK_AFTER {
+                self.mark_stuck(&mut stuck);
+                Shutdown::close(&engine);
+            }
+            if engine.stage() == stage {
+                self.pause(parker, Some(pause));
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        }
+        self.workers.retain(Worker::has_closed);
+    }
+
+    fn activity(&self) -> (Stage, Vec<[i64; 4]>) {
+        let metrics = self.shared.ports.iter().map(|port| &port.metrics);
+        (
+            self.shared.stage(),
+            metrics
+                .map(|metrics| {
+                    [
+                        metrics.handled.get(),
+                        metrics.dead_letters.get(),
+                        metrics.actors(),
+                        metrics.progress.get(),
+                    ]
+                })
+                .collect(),
+        )
+    }
+
+    fn mark_stuck(&self, stuck: &mut [bool]) {
+        for (core, (port, worker)) in self.shared.ports.iter().zip(&self.workers).enumerate() {
+            if stuck[core] || worker.has_closed() || port.inbox.park_number().is_some() {
+                continue;
+            }
+            stuck[core] = true;
+            let running = port.metrics.turn_sample.lock().running;
+            let handler = running
+                .map_or("a handler (`Builder::on_stall` would name it)", |running| {
+                    running.vtable.name()
+                });
+            let why = format!(
+                "core {core} is stuck and was left running: {handler} did not return before the shutdown timed out"
+            );
+            let about = running.map_or(port.own_id(), |running| running.actor);
+            self.shared.report_unowned(
+                about,
+                core,
+                running.and_then(|running| running.info.event()),
+                Cause::error(why.into()),
+            );
+        }
+    }
+}
+
+/// Every core is in the same sleep at two checks, so there was a moment when all were parked and nothing was on its way.
+fn are_all_parked(engine: &Shared) -> bool {
+    let look = || {
+        engine
+            .ports
+            .iter()
+            .map(|port| port.inbox.park_number())
+            .collect::<Option<Vec<_>>>()
+    };
+    look().is_some_and(|first| look() == Some(first))
+}

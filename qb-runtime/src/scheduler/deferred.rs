@@ -1,0 +1,37 @@
+//! Work that user code asks for, and that the core does once that code has returned.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::outcome::{ActorId, Exit, Failure};
+
+pub enum Deferred {
+    End(ActorId, Exit),
+    /// Restart a supervised actor after this delay, because a sibling failed.
+    Restart(ActorId, Duration),
+    Fail(Failure),
+    /// The last child of a stopping actor has ended.
+    FinishStop(ActorId),
+    /// Remove an entry that a panic left half changed.
+    Discard(ActorId),
+    /// See whether the actor can take its waiting records, or go back to the fast path.
+    Reschedule(ActorId),
+    /// Leave the `tracing` span that this actor's turn ran in.
+    ExitSpan(Option<ActorId>),
+}
+
+#[derive(Default)]
+pub struct DeferredQueue(RefCell<VecDeque<Deferred>>);
+
+impl DeferredQueue {
+    #[inline]
+    pub fn push(&self, work: Deferred) {
+        self.0.borrow_mut().push_back(work);
+    }
+
+    #[inline]
+    pub fn pop(&self) -> Option<Deferred> {
+        self.0.borrow_mut().pop_front()
+    }
+}

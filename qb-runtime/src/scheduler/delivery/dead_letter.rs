@@ -1,0 +1,80 @@
+//! Where a dead letter is made: a record that is rejected is counted, logged and given to the engine's hook.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::outcome::DeadLetter;
+use crate::scheduler::core::{Core, Current};
+use crate::scheduler::message::header::{Info, Route};
+use crate::scheduler::message::protocol::Record;
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::observe::observer::TraceEvent;
+use crate::scheduler::observe::report::catch_unowned;
+use crate::scheduler::shared::Shared;
+use crate::scheduler::transport::port::Port;
+
+thread_local!(static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) });
+
+impl Rejection {
+    /// Lets the record reject itself: an event calls `dead_letter`, and a request also fails its ask. It never panics, whatever the record's `Drop` or a hook does.
+    pub fn apply(&self, mut record: Record<'_>) {
+        record.route.target = record.route.target.unmarked();
+        let (target, info) = (record.route.target, record.info());
+        catch_unowned(target, info, || record.reject(self));
+    }
+
+    /// Counts and logs the event, and gives it to the engine's hook.
+    pub fn dead_letter(&self, route: Route, info: &'static Info, event: Box<dyn Any + Send>) {
+        let Route { target, sender } = route;
+        let letter = DeadLetter {
+            event,
+            name: info.event().unwrap_or_default(),
+            target,
+            sender,
+            reason: self.reason(),
+        };
+        let engine = Shared::of(target);
+        if let Some((engine, _)) = &engine {
+            Port::of(target).metrics.dead_letters.add(1);
+            engine.observe(|| TraceEvent::DeadLetter(route, info, self.reason()));
+        }
+        log(&letter, info, engine.as_ref());
+        // A hook that sends to a closed engine would otherwise call itself without end.
+        let hook = engine
+            .as_ref()
+            .and_then(|(engine, _)| engine.settings.on_dead_letter.as_ref());
+        let was_in_hook = IS_IN_HOOK.replace(true);
+        catch_unowned(target, info, || match hook {
+            Some(hook) if !was_in_hook => hook(letter),
+            _ => drop(letter),
+        });
+        IS_IN_HOOK.set(was_in_hook);
+    }
+}
+
+fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) {
+    let (id, event, reason) = (letter.target, letter.name, letter.reason);
+    let now = engine.map_or_else(Instant::now, |(engine, _)| engine.clock.now_as_instant());
+    let Some(left_out) = Port::of(id).metrics.dead_letter_log.lock().admit(now) else {
+        return;
+    };
+    let name = Current::with(|here| Some(here?.slots.actor(id)?.name()));
+    let (actor, core) = (
+        name.as_deref().or(info.actor()),
+        engine.map(|&(_, core)| core),
+    );
+    let left_out = (left_out > 0).then_some(left_out);
+    tracing::warn!(target: "qb", actor, %id, core, event, ?reason, left_out, "dead letter");
+}
+
+impl Core {
+    /// No later line will say how many were left out.
+    pub(in crate::scheduler) fn close_dead_letter_log(&self) {
+        let left_out = self.port.metrics.dead_letter_log.lock().take_left_out();
+        if left_out > 0 {
+            tracing::warn!(target: "qb", core = self.index, left_out, "more dead letters");
+        }
+    }
+}

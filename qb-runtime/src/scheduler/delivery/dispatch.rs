@@ -1,0 +1,155 @@
+//! From a record to its target: delivered now, kept in the target's backlog, or rejected.
+
+use crate::outcome::ActorId;
+use crate::raw::Payload;
+use crate::scheduler::core::Core;
+use crate::scheduler::lifecycle::stop::final_exit;
+use crate::scheduler::message::header::{Class, Info, Route};
+use crate::scheduler::message::protocol::{CoreProtocol, Record};
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::observe::metrics::{Running, TurnSample};
+use crate::scheduler::observe::observer::TraceEvent;
+use crate::scheduler::slots::links::Links;
+use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::slots::table::Lookup;
+use crate::scheduler::turn::TurnContext;
+
+impl Core {
+    /// The hot path. A panic in the handler escapes to the `run_batch` around it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn dispatch(&self, record: Record<'_>) {
+        self.route(record);
+        self.end_turn();
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn route(&self, record: Record<'_>) {
+        match self.slots.get_open(record.route.target) {
+            Some(slot) => {
+                self.shared
+                    .observe(|| TraceEvent::Delivery(record.route, record.info()));
+                self.turn.set(TurnContext::of(record.route, record.info()));
+                record.deliver(self, slot);
+            }
+            None => self.route_slowly(record),
+        }
+    }
+
+    #[inline(never)]
+    fn route_slowly(&self, record: Record<'_>) {
+        if record.info().class == Class::Control {
+            return record.deliver(self, self.slots.placeholder());
+        }
+        let target = record.route.target.unmarked();
+        let slot = match self.slots.get(target) {
+            Some(slot) if !slot.state().is_ending() => slot,
+            _ => match self.slot_to_wait_in(target) {
+                Ok(slot) => slot,
+                Err(why) => return self.reject(record, &why),
+            },
+        };
+        if slot.is_free_to_call() {
+            self.deliver_slowly(target, slot, record);
+        } else {
+            self.add_to_backlog(target, slot, record);
+        }
+    }
+
+    /// The slot of a target that is not running now, if it is going to run later.
+    #[inline(never)]
+    fn slot_to_wait_in(&self, target: ActorId) -> Result<&CoreSlot, Rejection> {
+        match self.slots.locate(target) {
+            Lookup::Live(slot) => match final_exit(slot) {
+                Some(exit) => Err(Rejection::after(&exit)),
+                None => Ok(slot),
+            },
+            Lookup::Reserved(slot) if self.exits.core_failure().is_none() => Ok(slot),
+            Lookup::Reserved(_) | Lookup::Dead => {
+                Err(Rejection::gone(self.exits.failure_of(target)))
+            }
+            Lookup::Foreign => Err(Rejection::gone(None)),
+        }
+    }
+
+    /// Delivers to a slot that may be closed, and opens it afterwards if it can.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn deliver_slowly(&self, id: ActorId, slot: &CoreSlot, mut record: Record<'_>) {
+        self.release_capacity(&mut record);
+        self.begin_turn(record.route, record.info());
+        record.deliver(self, slot);
+        self.reschedule(id, slot);
+    }
+
+    /// The record becomes a dead letter, unless its target is a pool member that passes its events on.
+    pub(super) fn reject(&self, mut record: Record<'_>, why: &Rejection) {
+        self.port.metrics.progress.add(1);
+        self.release_capacity(&mut record);
+        if let Some(record) = self.redirect(record) {
+            why.apply(record);
+        }
+    }
+
+    /// Treats `message` as if it were next in the queue. No user code may be running.
+    pub fn offer<M: Payload<CoreProtocol>>(&self, route: Route, message: M) {
+        Record::stage(route, message, |record| self.offer_record(record));
+    }
+
+    #[inline(never)]
+    fn offer_record(&self, record: Record<'_>) {
+        if let Some(record) = self.port.claim_capacity(record) {
+            self.route(record);
+        }
+    }
+
+    /// From here on, sends come from the route's target and a panic is its failure.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn begin_turn(&self, route: Route, info: &'static Info) {
+        self.shared.observe(|| TraceEvent::Delivery(route, info));
+        self.switch_turn(TurnContext::of(route, info));
+    }
+
+    /// Like `begin_turn`, but the simulator records no delivery.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn switch_turn(&self, context: TurnContext) {
+        self.turn.set(context);
+        if self.slots.is_inspected() {
+            self.publish_turn();
+        }
+    }
+
+    /// A record for an entry, such as an ask, goes on as a turn of the entry's owner.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn hand_turn_to(&self, owner: Option<ActorId>, entry: &CoreSlot) {
+        self.turn.set_actor(owner);
+        if self.slots.is_inspected() {
+            self.inspect_resumed_turn(entry);
+        }
+    }
+
+    /// The turn goes on with a task or an ask that was suspended in this slot.
+    #[cold]
+    pub(in crate::scheduler) fn inspect_resumed_turn(&self, slot: &CoreSlot) {
+        self.publish_turn();
+        if let Some(span) = slot.read_links(Links::span) {
+            self.enter_span(self.turn.actor(), span);
+        }
+    }
+
+    /// Lets the thread that looks for stalls see whose turn it is.
+    #[inline(never)]
+    fn publish_turn(&self) {
+        let TurnContext { actor, info, .. } = self.turn.context();
+        let running = actor.and_then(|actor| {
+            Some(Running {
+                actor,
+                vtable: self.slots.get(actor)?.vtable(),
+                info,
+            })
+        });
+        let mut sample = self.port.metrics.turn_sample.lock();
+        *sample = TurnSample {
+            turns: sample.turns + 1,
+            running,
+        };
+    }
+}

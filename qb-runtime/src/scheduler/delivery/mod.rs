@@ -1,0 +1,11 @@
+//! From a send to a handler, a backlog or a dead letter.
+
+pub mod backpressure;
+pub mod capacity;
+pub mod dead_letter;
+pub mod dispatch;
+pub mod fan_out;
+pub mod pressure;
+pub mod redirect;
+pub mod send;
+pub mod waiting;

@@ -1,0 +1,117 @@
+//! Sending: into this core's own queue, a lane to a peer, or the inbox of a core that is neither.
+
+use crate::outcome::{ActorId, DeadLetterReason};
+use crate::raw::{Consumer, Payload, size_in_queue};
+use crate::scheduler::core::{Core, Current};
+use crate::scheduler::message::header::{Class, Info, Route};
+use crate::scheduler::message::protocol::{CoreProtocol, Record};
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::message::traced::attach_span;
+use crate::scheduler::observe::spans::may_trace;
+use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::transport::lanes::drain_lane;
+use crate::scheduler::transport::port::Port;
+
+/// Sends from the actor whose turn it is, if any.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
+    Current::with(|core| {
+        send_from(
+            core,
+            Route {
+                target,
+                sender: core.and_then(|core| core.turn.actor()),
+            },
+            message,
+        )
+    });
+}
+
+/// `core` is the core of the calling thread.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    match core {
+        Some(core) if core.queues.is_fast_target(route.target) => {
+            core.queues.local().push(route, message)
+        }
+        _ => send_elsewhere(core, route, message),
+    }
+}
+
+#[inline(never)]
+fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    if let Some(core) = core
+        && let Some(peer) = core.lanes.direct_peer(route.target.port())
+        && !(M::INFO.class == Class::Event && peer.port.capacities.may_have(route.target))
+    {
+        let size = const { size_in_queue::<CoreProtocol, M>() };
+        peer.lane_with_room(size)
+            .unwrap_or_else(|| core.lanes.make_room(peer, size))
+            .push(route, message);
+    } else {
+        Record::stage(route, message, |record| send_record(core, record));
+    }
+}
+
+pub fn send_record(core: Option<&Core>, record: Record<'_>) {
+    if may_trace() {
+        attach_span(record, |record| enqueue(core, record));
+    } else {
+        enqueue(core, record);
+    }
+}
+
+fn enqueue(core: Option<&Core>, record: Record<'_>) {
+    let port = Port::of(record.route.target);
+    let Some(record) = port.claim_capacity(record) else {
+        return;
+    };
+    match core {
+        Some(core) if core.owns(record.route.target) => core.queues.local().push_record(record),
+        Some(core) if let Some(peer) = core.lanes.peer(port.number) => {
+            let size = record.size_in_queue();
+            peer.lane_with_room(size)
+                .unwrap_or_else(|| core.lanes.make_room(peer, size))
+                .push_record(record);
+        }
+        _ => port.receive(record),
+    }
+}
+
+impl Port {
+    /// Takes a lane that has woken to the core that reads it.
+    pub(in crate::scheduler) fn hand_over_lane(&self, lane: Consumer<CoreProtocol>) {
+        Record::stage(Route::to(self.own_id()), WokenLane(lane), |record| {
+            self.receive(record)
+        });
+    }
+
+    fn receive(&self, record: Record<'_>) {
+        if let Err(record) = self.inbox.push(record) {
+            Rejection::because(DeadLetterReason::Gone).apply(record);
+        }
+    }
+}
+
+struct WokenLane(Consumer<CoreProtocol>);
+
+impl Payload<CoreProtocol> for WokenLane {
+    const INFO: &'static Info = &Info::unnamed(Class::Control);
+
+    fn deliver(self, _: Route, core: &Core, _: &CoreSlot) {
+        core.lanes.add_inbound(self.0);
+    }
+
+    fn reject(self, _: Route, why: &Rejection) {
+        drain_lane(self.0, |record| why.apply(record));
+    }
+}
+
+impl Core {
+    /// A send to this core skips every check, unless an actor here has a capacity or records must carry their spans.
+    pub(in crate::scheduler) fn update_fast_send(&self) {
+        let is_fast = self.port.capacities.is_empty() && !self.turn.is_traced();
+        self.queues
+            .set_fast_port(is_fast.then_some(self.port.number));
+    }
+}

@@ -1,0 +1,128 @@
+//! Keeping records in an actor's backlog while it cannot take them, and delivering them once it can.
+
+use crate::outcome::{ActorId, Exit};
+use crate::scheduler::core::Core;
+use crate::scheduler::deferred::Deferred;
+use crate::scheduler::lifecycle::state::State;
+use crate::scheduler::message::header::Class;
+use crate::scheduler::message::protocol::{PooledRecord, Record};
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::message::traced::attach_span;
+use crate::scheduler::slots::backlog::Backlog;
+use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::slots::vtable::Variant;
+
+/// An actor that is working off its backlog gives way to the next after this many records.
+const RECORDS_PER_VISIT: usize = 32;
+
+impl Core {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn add_to_backlog(&self, id: ActorId, slot: &CoreSlot, record: Record<'_>) {
+        let (backlog, class) = (&slot.extend().backlog, record.info().class);
+        if class == Class::Stop && slot.state() == State::BackingOff {
+            self.defer(Deferred::End(id, Exit::Stopped));
+        }
+        backlog.push(self.store(record), class);
+        self.update_congestion(id, backlog);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn store(&self, record: Record<'_>) -> PooledRecord {
+        if self.turn.is_traced() {
+            attach_span(record, |record| record.into_pooled())
+        } else {
+            record.into_pooled()
+        }
+    }
+
+    /// Keeps an event until the actor's state field holds another variant than `state`.
+    pub fn postpone(&self, id: ActorId, slot: &CoreSlot, event: PooledRecord, state: Variant) {
+        slot.extend()
+            .backlog
+            .postpone(event.open(|record| self.store(record)), state);
+        slot.close();
+        self.defer(Deferred::Reschedule(id));
+    }
+
+    /// After a turn or a change of state: opens the slot again, or queues the actor to work off its backlog.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn reschedule(&self, id: ActorId, slot: &CoreSlot) {
+        if slot.state() == State::Running && self.slots.id_of(slot) == id {
+            match slot.extension() {
+                Some(extension) => self.reschedule_backlog(id, slot, &extension.backlog),
+                None => self.slots.open(id, slot),
+            }
+        }
+    }
+
+    /// `reschedule` for an actor that is known to be running.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn reschedule_backlog(
+        &self,
+        id: ActorId,
+        slot: &CoreSlot,
+        backlog: &Backlog,
+    ) {
+        let has_postponed = backlog.postponed() > 0;
+        if has_postponed {
+            release_postponed_if_due(slot, backlog);
+        }
+        if !backlog.is_empty() {
+            backlog.prefetch();
+            if backlog.set_scheduled(true) {
+                self.queues.push_ready_actor(id);
+            }
+        } else if !has_postponed {
+            self.slots.open(id, slot);
+        }
+    }
+
+    /// Delivers up to `budget` waiting records, and returns how many.
+    #[inline(never)]
+    pub(in crate::scheduler) fn read_backlogs(&self, budget: usize) -> usize {
+        let mut delivered = 0;
+        while delivered < budget
+            && let Some(id) = self.queues.pop_ready_actor()
+        {
+            let Some((slot, extension)) = self
+                .slots
+                .get(id)
+                .and_then(|slot| Some((slot, slot.extension()?)))
+            else {
+                continue;
+            };
+            let until = budget.min(delivered + RECORDS_PER_VISIT);
+            while delivered < until
+                && slot.state() == State::Running
+                && let Some(record) = extension.backlog.pop()
+            {
+                delivered += 1;
+                self.run_turn(|| record.open(|record| self.deliver_slowly(id, slot, record)));
+            }
+            extension.backlog.set_scheduled(false);
+            self.update_congestion(id, &extension.backlog);
+            self.reschedule(id, slot);
+        }
+        delivered
+    }
+
+    pub(in crate::scheduler) fn reject_backlog(
+        &self,
+        id: ActorId,
+        backlog: &Backlog,
+        why: &Rejection,
+    ) {
+        let waiting = backlog.take_all();
+        self.update_congestion(id, backlog);
+        while let Some(record) = waiting.pop_front() {
+            record.open(|record| self.reject(record, why));
+        }
+    }
+}
+
+#[inline(never)]
+fn release_postponed_if_due(slot: &CoreSlot, backlog: &Backlog) {
+    if let Some(actor) = &slot.vtable().actor {
+        backlog.release_postponed_unless_in((actor.variant)(slot));
+    }
+}

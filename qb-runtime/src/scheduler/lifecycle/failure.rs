@@ -1,0 +1,162 @@
+//! What follows a panic or an error in an actor: who hears of it, and whether the actor restarts.
+
+use std::sync::atomic::Ordering;
+
+use crate::outcome::{ActorId, AskError, Cause, ChildFailed, Exit, Failure, FailureSite};
+use crate::scheduler::core::Core;
+use crate::scheduler::deferred::Deferred;
+use crate::scheduler::delivery::send::send_from;
+use crate::scheduler::message::header::Route;
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::shared::OnPanic;
+use crate::scheduler::slots::links::{Ending, Links};
+use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::slots::vtable::Role;
+
+impl Core {
+    pub fn failure_of(&self, actor: ActorId, event: Option<&'static str>, cause: Cause) -> Failure {
+        let slot = self.slots.get(actor);
+        let site = FailureSite {
+            actor,
+            actor_type: slot
+                .map_or(FailureSite::NO_ACTOR, |slot| slot.vtable().name())
+                .into(),
+            name: slot.and_then(|slot| slot.read_links(Links::name)),
+            core: self.index,
+            event: event.map(Into::into),
+        };
+        Failure::new(site, cause)
+    }
+
+    /// Names the actor whose turn it is, without failing it.
+    pub fn failure_of_turn(&self, cause: Cause) -> Failure {
+        let turn = self.turn.context();
+        self.failure_of(
+            turn.actor.unwrap_or(self.port.own_id()),
+            turn.info.event(),
+            cause,
+        )
+    }
+
+    /// Fails the actor whose turn it is, once the turn is over. A second failure in one turn is only logged.
+    #[cold]
+    pub fn fail_turn(&self, cause: Cause) {
+        self.port.set_interrupt(true);
+        if let Err(second) = self.turn.fail(self.failure_of_turn(cause)) {
+            self.shared.log_failure(&second);
+        }
+    }
+
+    /// Fails an actor from outside its turns.
+    pub fn fail(&self, actor: ActorId, cause: Cause) {
+        if self.slots.get(actor).is_some() {
+            self.defer(Deferred::Fail(self.failure_of(actor, None, cause)));
+        }
+    }
+
+    pub(in crate::scheduler) fn handle_failure(&self, failure: Failure) {
+        let id = failure.actor();
+        // Askers hear last, so that the hook, the report and the counters already agree with what they hear.
+        let dropped_replies = self.turn.take_dropped_replies();
+        let mut to_end = None;
+        match self.slots.get(id) {
+            Some(slot) if slot.role() != Role::Actor => {
+                self.shared.announce_failure(&failure);
+                (slot.vtable().abort)(slot, &Exit::Failed(failure.clone()));
+            }
+            Some(slot) if slot.state().is_ending() || slot.state().is_down() => {
+                self.shared.log_failure(&failure)
+            }
+            Some(slot) => {
+                self.shared.announce_failure(&failure);
+                self.tell_parent(id, slot, &failure);
+                to_end = Some((slot, self.decide_restart(id, slot, &failure)));
+            }
+            None => {
+                self.shared.announce_failure(&failure);
+                self.shared.add_to_report(failure.clone());
+            }
+        }
+        self.turn.set_actor(Some(id));
+        for reply in dropped_replies {
+            reply.fail(AskError::failed(failure.clone()));
+        }
+        if let Some((slot, restarts)) = to_end {
+            self.end(id, slot, Exit::Failed(failure), restarts);
+        }
+    }
+
+    /// Only a supervised actor restarts, and its policy decides: see `supervision/supervisor.rs`.
+    fn decide_restart(&self, id: ActorId, slot: &CoreSlot, failure: &Failure) -> bool {
+        match self.supervisors.get(slot) {
+            Some(supervisor) => supervisor.failed(self, id, failure),
+            None => {
+                self.fail_unsupervised(failure);
+                false
+            }
+        }
+    }
+
+    fn fail_unsupervised(&self, failure: &Failure) {
+        self.shared.add_to_report(failure.clone());
+        match self.shared.settings.on_panic {
+            OnPanic::StopCore if failure.is_panic() => self.fail_core(failure),
+            OnPanic::StopEngine if failure.is_panic() => self.shared.begin_shutdown(),
+            _ => {}
+        }
+    }
+
+    /// A failure in `on_stop` or a `Drop`. If the actor had failed already, the first failure stays its exit.
+    #[cold]
+    pub(super) fn fail_while_ending(&self, failure: Failure, ending: &mut Ending) {
+        if ending.exit.failure().is_some() {
+            return self.shared.log_failure(&failure);
+        }
+        self.shared.announce_failure(&failure);
+        if let Some(slot) = self.slots.get(failure.actor()) {
+            self.tell_parent(failure.actor(), slot, &failure);
+            if slot.supervisor_key().is_none() {
+                self.fail_unsupervised(&failure);
+            } else if !ending.restarts {
+                self.shared.add_to_report(failure.clone());
+            }
+        }
+        ending.exit = Exit::Failed(failure);
+    }
+
+    /// Kills every actor here. The core goes on running, to answer whatever comes later with the cause.
+    pub fn fail_core(&self, cause: &Failure) {
+        if !self.exits.set_core_failure(cause) {
+            return;
+        }
+        self.port.metrics.has_failed.store(true, Ordering::Relaxed);
+        tracing::error!(target: "qb", core = self.index, %cause, "core stopped");
+        let why = Rejection::gone(Some(cause.clone()));
+        for slot in self.slots.iter() {
+            let id = self.slots.id_of(slot);
+            if slot.role() == Role::Actor {
+                self.defer(Deferred::End(id, Exit::Killed));
+            } else if let Some(reserved) = slot.extension().filter(|_| !slot.state().is_occupied())
+            {
+                self.reject_backlog(id, &reserved.backlog, &why);
+            }
+        }
+    }
+
+    pub(super) fn tell_parent(&self, child: ActorId, slot: &CoreSlot, failure: &Failure) {
+        if let Some(parent) = self.slots.parent_of(slot) {
+            let route = Route {
+                target: parent,
+                sender: Some(child),
+            };
+            send_from(
+                Some(self),
+                route,
+                ChildFailed {
+                    child,
+                    failure: failure.clone(),
+                },
+            );
+        }
+    }
+}

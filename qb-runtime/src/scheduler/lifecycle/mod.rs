@@ -1,0 +1,12 @@
+//! How actors start, fail, restart and stop, and how an engine shuts down.
+
+pub mod close;
+pub mod entries;
+pub mod failure;
+pub mod restart;
+pub mod shutdown;
+pub mod spawn;
+pub mod state;
+pub mod stop;
+pub mod supervisor;
+pub mod waiters;

@@ -1,0 +1,57 @@
+//! From one value of a supervised actor to the next. Whether there is a next is decided in `failure.rs`.
+
+use std::time::Duration;
+
+use super::state::{State, Transition};
+use crate::outcome::{ActorId, Exit};
+use crate::scheduler::core::Core;
+use crate::scheduler::deferred::Deferred;
+use crate::scheduler::message::control::run_on_live_core_of;
+use crate::scheduler::slots::slot::CoreSlot;
+
+impl Core {
+    /// Replaces the value, unless it is ending already or not built yet.
+    pub(in crate::scheduler) fn restart_with_sibling(&self, id: ActorId, delay: Duration) {
+        if let Some(slot) = self.slots.actor(id)
+            && (slot.state() == State::Running || slot.state().has_task())
+            && let Some(supervisor) = self.supervisors.get(slot)
+        {
+            supervisor.set_delay(delay);
+            self.end(id, slot, Exit::Killed, true);
+        }
+    }
+
+    /// The old value is gone.
+    pub(super) fn go_down(&self, id: ActorId, slot: &CoreSlot) {
+        slot.apply(Transition::GoDown);
+        let extension = slot.extend();
+        extension.backlog.release_postponed();
+        if let Some(links) = extension.existing_links() {
+            links.clear_watches();
+            links.close_restart_group();
+        }
+        let delay = self
+            .supervisors
+            .get(slot)
+            .map_or(Duration::ZERO, |supervisor| supervisor.take_delay());
+        if delay.is_zero() {
+            // Through the queue, so that the siblings on this core stop before any of them starts again.
+            run_on_live_core_of(id, move |core| core.rebuild(id));
+        } else if extension.backlog.has_stop() {
+            self.defer(Deferred::End(id, Exit::Stopped));
+        } else {
+            slot.apply(Transition::BackOff);
+            let (timer, timer_slot) = self.call_after(delay, move |core| core.rebuild(id));
+            self.slots.adopt(id, slot, timer, timer_slot);
+        }
+    }
+
+    fn rebuild(&self, id: ActorId) {
+        if let Some(slot) = self.slots.get(id).filter(|slot| slot.state().is_down())
+            && let Some(supervisor) = self.supervisors.get(slot)
+        {
+            self.port.metrics.restarts.add(1);
+            supervisor.build(self, id, slot);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! How an actor's value ends: its children first, then `on_stop` and `Drop`, then whatever else it owned.
+//!
+//! Each actor's part is deferred on its own, so a deep tree needs no deep stack.
+
+use std::rc::Rc;
+
+use super::spawn::{RemoteChild, leave_remote_parent};
+use super::state::{State, Transition};
+use super::supervisor::Supervisor;
+use super::waiters::notify_ended;
+use crate::outcome::{ActorId, AskError, Exit, Failure, catch};
+use crate::scheduler::core::Core;
+use crate::scheduler::deferred::Deferred;
+use crate::scheduler::message::control::{kill, run_on_core_of, stop};
+use crate::scheduler::message::header::{Info, Route};
+use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::observe::observer::TraceEvent;
+use crate::scheduler::observe::report::catch_unowned;
+use crate::scheduler::slots::links::{Ending, Links};
+use crate::scheduler::slots::slot::{CoreSlot, Extension};
+use crate::scheduler::slots::vtable::Role;
+
+/// How the actor is ending, if it is and will not restart.
+pub fn final_exit(slot: &CoreSlot) -> Option<Exit> {
+    if !slot.state().is_ending() {
+        return None;
+    }
+    slot.read_links(|links| {
+        links.with_ending(|ending| (!ending.restarts).then(|| ending.exit.clone()))?
+    })
+}
+
+fn is_child_actor(slot: &CoreSlot) -> bool {
+    matches!(slot.role(), Role::Actor | Role::RemoteChild)
+}
+
+impl Core {
+    /// Begins to end the actor's value. It has ended on return, unless it has to wait for its task or its children.
+    #[inline]
+    pub(in crate::scheduler) fn end(
+        &self,
+        id: ActorId,
+        slot: &CoreSlot,
+        exit: Exit,
+        restarts: bool,
+    ) {
+        let state = slot.state();
+        let mut ending = Ending {
+            exit,
+            restarts: restarts && !state.stops_after_task(),
+            children_left: 0,
+        };
+        if let Some(cause) = self.exits.core_failure() {
+            self.end_with_core(id, slot, cause, &mut ending);
+        }
+        if state.is_ending() {
+            return self.escalate_ending(id, slot, ending);
+        }
+        if state.has_task() && matches!(ending.exit, Exit::Stopped) {
+            return slot.apply(Transition::StopAfterTask);
+        }
+        slot.close();
+        slot.apply(Transition::Stop);
+        if let Some(extension) = slot.extension() {
+            self.cancel_work(id, &extension, &mut ending);
+        }
+        if slot.has_children() && self.end_children(slot, &mut ending) {
+            slot.extend().links().set_ending(ending);
+        } else {
+            self.finish(id, slot, ending);
+        }
+    }
+
+    /// On a core that has failed, nothing restarts and every exit is that failure.
+    #[cold]
+    fn end_with_core(&self, id: ActorId, slot: &CoreSlot, cause: &Failure, ending: &mut Ending) {
+        ending.restarts = false;
+        if ending.exit.failure().is_none() {
+            ending.exit = Exit::Failed(cause.clone());
+        }
+        if final_exit(slot).is_none()
+            && let Some(supervisor) = self.supervisors.get(slot)
+        {
+            self.tell_parent(id, slot, cause);
+            supervisor.core_failed(self, id, cause);
+        }
+    }
+
+    fn cancel_work(&self, id: ActorId, extension: &Extension, ending: &mut Ending) {
+        if let Some(links) = extension.existing_links() {
+            links.close_restart_group();
+        }
+        if let Some(task) = extension.task.take() {
+            self.port.metrics.in_flight.add(-1);
+            self.call_while_ending(id, ending, |_| drop(task));
+        }
+        if ending.restarts {
+            extension.backlog.release_postponed();
+        } else {
+            self.reject_backlog(id, &extension.backlog, &Rejection::after(&ending.exit));
+        }
+    }
+
+    /// An actor that waits for its children is told to end again. A restart may become an end, or a stop a kill.
+    fn escalate_ending(&self, id: ActorId, slot: &CoreSlot, request: Ending) {
+        let Some(mut ending) = slot.read_links(Links::take_ending) else {
+            return;
+        };
+        let extension = slot.extend();
+        if ending.restarts && !request.restarts {
+            ending.restarts = false;
+            self.reject_backlog(id, &extension.backlog, &Rejection::after(&request.exit));
+            ending.exit = request.exit;
+        } else if ending.exit == Exit::Stopped && request.exit != Exit::Stopped {
+            ending.exit = request.exit;
+            self.end_children(slot, &mut ending);
+        }
+        extension.links().set_ending(ending);
+    }
+
+    /// Stops the children if the actor was stopped, and else kills them. Returns whether there are any to wait for.
+    fn end_children(&self, slot: &CoreSlot, ending: &mut Ending) -> bool {
+        let actor_of = |child: &CoreSlot| {
+            let remote = child.value.borrow_mut::<RemoteChild>();
+            remote.map_or_else(|| self.slots.id_of(child), |remote| remote.0)
+        };
+        let children: Vec<_> = self
+            .slots
+            .children(slot)
+            .filter(|child| is_child_actor(child))
+            .map(actor_of)
+            .collect();
+        ending.children_left = children.len();
+        for child in children {
+            if ending.exit == Exit::Stopped {
+                stop(child)
+            } else {
+                kill(child)
+            }
+        }
+        ending.children_left > 0
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn leave_parent(&self, slot: &CoreSlot) {
+        let count_down = |ending: &mut Ending| {
+            ending.children_left -= 1;
+            ending.children_left
+        };
+        if let Some(parent) = self.slots.unlink(slot)
+            && parent.state().is_ending()
+            && parent.read_links(|links| links.with_ending(count_down)) == Some(0)
+        {
+            self.defer(Deferred::FinishStop(self.slots.id_of(parent)));
+        }
+    }
+
+    /// A child on another core has ended, or was never spawned.
+    pub(super) fn remove_remote_child(&self, proxy: ActorId) {
+        if let Some(slot) = self.slots.get(proxy) {
+            slot.value.clear();
+            self.leave_parent(slot);
+            self.slots.free(proxy, slot);
+        }
+    }
+
+    pub(in crate::scheduler) fn finish_after_children(&self, id: ActorId) {
+        if let Some(slot) = self.slots.actor(id)
+            && let Some(ending) = slot.read_links(Links::take_ending)
+        {
+            self.finish(id, slot, ending);
+        }
+    }
+
+    /// Runs `on_stop` and `Drop`. It is called a second time if they spawned children.
+    #[inline]
+    fn finish(&self, id: ActorId, slot: &CoreSlot, mut ending: Ending) {
+        let had_started = slot.state() == State::Stopping;
+        slot.apply(Transition::Drop);
+        if let Some(hooks) = &slot.vtable().actor {
+            if hooks.tick.is_some() {
+                self.set_ticking(id, false);
+            }
+            if had_started && let Some(on_stop) = hooks.stop {
+                self.call_while_ending(id, &mut ending, |exit| on_stop(id, slot, exit));
+            }
+        }
+        self.call_while_ending(id, &mut ending, |_| slot.value.clear());
+        if slot.has_children() {
+            self.remove_owned_entries(id, slot, &mut ending);
+            if self.end_children(slot, &mut ending) {
+                return slot.extend().links().set_ending(ending);
+            }
+        }
+        if ending.restarts {
+            self.go_down(id, slot);
+        } else {
+            self.free_actor(id, slot, &ending.exit);
+        }
+    }
+
+    /// Runs user code of an actor that is ending. A failure in it becomes the actor's exit.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn call_while_ending(&self, id: ActorId, ending: &mut Ending, code: impl FnOnce(&Exit)) {
+        self.begin_turn(Route::to(id), Info::NO_EVENT);
+        if let Err(cause) = catch(|| code(&ending.exit)) {
+            self.fail_turn(*cause);
+        }
+        if let Some(failure) = self.turn.take_failure() {
+            self.fail_while_ending(failure, ending);
+        }
+        self.fail_dropped_replies(|| AskError::after(&ending.exit));
+    }
+
+    /// Removes the actor's timers, asks, subscriptions and sockets.
+    fn remove_owned_entries(&self, id: ActorId, slot: &CoreSlot, ending: &mut Ending) {
+        // The `Drop` of one may remove or add others.
+        loop {
+            let entries = self
+                .slots
+                .children(slot)
+                .filter(|child| !is_child_actor(child));
+            let entries: Vec<_> = entries.map(|entry| self.slots.id_of(entry)).collect();
+            if entries.is_empty() {
+                return;
+            }
+            for entry in entries {
+                self.call_while_ending(id, ending, |_| self.remove(entry));
+            }
+        }
+    }
+
+    /// Ends an actor whose spawn has not arrived.
+    pub(super) fn end_reserved(&self, id: ActorId, slot: &CoreSlot, exit: &Exit) {
+        // `free_actor` takes it off this count.
+        self.port.metrics.live[slot.role() as usize].add(1);
+        // The guard that would free its name is still with the spawn.
+        self.shared.names.release(id);
+        self.free_actor(id, slot, exit);
+        self.slots.refill_id_pool();
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn free_actor(&self, id: ActorId, slot: &CoreSlot, exit: &Exit) {
+        self.shared.observe(|| TraceEvent::End(id));
+        if let Some(forgotten) = self.exits.add(id, exit) {
+            // Its last clone drops the user's error, which may panic.
+            run_on_core_of(id, move |_| drop(forgotten));
+        }
+        self.leave_parent(slot);
+        let (was_root, supervisor) = (slot.is_root(), self.supervisors.remove(slot));
+        slot.set_root(false);
+        let extension = self.slots.free(id, slot);
+        if self.port.capacities.may_have(id) {
+            self.remove_capacity(id);
+        }
+        if extension.is_some() || supervisor.is_some() {
+            self.announce_end(id, extension, supervisor, exit);
+        }
+        if was_root {
+            self.shared.remove_root();
+        }
+    }
+
+    #[inline(never)]
+    fn announce_end(
+        &self,
+        id: ActorId,
+        extension: Option<Rc<Extension>>,
+        supervisor: Option<Rc<dyn Supervisor>>,
+        exit: &Exit,
+    ) {
+        if let Some(extension) = extension {
+            self.reject_backlog(id, &extension.backlog, &Rejection::after(exit));
+            if let Some(links) = extension.existing_links() {
+                links.drop_guards();
+                notify_ended(&extension, exit);
+                if let Some(parent) = links.remote_parent() {
+                    leave_remote_parent(parent);
+                }
+            }
+        }
+        catch_unowned(id, Info::NO_EVENT, || drop(supervisor));
+        self.fail_dropped_replies(|| AskError::after(exit));
+    }
+}

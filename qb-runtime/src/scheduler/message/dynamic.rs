@@ -1,0 +1,69 @@
+//! Events that find their handler through the dispatch table, because the sender does not know the actor's type.
+
+use std::any::TypeId;
+
+use super::header::{Class, Info, Route};
+use super::protocol::{CoreProtocol, PooledRecord};
+use super::rejection::Rejection;
+use super::reply::Promise;
+use super::reply_to::ReplyTo;
+use crate::outcome::{ChildFailed, DeadLetterReason};
+use crate::raw::Payload;
+use crate::scheduler::core::Core;
+use crate::scheduler::slots::slot::CoreSlot;
+
+pub struct Dynamic<E> {
+    pub event: E,
+    pub reply: Promise,
+}
+
+impl<E> Dynamic<E> {
+    pub fn new(event: E) -> Self {
+        Self {
+            event,
+            reply: Promise::default(),
+        }
+    }
+}
+
+impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
+    const INFO: &'static Info = &Info::of::<E>(Class::Event);
+
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        let kind = slot.vtable();
+        match (kind.handler(TypeId::of::<E>()), &kind.actor) {
+            (Some(handler), _) => {
+                core.port.metrics.handled.add(1);
+                handler(
+                    route.target,
+                    slot,
+                    &mut Some(self.event),
+                    self.reply.into_reply_to(),
+                );
+            }
+            (None, Some(actor)) => {
+                (actor.unhandled)(route.target, slot, PooledRecord::new(route, self))
+            }
+            (None, None) => self.reject(route, &Rejection::because(DeadLetterReason::Unhandled)),
+        }
+    }
+
+    fn reject(self, route: Route, why: &Rejection) {
+        why.dead_letter(route, Self::INFO, Box::new(self.event));
+        self.reply.into_reply_to().fail(why.ask_error());
+    }
+}
+
+/// A parent without a handler for it is not told.
+impl Payload<CoreProtocol> for ChildFailed {
+    const INFO: &'static Info = &Info::of::<Self>(Class::Notice);
+
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        if let Some(handler) = slot.vtable().handler(TypeId::of::<Self>()) {
+            core.port.metrics.handled.add(1);
+            handler(route.target, slot, &mut Some(self), ReplyTo::Nowhere);
+        }
+    }
+
+    fn reject(self, _: Route, _: &Rejection) {}
+}

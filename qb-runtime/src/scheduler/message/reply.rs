@@ -1,0 +1,155 @@
+//! Sending a reply back to the ask that waits for it.
+
+use std::mem;
+use std::mem::ManuallyDrop;
+
+use super::header::{Class, Info, Route};
+use super::protocol::CoreProtocol;
+use super::rejection::Rejection;
+use super::reply_to::{BoxedSignal, ReplyMailbox, ReplyTo, Signal};
+use crate::outcome::{ActorId, AskError, AskErrorKind};
+use crate::raw::Payload;
+use crate::scheduler::core::{Core, Current};
+use crate::scheduler::delivery::send::send;
+use crate::scheduler::shared::Shared;
+use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::transport::port::Port;
+
+impl ReplyTo {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn send<T: Send + 'static>(self, result: Result<T, AskError>) {
+        match self {
+            Self::Nowhere => {}
+            Self::Job { job, leaf } => send(job, Answer { leaf, result }),
+            Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(result)))),
+        }
+    }
+
+    /// Fails the leaf, whatever type it waits for.
+    #[inline(never)]
+    pub fn fail(self, error: AskError) {
+        match self {
+            Self::Nowhere => {}
+            Self::Job { job, leaf } => send(job, Failed { leaf, error }),
+            Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(error)))),
+        }
+    }
+
+    /// On a core, the asker hears once the turn is over, because a panic may be the reason.
+    #[cold]
+    fn dropped(self) {
+        Current::with(|core| match core {
+            Some(core) => {
+                core.turn.add_dropped_reply(self);
+                core.port.set_interrupt(true);
+            }
+            None => self.fail(AskError::new(AskErrorKind::Dropped)),
+        });
+    }
+}
+
+/// The duty to reply: dropping it fails the ask.
+#[derive(Default)]
+pub struct Promise(ManuallyDrop<ReplyTo>);
+
+impl Promise {
+    #[inline]
+    pub fn new(reply_to: ReplyTo) -> Self {
+        Self(ManuallyDrop::new(reply_to))
+    }
+
+    #[inline]
+    pub fn into_reply_to(self) -> ReplyTo {
+        mem::take(&mut ManuallyDrop::new(self).0)
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        !matches!(*self.0, ReplyTo::Nowhere)
+    }
+}
+
+impl Drop for Promise {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        if self.is_awaited() {
+            mem::take(&mut *self.0).dropped();
+        }
+    }
+}
+
+impl Signal<'_> {
+    /// No leaf waits for this any more. A reply is counted as late, on the core of `near`.
+    #[cold]
+    pub fn discard(&self, near: Option<ActorId>) {
+        if let Some(near) = near.filter(|_| self.is_reply())
+            && let Some(_engine) = Shared::of(near)
+        {
+            Port::of(near).metrics.late_replies.add(1);
+        }
+    }
+}
+
+impl ReplyMailbox {
+    fn put(&self, signal: BoxedSignal) {
+        // The asker may send as soon as it wakes, and must not overtake what the replier sent before its reply.
+        Current::with(|core| {
+            if let Some(core) = core {
+                core.lanes.flush();
+            }
+        });
+        if let Err(signal) = self.push(signal) {
+            self.discard(signal);
+        }
+    }
+
+    /// The ask has ended.
+    pub fn close(&self) {
+        for signal in self.shut() {
+            self.discard(signal);
+        }
+    }
+
+    fn discard(&self, (leaf, mut value): BoxedSignal) {
+        Signal {
+            leaf,
+            value: &mut *value,
+        }
+        .discard(self.near);
+    }
+}
+
+struct Answer<T> {
+    leaf: u32,
+    result: Result<T, AskError>,
+}
+
+impl<T: Send + 'static> Payload<CoreProtocol> for Answer<T> {
+    const INFO: &'static Info = &Info::of::<T>(Class::Signal);
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        let (leaf, value) = (self.leaf, &mut Some(self.result));
+        (slot.vtable().signal)(core, route.target, slot, Signal { leaf, value });
+    }
+
+    fn reject(self, route: Route, _: &Rejection) {
+        let (leaf, value) = (self.leaf, &mut Some(self.result));
+        Signal { leaf, value }.discard(Some(route.target));
+    }
+}
+
+struct Failed {
+    leaf: u32,
+    error: AskError,
+}
+
+impl Payload<CoreProtocol> for Failed {
+    const INFO: &'static Info = &Info::of::<AskError>(Class::Signal);
+
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        let (leaf, value) = (self.leaf, &mut Some(self.error));
+        (slot.vtable().signal)(core, route.target, slot, Signal { leaf, value });
+    }
+
+    fn reject(self, _: Route, _: &Rejection) {}
+}

@@ -1,0 +1,129 @@
+//! Where a reply goes, and the form in which an ask receives it.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::task::Waker;
+
+use crate::outcome::{ActorId, AskError};
+use crate::raw::sync::Mutex;
+
+/// One *leaf* of one ask: a single thing that the ask waits for.
+#[derive(Clone, Default)]
+pub enum ReplyTo {
+    /// The request was sent, not asked.
+    #[default]
+    Nowhere,
+    /// An ask that runs on a core.
+    Job { job: ActorId, leaf: u32 },
+    /// An ask that runs anywhere else.
+    Mailbox {
+        mailbox: Arc<ReplyMailbox>,
+        leaf: u32,
+    },
+}
+
+/// What one leaf of an ask was sent. `value` is an `Option<Result<T, AskError>>` for the leaf's `T`, or an
+/// `Option<AskError>`.
+pub struct Signal<'a> {
+    pub leaf: u32,
+    pub value: &'a mut dyn Any,
+}
+
+/// The value of a signal that only says that a timer is due, or that a future has woken.
+pub struct Wakeup;
+
+impl Signal<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn take<T: 'static>(&mut self) -> Result<T, AskError> {
+        match self
+            .value
+            .downcast_mut::<Option<Result<T, AskError>>>()
+            .and_then(Option::take)
+        {
+            Some(result) => result,
+            None => Err(self.take_error()),
+        }
+    }
+
+    #[cold]
+    pub fn take_error(&mut self) -> AskError {
+        self.value
+            .downcast_mut::<Option<AskError>>()
+            .and_then(Option::take)
+            .expect("a leaf is sent its own type or an error")
+    }
+
+    /// Whether an actor sent it as its answer.
+    pub fn is_reply(&self) -> bool {
+        !self.value.is::<Option<AskError>>() && !self.value.is::<Option<Result<Wakeup, AskError>>>()
+    }
+}
+
+/// A signal's leaf and value.
+pub type BoxedSignal = (u32, Box<dyn Any + Send>);
+
+/// Collects the signals of an ask that does not run on a core.
+pub struct ReplyMailbox {
+    /// Late replies are counted on this actor's core.
+    pub near: Option<ActorId>,
+    state: Mutex<MailboxState>,
+}
+
+#[derive(Default)]
+struct MailboxState {
+    signals: VecDeque<BoxedSignal>,
+    waker: Option<Waker>,
+    is_closed: bool,
+}
+
+impl ReplyMailbox {
+    pub fn new(near: Option<ActorId>) -> Arc<Self> {
+        Arc::new(Self {
+            near,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Gives the signal back if the ask has ended.
+    pub(super) fn push(&self, signal: BoxedSignal) -> Result<(), BoxedSignal> {
+        let mut state = self.state.lock();
+        if state.is_closed {
+            return Err(signal);
+        }
+        state.signals.push_back(signal);
+        let waker = state.waker.take();
+        drop(state);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+        Ok(())
+    }
+
+    /// The next signal. If there is none, `waker` is called when one comes.
+    pub fn take(&self, waker: &Waker) -> Option<BoxedSignal> {
+        let mut state = self.state.lock();
+        let signal = state.signals.pop_front();
+        if signal.is_none()
+            && !state
+                .waker
+                .as_ref()
+                .is_some_and(|known| known.will_wake(waker))
+        {
+            let _dropped_after_the_lock = state.waker.replace(waker.clone());
+            drop(state);
+        }
+        signal
+    }
+
+    /// Refuses signals from now on, and returns those that were not taken.
+    pub(super) fn shut(&self) -> VecDeque<BoxedSignal> {
+        let closed = MailboxState {
+            is_closed: true,
+            ..MailboxState::default()
+        };
+        let left = mem::replace(&mut *self.state.lock(), closed);
+        left.signals
+    }
+}

@@ -1,0 +1,108 @@
+//! A core's counters, and what it is doing right now.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use parking_lot::Mutex;
+
+use crate::outcome::ActorId;
+use crate::scheduler::message::header::Info;
+use crate::scheduler::slots::vtable::{Role, VTable};
+use crate::sys::LogLimit;
+
+/// Only the core writes it, so it costs what a plain integer does, and is exact at any moment.
+#[derive(Default)]
+pub struct OwnCounter(AtomicI64);
+
+impl OwnCounter {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn add(&self, change: i64) {
+        self.0.store(
+            self.0.load(Ordering::Relaxed).wrapping_add(change),
+            Ordering::Relaxed,
+        );
+    }
+
+    #[inline]
+    pub fn get(&self) -> i64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Any thread may write it.
+#[derive(Default)]
+pub struct SharedCounter(AtomicI64);
+
+impl SharedCounter {
+    pub fn add(&self, change: i64) -> i64 {
+        self.0.fetch_add(change, Ordering::Relaxed) + change
+    }
+
+    pub fn get(&self) -> i64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub struct Metrics {
+    pub handled: OwnCounter,
+    /// By `Role`. An actor spawned from another thread is added to `remote_actors` instead, and taken off here.
+    pub live: [OwnCounter; Role::COUNT],
+    pub restarts: OwnCounter,
+    /// Work that will go on without any further event, and that a shutdown waits for.
+    pub in_flight: OwnCounter,
+    /// Rises in the long loops that move no other counter, so that a shutdown can tell slow from stuck.
+    pub progress: OwnCounter,
+    pub remote_actors: SharedCounter,
+    /// Asks that run outside the cores, and whose first target is on this one.
+    pub external_asks: SharedCounter,
+    pub dead_letters: SharedCounter,
+    pub dead_letter_log: Mutex<LogLimit>,
+    pub late_replies: SharedCounter,
+    pub has_failed: AtomicBool,
+    /// Kept up only on an inspected core.
+    pub turn_sample: Mutex<TurnSample>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct TurnSample {
+    pub turns: u64,
+    pub running: Option<Running>,
+}
+
+/// Names are worked out by the reader, since this is written at every turn.
+#[derive(Clone, Copy)]
+pub struct Running {
+    pub actor: ActorId,
+    pub vtable: &'static VTable,
+    pub info: &'static Info,
+}
+
+impl Metrics {
+    pub(in crate::scheduler) fn reset(&self) {
+        let own = [&self.handled, &self.restarts, &self.in_flight]
+            .into_iter()
+            .chain(&self.live)
+            .map(|own| &own.0);
+        let shared = [
+            &self.remote_actors,
+            &self.external_asks,
+            &self.dead_letters,
+            &self.late_replies,
+        ]
+        .map(|shared| &shared.0);
+        for counter in own.chain(shared) {
+            counter.store(0, Ordering::Relaxed);
+        }
+        self.has_failed.store(false, Ordering::Relaxed);
+        *self.turn_sample.lock() = TurnSample::default();
+        *self.dead_letter_log.lock() = LogLimit::default();
+    }
+
+    pub fn live(&self, role: Role) -> i64 {
+        self.live[role as usize].get()
+    }
+
+    pub fn actors(&self) -> i64 {
+        self.live(Role::Actor) + self.live(Role::Aggregator) + self.remote_actors.get()
+    }
+}

@@ -1,0 +1,197 @@
+//! One place in a core's table. It holds an *entry*: an actor, or anything else that the core owns.
+
+use std::cell::{Cell, OnceCell};
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::backlog::Backlog;
+use super::links::Links;
+use super::task::TaskCell;
+use super::vtable::{Role, VTable};
+use crate::outcome::{ActorId, MAX_GENERATION};
+use crate::raw::{AnyCell, HasVTable};
+use crate::scheduler::lifecycle::state::{State, Transition};
+
+/// The end of a list of slot indices.
+pub const NO_SLOT: u32 = u32::MAX;
+
+pub struct CoreSlot {
+    /// The whole id while the slot is *open*, so that one comparison admits a record. Otherwise only its local bits.
+    pub(super) key: Cell<u64>,
+    pub value: AnyCell<VTable>,
+    extension: Cell<Option<Rc<Extension>>>,
+    pub(super) owner: Cell<u32>,
+    pub(super) first_child: Cell<u32>,
+    /// The next sibling, or the next free slot.
+    pub(super) next: Cell<u32>,
+    pub(super) previous: Cell<u32>,
+    supervisor: Cell<Option<SupervisorKey>>,
+    state: Cell<State>,
+    is_root: Cell<bool>,
+}
+
+// An idle actor may cost 64 bytes beside its fields, and up to seven go to rounding its own size.
+const _: () = assert!(size_of::<CoreSlot>() <= 56);
+
+/// What few slots need. It is made on first use.
+///
+/// The order is fixed, so that what each turn of a busy actor reads shares the first cache lines.
+#[derive(Default)]
+#[repr(C)]
+pub struct Extension {
+    pub task: TaskCell,
+    pub backlog: Backlog,
+    links: OnceCell<Box<Links>>,
+}
+
+impl Extension {
+    pub fn links(&self) -> &Links {
+        self.links.get_or_init(Box::default)
+    }
+
+    #[inline]
+    pub fn existing_links(&self) -> Option<&Links> {
+        self.links.get().map(Box::as_ref)
+    }
+}
+
+/// Stands for the value of a slot that has none.
+pub struct NoValue;
+
+impl HasVTable<VTable> for NoValue {
+    const VTABLE: &'static VTable = &VTable::of::<Self>(Role::Other);
+}
+
+impl CoreSlot {
+    pub(super) fn vacant(id: ActorId) -> Self {
+        Self {
+            key: Cell::new(id.bits() & ActorId::LOCAL_BITS),
+            value: AnyCell::empty::<NoValue>(),
+            extension: Cell::new(None),
+            owner: Cell::new(NO_SLOT),
+            first_child: Cell::new(NO_SLOT),
+            next: Cell::new(NO_SLOT),
+            previous: Cell::new(NO_SLOT),
+            supervisor: Cell::new(None),
+            state: Cell::new(State::Vacant),
+            is_root: Cell::new(false),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn vtable(&self) -> &'static VTable {
+        self.value.vtable()
+    }
+
+    #[inline]
+    pub fn role(&self) -> Role {
+        self.vtable().role
+    }
+
+    #[inline]
+    pub fn generation(&self) -> u32 {
+        self.key.get() as u32 & MAX_GENERATION
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn state(&self) -> State {
+        self.state.get()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn apply(&self, transition: Transition) {
+        self.state.set(self.state().after(transition));
+    }
+
+    /// Whether a record for `id` may be delivered with no further check.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_open_for(&self, id: ActorId) -> bool {
+        self.key.get() == id.bits()
+    }
+
+    /// Sends every record for this slot down the slow path.
+    #[inline]
+    pub(in crate::scheduler) fn close(&self) {
+        self.key.set(self.key.get() & ActorId::LOCAL_BITS);
+    }
+
+    /// Whether a record may be delivered now without overtaking an earlier one.
+    #[inline]
+    pub fn is_free_to_call(&self) -> bool {
+        self.state() == State::Running
+            && self
+                .extension()
+                .is_none_or(|extension| extension.backlog.is_empty())
+    }
+
+    #[inline]
+    pub fn has_children(&self) -> bool {
+        self.first_child.get() != NO_SLOT
+    }
+
+    #[inline]
+    pub fn is_owned_by(&self, owner: ActorId) -> bool {
+        self.owner.get() as usize == owner.slot()
+    }
+
+    /// Whether the engine spawned it, so that `join` waits for it.
+    #[inline]
+    pub(in crate::scheduler) fn is_root(&self) -> bool {
+        self.is_root.get()
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn set_root(&self, is_root: bool) {
+        self.is_root.set(is_root);
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn supervisor_key(&self) -> Option<SupervisorKey> {
+        self.supervisor.get()
+    }
+
+    pub(in crate::scheduler) fn set_supervisor_key(&self, key: Option<SupervisorKey>) {
+        self.supervisor.set(key);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn extension(&self) -> Option<Rc<Extension>> {
+        let extension = self.extension.take();
+        mem::forget(self.extension.replace(extension.clone()));
+        extension
+    }
+
+    /// The extension, made if there is none.
+    #[inline]
+    pub fn extend(&self) -> Rc<Extension> {
+        self.extension().unwrap_or_else(|| self.add_extension())
+    }
+
+    #[cold]
+    fn add_extension(&self) -> Rc<Extension> {
+        let extension = Rc::<Extension>::default();
+        self.extension.set(Some(extension.clone()));
+        extension
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn take_extension(&self) -> Option<Rc<Extension>> {
+        self.extension.take()
+    }
+
+    /// Looks at the links without making them.
+    #[inline]
+    pub fn read_links<T>(&self, read: impl FnOnce(&Links) -> Option<T>) -> Option<T> {
+        read(self.extension()?.existing_links()?)
+    }
+
+    /// What logs call it.
+    pub fn name(&self) -> Arc<str> {
+        self.read_links(Links::name)
+            .unwrap_or_else(|| self.vtable().name().into())
+    }
+}
+
+/// A place in a core's `Supervisors`.
+pub type SupervisorKey = std::num::NonZeroU32;

@@ -1,0 +1,103 @@
+//! What the scheduler knows about the value in a slot without naming its type.
+
+use std::any::{Any, TypeId, type_name};
+use std::hash::BuildHasher;
+use std::mem::Discriminant;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::outcome::{ActorId, Exit, Waits, short_name};
+use crate::scheduler::message::protocol::{Core, CoreSlot, PooledRecord};
+use crate::scheduler::message::reply_to::{ReplyTo, Signal};
+use crate::sys::Time;
+
+/// Everything that a core owns lives in a slot, so all of it has an id and can end with its owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Actor,
+    /// Counted and addressed as an actor, but owned and driven by its ask.
+    Aggregator,
+    Ask,
+    Timer,
+    /// Represents a child, which may be on another core, in its parent's list.
+    RemoteChild,
+    /// Anything that is not counted.
+    Other,
+}
+
+impl Role {
+    pub const COUNT: usize = Self::Other as usize + 1;
+}
+
+pub type Hook = fn(&Core, ActorId, &CoreSlot);
+
+/// Handles the `Option<E>` behind the `dyn Any`.
+pub type Handler = fn(ActorId, &CoreSlot, &mut dyn Any, ReplyTo);
+
+pub struct VTable {
+    pub role: Role,
+    pub type_name: fn() -> &'static str,
+    pub actor: Option<ActorHooks>,
+    /// The deadline given to `Core::arm` has passed.
+    pub due: fn(&Core, ActorId, &CoreSlot, Time),
+    /// After `Core::fire`: the entry's owner is free to be called.
+    pub fire: Hook,
+    /// A reply or a wake-up has come for an ask.
+    pub signal: fn(&Core, ActorId, &CoreSlot, Signal<'_>),
+    /// Something that is not an actor was told to end as if it were one.
+    pub abort: fn(&CoreSlot, &Exit),
+    /// Lists what an ask waits for.
+    pub list_waits: fn(&CoreSlot, &mut Waits),
+}
+
+pub struct ActorHooks {
+    pub name: Option<&'static str>,
+    pub capacity: Option<usize>,
+    pub start: Option<fn(ActorId, &CoreSlot)>,
+    pub stop: Option<fn(ActorId, &CoreSlot, &Exit)>,
+    pub tick: Option<fn(ActorId, &CoreSlot)>,
+    pub unhandled: fn(ActorId, &CoreSlot, PooledRecord),
+    pub variant: fn(&CoreSlot) -> Variant,
+    pub handler: fn(TypeId) -> Option<Handler>,
+}
+
+impl VTable {
+    /// A vtable whose hooks do nothing.
+    pub const fn of<T>(role: Role) -> Self {
+        Self {
+            role,
+            type_name: type_name::<T>,
+            actor: None,
+            due: |_, _, _, _| (),
+            fire: |_, _, _| (),
+            signal: |_, _, _, _| (),
+            abort: |_, _| (),
+            list_waits: |_, _| (),
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.actor
+            .as_ref()
+            .and_then(|actor| actor.name)
+            .unwrap_or_else(|| short_name((self.type_name)()))
+    }
+
+    pub fn handler(&self, event: TypeId) -> Option<Handler> {
+        (self.actor.as_ref()?.handler)(event)
+    }
+}
+
+/// Which variant an actor's state field holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Variant(u64);
+
+impl Variant {
+    /// For an actor without states.
+    pub const NONE: Self = Self(0);
+
+    /// A discriminant hashes as one integer, and this hash of one integer is one to one.
+    pub fn of<T>(discriminant: Discriminant<T>) -> Self {
+        Self(FxBuildHasher.hash_one(discriminant))
+    }
+}

@@ -1,0 +1,5 @@
+//! Timers and ticks.
+
+pub mod fire;
+pub mod tickers;
+pub mod timers;

@@ -1,0 +1,6 @@
+//! The queues that records travel through.
+
+pub mod inbox;
+pub mod lanes;
+pub mod port;
+pub mod queues;

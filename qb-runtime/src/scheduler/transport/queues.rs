@@ -1,0 +1,104 @@
+//! The queues that only the core itself touches.
+
+use std::cell::Ref;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+
+use super::inbox::Inbox;
+use crate::outcome::ActorId;
+use crate::scheduler::message::protocol::Queue;
+
+#[derive(Default)]
+pub struct Queues {
+    /// What the core has sent to itself.
+    local: Queue,
+    /// The core's own port while a send to it needs no check, and otherwise 0, which no id has.
+    fast_port: Cell<usize>,
+    /// The batch last taken from the inbox.
+    mail: RefCell<Queue>,
+    /// For how many passes the inbox has waited.
+    inbox_delay: Cell<u32>,
+    had_mail: Cell<bool>,
+    /// Actors that have a backlog and are free to work it off.
+    ready_actors: RefCell<VecDeque<ActorId>>,
+    is_overloaded: Cell<bool>,
+}
+
+impl Queues {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn local(&self) -> &Queue {
+        &self.local
+    }
+
+    /// Whether a record for `target` may go straight into the local queue.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_fast_target(&self, target: ActorId) -> bool {
+        target.port() == self.fast_port.get()
+    }
+
+    pub fn set_fast_port(&self, port: Option<usize>) {
+        self.fast_port.set(port.unwrap_or(0));
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn mail(&self) -> Ref<'_, Queue> {
+        self.mail.borrow()
+    }
+
+    /// Lets the inbox wait for one more pass, unless it has waited for `limit`.
+    #[inline]
+    pub fn delay_inbox(&self, limit: u32) -> bool {
+        let passes = self.inbox_delay.get();
+        self.inbox_delay.set(passes + 1);
+        passes < limit
+    }
+
+    /// The last batch must be used up.
+    pub fn take_mail(&self, inbox: &Inbox) {
+        self.inbox_delay.set(0);
+        self.had_mail.set(true);
+        inbox.take_mail(&mut self.mail.borrow_mut());
+    }
+
+    #[inline]
+    pub fn take_had_mail(&self) -> bool {
+        self.had_mail.take()
+    }
+
+    #[inline]
+    pub fn has_records(&self) -> bool {
+        !self.local.is_empty() || !self.mail().is_empty()
+    }
+
+    #[inline]
+    pub fn has_ready_actors(&self) -> bool {
+        !self.ready_actors.borrow().is_empty()
+    }
+
+    #[inline]
+    pub fn push_ready_actor(&self, id: ActorId) {
+        self.ready_actors.borrow_mut().push_back(id);
+    }
+
+    #[inline]
+    pub fn pop_ready_actor(&self) -> Option<ActorId> {
+        self.ready_actors.borrow_mut().pop_front()
+    }
+
+    #[inline]
+    pub fn is_overloaded(&self) -> bool {
+        self.is_overloaded.get()
+    }
+
+    /// Returns whether that is a change.
+    #[inline]
+    pub fn set_overloaded(&self, is_overloaded: bool) -> bool {
+        self.is_overloaded.replace(is_overloaded) != is_overloaded
+    }
+
+    /// Frees spare memory beyond `keep` segments a queue.
+    pub fn trim(&self, keep: usize) {
+        self.local.trim(keep);
+        self.mail().trim(keep);
+    }
+}

@@ -1,0 +1,189 @@
+//! The turn in progress: one call into user code, on behalf of one actor.
+
+use std::cell::{Cell, RefCell};
+use std::task::Waker;
+
+use super::message::header::{Info, Route};
+use super::message::reply_to::ReplyTo;
+use crate::outcome::{ActorId, Failure};
+
+/// Whose turn it is, and for which record. Sends come from `actor`, and a panic is its failure.
+#[derive(Clone, Copy)]
+pub struct TurnContext {
+    pub actor: Option<ActorId>,
+    pub sender: Option<ActorId>,
+    pub info: &'static Info,
+}
+
+impl TurnContext {
+    /// For code that belongs to no actor.
+    pub const NONE: Self = Self {
+        actor: None,
+        sender: None,
+        info: Info::NO_EVENT,
+    };
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn of(route: Route, info: &'static Info) -> Self {
+        Self {
+            actor: Some(route.target),
+            sender: route.sender,
+            info,
+        }
+    }
+}
+
+pub struct TurnState {
+    actor: Cell<Option<ActorId>>,
+    sender: Cell<Option<ActorId>>,
+    info: Cell<&'static Info>,
+    /// The actor whose async handler is being polled, and the data pointer of the waker that it was given.
+    polling: Cell<Option<(ActorId, *const ())>>,
+    /// The actor whose async handler began in this turn, and has yet to be polled.
+    unpolled_task: Cell<Option<ActorId>>,
+    /// The turn's first failure.
+    failure: RefCell<Option<Failure>>,
+    /// Their askers hear `Failed` or `Dropped`, depending on how the turn ends.
+    dropped_replies: RefCell<Vec<ReplyTo>>,
+    /// Whether turns follow `tracing` spans.
+    is_traced: Cell<bool>,
+}
+
+impl Default for TurnState {
+    fn default() -> Self {
+        Self {
+            actor: Cell::new(None),
+            sender: Cell::new(None),
+            info: Cell::new(Info::NO_EVENT),
+            polling: Cell::new(None),
+            unpolled_task: Cell::new(None),
+            failure: RefCell::default(),
+            dropped_replies: RefCell::default(),
+            is_traced: Cell::new(false),
+        }
+    }
+}
+
+impl TurnState {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn actor(&self) -> Option<ActorId> {
+        self.actor.get()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn sender(&self) -> Option<ActorId> {
+        self.sender.get()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn context(&self) -> TurnContext {
+        TurnContext {
+            actor: self.actor.get(),
+            sender: self.sender.get(),
+            info: self.info.get(),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn set(&self, context: TurnContext) {
+        self.actor.set(context.actor);
+        self.sender.set(context.sender);
+        self.info.set(context.info);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn set_actor(&self, actor: Option<ActorId>) {
+        self.actor.set(actor);
+    }
+
+    /// Runs code that belongs to no actor, such as a hook of the engine, in the middle of a turn.
+    pub(super) fn without_actor<R>(&self, code: impl FnOnce() -> R) -> R {
+        let interrupted = self.context();
+        self.set(TurnContext::NONE);
+        let result = code();
+        self.set(interrupted);
+        result
+    }
+
+    /// The actor whose async handler is being polled.
+    #[inline]
+    pub fn polling_actor(&self) -> Option<ActorId> {
+        Some(self.polling.get()?.0)
+    }
+
+    /// The same, if `waker` is that handler's own and not a combinator's.
+    #[inline]
+    pub fn actor_woken_by(&self, waker: &Waker) -> Option<ActorId> {
+        let (actor, data) = self.polling.get()?;
+        (waker.data() == data).then_some(actor)
+    }
+
+    /// `poll` must not panic.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn while_polling<R>(
+        &self,
+        actor: ActorId,
+        waker: &Waker,
+        poll: impl FnOnce() -> R,
+    ) -> R {
+        self.polling.set(Some((actor, waker.data())));
+        let result = poll();
+        self.polling.set(None);
+        result
+    }
+
+    #[inline]
+    pub(super) fn set_unpolled_task(&self, actor: ActorId) {
+        self.unpolled_task.set(Some(actor));
+    }
+
+    #[inline]
+    pub(super) fn take_unpolled_task(&self) -> Option<ActorId> {
+        self.unpolled_task.take()
+    }
+
+    /// Gives the failure back if the turn has one already.
+    pub(super) fn fail(&self, failure: Failure) -> Result<(), Failure> {
+        if self.has_failed() {
+            return Err(failure);
+        }
+        self.failure.replace(Some(failure));
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.borrow().is_some()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn take_failure(&self) -> Option<Failure> {
+        if self.has_failed() {
+            self.failure.take()
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn add_dropped_reply(&self, reply: ReplyTo) {
+        self.dropped_replies.borrow_mut().push(reply);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn has_dropped_replies(&self) -> bool {
+        !self.dropped_replies.borrow().is_empty()
+    }
+
+    pub(super) fn take_dropped_replies(&self) -> Vec<ReplyTo> {
+        self.dropped_replies.take()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn is_traced(&self) -> bool {
+        self.is_traced.get()
+    }
+
+    pub(super) fn set_traced(&self, is_traced: bool) {
+        self.is_traced.set(is_traced);
+    }
+}

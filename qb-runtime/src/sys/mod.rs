@@ -1,0 +1,19 @@
+//! Time, threads and waiting. Nothing here knows of actors or cores.
+
+mod blocking_pool;
+mod clock;
+mod deadlines;
+mod executor;
+mod log_limit;
+mod parker;
+mod threads;
+mod wake_flag;
+
+pub use blocking_pool::BlockingPool;
+pub use clock::{Clock, REAL_CLOCK, Time};
+pub use deadlines::DeadlineQueue;
+pub use executor::{Executor, TimerGuard, global_executor};
+pub use log_limit::LogLimit;
+pub use parker::{Parker, try_yield};
+pub use threads::{save_affinity, spawn_unpinned};
+pub use wake_flag::WakeFlag;
