@@ -8,27 +8,40 @@ use svg::node::element::{Group, Rectangle, Text};
 use svg::{Document, Node};
 
 use crate::harness::results::{Cell, Results};
-use crate::harness::tables::figure;
+use crate::markdown::figure;
 use crate::runtime::Runtime;
 use crate::work::Workload;
 
-const BARS: [(Runtime, &str); 5] = [
+const BARS: [(Runtime, &str); 7] = [
     (Runtime::Qb, "#d9480f"),
     (Runtime::Stakker, "#5c7fa3"),
+    (Runtime::Tokio, "#3f8f6b"),
+    (Runtime::TokioApart, "#3f8f6b"),
     (Runtime::Actix, "#9aa4ae"),
     (Runtime::Kameo, "#9aa4ae"),
     (Runtime::Ractor, "#9aa4ae"),
+];
+/// Drawn after [`Workload::THROUGHPUT`].
+const MORE_WORKLOADS: [Workload; 7] = [
+    Workload::Latency,
+    Workload::Front,
+    Workload::FrontOne,
+    Workload::FrontBusy,
+    Workload::Skew,
+    Workload::Heap,
+    Workload::Sparse,
 ];
 const PANELS: [(usize, &str); 2] = [(1, "One core"), (2, "Two cores")];
 
 const MARGIN: f64 = 16.0;
 const HEADING_HEIGHT: f64 = 92.0;
 const WORKLOAD_WIDTH: f64 = 124.0;
-const PANEL_WIDTH: f64 = 370.0;
-const NAME_WIDTH: f64 = 52.0;
+const PANEL_WIDTH: f64 = 390.0;
+const NAME_WIDTH: f64 = 72.0;
 const LONGEST_BAR: f64 = 250.0;
 const BAR_PITCH: f64 = 13.0;
-const ROW_HEIGHT: f64 = BAR_PITCH * (BARS.len() + 1) as f64;
+/// A workload's name and unit are as high as this many bars.
+const LEAST_BARS: usize = 3;
 const WIDTH: f64 = 2.0 * MARGIN + WORKLOAD_WIDTH + 2.0 * PANEL_WIDTH;
 
 pub fn draw(json: &Path, svg: &Path) -> Result<()> {
@@ -40,7 +53,7 @@ pub fn draw(json: &Path, svg: &Path) -> Result<()> {
             json.display()
         )
     })?;
-    let mut workloads = [&Workload::THROUGHPUT[..], &[Workload::Latency]].concat();
+    let mut workloads = [&Workload::THROUGHPUT[..], &MORE_WORKLOADS].concat();
     workloads.retain(|&workload| {
         results
             .measurements
@@ -57,7 +70,10 @@ pub fn draw(json: &Path, svg: &Path) -> Result<()> {
 }
 
 fn chart(results: &Results, workloads: &[Workload]) -> Document {
-    let height = HEADING_HEIGHT + ROW_HEIGHT * workloads.len() as f64 + MARGIN;
+    let rows = workloads
+        .iter()
+        .map(|&workload| row_height(results, workload));
+    let height = HEADING_HEIGHT + rows.sum::<f64>() + MARGIN;
     let title = "Speed, relative to the fastest of each group (longer is better)";
     let method = format!("Labels give the time per unit. {}.", results.method());
     let mut chart = Document::new()
@@ -82,8 +98,8 @@ fn chart(results: &Results, workloads: &[Workload]) -> Document {
             name,
         ));
     }
-    for (index, &workload) in workloads.iter().enumerate() {
-        let top = HEADING_HEIGHT + ROW_HEIGHT * index as f64;
+    let mut top = HEADING_HEIGHT;
+    for &workload in workloads {
         chart.append(rectangle(MARGIN, top, WIDTH - 2.0 * MARGIN, 1.0, "#dee2e6"));
         chart.append(heading(MARGIN, top + 20.0, workload.to_string()));
         chart.append(text(MARGIN, top + 35.0, workload.unit()));
@@ -91,11 +107,18 @@ fn chart(results: &Results, workloads: &[Workload]) -> Document {
             let place = format!("translate({} {})", panel_left(cores), top + BAR_PITCH / 2.0);
             chart.append(bars(results, workload, cores).set("transform", place));
         }
+        top += row_height(results, workload);
     }
     chart
 }
 
-fn bars(results: &Results, workload: Workload, cores: usize) -> Group {
+fn row_height(results: &Results, workload: Workload) -> f64 {
+    let bars = PANELS.map(|(cores, _)| times(results, workload, cores).len());
+    BAR_PITCH * (bars.into_iter().fold(LEAST_BARS, usize::max) + 1) as f64
+}
+
+/// The runtimes that ran, each with its colour and time.
+fn times(results: &Results, workload: Workload, cores: usize) -> Vec<(Runtime, &'static str, f64)> {
     let timed = |&(runtime, colour)| {
         Some((
             runtime,
@@ -103,7 +126,11 @@ fn bars(results: &Results, workload: Workload, cores: usize) -> Group {
             results.median(Cell::new(workload, cores, runtime))?,
         ))
     };
-    let times: Vec<_> = BARS.iter().filter_map(timed).collect();
+    BARS.iter().filter_map(timed).collect()
+}
+
+fn bars(results: &Results, workload: Workload, cores: usize) -> Group {
+    let times = times(results, workload, cores);
     let fastest = times
         .iter()
         .map(|&(.., time)| time)

@@ -2,23 +2,36 @@
 //!
 //! `work` says what each workload is, a module per runtime runs it, and `harness` measures and judges.
 
+#[cfg(feature = "actix")]
 mod actix;
-mod allocations;
+mod allocator;
 #[cfg(feature = "nats")]
 mod bridged;
 mod build_time;
 mod chart;
+mod cpu;
+mod erlang;
 mod floor;
 mod harness;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "kameo")]
 mod kameo;
+mod markdown;
 mod on_tokio;
 mod options;
 mod pinning;
 mod qb;
+#[cfg(feature = "ractor")]
 mod ractor;
 mod runtime;
+mod single;
+#[cfg(feature = "sockets")]
 mod sockets;
 mod stakker;
+mod statistics;
+mod tokio;
+mod trial;
 mod work;
 
 use anyhow::Result;
@@ -29,13 +42,19 @@ use crate::options::{Command, Options};
 fn main() -> Result<()> {
     let options = Options::parse();
     match (&options.command, &options.chart[..]) {
+        (Some(Command::Cell(cell)), _) => cell.run(),
+        #[cfg(feature = "http")]
+        (Some(Command::Http(benchmark)), _) => benchmark.run(),
         #[cfg(feature = "nats")]
         (Some(Command::BridgedAsk(benchmark)), _) => benchmark.run(),
+        #[cfg(feature = "sockets")]
         (Some(Command::Echo(effort)), _) => effort.echo(),
+        #[cfg(feature = "sockets")]
         (Some(Command::Broker(effort)), _) => effort.broker(),
-        (Some(Command::Isolated(trial)), _) => trial.serve(),
+        #[cfg(feature = "http")]
+        (Some(Command::HttpPeer(peer)), _) => peer.serve(),
+        (Some(Command::Trial { task }), _) => trial::serve(task),
         (None, [json, svg]) => chart::draw(json, svg),
-        (None, _) if options.build_time => build_time::run(&options),
         (None, _) => harness::run(&options),
     }
 }

@@ -4,10 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, value_parser};
 
-use crate::harness::Trial;
+use crate::allocator::Allocator;
 use crate::runtime::Runtime;
-use crate::sockets::Effort;
+use crate::single::SingleCell;
 use crate::work::Workload;
+
+/// The build of 2,000 handlers takes kameo as long as all the workloads together.
+const HANDLERS_IN_FULL_RUN: u64 = 400;
+const HANDLERS_ALONE: u64 = 2_000;
 
 /// Measures qb beside other actor runtimes, and judges the result against qb's targets.
 ///
@@ -18,7 +22,7 @@ pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A rough look: a tenth of each size, and fewer runs
+    /// A rough look: a tenth of each size, fewer and shorter trials, and no build time
     #[arg(long)]
     pub quick: bool,
 
@@ -26,7 +30,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
 
-    /// Run only these workloads
+    /// Run only these workloads. A guarded one brings its plain form along
     #[arg(
         long,
         value_name = "WORKLOADS",
@@ -39,27 +43,48 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     pub runtimes: Vec<Runtime>,
 
+    /// Run only with these allocators
+    #[arg(
+        long,
+        value_delimiter = ',',
+        ignore_case = true,
+        default_value = "system,mimalloc"
+    )]
+    pub allocators: Vec<Allocator>,
+
     /// Run only on this many cores
     #[arg(long, value_name = "1|2", value_parser = value_parser!(u8).range(1..=2))]
     pub cores: Option<u8>,
 
-    /// Runs behind each median [default: 7; 3 with --growth or --build-time; fewer with --quick]
+    /// Run qb at ten times the size too, which --only, --runtimes and --scale otherwise leave out
+    #[arg(long)]
+    tenfold: bool,
+
+    /// Trials behind each median [default: 5; 3 with --growth or --build-time; fewer with --quick]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     runs: Option<u16>,
+
+    /// The timed length of a trial [default: 100; 20 with --quick]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    millis: Option<u32>,
 
     /// Multiply every size by this
     #[arg(long, value_name = "FACTOR", value_parser = factor)]
     scale: Option<f64>,
 
-    /// Never shorten the runs of slow peers or oversubscribed cores, which then take minutes each
+    /// Never shorten a run to fit its trial. Slow peers and oversubscribed cores then take minutes each
     #[arg(long)]
-    uncut: bool,
+    pub uncut: bool,
+
+    /// Time the debug build of this many handlers too, in qb and in kameo [default: 400 in a full run]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=100_000))]
+    handlers: Option<u64>,
 
     /// Measure how qb's costs change with size, cores and bystanders, and from outside threads
     #[arg(long, group = "suite")]
     pub growth: bool,
 
-    /// Time the build of 200 actors with 10 handlers each, in qb and in kameo
+    /// Only time the check and the build of 2,000 handlers, in qb and in kameo
     #[arg(long, group = "suite", conflicts_with_all = ["only", "runtimes", "cores"])]
     pub build_time: bool,
 
@@ -71,26 +96,37 @@ pub struct Options {
 /// Programs with options of their own.
 #[derive(Subcommand)]
 pub enum Command {
+    /// Runs one workload on one runtime in this process, for a profiler
+    Cell(SingleCell),
+    /// The report_http example under wrk, beside the same service written by hand on Tokio
+    #[cfg(feature = "http")]
+    Http(crate::http::Http),
     /// Measures an ask through the NATS bridge beside a bare async-nats request
     #[cfg(feature = "nats")]
     BridgedAsk(crate::bridged::BridgedAsk),
-
     /// An echo server beside one on Tokio
-    Echo(Effort),
+    #[cfg(feature = "sockets")]
+    Echo(crate::sockets::Effort),
     /// The example broker's PUBLISH rate beside that of redis-server
-    Broker(Effort),
-    /// Runs one trial for a parent process, so that its memory is measured alone
+    #[cfg(feature = "sockets")]
+    Broker(crate::sockets::Effort),
+    /// Serves reports for a parent process
+    #[cfg(feature = "http")]
     #[command(hide = true)]
-    Isolated(Trial),
+    HttpPeer(crate::http::Peer),
+    /// Runs one trial for a parent process
+    #[command(hide = true)]
+    Trial { task: String },
 }
 
 impl Options {
     pub fn runs(&self) -> u16 {
         self.runs
             .unwrap_or(match (self.growth || self.build_time, self.quick) {
-                (false, false) => 7,
+                (false, false) => 5,
+                (true, false) => 3,
+                (false, true) => 2,
                 (true, true) => 1,
-                _ => 3,
             })
     }
 
@@ -98,17 +134,27 @@ impl Options {
         self.scale.unwrap_or(if self.quick { 0.1 } else { 1.0 })
     }
 
-    /// How long a run of a slow cell should take at most.
-    pub fn seconds_per_run(&self) -> f64 {
-        if self.uncut {
-            f64::INFINITY
+    pub fn millis(&self) -> u32 {
+        self.millis.unwrap_or(if self.quick { 20 } else { 100 })
+    }
+
+    pub fn runs_tenfold(&self) -> bool {
+        self.tenfold || self.growth || !self.is_narrowed()
+    }
+
+    /// How many handlers to time the build of, if any.
+    pub fn handlers(&self) -> Option<u64> {
+        let is_full_run =
+            !(self.is_narrowed() || self.cores.is_some() || self.quick || self.growth);
+        self.handlers.or(if self.build_time {
+            Some((HANDLERS_ALONE as f64 * self.scale()).ceil() as u64)
         } else {
-            self.scale().max(0.1)
-        }
+            is_full_run.then_some(HANDLERS_IN_FULL_RUN)
+        })
     }
 
     /// Whether the user asked for particular cells or sizes, rather than for the whole suite.
-    pub fn is_narrowed(&self) -> bool {
+    fn is_narrowed(&self) -> bool {
         !self.only.is_empty() || !self.runtimes.is_empty() || self.scale.is_some()
     }
 }

@@ -1,11 +1,13 @@
 //! The contestants.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 use qb_runtime::Idle;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::erlang;
+use crate::tokio::Scheduler;
 use crate::work::race::Outcome;
 use crate::work::{Job, Workload};
 
@@ -18,18 +20,61 @@ pub enum Runtime {
     /// qb with Idle::Spin
     QbSpin,
     Stakker,
+    /// Actors written by hand: a LocalSet on one core, and work stealing on two
+    Tokio,
+    /// The same actors on two cores with a LocalSet each, placed as qb's are
+    TokioApart,
     Actix,
     Kameo,
     Ractor,
-    /// No runtime: a VecDeque on one core, two cache lines on two
+    /// A reference outside the targets
+    Erlang,
+    /// No runtime: a VecDeque on one core
     Floor,
 }
 
 impl Runtime {
-    pub const ON_TOKIO: [Self; 3] = [Self::Actix, Self::Kameo, Self::Ractor];
+    /// The peers over which a lead is taken.
+    pub const ON_TOKIO: [Self; 5] = [
+        Self::Tokio,
+        Self::TokioApart,
+        Self::Actix,
+        Self::Kameo,
+        Self::Ractor,
+    ];
+
+    /// Those of them whose actors stay on the cores where they are put.
+    pub const PINNED_APART: [Self; 2] = [Self::TokioApart, Self::Actix];
 
     pub fn is_qb(self) -> bool {
         matches!(self, Self::Qb | Self::QbSpin)
+    }
+
+    /// Whether a burst of the standard size can take it seconds.
+    pub fn is_slow(self) -> bool {
+        matches!(
+            self,
+            Self::Actix | Self::Kameo | Self::Ractor | Self::Erlang
+        )
+    }
+
+    /// Whether the choice of this program's allocator matters to it.
+    pub fn uses_allocator(self) -> bool {
+        !matches!(self, Self::Erlang | Self::Floor)
+    }
+
+    /// Why it cannot run here, if it cannot.
+    pub fn absence(self) -> Option<&'static str> {
+        let is_built = match self {
+            Self::Actix => cfg!(feature = "actix"),
+            Self::Kameo => cfg!(feature = "kameo"),
+            Self::Ractor => cfg!(feature = "ractor"),
+            Self::Erlang if !erlang::is_installed() => {
+                return Some("erl or erlc is not on the PATH");
+            }
+            _ => return None,
+        };
+        (!is_built).then_some("its cargo feature is off")
     }
 
     pub fn supports(self, workload: Workload, cores: usize) -> bool {
@@ -37,9 +82,14 @@ impl Runtime {
             Self::Qb => true,
             Self::QbSpin => !workload.measures_memory(),
             _ if workload.is_qb_only() || cores > 2 => false,
-            Self::Stakker => cores == 1 && workload != Workload::BankAsync,
-            Self::Actix | Self::Kameo | Self::Ractor => true,
-            Self::Floor => workload == Workload::PingPong,
+            Self::Tokio => true,
+            Self::TokioApart => cores == 2 && workload != Workload::Skew,
+            Self::Stakker => {
+                cores == 1 && workload.is_for_every_peer() && workload != Workload::BankAsync
+            }
+            Self::Actix | Self::Kameo | Self::Ractor => workload.is_for_every_peer(),
+            Self::Erlang => erlang::WORKLOADS.contains(&workload),
+            Self::Floor => cores == 1 && workload == Workload::PingPong,
         }
     }
 
@@ -48,10 +98,18 @@ impl Runtime {
             Self::Qb => crate::qb::run(job, Idle::Park),
             Self::QbSpin => crate::qb::run(job, Idle::Spin),
             Self::Stakker => crate::stakker::run(job),
+            Self::Tokio if job.cores > 1 => crate::tokio::run(job, Scheduler::Stealing),
+            Self::Tokio | Self::TokioApart => crate::tokio::run(job, Scheduler::Local),
+            #[cfg(feature = "actix")]
             Self::Actix => crate::actix::run(job),
+            #[cfg(feature = "kameo")]
             Self::Kameo => crate::kameo::run(job),
+            #[cfg(feature = "ractor")]
             Self::Ractor => crate::ractor::run(job),
-            Self::Floor => crate::floor::run(job),
+            Self::Erlang => erlang::run(job),
+            Self::Floor => crate::floor::queue_loop(job),
+            #[allow(unreachable_patterns, reason = "reached only when a feature is off")]
+            other => bail!("the cargo feature {other} is off"),
         }
     }
 }

@@ -6,35 +6,50 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-fn bench(arguments: &[&str]) -> Output {
+const TINY: [&str; 7] = [
+    "--scale", "0.002", "--runs", "1", "--millis", "1", "--uncut",
+];
+
+fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_qb-benches"));
     command
         .args(arguments)
-        .current_dir(env!("CARGO_TARGET_TMPDIR"))
-        .output()
-        .unwrap()
+        .current_dir(env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
+fn bench(arguments: &[&str]) -> Output {
+    command(arguments).output().unwrap()
+}
+
+/// What a command that must succeed prints.
+fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
 }
 
 fn file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// Runs with these further options, and gives the measurements that were written to `json`.
+/// Runs with these options, and gives what was written to `json`.
+fn results(json: &str, options: &[&str]) -> Value {
+    printed(command(options).args(["--json", json]));
+    serde_json::from_slice(&fs::read(file(json)).unwrap()).unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+/// Runs at a tiny size with these further options, and gives the measurements.
 fn measure(json: &str, options: &[&str]) -> Vec<Value> {
-    let output = bench(
-        &[
-            &["--scale", "0.002", "--runs", "1", "--json", json],
-            options,
-        ]
-        .concat(),
-    );
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let results: Value = serde_json::from_slice(&fs::read(file(json)).unwrap()).unwrap();
-    results["measurements"].as_array().unwrap().clone()
+    list(&results(json, &[&TINY, options].concat())["measurements"]).to_vec()
 }
 
 fn count(measurements: &[Value], field: &str, value: impl Into<Value>) -> usize {
@@ -46,21 +61,100 @@ fn count(measurements: &[Value], field: &str, value: impl Into<Value>) -> usize 
 }
 
 #[test]
-fn every_runtime_gets_every_sum_right_and_is_charted() {
-    let measurements = measure("all.json", &[]);
-    let cells = |runtime: &str| count(&measurements, "runtime", runtime);
+fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
+    let results = results("all.json", &[&TINY[..], &["--tenfold"]].concat());
+    let cells = |runtime: &str| count(list(&results["measurements"]), "runtime", runtime);
     assert_eq!(
-        ["qb", "stakker", "actix", "kameo", "ractor", "floor"].map(cells),
-        [26, 11, 23, 23, 23, 2]
+        ["qb", "stakker", "tokio", "tokio-apart", "floor"].map(cells),
+        [72, 11, 41, 19, 1]
+    );
+    let built = [
+        cfg!(feature = "actix"),
+        cfg!(feature = "kameo"),
+        cfg!(feature = "ractor"),
+    ];
+    assert_eq!(
+        ["actix", "kameo", "ractor"].map(cells),
+        built.map(|is_built| if is_built { 24 } else { 0 })
+    );
+    assert_eq!(
+        cells("erlang"),
+        if which::which("erlc").is_ok() { 6 } else { 0 }
     );
 
-    assert!(bench(&["--chart", "all.json", "all.svg"]).status.success());
+    // A floor that was above its trial leaves no figure, and that depends on times.
+    let without_figure: Vec<_> = list(&results["targets"])
+        .iter()
+        .filter(|judgement| judgement["figure"].is_null())
+        .map(|judgement| judgement["target"].as_str().unwrap())
+        .filter(|target| !target.contains("floor"))
+        .collect();
+    assert_eq!(
+        without_figure,
+        [
+            "Debug build ÷ kameo's",
+            "Heap allocations per unit in steady state"
+        ]
+    );
+
+    printed(&mut command(&["--chart", "all.json", "all.svg"]));
     let chart = fs::read_to_string(file("all.svg")).unwrap();
     assert_eq!(
-        chart.matches("kameo").count(),
-        22,
+        chart.matches("tokio").count(),
+        28 + 15,
         "a bar for each timed cell"
     );
+}
+
+#[test]
+fn the_better_allocator_runs_every_round_and_allocations_are_counted() {
+    let options = [
+        "--only",
+        "counting",
+        "--runtimes",
+        "qb",
+        "--cores",
+        "1",
+        "--quick",
+        "--runs",
+        "4",
+    ];
+    let results = results("rounds.json", &options);
+    let [measurement] = list(&results["measurements"]) else {
+        panic!("one cell was asked for: {results}");
+    };
+    assert_eq!(list(&measurement["samples"]).len(), 4);
+    assert!(measurement["other_allocator"].is_number());
+    assert!(measurement["allocations"].as_f64().unwrap() < 0.001);
+}
+
+#[test]
+fn erlang_is_skipped_aloud_where_it_is_not_installed() {
+    let mut command = command(&["--only", "fib", "--runtimes", "qb,erlang"]);
+    let tables = printed(command.args(TINY).env("PATH", ""));
+    assert!(
+        tables.contains("Skipping erlang") && tables.contains("| fib"),
+        "{tables}"
+    );
+}
+
+#[test]
+fn one_cell_runs_in_the_foreground_with_either_allocator() {
+    let mut cell = command(&[
+        "cell",
+        "qb",
+        "guarded-bank",
+        "--cores",
+        "2",
+        "--units",
+        "500",
+        "--repeat",
+        "3",
+    ]);
+    let system = printed(cell.env_remove("QB_BENCH_MIMALLOC"));
+    assert!(system.contains("units: 500, allocator: system"), "{system}");
+    assert_eq!(system.matches("ns/transfer").count(), 3);
+    assert!(printed(cell.env("QB_BENCH_MIMALLOC", "1")).contains("allocator: mimalloc"));
 }
 
 #[test]
@@ -82,18 +176,26 @@ fn growth_varies_size_cores_and_bystanders() {
 fn filters_select_cells() {
     let measurements = measure(
         "some.json",
-        &["--only", "Fib,big", "--runtimes", "actix", "--cores", "2"],
+        &[
+            "--only",
+            "Fib,big,guarded-ring",
+            "--runtimes",
+            "tokio",
+            "--cores",
+            "2",
+        ],
     );
     let workloads: Vec<_> = measurements
         .iter()
         .map(|measurement| &measurement["workload"])
         .collect();
-    assert_eq!(workloads, ["big", "fib"]);
+    assert_eq!(workloads, ["thread-ring", "guarded-ring", "big", "fib"]);
 }
 
 #[test]
 fn bad_options_are_refused_with_their_cause() {
-    let refusals: [(&[&str], &str); 5] = [
+    let refusals: [(&[&str], &str); 6] = [
+        (&["cell", "stakker", "front"], "stakker has no front"),
         (&["--only", "pong"], "possible values: ping-pong"),
         (&["--scale", "0"], "expected a number from"),
         (&["--runtimes", "stakker", "--cores", "2"], "nothing to run"),

@@ -21,7 +21,7 @@ use crate::work::{Job, Workload};
 pub fn run(job: &Job) -> Result<Outcome> {
     let workload = match job.workload {
         Workload::PingPong => rally::run::<Flat>,
-        Workload::Latency => rally::run::<Paced>,
+        Workload::Latency | Workload::LatencyAfterSleep => rally::run::<Paced>,
         Workload::Counting | Workload::CountingBurst | Workload::ForkJoin => stream::run,
         Workload::ThreadRing => ring::run,
         Workload::Big => big::run,

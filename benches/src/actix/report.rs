@@ -2,7 +2,7 @@ use actix::prelude::*;
 use anyhow::Result;
 
 use super::{Arbiters, declare};
-use crate::on_tokio::request_reports;
+use crate::on_tokio::reports::request_reports;
 use crate::work::Job;
 use crate::work::race::Outcome;
 use crate::work::report::{calculate, plot, render};

@@ -1,47 +1,33 @@
-//! Each timer is a Tokio task. Actix's own `notify_later` keeps timers in a list that every
-//! `cancel_future` searches, which is quadratic here.
+//! Actix's own `notify_later` keeps timers in a list that every `cancel_future` searches, which is
+//! quadratic here.
 
 use actix::prelude::*;
 use anyhow::Result;
 
 use super::{Arbiters, declare};
-use crate::on_tokio::arm_and_cancel;
-use crate::work::Job;
+use crate::on_tokio::run_timers;
 use crate::work::race::Outcome;
-use crate::work::timers::delay;
+use crate::work::{Job, Total, timers};
 
-struct Arm;
-struct Fired;
+struct Fired(u64);
 
-struct Sleeper(Job);
+struct Sleeper(Total);
 
-declare!(actors: Sleeper; Arm => (), Fired => ());
-
-impl Handler<Arm> for Sleeper {
-    type Result = ResponseFuture<()>;
-
-    fn handle(&mut self, _: Arm, ctx: &mut Context<Self>) -> Self::Result {
-        let sleeper = ctx.address();
-        Box::pin(arm_and_cancel(self.0.clone(), move |number| {
-            let sleeper = sleeper.clone();
-            tokio::spawn(async move {
-                tokio::time::sleep(delay(number)).await;
-                sleeper.do_send(Fired);
-            })
-        }))
-    }
-}
+declare!(actors: Sleeper; Fired => ());
 
 impl Handler<Fired> for Sleeper {
     type Result = ();
 
-    fn handle(&mut self, _: Fired, _: &mut Context<Self>) {
-        self.0.race.abandon("a timer fired");
+    fn handle(&mut self, Fired(number): Fired, _: &mut Context<Self>) {
+        self.0.add(number);
     }
 }
 
 pub fn run(arbiters: &Arbiters, job: &Job) -> Result<Outcome> {
-    let sleeper = arbiters.spawn(0, Sleeper(job.clone()));
-    sleeper.do_send(Arm);
+    let sleeper = arbiters.spawn(0, Sleeper(timers::fired(job)));
+    arbiters.settle();
+    let own_sleeper = sleeper.clone();
+    let fire = move |number| own_sleeper.do_send(Fired(number));
+    arbiters.handle(0).spawn(run_timers(job.clone(), fire));
     job.race.wait()
 }

@@ -8,95 +8,86 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::program::{Dialect, HANDLERS};
-use crate::harness::JsonFile;
-use crate::harness::results::{Machine, median};
-use crate::harness::tables::{figure, show};
-use crate::options::Options;
+use crate::markdown::{figure, show, with_commas};
+use crate::statistics::median;
 
-const ACTORS: f64 = 200.0;
-const COMMANDS: [&str; 2] = ["check", "build"];
-
-#[derive(Serialize)]
-struct BuildTimes {
-    machine: Machine,
-    runs: u16,
-    actors: u64,
-    handlers_per_actor: u64,
-    commands: Vec<Timing>,
+/// In the dev profile, not incrementally, and with the dependencies already built.
+#[derive(Serialize, Deserialize)]
+pub struct BuildTimes {
+    pub handlers: u64,
+    check: Option<Timing>,
+    pub build: Timing,
 }
 
-#[derive(Serialize)]
-struct Timing {
-    command: &'static str,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Timing {
     qb_seconds: f64,
     kameo_seconds: f64,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let json = JsonFile::create(options.json.as_deref())?;
-    let (actors, runs) = ((ACTORS * options.scale()).ceil() as u64, options.runs());
-    let (qb, kameo) = (
-        Package::prepare(&program::QB)?,
-        Package::prepare(&program::KAMEO)?,
-    );
-
-    let mut commands = Vec::new();
-    for command in COMMANDS {
-        eprintln!("timing cargo {command}");
-        let round = |_| Ok((qb.time(command, actors)?, kameo.time(command, actors)?));
-        let rounds: Vec<_> = (0..runs).map(round).collect::<Result<_>>()?;
-        commands.push(Timing {
-            command,
-            qb_seconds: median(rounds.iter().map(|round| round.0)),
-            kameo_seconds: median(rounds.iter().map(|round| round.1)),
-        });
+impl Timing {
+    pub fn ratio(self) -> f64 {
+        self.qb_seconds / self.kameo_seconds
     }
-    qb.check_sum(actors)?;
-    kameo.check_sum(actors)?;
-
-    let times = BuildTimes {
-        machine: Machine::this()?,
-        runs,
-        actors,
-        handlers_per_actor: HANDLERS,
-        commands,
-    };
-    print(&times);
-    json.write(&times)
 }
 
-fn print(
-    BuildTimes {
-        machine,
-        runs,
-        actors,
-        handlers_per_actor,
-        commands,
-    }: &BuildTimes,
-) {
-    println!("{machine}; median of {runs}");
-    println!(
-        "{actors} actors × {handlers_per_actor} handlers; dev profile, not incremental, dependencies already built\n"
-    );
-    let rows = commands.iter().map(|timing| {
-        let ratio = timing.qb_seconds / timing.kameo_seconds;
-        let verdict = if ratio <= 1.0 { "met" } else { "MISSED" };
-        let command = format!("cargo {}", timing.command);
-        vec![
-            command,
-            figure(timing.qb_seconds),
-            figure(timing.kameo_seconds),
-            figure(ratio),
-            verdict.to_owned(),
-        ]
-    });
-    show(
-        &["command", "qb, s", "kameo, s", "qb ÷ kameo", "goal: ≤ 1"],
-        rows,
-    );
+impl BuildTimes {
+    /// One `cargo build` of each program.
+    pub fn once(handlers: u64) -> Result<Self> {
+        Self::measure(handlers, 1, false)
+    }
+
+    pub fn with_check(handlers: u64, runs: u16) -> Result<Self> {
+        Self::measure(handlers, runs, true)
+    }
+
+    fn measure(handlers: u64, runs: u16, checks: bool) -> Result<Self> {
+        let actors = handlers.div_ceil(HANDLERS);
+        let (qb, kameo) = (
+            Package::write(&program::QB)?,
+            Package::write(&program::KAMEO)?,
+        );
+        let timing = |command| -> Result<Timing> {
+            qb.build_dependencies(command)?;
+            kameo.build_dependencies(command)?;
+            let round = |_| Ok((qb.time(command, actors)?, kameo.time(command, actors)?));
+            let rounds: Vec<_> = (0..runs).map(round).collect::<Result<_>>()?;
+            Ok(Timing {
+                qb_seconds: median(rounds.iter().map(|round| round.0)),
+                kameo_seconds: median(rounds.iter().map(|round| round.1)),
+            })
+        };
+        let times = Self {
+            handlers: actors * HANDLERS,
+            check: checks.then(|| timing("check")).transpose()?,
+            build: timing("build")?,
+        };
+        qb.check_sum(actors)?;
+        kameo.check_sum(actors)?;
+        Ok(times)
+    }
+
+    pub fn print(&self) {
+        let timings = [
+            ("`cargo check`", self.check),
+            ("`cargo build`", Some(self.build)),
+        ];
+        let rows = timings.into_iter().filter_map(|(command, timing)| {
+            let timing = timing?;
+            let figures = [timing.qb_seconds, timing.kameo_seconds, timing.ratio()];
+            Some(
+                [command.to_owned()]
+                    .into_iter()
+                    .chain(figures.map(figure))
+                    .collect(),
+            )
+        });
+        let title = format!("Seconds for {} handlers", with_commas(self.handlers as i64));
+        show(&[title.as_str(), "qb", "kameo", "Ratio"], rows);
+    }
 }
 
 /// A package of its own, under the workspace's target folder.
@@ -106,9 +97,8 @@ struct Package {
 }
 
 impl Package {
-    /// Writes the package and builds its dependencies, at the versions of the workspace's lock file.
-    fn prepare(dialect: &'static Dialect) -> Result<Self> {
-        eprintln!("building the dependencies of the {} program", dialect.name);
+    /// Its dependencies are at the versions of the workspace's lock file.
+    fn write(dialect: &'static Dialect) -> Result<Self> {
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR"))
             .parent()
             .context("no workspace")?;
@@ -116,12 +106,12 @@ impl Package {
         fs::create_dir_all(folder.join("src"))?;
         fs::copy(workspace.join("Cargo.lock"), folder.join("Cargo.lock"))?;
         fs::write(folder.join("Cargo.toml"), dialect.manifest())?;
-        fs::write(folder.join("src/main.rs"), "fn main() {}")?;
-        let package = Self { dialect, folder };
-        for command in COMMANDS {
-            package.cargo(command)?;
-        }
-        Ok(package)
+        Ok(Self { dialect, folder })
+    }
+
+    fn build_dependencies(&self, command: &str) -> Result<()> {
+        fs::write(self.folder.join("src/main.rs"), "fn main() {}")?;
+        self.cargo(command).map(drop)
     }
 
     fn time(&self, command: &str, actors: u64) -> Result<f64> {

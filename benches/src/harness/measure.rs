@@ -1,38 +1,45 @@
-//! Runs the cells of a row in turn, round after round, so that a change in the machine's speed
+//! Runs the cells of a group in turn, round after round, so that a change in the machine's speed
 //! reaches all of them alike.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Trial;
-use super::results::{Cell, Measurement, Results, Size, Tail, median, percentile};
-use crate::allocations;
+use super::plan;
+use super::results::{Cell, Measurement, Results};
+use crate::allocator::Allocator;
 use crate::options::Options;
 use crate::runtime::Runtime;
+use crate::statistics::median;
+use crate::trial::{self, Run, Sample, Trial};
 use crate::work::Workload;
-use crate::work::race::Outcome;
 
-/// The share of a cell's size that warms it up and shows how slow it is.
-const WARM_UP: f64 = 0.02;
-const TENFOLD_RUNS: u16 = 3;
-/// Enough for every queue and pool to have reached its size.
-const UNITS_UNTIL_STEADY: f64 = 120_000.0;
+/// The most trials of a cell whose trials take a second or more.
+const FEW_TRIALS: usize = 3;
 /// Below this `--scale`, counting allocations would take longer than all the rest.
 const LEAST_STEADY_SCALE: f64 = 0.1;
 
-pub fn row(cells: &[Cell], options: &Options, results: &mut Results) {
-    eprintln!("running {}", cells[0].place());
+pub fn group(cells: &[Cell], options: &Options, results: &mut Results) {
     let mut all: Vec<_> = cells
         .iter()
-        .map(|&cell| Series::warm_up(cell, options))
+        .map(|&cell| Ok(Series::new(cell, options)))
         .collect();
-    for _ in 0..options.runs() {
-        all = all.into_iter().map(|series| series?.run_again()).collect();
+    let rounds = usize::from(options.runs());
+    for round in 0..rounds {
+        // Each round begins with another cell.
+        let first = round * cells.len().div_ceil(rounds);
+        for turn in 0..cells.len() {
+            let entry = &mut all[(first + turn) % cells.len()];
+            if let Ok(series) = entry
+                && let Err(error) = series.run_round(round)
+            {
+                *entry = Err(error);
+            }
+        }
     }
     for (cell, series) in cells.iter().zip(all) {
         match series.and_then(|series| series.summarise(options)) {
-            Ok(measurement) => results.measurements.push(measurement),
+            Ok(measurements) => results.measurements.extend(measurements),
             Err(error) => {
                 results
                     .failures
@@ -42,112 +49,139 @@ pub fn row(cells: &[Cell], options: &Options, results: &mut Results) {
     }
 }
 
-/// The runs of one cell.
+/// The trials of one cell. The first third of the rounds try every allocator, and the rest the best.
 struct Series {
     cell: Cell,
     trial: Trial,
-    cut: bool,
-    runs: u16,
-    outcomes: Vec<Outcome>,
+    full_units: u64,
+    rounds: usize,
+    samples: Vec<(Allocator, Vec<Sample>)>,
+    /// Taken next to the last trials of the standard size, if the cell grows.
+    tenfold: Option<Vec<Sample>>,
 }
 
 impl Series {
-    fn warm_up(cell: Cell, options: &Options) -> Result<Self> {
-        let full = cell.units() * options.scale();
-        let mut units = full;
-        let mut runs = options.runs();
-        if cell.workload.measures_memory() {
-            runs = 1;
-        } else if cell.size == Size::Tenfold {
-            runs = runs.min(TENFOLD_RUNS);
+    fn new(cell: Cell, options: &Options) -> Self {
+        let Cell {
+            runtime,
+            workload,
+            cores,
+            ..
+        } = cell;
+        let units = workload.fit(cell.units() * options.scale());
+        let keeps_size = workload.has_long_setup()
+            || workload.is_paced()
+            // The wait for the timers that fire would outweigh a short run.
+            || workload == Workload::Timers
+            || (workload.is_burst() && !runtime.is_slow() && cores <= 2);
+        let most_rounds = match workload {
+            _ if workload.measures_memory() => 1,
+            _ if workload.has_long_setup() || runtime == Runtime::Erlang => FEW_TRIALS,
+            _ => usize::MAX,
+        };
+        let allocators = if runtime.uses_allocator() {
+            &options.allocators[..]
         } else {
-            let short = trial(cell, full * WARM_UP);
-            let seconds_per_unit = short.run()?.elapsed.as_secs_f64() / short.units as f64;
-            if Runtime::ON_TOKIO.contains(&cell.runtime) || cell.cores > 2 {
-                units = (options.seconds_per_run() / seconds_per_unit).clamp(full * WARM_UP, full);
+            &[Allocator::System]
+        };
+        Self {
+            cell,
+            trial: Trial {
+                run: Run {
+                    runtime,
+                    workload,
+                    cores,
+                    units,
+                },
+                length: Duration::from_millis(options.millis().into()),
+                may_cut: !keeps_size && !options.uncut,
+            },
+            full_units: units,
+            rounds: most_rounds.min(options.runs().into()),
+            samples: allocators
+                .iter()
+                .map(|&allocator| (allocator, Vec::new()))
+                .collect(),
+            tenfold: plan::grows(options, cell).then(Vec::new),
+        }
+    }
+
+    fn run_round(&mut self, round: usize) -> Result<()> {
+        if round >= self.rounds {
+            return Ok(());
+        }
+        if round < self.opening_rounds() {
+            for turn in 0..self.samples.len() {
+                self.take((round + turn) % self.samples.len())?;
             }
+        } else {
+            self.take(self.best())?;
         }
-        let cut = trial(cell, units).units < trial(cell, full).units;
-        Ok(Self {
-            cell,
-            trial: trial(cell, units),
-            cut,
-            runs,
-            outcomes: Vec::new(),
-        })
-    }
-
-    fn run_again(mut self) -> Result<Self> {
-        if self.outcomes.len() < self.runs.into() {
-            self.outcomes.push(self.trial.run()?);
+        if round + FEW_TRIALS >= self.rounds && self.tenfold.is_some() {
+            let run = self.trial.run.times(10.0);
+            let sample = trial::take(Trial { run, ..self.trial }, self.tenfold_allocator())?;
+            self.tenfold.get_or_insert_default().push(sample);
         }
-        Ok(self)
+        Ok(())
     }
 
-    fn summarise(self, options: &Options) -> Result<Measurement> {
-        let Self { cell, cut, .. } = self;
-        let units = self.trial.units;
-        let figure = |outcome: &Outcome| match cell.workload {
-            Workload::Latency => round_trip(outcome, 0.5),
-            Workload::Idle => outcome.resident_bytes as f64 / units as f64,
-            Workload::IdleEngine => outcome.resident_bytes as f64 / f64::from(1 << 20),
-            _ => nanoseconds(&outcome.elapsed) / units as f64,
+    /// The first trial settles the size for the others.
+    fn take(&mut self, index: usize) -> Result<()> {
+        let (allocator, samples) = &mut self.samples[index];
+        let sample = trial::take(self.trial, *allocator)?;
+        self.trial.run.units = sample.units;
+        self.trial.may_cut = false;
+        samples.push(sample);
+        Ok(())
+    }
+
+    fn opening_rounds(&self) -> usize {
+        self.rounds.div_ceil(3)
+    }
+
+    /// The index of the allocator that did best in the opening rounds.
+    fn best(&self) -> usize {
+        let opening = |&index: &usize| {
+            let samples = self.samples[index].1.iter().take(self.opening_rounds());
+            median(samples.map(|sample| sample.figure))
         };
-        let samples: Vec<_> = self.outcomes.iter().map(figure).collect();
-        let typical = |share| {
-            median(
-                self.outcomes
-                    .iter()
-                    .map(|outcome| round_trip(outcome, share)),
-            )
-        };
-        let tail = (cell.workload == Workload::Latency).then(|| Tail {
-            p99: typical(0.99),
-            p999: typical(0.999),
-        });
-        Ok(Measurement {
-            cell,
-            units,
-            cut,
-            median: median(samples.iter().copied()),
-            samples,
-            tail,
-            allocations: (cell.counts_allocations() && options.scale() >= LEAST_STEADY_SCALE)
-                .then(|| steady_allocations(cell))
-                .transpose()?,
-        })
+        (0..self.samples.len())
+            .min_by(|a, b| opening(a).total_cmp(&opening(b)))
+            .expect("there is an allocator")
     }
-}
 
-fn trial(
-    Cell {
-        runtime,
-        workload,
-        cores,
-        ..
-    }: Cell,
-    units: f64,
-) -> Trial {
-    Trial {
-        runtime,
-        workload,
-        cores,
-        units: workload.fit(units),
+    fn tenfold_allocator(&self) -> Allocator {
+        if self.cell.workload.measures_memory() {
+            Allocator::System
+        } else {
+            self.samples[self.best()].0
+        }
     }
-}
 
-/// Allocations per unit, from how many more a run makes when it is twice as long.
-fn steady_allocations(cell: Cell) -> Result<f64> {
-    let [short, long] = [1.0, 2.0].map(|times| trial(cell, times * UNITS_UNTIL_STEADY));
-    let count =
-        |trial: Trial| allocations::counting(|| trial.run()).map(|outcome| outcome.allocations);
-    Ok(count(long)?.saturating_sub(count(short)?) as f64 / (long.units - short.units) as f64)
-}
-
-fn round_trip(outcome: &Outcome, share: f64) -> f64 {
-    percentile(outcome.round_trips.iter().map(nanoseconds), share)
-}
-
-fn nanoseconds(duration: &Duration) -> f64 {
-    duration.as_nanos() as f64
+    fn summarise(self, options: &Options) -> Result<Vec<Measurement>> {
+        let Self { cell, .. } = self;
+        let cut = self.trial.run.units < self.full_units;
+        let (allocator, samples) = &self.samples[self.best()];
+        let mut standard = Measurement::new(cell, *allocator, cut, samples);
+        standard.other_allocator = (self.samples.iter())
+            .find(|(other, _)| other != allocator)
+            .map(|(_, samples)| median(samples.iter().map(|sample| sample.figure)));
+        let counts_allocations = cell.runtime == Runtime::Qb
+            && cell.cores <= 2
+            && Workload::STEADY.contains(&cell.workload)
+            && options.scale() >= LEAST_STEADY_SCALE;
+        if counts_allocations {
+            standard.allocations = Some(trial::steady_allocations(self.trial.run)?);
+        }
+        let mut measurements = vec![standard];
+        if let Some(samples) = &self.tenfold {
+            measurements.push(Measurement::new(
+                cell.tenfold(),
+                self.tenfold_allocator(),
+                cut,
+                samples,
+            ));
+        }
+        Ok(measurements)
+    }
 }

@@ -1,64 +1,92 @@
 //! Plans the cells, measures them in turn, and prints and judges the results.
 
+mod judgement;
+mod lead;
 mod measure;
 mod plan;
 pub mod results;
-pub mod tables;
+mod tables;
 mod targets;
-mod trial;
 
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use self::judgement::Judgement;
 use self::results::Results;
-pub use self::trial::Trial;
+use crate::build_time::BuildTimes;
+use crate::erlang;
 use crate::options::Options;
+use crate::runtime::Runtime;
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    results: &'a Results,
+    targets: &'a [Judgement],
+}
 
 pub fn run(options: &Options) -> Result<()> {
-    let rows = plan::rows(options);
+    let groups = plan::groups(options);
     ensure!(
-        !rows.is_empty(),
+        !groups.is_empty() || options.build_time,
         "these options leave nothing to run; see --help for the workloads"
     );
-    let json = JsonFile::create(options.json.as_deref())?;
+    // Created first, so that a bad path does not cost a whole run.
+    let create = |path: &Path| {
+        File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    };
+    let json = options.json.as_deref().map(create).transpose()?;
     if cfg!(debug_assertions) {
         eprintln!("warning: this is a debug build, so its times say little; use --release");
     }
-
-    let mut results = Results::new(options)?;
-    for row in rows {
-        measure::row(&row, options, &mut results);
+    if groups
+        .iter()
+        .flatten()
+        .any(|cell| cell.runtime == Runtime::Erlang)
+    {
+        erlang::compile()?;
     }
-    results.targets = targets::judge(&results);
-    tables::print(&results);
-    json.write(&results)?;
+
+    let started = Instant::now();
+    let progress = |step: &str| eprintln!("[{:3} s] {step}", started.elapsed().as_secs());
+    let mut results = Results::new(options)?;
+    for group in groups {
+        progress(&group[0].workload.family().to_string());
+        measure::group(&group, options, &mut results);
+    }
+    if let Some(handlers) = options.handlers() {
+        progress("build time");
+        let times = if options.build_time {
+            BuildTimes::with_check(handlers, options.runs())
+        } else {
+            BuildTimes::once(handlers)
+        };
+        match times {
+            Ok(times) => results.build_times = Some(times),
+            Err(error) => results.failures.push(format!("build time: {error:#}")),
+        }
+    }
+    progress("done");
+
+    let targets = &targets::judge(&results);
+    tables::print(&results, targets);
+    if let Some(mut file) = json {
+        let results = &results;
+        writeln!(
+            file,
+            "{}",
+            serde_json::to_string_pretty(&Json { results, targets })?
+        )?;
+    }
     ensure!(
         results.failures.is_empty(),
         "some runs failed:\n{}",
         results.failures.join("\n")
     );
     Ok(())
-}
-
-/// Where `--json` goes. It is created first, so that a bad path does not cost a whole run.
-pub struct JsonFile(Option<File>);
-
-impl JsonFile {
-    pub fn create(path: Option<&Path>) -> Result<Self> {
-        let create = |path: &Path| {
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))
-        };
-        path.map(create).transpose().map(Self)
-    }
-
-    pub fn write(self, results: &impl Serialize) -> Result<()> {
-        if let Some(mut file) = self.0 {
-            writeln!(file, "{}", serde_json::to_string_pretty(results)?)?;
-        }
-        Ok(())
-    }
 }

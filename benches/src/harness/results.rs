@@ -5,20 +5,24 @@ use std::{fmt, fs, thread};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::targets::Judgement;
+use crate::allocator::Allocator;
+use crate::build_time::BuildTimes;
 use crate::options::Options;
 use crate::runtime::Runtime;
+use crate::statistics::median;
+use crate::trial::Sample;
 use crate::work::Workload;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     pub machine: Machine,
     pub runs: u16,
+    pub millis: u32,
     pub scale: f64,
     pub measurements: Vec<Measurement>,
+    pub build_times: Option<BuildTimes>,
     /// A cell with a failed run is named here, and has no measurement.
     pub failures: Vec<String>,
-    pub targets: Vec<Judgement>,
 }
 
 impl Results {
@@ -26,6 +30,7 @@ impl Results {
         Ok(Self {
             machine: Machine::this()?,
             runs: options.runs(),
+            millis: options.millis(),
             scale: options.scale(),
             ..Self::default()
         })
@@ -46,14 +51,6 @@ impl Results {
         Some(self.median(cell)? / self.median(base)?)
     }
 
-    /// How many times faster a cell is than the best of actix, kameo and ractor, if all three ran.
-    pub fn lead(&self, cell: Cell) -> Option<f64> {
-        let mut peers = Runtime::ON_TOKIO.into_iter();
-        peers.try_fold(f64::INFINITY, |least, peer| {
-            Some(least.min(self.ratio(cell.on(peer), cell)?))
-        })
-    }
-
     pub fn method(&self) -> String {
         let scale = if self.scale == 1.0 {
             String::new()
@@ -71,7 +68,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn this() -> Result<Self> {
+    fn this() -> Result<Self> {
         let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let model = info
             .lines()
@@ -132,21 +129,23 @@ impl Cell {
         }
     }
 
-    /// The size before `--scale`.
-    pub fn units(self) -> f64 {
-        let standard = self.workload.size() as f64;
-        match self.size {
-            Size::Tenfold => standard * 10.0,
-            // A million of the peers' actors would take gigabytes.
-            _ if self.workload == Workload::Idle && !self.runtime.is_qb() => standard / 10.0,
-            Size::Standard => standard,
+    /// The same without guards.
+    pub fn plain(self) -> Self {
+        Self {
+            workload: self.workload.plain(),
+            ..self
         }
     }
 
-    pub fn counts_allocations(self) -> bool {
-        self == Self::qb(self.workload, self.cores)
-            && self.cores <= 2
-            && Workload::STEADY.contains(&self.workload)
+    /// The standard size, before `--scale`.
+    pub fn units(self) -> f64 {
+        let standard = self.workload.size() as f64;
+        if self.workload.measures_memory() && !self.runtime.is_qb() {
+            // A million of the peers' actors would take gigabytes.
+            standard / 10.0
+        } else {
+            standard
+        }
     }
 
     pub fn place(self) -> String {
@@ -163,56 +162,94 @@ impl Cell {
 pub struct Measurement {
     #[serde(flatten)]
     pub cell: Cell,
-    /// The size that ran.
-    pub units: u64,
-    /// Whether the size was reduced to keep a slow cell within its time.
+    /// The better one, which the samples are from.
+    pub allocator: Allocator,
+    /// Whether the size was reduced to fit the length of a trial.
     pub cut: bool,
     /// In the unit of [`Workload::unit`].
     pub median: f64,
-    pub samples: Vec<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tail: Option<Tail>,
+    /// The median with the other allocator, from fewer trials.
+    pub other_allocator: Option<f64>,
     /// Heap allocations per unit in steady state.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub allocations: Option<f64>,
+    pub samples: Vec<Sample>,
 }
 
-/// The slow round trips of the latency workload, in nanoseconds.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Tail {
-    pub p99: f64,
-    pub p999: f64,
+impl Measurement {
+    pub fn new(cell: Cell, allocator: Allocator, cut: bool, samples: &[Sample]) -> Self {
+        Self {
+            cell,
+            allocator,
+            cut,
+            median: median(samples.iter().map(|sample| sample.figure)),
+            other_allocator: None,
+            allocations: None,
+            samples: samples.to_vec(),
+        }
+    }
+
+    pub fn with(&self, allocator: Allocator) -> Option<f64> {
+        if allocator == self.allocator {
+            Some(self.median)
+        } else {
+            self.other_allocator
+        }
+    }
+
+    /// The median of a figure, over the trials that have it.
+    pub fn typical(&self, figure: impl Fn(&Sample) -> Option<f64>) -> Option<f64> {
+        let mut figures = self.samples.iter().filter_map(figure).peekable();
+        figures.peek().is_some().then(|| median(figures))
+    }
+
+    pub fn worst(&self) -> f64 {
+        self.samples
+            .iter()
+            .map(|sample| sample.figure)
+            .fold(0.0, f64::max)
+    }
+
+    pub fn floor(&self) -> Option<f64> {
+        self.typical(sound_floor)
+    }
+
+    /// Each trial is divided by the floor next to it.
+    pub fn over_floor(&self) -> Option<f64> {
+        self.typical(|sample| Some(sample.figure / sound_floor(sample)?))
+    }
 }
 
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let values = sorted(values);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-}
-
-/// The least value that this share of the values does not exceed.
-pub fn percentile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let values = sorted(values);
-    values[(share * values.len() as f64).ceil() as usize - 1]
-}
-
-fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values
+/// A floor above its trial is none: the host has moved the CPUs in between, or held one up.
+fn sound_floor(sample: &Sample) -> Option<f64> {
+    sample.floor.filter(|&floor| floor <= sample.figure)
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
 
+    /// A measurement of trials with these figures and floors.
+    pub fn measured(cell: Cell, trials: &[(f64, Option<f64>)]) -> Measurement {
+        let sample = |&(figure, floor)| Sample {
+            units: 1,
+            figure,
+            cpu: None,
+            percentiles: None,
+            floor,
+        };
+        let samples: Vec<_> = trials.iter().map(sample).collect();
+        Measurement::new(cell, Allocator::System, false, &samples)
+    }
+
     #[test]
-    fn medians_and_percentiles_go_by_rank() {
-        assert_eq!(median([9.0, 1.0, 2.0].into_iter()), 2.0);
-        assert_eq!(median([9.0, 1.0, 4.0, 2.0].into_iter()), 3.0);
-        let thousand = || (1..=1_000).rev().map(f64::from);
-        assert_eq!(
-            [0.5, 0.99, 0.999].map(|share| percentile(thousand(), share)),
-            [500.0, 990.0, 999.0]
-        );
+    fn a_trial_is_judged_by_its_own_floor_unless_that_is_above_it() {
+        let over_floor = |trials| measured(Cell::qb(Workload::PingPong, 2), trials).over_floor();
+        let trials = [
+            (218.0, Some(551.0)),
+            (200.0, Some(100.0)),
+            (1_000.0, Some(500.0)),
+        ];
+        assert_eq!(over_floor(&trials), Some(2.0));
+        assert_eq!(over_floor(&trials[..1]), None);
     }
 }

@@ -1,227 +1,136 @@
 //! qb's targets, and whether a run met them.
 
-use serde::{Deserialize, Serialize};
-use strum::Display;
-
+use super::judgement::Goal::{AtLeast, AtMost, Under};
+use super::judgement::{Figures, Judgement};
+use super::lead::{is_crossing, lead};
 use super::results::{Cell, Results};
-use super::tables::figure;
+use crate::allocator::Allocator;
+use crate::markdown::with_commas;
 use crate::runtime::Runtime;
 use crate::work::Workload;
-use crate::work::idle::{FIELD_BYTES, MANY_CORES};
-
-#[derive(Serialize, Deserialize)]
-pub struct Judgement {
-    pub target: String,
-    pub goal: String,
-    /// The worst cell's, or the mean.
-    pub figure: Option<f64>,
-    /// The cells that miss the goal, or else the one closest to it.
-    pub cells: Vec<String>,
-    pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    #[strum(to_string = "met")]
-    Met,
-    #[strum(to_string = "MISSED")]
-    Missed,
-    /// Some of the target's cells did not run, and the others do not decide it.
-    #[strum(to_string = "incomplete")]
-    Incomplete,
-}
+use crate::work::front::CHORE_TIME;
+use crate::work::idle::FIELD_BYTES;
 
 pub fn judge(results: &Results) -> Vec<Judgement> {
-    use Goal::{AtLeast, AtMost, Under};
-    use Workload::{Idle, IdleEngine, Latency, PingPong, ThreadRing};
+    let parts = [services, guards, between_actors, growth_and_build, memory];
+    parts.iter().flat_map(|part| part(results)).collect()
+}
 
-    let cells = |workloads: &[Workload]| -> Vec<Cell> {
-        let on_each = |&workload: &Workload| {
-            workload
-                .cores()
-                .iter()
-                .map(move |&cores| Cell::qb(workload, cores))
-        };
-        workloads.iter().flat_map(on_each).collect()
-    };
-    let timed = cells(&Workload::THROUGHPUT);
-    let (one_core, two_cores): (Vec<Cell>, Vec<Cell>) =
-        timed.iter().partition(|cell| cell.cores == 1);
-    let (serial, parallel): (Vec<Cell>, Vec<Cell>) =
-        (two_cores.into_iter().chain([Cell::qb(Latency, 2)]))
-            .partition(|cell| matches!(cell.workload, PingPong | ThreadRing | Latency));
+fn services(results: &Results) -> Vec<Judgement> {
+    use Workload::{Front, FrontBusy, FrontOne, Heap, Skew, Sparse};
 
-    let against = |runtime| move |cell: Cell| results.ratio(cell, cell.on(runtime));
-    let lead = |cell| results.lead(cell);
-    let in_stakker = one_core
-        .iter()
-        .copied()
-        .filter(|cell| Runtime::Stakker.supports(cell.workload, 1));
-    let stakker = Figures::of(in_stakker, against(Runtime::Stakker));
-    let one_core = Figures::of(one_core, lead);
-    let floor = Figures::of([Cell::qb(PingPong, 2)], against(Runtime::Floor));
-    let allocations = Figures::of(cells(&Workload::STEADY), |cell| {
-        results.get(cell)?.allocations
+    let tokio = |workloads| against(results, cells(workloads), Runtime::Tokio);
+    let slowest_trial = Figures::of(cells(&[FrontOne]), |cell| {
+        Some(results.get(cell)?.worst() / results.median(cell.on(Runtime::Tokio))?)
     });
-    let idle = Cell::qb(Idle, 1);
-    let idle = Figures::of([idle, idle.tenfold()], |cell| {
-        Some(results.median(cell)? - FIELD_BYTES as f64)
+    let handler_calls = Figures::of(cells(&[FrontBusy]), |cell| {
+        Some(results.median(cell)? / CHORE_TIME.as_nanos() as f64)
     });
-    let growth = Figures::of(timed, |cell| results.ratio(cell.tenfold(), cell));
-    let engine = Figures::of([Cell::qb(IdleEngine, MANY_CORES)], |cell| {
-        results.median(cell)
-    });
-
     vec![
-        stakker.mean("One core, time ÷ stakker's: geometric mean", AtMost(1.0)),
-        stakker.each("One core, time ÷ stakker's: each workload", AtMost(1.5)),
-        one_core.mean("One core, lead: geometric mean", AtLeast(10.0)),
-        one_core.each("One core, lead: each workload", AtLeast(5.0)),
-        Figures::of(serial, lead).each(
-            "Two cores, lead: ping-pong, thread-ring, latency",
-            AtLeast(2.0),
+        tokio(&[Front]).each("front, 256 tasks: time ÷ Tokio's", AtMost(1.0)),
+        slowest_trial.each("front, 1 task: slowest trial ÷ Tokio's median", AtMost(3.0)),
+        handler_calls.each(
+            "front-busy: one ask, in handler calls of 1 µs",
+            AtMost(50.0),
         ),
-        Figures::of(parallel, lead).each("Two cores, lead: each other workload", AtLeast(5.0)),
-        floor.each("Two-core ping-pong ÷ the cache-line floor", AtMost(2.0)),
-        // None per unit. A queue that happens to grow further in the longer run adds a few in all.
-        allocations.each("Heap allocations per unit in steady state", Under(0.001)),
-        idle.each("Bytes of an idle actor beyond its fields", AtMost(64.0)),
-        growth.each("Cost per unit at ten times the size ÷ before", AtMost(1.5)),
-        engine.each("MiB resident with an idle 64-core engine", Under(16.0)),
+        tokio(&[Skew]).each("skew: time ÷ Tokio's", AtMost(1.15)),
+        tokio(&Workload::OPEN_LOOP).each("open-loop: p99 ÷ Tokio's", AtMost(1.0)),
+        leads(results, cells(&[Heap])).each("heap: lead over Tokio", AtLeast(3.0)),
+        leads(results, cells(&[Sparse])).each("sparse: lead over Tokio", AtLeast(3.0)),
     ]
 }
 
-#[derive(Clone, Copy, Display)]
-enum Goal {
-    #[strum(to_string = "≥ {0}")]
-    AtLeast(f64),
-    #[strum(to_string = "≤ {0}")]
-    AtMost(f64),
-    #[strum(to_string = "< {0}")]
-    Under(f64),
+fn guards(results: &Results) -> Vec<Judgement> {
+    let over_plain =
+        |workloads| Figures::of(cells(workloads), |cell| results.ratio(cell, cell.plain()));
+    vec![
+        over_plain(&Workload::GUARDED).each("Guarded ÷ plain", AtMost(1.3)),
+        over_plain(&Workload::ON_STALL).each("`on_stall` alone ÷ plain", AtMost(1.15)),
+    ]
 }
 
-impl Goal {
-    fn is_met_by(self, figure: f64) -> bool {
-        match self {
-            Self::AtLeast(bound) => figure >= bound,
-            Self::AtMost(bound) => figure <= bound,
-            Self::Under(bound) => figure < bound,
-        }
-    }
+fn between_actors(results: &Results) -> Vec<Judgement> {
+    let mut in_stakker = cells(&Workload::THROUGHPUT);
+    in_stakker.retain(|cell| Runtime::Stakker.supports(cell.workload, cell.cores));
+    let stakker = against(results, in_stakker, Runtime::Stakker);
+    let (crossing, others): (Vec<_>, Vec<_>) = cells(&Workload::THROUGHPUT)
+        .into_iter()
+        .chain(cells(&[Workload::Latency, Workload::Idle]))
+        .partition(|&cell| is_crossing(cell));
+    let floor = Figures::of(crossing.clone(), |cell| results.get(cell)?.over_floor());
+    vec![
+        stakker.mean("One core, time ÷ stakker's: geometric mean", AtMost(0.8)),
+        stakker.each("One core, time ÷ stakker's: worst", AtMost(1.25)),
+        leads(results, others).each(
+            "Lead over the best of Tokio, actix, kameo and ractor",
+            AtLeast(5.0),
+        ),
+        floor.each(
+            "Two-core ping-pong, thread-ring and latency ÷ the cache-line floor",
+            AtMost(1.5),
+        ),
+        leads(results, crossing).each("The same three: lead over peers pinned apart", AtLeast(5.0)),
+    ]
 }
 
-/// A target's figure in each of its cells that ran.
-struct Figures {
-    known: Vec<(Cell, f64)>,
-    complete: bool,
+fn growth_and_build(results: &Results) -> Vec<Judgement> {
+    let growth = Figures::of(cells(&Workload::THROUGHPUT), |cell| {
+        results.ratio(cell.tenfold(), cell)
+    });
+    let build = results.build_times.as_ref();
+    let handlers =
+        build.map(|build| format!(" of {} handlers", with_commas(build.handlers as i64)));
+    vec![
+        growth.each("Cost per unit at ten times the size ÷ before", AtMost(1.5)),
+        Judgement::of_one(
+            &format!("Debug build{} ÷ kameo's", handlers.unwrap_or_default()),
+            AtMost(0.25),
+            build.map(|build| build.build.ratio()),
+        ),
+    ]
 }
 
-impl Figures {
-    fn of(cells: impl IntoIterator<Item = Cell>, figure: impl Fn(Cell) -> Option<f64>) -> Self {
-        let all: Vec<_> = cells
-            .into_iter()
-            .map(|cell| Some((cell, figure(cell)?)))
-            .collect();
-        Self {
-            complete: all.iter().all(Option::is_some),
-            known: all.into_iter().flatten().collect(),
-        }
-    }
+/// With the system allocator, which is what a program has unless it chooses another.
+fn memory(results: &Results) -> Vec<Judgement> {
+    use Workload::{Idle, IdleAsync, IdleEngine, IdleSupervised};
 
-    fn each(&self, target: &str, goal: Goal) -> Judgement {
-        let mut worst_first = self.known.clone();
-        worst_first.sort_by(|(_, a), (_, b)| match goal {
-            Goal::AtLeast(_) => a.total_cmp(b),
-            Goal::AtMost(_) | Goal::Under(_) => b.total_cmp(a),
-        });
-        let misses = worst_first
+    let on_system = |cell| results.get(cell)?.with(Allocator::System);
+    let beyond_fields = |cell| Some(on_system(cell)? - FIELD_BYTES as f64);
+    let idle = Cell::qb(Idle, 1);
+    let allocations = Figures::of(cells(&Workload::STEADY), |cell| {
+        results.get(cell)?.allocations
+    });
+    vec![
+        // None per unit. A queue that happens to grow further in the longer run adds a few in all.
+        allocations.each("Heap allocations per unit in steady state", Under(0.001)),
+        Figures::of([idle, idle.tenfold()], beyond_fields)
+            .each("Bytes of an idle actor beyond its fields", AtMost(64.0)),
+        Figures::of(cells(&[IdleSupervised, IdleAsync]), beyond_fields).each(
+            "The same if it is supervised, or has run an async handler",
+            AtMost(160.0),
+        ),
+        Figures::of(cells(&[IdleEngine]), on_system)
+            .each("MiB resident with an idle engine of 64 cores", Under(16.0)),
+    ]
+}
+
+/// qb's cells of these workloads.
+fn cells(workloads: &[Workload]) -> Vec<Cell> {
+    let on_each = |&workload: &Workload| {
+        workload
+            .cores()
             .iter()
-            .filter(|&&(_, figure)| !goal.is_met_by(figure))
-            .count();
-        let named = worst_first.iter().take(misses.max(1));
-        Judgement {
-            target: target.to_owned(),
-            goal: goal.to_string(),
-            figure: worst_first.first().map(|&(_, figure)| figure),
-            cells: named
-                .map(|&(cell, value)| format!("{}: {}", cell.place(), figure(value)))
-                .collect(),
-            verdict: match (misses, self.complete) {
-                (0, true) => Verdict::Met,
-                (0, false) => Verdict::Incomplete,
-                _ => Verdict::Missed,
-            },
-        }
-    }
-
-    fn mean(&self, target: &str, goal: Goal) -> Judgement {
-        let logarithms: f64 = self.known.iter().map(|(_, figure)| figure.ln()).sum();
-        let mean = (logarithms / self.known.len() as f64).exp();
-        Judgement {
-            target: target.to_owned(),
-            goal: goal.to_string(),
-            figure: (!self.known.is_empty()).then_some(mean),
-            cells: Vec::new(),
-            verdict: match (self.complete, goal.is_met_by(mean)) {
-                (false, _) => Verdict::Incomplete,
-                (true, true) => Verdict::Met,
-                (true, false) => Verdict::Missed,
-            },
-        }
-    }
+            .map(move |&cores| Cell::qb(workload, cores))
+    };
+    workloads.iter().flat_map(on_each).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn against(results: &Results, cells: Vec<Cell>, peer: Runtime) -> Figures {
+    Figures::of(cells, |cell| results.ratio(cell, cell.on(peer)))
+}
 
-    fn figures(values: &[Option<f64>]) -> Figures {
-        let cells = (1..=values.len()).map(|cores| Cell::qb(Workload::Big, cores));
-        Figures::of(cells, |cell| values[cell.cores - 1])
-    }
-
-    #[test]
-    fn the_worst_cell_decides_and_every_miss_is_named() {
-        let figures = figures(&[Some(4.0), Some(9.0), Some(2.0)]);
-        let missed = figures.each("", Goal::AtLeast(5.0));
-        assert_eq!(
-            (missed.verdict, missed.figure),
-            (Verdict::Missed, Some(2.0))
-        );
-        assert_eq!(
-            missed.cells,
-            ["big on 3 cores: 2.00", "big on 1 core: 4.00"]
-        );
-        assert_eq!(figures.each("", Goal::AtMost(9.0)).verdict, Verdict::Met);
-        assert_eq!(figures.each("", Goal::Under(9.0)).verdict, Verdict::Missed);
-    }
-
-    #[test]
-    fn the_mean_is_geometric() {
-        let figures = figures(&[Some(0.25), Some(2.0)]);
-        assert_eq!(figures.mean("", Goal::AtMost(0.71)).verdict, Verdict::Met);
-        assert_eq!(
-            figures.mean("", Goal::AtMost(0.70)).verdict,
-            Verdict::Missed
-        );
-    }
-
-    #[test]
-    fn a_target_is_not_met_while_a_cell_is_missing() {
-        let figures = figures(&[Some(1.0), None]);
-        assert_eq!(
-            figures.each("", Goal::AtMost(2.0)).verdict,
-            Verdict::Incomplete
-        );
-        assert_eq!(
-            figures.mean("", Goal::AtMost(2.0)).verdict,
-            Verdict::Incomplete
-        );
-        assert_eq!(
-            figures.each("", Goal::AtLeast(2.0)).verdict,
-            Verdict::Missed
-        );
-    }
+fn leads(results: &Results, cells: Vec<Cell>) -> Figures {
+    let has_every_peer = |&cell: &Cell| lead(results, cell).is_some_and(|lead| lead.is_complete);
+    let is_complete = cells.iter().all(has_every_peer);
+    Figures::of(cells, |cell| Some(lead(results, cell)?.ratio)).complete_if(is_complete)
 }

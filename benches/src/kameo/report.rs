@@ -1,7 +1,7 @@
 use kameo::prelude::*;
 
 use super::wiring::spawn;
-use crate::on_tokio::request_reports;
+use crate::on_tokio::reports::request_reports;
 use crate::work::Job;
 use crate::work::report::{calculate, plot, render};
 

@@ -1,38 +1,26 @@
 use kameo::prelude::*;
 
 use super::wiring::{spawn, tell};
-use crate::on_tokio::arm_and_cancel;
-use crate::work::Job;
-use crate::work::timers::delay;
+use crate::on_tokio::run_timers;
+use crate::work::{Job, Total, timers};
 
-struct Arm;
-struct Fired;
+struct Fired(u64);
 
 #[derive(Actor)]
-struct Sleeper(Job);
-
-impl Message<Arm> for Sleeper {
-    type Reply = ();
-
-    async fn handle(&mut self, _: Arm, ctx: &mut Context<Self, ()>) {
-        let sleeper = ctx.actor_ref();
-        arm_and_cancel(self.0.clone(), |number| {
-            sleeper.tell(Fired).send_after(delay(number))
-        })
-        .await;
-    }
-}
+struct Sleeper(Total);
 
 impl Message<Fired> for Sleeper {
     type Reply = ();
 
-    async fn handle(&mut self, _: Fired, _: &mut Context<Self, ()>) {
-        self.0.race.abandon("a timer fired");
+    async fn handle(&mut self, Fired(number): Fired, _: &mut Context<Self, ()>) {
+        self.0.add(number);
     }
 }
 
 pub async fn start(job: &Job) -> impl Sized {
-    let sleeper = spawn(Sleeper(job.clone())).await;
-    tell(&sleeper, Arm);
+    let sleeper = spawn(Sleeper(timers::fired(job))).await;
+    let own_sleeper = sleeper.clone();
+    let fire = move |number| tell(&own_sleeper, Fired(number));
+    tokio::spawn(run_timers(job.clone(), fire));
     sleeper
 }

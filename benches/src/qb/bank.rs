@@ -3,7 +3,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use qb_runtime::prelude::*;
 
-use super::settle;
+use super::{settle, spawn_guarded};
 use crate::work::bank::{self, ACCOUNTS, Ledger};
 use crate::work::report::IN_FLIGHT;
 use crate::work::{Job, Requests, Workload};
@@ -99,19 +99,19 @@ pub fn start(engine: &Engine, job: &Job) -> Result<()> {
         .map(|index| engine.reserve_on::<Account>(job.core(index)))
         .collect();
     let accounts: Arc<[_]> = slots.iter().map(|slot| slot.addr()).collect();
-    let teller = Teller {
-        transfers: Requests::new(job.units, &job.race),
-        accounts: accounts.clone(),
-        awaited: job.workload == Workload::BankAsync,
-    };
-    let teller = engine.spawn_on(0, || teller);
+    let (own_job, own_accounts) = (job.clone(), accounts.clone());
+    let teller = spawn_guarded(engine.reserve_on(0), job, move || Teller {
+        transfers: Requests::new(own_job.units, &own_job.race),
+        accounts: own_accounts.clone(),
+        awaited: own_job.workload == Workload::BankAsync,
+    });
     for (index, slot) in slots.into_iter().enumerate() {
-        let account = Account {
+        let accounts = accounts.clone();
+        spawn_guarded(slot, job, move || Account {
             ledger: Ledger::new(index),
             accounts: accounts.clone(),
             teller,
-        };
-        slot.spawn(|| account);
+        });
     }
     settle(&accounts)?;
     let in_flight = if job.workload == Workload::BankSteady {

@@ -3,17 +3,23 @@
 use anyhow::Result;
 use qb_runtime::prelude::*;
 
-use super::timers::{Arm, Sleeper};
 use super::{idle, rally};
 use crate::work::Job;
 use crate::work::idle::MANY_CORES;
 use crate::work::rally::Flat;
+use crate::work::timers::long_delay;
 
 #[event(reply = Vec<()>)]
 struct Greet(Vec<Addr<Neighbour>>);
 
 #[event(reply = ())]
 struct Hello;
+
+#[event(reply = ())]
+struct Arm(u64);
+
+#[event]
+struct Fired;
 
 #[actor]
 struct Neighbour;
@@ -27,6 +33,18 @@ impl Neighbour {
 
     #[on]
     fn hello(&self, _: Hello) {}
+
+    #[on]
+    fn arm(&self, Arm(timers): Arm, ctx: &mut Ctx<Self>) {
+        for number in 1..=timers {
+            ctx.after(long_delay(number), Fired);
+        }
+    }
+
+    #[on]
+    fn fired(&self, _: Fired, ctx: &mut Ctx<Self>) {
+        ctx.fail("a timer fired");
+    }
 }
 
 /// Each other core exchanges an event with core 0 first, so that the queues between them exist.
@@ -44,6 +62,6 @@ pub fn idle_actors(engine: &Engine, job: &Job) -> Result<()> {
 }
 
 pub fn armed_timers(engine: &Engine, job: &Job) -> Result<()> {
-    engine.spawn(Sleeper(job.clone())).ask(Arm).wait()?;
+    engine.spawn(Neighbour).ask(Arm(job.units)).wait()?;
     rally::start::<Flat>(engine, job)
 }

@@ -3,10 +3,16 @@ use qb_runtime::prelude::*;
 
 use super::settle;
 use crate::work::idle::{Census, batches, resident_bytes};
-use crate::work::{Job, Race};
+use crate::work::{Job, Race, Workload};
 
 #[event]
 struct HandIn(Race);
+
+#[event(reply = ())]
+struct Consult(Addr<Idler>);
+
+#[event(reply = u64)]
+struct Number;
 
 #[actor]
 pub struct Idler(u64);
@@ -16,6 +22,16 @@ impl Idler {
     #[on]
     fn hand_in(&self, HandIn(race): HandIn) {
         race.finish(self.0);
+    }
+
+    #[on]
+    async fn consult(&mut self, Consult(adviser): Consult) {
+        self.0 += adviser.ask(Number).await.expect("the adviser answers");
+    }
+
+    #[on]
+    fn number(&self, _: Number) -> u64 {
+        self.0
     }
 }
 
@@ -41,9 +57,19 @@ pub fn engine(engine: &Engine, job: &Job) -> Result<()> {
 }
 
 pub fn populate(engine: &Engine, job: &Job, idlers: &mut Vec<Addr<Idler>>) -> Result<()> {
+    let adviser = engine.spawn(Idler(0));
+    let spawn = |number| match job.workload {
+        Workload::IdleSupervised => engine.supervise(Restart::on_failure(), move || Idler(number)),
+        _ => engine.spawn(Idler(number)),
+    };
     for batch in batches(job.units) {
-        idlers.extend(batch.map(|number| engine.spawn(Idler(number))));
+        let first = idlers.len();
+        idlers.extend(batch.map(spawn));
         settle(&idlers[idlers.len() - 1..])?;
+        if job.workload == Workload::IdleAsync {
+            let consult = |idler: &Addr<Idler>| idler.ask(Consult(adviser));
+            ask::all(idlers[first..].iter().map(consult)).wait()?;
+        }
     }
     Ok(())
 }

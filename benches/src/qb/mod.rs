@@ -4,27 +4,36 @@ mod bank;
 mod big;
 mod crowd;
 mod fib;
+mod front;
+mod heap;
 mod idle;
+mod open_loop;
 mod outside;
 mod rally;
 mod report;
 mod ring;
+mod skew;
+mod sparse;
 mod stream;
 mod timers;
 
-use anyhow::Result;
-use qb_runtime::Idle;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
 use qb_runtime::prelude::*;
+use qb_runtime::{Idle, Slot};
 
 use crate::work::idle::MANY_CORES;
 use crate::work::race::Outcome;
 use crate::work::rally::{Flat, Paced};
-use crate::work::{Job, Workload};
+use crate::work::{Guards, Job, Workload};
+
+const STALL: Duration = Duration::from_millis(100);
 
 pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
     let start = match job.workload {
         Workload::PingPong => rally::start::<Flat>,
-        Workload::Latency => rally::start::<Paced>,
+        Workload::Latency | Workload::LatencyAfterSleep => rally::start::<Paced>,
         Workload::Counting | Workload::CountingBurst | Workload::ForkJoin => stream::start,
         Workload::ThreadRing => ring::start,
         Workload::Big => big::start,
@@ -32,33 +41,58 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
         Workload::Bank | Workload::BankAsync | Workload::BankSteady => bank::start,
         Workload::Report => report::start,
         Workload::Timers => timers::start,
-        Workload::Idle => idle::actors,
+        Workload::Front | Workload::FrontOne | Workload::FrontBusy => front::run,
+        Workload::OpenLoop10 | Workload::OpenLoop50 | Workload::OpenLoop90 => open_loop::run,
+        Workload::Skew => skew::start,
+        Workload::Heap => heap::start,
+        Workload::Sparse => sparse::start,
+        Workload::Idle | Workload::IdleSupervised | Workload::IdleAsync => idle::actors,
         Workload::IdleEngine => idle::engine,
         Workload::BesideSilentCores => crowd::silent_cores,
         Workload::BesideIdleActors => crowd::idle_actors,
         Workload::BesideArmedTimers => crowd::armed_timers,
         Workload::OutsideSend => outside::send,
         Workload::OutsideAsk => outside::ask,
+        other => bail!("qb has no {other}"),
     };
-    let cores = if job.workload == Workload::BesideSilentCores {
-        MANY_CORES
-    } else {
-        job.cores
+    let cores = match job.workload {
+        Workload::BesideSilentCores => MANY_CORES,
+        // The other CPU is Tokio's.
+        workload if Workload::FRONT.contains(&workload) => 1,
+        _ => job.cores,
     };
     // Without the hooks, a failure or a lost event would leave the harness waiting.
     let (on_failure, on_dead_letter) = (job.race.clone(), job.race.clone());
-    let engine = Engine::builder()
+    let mut builder = Engine::builder()
         .cores(cores)
         .idle(idle)
         .on_failure(move |failure| on_failure.abandon(failure))
         .on_dead_letter(move |letter| {
             on_dead_letter.abandon(format!("a dead letter: {}", letter.event()))
-        })
-        .start()?;
+        });
+    if job.guards != Guards::None {
+        // A long burst, or a busy machine, may stall a core. That is no wrong result.
+        builder = builder.on_stall(STALL, drop);
+    }
+    let engine = builder.start()?;
     start(&engine, job)?;
     let outcome = job.race.wait()?;
     engine.shutdown().into_result()?;
     Ok(outcome)
+}
+
+/// Starts an actor with the guards of the job.
+fn spawn_guarded<A: Actor>(
+    slot: Slot<A>,
+    job: &Job,
+    factory: impl FnMut() -> A + Send + 'static,
+) -> Addr<A> {
+    match job.capacity() {
+        Some(capacity) => slot
+            .capacity(capacity)
+            .supervise(Restart::on_failure(), factory),
+        None => slot.spawn(factory),
+    }
 }
 
 /// Waits until these actors have started, so that their start is not timed.

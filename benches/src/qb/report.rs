@@ -1,7 +1,7 @@
 use anyhow::Result;
 use qb_runtime::prelude::*;
 
-use super::settle;
+use super::{settle, spawn_guarded};
 use crate::work::report::{IN_FLIGHT, calculate, plot, render};
 use crate::work::{Job, Requests};
 
@@ -94,18 +94,19 @@ impl Service {
 }
 
 pub fn start(engine: &Engine, job: &Job) -> Result<()> {
-    let services = [1, 1, 0].map(|core| engine.spawn_on(job.core(core), || Service));
+    let services =
+        [1, 1, 0].map(|core| spawn_guarded(engine.reserve_on(job.core(core)), job, || Service));
     settle(&services)?;
     let [calculator, plotter, renderer] = services;
-    let generator = engine.spawn_on(0, move || Generator {
+    let generator = spawn_guarded(engine.reserve_on(0), job, move || Generator {
         calculator,
         plotter,
         renderer,
     });
     generator.started().wait()?;
-    let requests = Requests::new(job.units, &job.race);
-    engine.spawn_on(0, move || Client {
-        requests,
+    let (units, race) = (job.units, job.race.clone());
+    spawn_guarded(engine.reserve_on(0), job, move || Client {
+        requests: Requests::new(units, &race),
         generator,
     });
     Ok(())

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use qb_runtime::prelude::*;
 
-use super::settle;
+use super::{settle, spawn_guarded};
 use crate::work::Job;
 use crate::work::ring::{NODES, Station, Token};
 
@@ -30,11 +30,11 @@ pub fn start(engine: &Engine, job: &Job) -> Result<()> {
         .collect();
     let nodes: Vec<_> = slots.iter().map(|slot| slot.addr()).collect();
     for (index, slot) in slots.into_iter().enumerate() {
-        let node = Node {
-            station: Station::new(index, job),
-            next: nodes[(index + 1) % NODES],
-        };
-        slot.spawn(|| node);
+        let (own_job, next) = (job.clone(), nodes[(index + 1) % NODES]);
+        spawn_guarded(slot, job, move || Node {
+            station: Station::new(index, &own_job),
+            next,
+        });
     }
     settle(&nodes)?;
     nodes[0].send(Pass(Token::new(job)));

@@ -2,55 +2,51 @@ use anyhow::Result;
 use qb_runtime::TimerId;
 use qb_runtime::prelude::*;
 
-use crate::work::Job;
-use crate::work::timers::delay;
+use crate::work::timers::{self, delay};
+use crate::work::{Job, Total};
 
 #[event]
-struct ArmAndCancel;
+struct Arm;
 
 #[event]
 struct Cancel(Vec<TimerId>);
 
-#[event(reply = Vec<TimerId>)]
-pub struct Arm;
-
 #[event]
-struct Fired;
+struct Fired(u64);
 
 #[actor]
-pub struct Sleeper(pub Job);
+struct Sleeper {
+    job: Job,
+    fired: Total,
+}
 
 #[actor]
 impl Sleeper {
     #[on]
-    fn arm_and_cancel(&self, _: ArmAndCancel, ctx: &mut Ctx<Self>) {
-        self.0.race.start();
-        let timers = self.arm(Arm, ctx);
-        ctx.addr().send(Cancel(timers));
+    fn arm(&self, _: Arm, ctx: &mut Ctx<Self>) {
+        self.job.race.start();
+        let armed = (1..=self.job.units)
+            .map(|number| ctx.after(delay(number), Fired(number)))
+            .collect();
+        ctx.addr().send(Cancel(armed));
     }
 
     #[on]
-    fn arm(&self, _: Arm, ctx: &mut Ctx<Self>) -> Vec<TimerId> {
-        (1..=self.0.units)
-            .map(|number| ctx.after(delay(number), Fired))
-            .collect()
+    fn cancel(&self, Cancel(armed): Cancel, ctx: &mut Ctx<Self>) {
+        timers::cancel(&self.job, armed, |timer| ctx.cancel(timer));
     }
 
     #[on]
-    fn cancel(&self, Cancel(timers): Cancel, ctx: &mut Ctx<Self>) {
-        let cancelled = (1..).zip(timers).filter(|&(_, timer)| ctx.cancel(timer));
-        self.0
-            .race
-            .finish(cancelled.map(|(number, _)| number).sum());
-    }
-
-    #[on]
-    fn fired(&self, _: Fired) {
-        self.0.race.abandon("a timer fired");
+    fn fired(&mut self, Fired(number): Fired) {
+        self.fired.add(number);
     }
 }
 
 pub fn start(engine: &Engine, job: &Job) -> Result<()> {
-    engine.spawn(Sleeper(job.clone())).send(ArmAndCancel);
+    let sleeper = Sleeper {
+        job: job.clone(),
+        fired: timers::fired(job),
+    };
+    engine.spawn(sleeper).send(Arm);
     Ok(())
 }

@@ -1,31 +1,23 @@
 use ractor::ActorRef;
 
 use super::wiring::{Behaviour, spawn, tell};
-use crate::on_tokio::arm_and_cancel;
-use crate::work::Job;
-use crate::work::timers::delay;
+use crate::on_tokio::run_timers;
+use crate::work::{Job, Total, timers};
 
-enum Alarm {
-    Arm,
-    Fired,
-}
+struct Fired(u64);
 
-struct Sleeper(Job);
+struct Sleeper(Total);
 
 impl Behaviour for Sleeper {
-    type Message = Alarm;
+    type Message = Fired;
 
-    async fn handle(&mut self, alarm: Alarm, this: ActorRef<Alarm>) {
-        match alarm {
-            Alarm::Arm => {
-                let arm = |number| this.send_after(delay(number), || Alarm::Fired);
-                arm_and_cancel(self.0.clone(), arm).await;
-            }
-            Alarm::Fired => self.0.race.abandon("a timer fired"),
-        }
+    async fn handle(&mut self, Fired(number): Fired, _: ActorRef<Fired>) {
+        self.0.add(number);
     }
 }
 
 pub async fn start(job: &Job) {
-    tell(&spawn(Sleeper(job.clone())).await, Alarm::Arm);
+    let sleeper = spawn(Sleeper(timers::fired(job))).await;
+    let fire = move |number| tell(&sleeper, Fired(number));
+    tokio::spawn(run_timers(job.clone(), fire));
 }

@@ -1,35 +1,37 @@
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use stakker::{CX, FixedTimerKey, Stakker, actor, after, call, ret_nop};
 
 use super::drain;
-use crate::work::Job;
-use crate::work::timers::delay;
+use crate::work::timers::{self, delay};
+use crate::work::{Job, Total};
 
-struct Sleeper(Job);
+struct Sleeper {
+    job: Job,
+    fired: Total,
+}
 
 impl Sleeper {
     fn init(_: CX![], job: Job) -> Option<Self> {
-        Some(Self(job))
+        let fired = timers::fired(&job);
+        Some(Self { job, fired })
     }
 
     fn arm(&mut self, cx: CX![]) {
-        self.0.race.start();
-        let timers = (1..=self.0.units)
-            .map(|number| after!(delay(number), [cx], fired()))
+        self.job.race.start();
+        let armed = (1..=self.job.units)
+            .map(|number| after!(delay(number), [cx], fired(number)))
             .collect();
-        call!([cx], cancel(timers));
+        call!([cx], cancel(armed));
     }
 
-    fn cancel(&mut self, cx: CX![], timers: Vec<FixedTimerKey>) {
-        let cancelled = (1..).zip(timers).filter(|&(_, timer)| cx.timer_del(timer));
-        self.0
-            .race
-            .finish(cancelled.map(|(number, _)| number).sum());
+    fn cancel(&mut self, cx: CX![], armed: Vec<FixedTimerKey>) {
+        timers::cancel(&self.job, armed, |timer| cx.timer_del(timer));
     }
 
-    fn fired(&mut self, _: CX![]) {
-        self.0.race.abandon("a timer fired");
+    fn fired(&mut self, _: CX![], number: u64) {
+        self.fired.add(number);
     }
 }
 
@@ -37,4 +39,8 @@ pub fn run(stakker: &mut Stakker, job: &Job) {
     let sleeper = actor!(stakker, Sleeper::init(job.clone()), ret_nop!());
     call!([sleeper], arm());
     drain(stakker);
+    while let Some(wait) = stakker.next_wait(Instant::now()) {
+        thread::sleep(wait);
+        drain(stakker);
+    }
 }

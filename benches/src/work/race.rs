@@ -5,20 +5,21 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 
-use crate::allocations;
+use crate::{allocator, cpu};
 
 /// A lost event leaves a run without an end, so the harness gives up after this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub sum: u64,
     pub elapsed: Duration,
-    /// Zero unless [`allocations::counting`] is under way.
+    /// Of all the threads of the process.
+    pub cpu: Duration,
+    /// Zero unless [`allocator::counting`] is under way.
     pub allocations: u64,
-    /// Only the latency workload has these.
+    /// Only the latency and open-loop workloads have these.
     pub round_trips: Vec<Duration>,
     /// Only the memory workloads have this.
     pub resident_bytes: usize,
@@ -29,8 +30,8 @@ pub struct Race(Arc<(Mutex<State>, Condvar)>);
 
 #[derive(Default)]
 struct State {
-    /// The time and the allocation count at the first event.
-    start: Option<(Instant, u64)>,
+    /// The CPU time, the time and the allocation count at the first event.
+    start: Option<(Duration, Instant, u64)>,
     unfinished: u64,
     outcome: Outcome,
     error: Option<String>,
@@ -50,19 +51,26 @@ impl Race {
     pub fn start(&self) {
         self.state()
             .start
-            .get_or_insert_with(|| (Instant::now(), allocations::count()));
+            .get_or_insert_with(|| (cpu::used(), Instant::now(), allocator::count()));
     }
 
     /// Hands in one part of the sum.
     #[cold]
     pub fn finish(&self, part: u64) {
+        self.finish_without_cpu(part, Duration::ZERO);
+    }
+
+    /// The same for a last finisher whose own CPU time is not to count.
+    pub fn finish_without_cpu(&self, part: u64, own_cpu: Duration) {
         let mut state = self.state();
         state.outcome.sum += part;
         state.unfinished -= 1;
         if state.unfinished == 0 {
-            let (started, allocations_before) = state.start.expect("the race has started");
+            let (cpu_before, started, allocations_before) =
+                state.start.expect("the race has started");
             state.outcome.elapsed = started.elapsed();
-            state.outcome.allocations = allocations::count() - allocations_before;
+            state.outcome.allocations = allocator::count() - allocations_before;
+            state.outcome.cpu = cpu::used().saturating_sub(cpu_before + own_cpu);
             self.0.1.notify_all();
         }
     }

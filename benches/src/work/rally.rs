@@ -1,11 +1,23 @@
 //! Ping-pong and latency: one actor serves numbers, and another returns each.
 
 use std::time::{Duration, Instant};
-use std::{hint, mem};
+use std::{mem, thread};
 
-use super::{Job, Race, Requests};
+use super::busy::spin_for;
+use super::{Job, Race, Requests, Workload};
 
-const PAUSE: Duration = Duration::from_micros(10);
+const SHORT_PAUSE: Duration = Duration::from_micros(10);
+const LONG_PAUSE: Duration = Duration::from_millis(1);
+
+/// What comes before each timed round trip. The long pause sleeps, so that the CPU time of a run
+/// is the runtime's own.
+pub fn pause(workload: Workload) {
+    if workload == Workload::LatencyAfterSleep {
+        thread::sleep(LONG_PAUSE);
+    } else {
+        spin_for(SHORT_PAUSE);
+    }
+}
 
 /// What the serving actor does.
 pub trait Rally: Send + Unpin + 'static {
@@ -36,12 +48,13 @@ impl Rally for Flat {
     }
 }
 
-/// Times each round trip, and spins through a pause before the next: timers are too coarse.
+/// Times each round trip, and pauses before the next.
 pub struct Paced {
     rally: Flat,
     served_at: Instant,
     round_trips: Vec<Duration>,
     wanted: usize,
+    workload: Workload,
     race: Race,
 }
 
@@ -52,6 +65,7 @@ impl Rally for Paced {
             served_at: Instant::now(),
             round_trips: Vec::with_capacity(job.units as usize),
             wanted: job.units as usize,
+            workload: job.workload,
             race: job.race.clone(),
         }
     }
@@ -63,17 +77,14 @@ impl Rally for Paced {
     }
 
     fn returned(&mut self, number: u64) -> Option<u64> {
-        let returned_at = Instant::now();
-        self.round_trips.push(returned_at - self.served_at);
+        self.round_trips.push(self.served_at.elapsed());
         if self.round_trips.len() == self.wanted {
             self.race
                 .record(|outcome| outcome.round_trips = mem::take(&mut self.round_trips));
         }
         let next = self.rally.returned(number)?;
-        while self.served_at < returned_at + PAUSE {
-            hint::spin_loop();
-            self.served_at = Instant::now();
-        }
+        pause(self.workload);
+        self.served_at = Instant::now();
         Some(next)
     }
 }

@@ -1,12 +1,13 @@
-//! Counting and fork-join: a producer on core 0 sends the same numbers to each of its consumers.
+//! Counting, fork-join and heap: a producer on core 0 sends the same numbers to each of its consumers.
 
 use std::ops::Range;
 
 use super::tally::take_front;
-use super::{Job, Race, Total, Workload};
+use super::{Job, Race, Total};
 
 pub const WORKERS: u64 = 60;
-const COUNTING_BATCH: u64 = 1_000;
+const BATCH: u64 = 1_000;
+pub const PAYLOAD_BYTES: usize = 200;
 
 /// The numbers that the producer sends, cut into one batch per handler call.
 pub struct Batches {
@@ -18,10 +19,10 @@ pub struct Batches {
 impl Batches {
     pub fn new(job: &Job) -> Self {
         let numbers = job.units / consumer_count(job);
-        let size = if job.workload == Workload::Counting {
-            COUNTING_BATCH
-        } else {
+        let size = if job.workload.is_burst() {
             numbers
+        } else {
+            BATCH
         };
         Self {
             unsent: 1..numbers + 1,
@@ -40,6 +41,24 @@ impl Batches {
 
     pub fn has_more(&self) -> bool {
         !self.unsent.is_empty()
+    }
+}
+
+/// A number in memory of its own, which the producer allocates and the consumer frees.
+pub struct Payload(Vec<u8>);
+
+impl Payload {
+    #[inline]
+    pub fn new(number: u64) -> Self {
+        let mut bytes = vec![1; PAYLOAD_BYTES];
+        bytes[..8].copy_from_slice(&number.to_le_bytes());
+        Self(bytes)
+    }
+
+    #[inline]
+    pub fn value(self) -> u64 {
+        let number = self.0.first_chunk().expect("it begins with its number");
+        u64::from_le_bytes(*number) + self.0.len() as u64
     }
 }
 

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{bank, big, fib, idle, report, ring, stream};
+use super::{Guards, bank, big, fib, front, idle, open_loop, report, ring, sparse, stream};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,12 +30,60 @@ pub enum Workload {
     BankAsync,
     /// Requests that each ask two actors and then a third, 256 in flight
     Report,
-    /// Timers that are all armed and then all cancelled
+    /// Timers that are all armed; one in 100 fires, and the rest are cancelled
     Timers,
     /// Round trips with a pause of 10 µs before each
     Latency,
+    /// Round trips with a pause of 1 ms before each
+    #[value(name = "latency-1ms")]
+    #[serde(rename = "latency-1ms")]
+    #[strum(to_string = "latency-1ms")]
+    LatencyAfterSleep,
+    /// 256 Tokio tasks that ask one actor, with a String in each request
+    Front,
+    /// The same from one task
+    FrontOne,
+    /// One task that asks an actor whose neighbour has 1,000 queued events of 1 µs
+    FrontBusy,
+    /// Requests of 20 µs at a fixed 10% of capacity, timed from when they were due
+    #[value(name = "open-loop-10")]
+    #[serde(rename = "open-loop-10")]
+    #[strum(to_string = "open-loop-10")]
+    OpenLoop10,
+    /// The same at 50%
+    #[value(name = "open-loop-50")]
+    #[serde(rename = "open-loop-50")]
+    #[strum(to_string = "open-loop-50")]
+    OpenLoop50,
+    /// The same at 90%
+    #[value(name = "open-loop-90")]
+    #[serde(rename = "open-loop-90")]
+    #[strum(to_string = "open-loop-90")]
+    OpenLoop90,
+    /// Jobs of 100 µs and 2 µs in turn, for a pool
+    Skew,
+    /// Events that own 200-byte Vecs, from one core to another
+    Heap,
+    /// Events of 50 types, to random ones of 1,000,000 actors
+    Sparse,
+    /// thread-ring with a capacity and a supervisor on every actor, and on_stall
+    GuardedRing,
+    /// report with the same
+    GuardedReport,
+    /// bank with the same
+    GuardedBank,
+    /// qb only: thread-ring with on_stall alone
+    OnStallRing,
+    /// qb only: report with on_stall alone
+    OnStallReport,
+    /// qb only: bank with on_stall alone
+    OnStallBank,
     /// Resident memory per idle actor
     Idle,
+    /// The same for actors that are supervised
+    IdleSupervised,
+    /// The same for actors that have awaited an ask in an async handler
+    IdleAsync,
     /// qb only: bank with 256 transfers in flight, so that it has a steady state
     BankSteady,
     /// qb only: ping-pong beside 63 silent cores that have talked to its core
@@ -53,7 +101,7 @@ pub enum Workload {
 }
 
 impl Workload {
-    /// The workloads whose figure is a time per unit and which the peers run too.
+    /// The workloads between actors whose figure is a time per unit, and which all peers run.
     pub const THROUGHPUT: [Self; 11] = [
         Self::PingPong,
         Self::Counting,
@@ -68,7 +116,7 @@ impl Workload {
         Self::Timers,
     ];
 
-    /// The workloads that keep a bounded number of events in flight.
+    /// The workloads whose allocations are counted. They keep a bounded number of events in flight.
     pub const STEADY: [Self; 6] = [
         Self::PingPong,
         Self::Counting,
@@ -78,6 +126,16 @@ impl Workload {
         Self::Report,
     ];
 
+    /// The workloads with one event in flight, which on two cores crosses at every hop.
+    pub const SERIAL: [Self; 3] = [Self::PingPong, Self::ThreadRing, Self::Latency];
+
+    pub const LATENCY: [Self; 2] = [Self::Latency, Self::LatencyAfterSleep];
+    pub const FRONT: [Self; 3] = [Self::Front, Self::FrontOne, Self::FrontBusy];
+    pub const OPEN_LOOP: [Self; 3] = [Self::OpenLoop10, Self::OpenLoop50, Self::OpenLoop90];
+    pub const GUARDED: [Self; 3] = [Self::GuardedRing, Self::GuardedReport, Self::GuardedBank];
+    pub const ON_STALL: [Self; 3] = [Self::OnStallRing, Self::OnStallReport, Self::OnStallBank];
+    pub const IDLE_ACTORS: [Self; 3] = [Self::Idle, Self::IdleSupervised, Self::IdleAsync];
+
     /// Ping-pong with bystanders.
     pub const CROWDED: [Self; 3] = [
         Self::BesideSilentCores,
@@ -85,12 +143,77 @@ impl Workload {
         Self::BesideArmedTimers,
     ];
 
+    /// The same work without its guards.
+    pub fn plain(self) -> Self {
+        match self {
+            Self::GuardedRing | Self::OnStallRing => Self::ThreadRing,
+            Self::GuardedReport | Self::OnStallReport => Self::Report,
+            Self::GuardedBank | Self::OnStallBank => Self::Bank,
+            _ => self,
+        }
+    }
+
+    pub fn guards(self) -> Guards {
+        match self {
+            _ if Self::GUARDED.contains(&self) => Guards::All,
+            _ if Self::ON_STALL.contains(&self) => Guards::OnStall,
+            _ => Guards::None,
+        }
+    }
+
+    /// Workloads that are compared with one another have the same family.
+    pub fn family(self) -> Self {
+        match self {
+            Self::BankAsync | Self::BankSteady => Self::Bank,
+            _ if Self::CROWDED.contains(&self) => Self::PingPong,
+            _ => self.plain(),
+        }
+    }
+
+    /// Whether actix, kameo and ractor run it.
+    pub fn is_for_every_peer(self) -> bool {
+        Self::THROUGHPUT.contains(&self) || Self::LATENCY.contains(&self) || self == Self::Idle
+    }
+
+    pub fn is_only_for_growth(self) -> bool {
+        Self::CROWDED.contains(&self) || matches!(self, Self::OutsideSend | Self::OutsideAsk)
+    }
+
     pub fn is_qb_only(self) -> bool {
-        !Self::THROUGHPUT.contains(&self) && !matches!(self, Self::Latency | Self::Idle)
+        self.is_only_for_growth()
+            || Self::ON_STALL.contains(&self)
+            || matches!(self, Self::BankSteady | Self::IdleEngine)
     }
 
     pub fn measures_memory(self) -> bool {
-        matches!(self, Self::Idle | Self::IdleEngine)
+        Self::IDLE_ACTORS.contains(&self) || self == Self::IdleEngine
+    }
+
+    /// Whether all its units are in memory at once, so that a shorter run is easier work.
+    pub fn is_burst(self) -> bool {
+        matches!(
+            self.plain(),
+            Self::CountingBurst
+                | Self::ForkJoin
+                | Self::Fib
+                | Self::Bank
+                | Self::BankAsync
+                | Self::Timers
+        )
+    }
+
+    /// Whether it sets up as many actors or timers as it has units, which takes longer than the run.
+    pub fn has_long_setup(self) -> bool {
+        self.measures_memory()
+            || matches!(
+                self,
+                Self::Sparse | Self::BesideIdleActors | Self::BesideArmedTimers
+            )
+    }
+
+    /// Whether the clock sets its length, which is then the same for every runtime.
+    pub fn is_paced(self) -> bool {
+        Self::OPEN_LOOP.contains(&self) || self == Self::LatencyAfterSleep
     }
 
     /// Whether it has actors for any number of cores.
@@ -103,16 +226,20 @@ impl Workload {
 
     /// What its figure is given in.
     pub fn unit(self) -> &'static str {
-        match self {
+        match self.plain() {
             Self::Counting | Self::CountingBurst | Self::ForkJoin | Self::OutsideSend => "ns/event",
+            Self::Heap | Self::Sparse => "ns/event",
             Self::ThreadRing => "ns/hop",
             Self::Fib => "ns/actor",
             Self::Bank | Self::BankAsync | Self::BankSteady => "ns/transfer",
             Self::Report => "ns/request",
             Self::Timers => "ns/timer",
-            Self::Latency => "ns, p50",
-            Self::Idle => "bytes/actor",
+            Self::Skew => "ns/job",
             Self::IdleEngine => "MiB",
+            _ if Self::FRONT.contains(&self) => "ns/ask",
+            _ if Self::LATENCY.contains(&self) => "ns, p50",
+            _ if Self::OPEN_LOOP.contains(&self) => "ns, p99",
+            _ if Self::IDLE_ACTORS.contains(&self) => "bytes/actor",
             _ => "ns/round trip",
         }
     }
@@ -120,9 +247,11 @@ impl Workload {
     /// The numbers of cores on which the workload is defined.
     pub fn cores(self) -> &'static [usize] {
         match self {
-            Self::Timers | Self::Idle | Self::OutsideSend | Self::OutsideAsk => &[1],
-            _ if Self::CROWDED.contains(&self) => &[1],
-            Self::Latency => &[2],
+            Self::Timers | Self::Sparse => &[1],
+            _ if self.is_only_for_growth() => &[1],
+            _ if Self::IDLE_ACTORS.contains(&self) || Self::OPEN_LOOP.contains(&self) => &[1],
+            Self::Skew | Self::Heap => &[2],
+            _ if Self::LATENCY.contains(&self) || Self::FRONT.contains(&self) => &[2],
             Self::IdleEngine => &[idle::MANY_CORES],
             _ => &[1, 2],
         }
@@ -130,26 +259,32 @@ impl Workload {
 
     /// The standard size, in units.
     pub fn size(self) -> u64 {
-        match self {
+        match self.plain() {
             Self::ForkJoin => 10_000 * stream::WORKERS,
             Self::Big => 20_000 * big::PLAYERS as u64,
             Self::Fib => fib::actors(23),
             Self::Bank | Self::BankAsync | Self::BankSteady | Self::Latency => 50_000,
+            Self::LatencyAfterSleep => 300,
             Self::Report => 200_000,
-            Self::OutsideAsk => 20_000,
+            Self::Front => 1_000 * front::TASKS,
+            Self::FrontOne => 100_000,
+            Self::FrontBusy | Self::OutsideAsk => 20_000,
+            Self::Skew => 2_000,
+            _ if Self::OPEN_LOOP.contains(&self) => open_loop::requests(self),
             _ => 1_000_000,
         }
     }
 
     /// A size close to `units` that the workload can run.
     pub fn fit(self, units: f64) -> u64 {
-        let units = units.round() as u64;
+        let units = (units.round() as u64).max(1);
         match self {
-            Self::ForkJoin => units.max(1).next_multiple_of(stream::WORKERS),
-            Self::Big => units.max(1).next_multiple_of(big::PLAYERS as u64),
+            Self::ForkJoin => units.next_multiple_of(stream::WORKERS),
+            Self::Big => units.next_multiple_of(big::PLAYERS as u64),
+            Self::Front => units.next_multiple_of(front::TASKS),
             Self::Fib => fib::actors(fib::depth(units)),
             Self::IdleEngine => idle::MANY_CORES as u64,
-            _ => units.max(1),
+            _ => units,
         }
     }
 
@@ -158,20 +293,26 @@ impl Workload {
         match self {
             Self::ForkJoin => stream::WORKERS,
             Self::Big => big::PLAYERS as u64,
-            Self::Idle | Self::IdleEngine => units,
+            Self::Front => front::TASKS,
+            // One part for the timers that were cancelled, and one for those that fired.
+            Self::Timers => 2,
+            _ if self.measures_memory() => units,
             _ => 1,
         }
     }
 
     pub fn expected_sum(self, units: u64) -> u64 {
         let sum_up_to = |last: u64| last * (last + 1) / 2;
-        match self {
+        match self.plain() {
             Self::ThreadRing => ring::expected_sum(units),
             Self::ForkJoin => stream::WORKERS * sum_up_to(units / stream::WORKERS),
             Self::Big => big::expected_sum(units),
             Self::Fib => fib::value(fib::depth(units)),
             Self::Bank | Self::BankAsync | Self::BankSteady => bank::expected_sum(units),
             Self::Report => report::expected_sum(units),
+            Self::Sparse => sparse::expected_sum(units),
+            Self::Heap => sum_up_to(units) + units * stream::PAYLOAD_BYTES as u64,
+            _ if Self::FRONT.contains(&self) => sum_up_to(units) + units * front::TEXT.len() as u64,
             _ => sum_up_to(units),
         }
     }

@@ -1,0 +1,96 @@
+//! A warm-up, and then repeats of a run until the trial's time is used.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::run::Run;
+use super::sample::Sample;
+use crate::floor;
+use crate::runtime::Runtime;
+use crate::work::Workload;
+
+/// The shares of the full size that show how slow a cell is. Each is tried twice, since a run that
+/// was interrupted would make it seem slower.
+const PROBES: [f64; 3] = [1.0 / 512.0, 1.0 / 64.0, WARM_UP];
+/// Erlang starts a virtual machine for each.
+const ERLANG_PROBE: f64 = 1.0 / 32.0;
+const WARM_UP: f64 = 1.0 / 8.0;
+/// A run is shortened if it would take this many times the trial's length.
+const OVERRUN: f64 = 1.5;
+/// Setting runs up is not timed, but with it a trial stops at this many times its length.
+const WITH_SETUP: u32 = 2;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Trial {
+    pub run: Run,
+    pub length: Duration,
+    /// Whether the run may be made smaller to fit the length.
+    pub may_cut: bool,
+}
+
+impl Trial {
+    pub(super) fn take_here(self) -> Result<Sample> {
+        let run = if self.may_cut { self.cut()? } else { self.run };
+        let Run {
+            runtime,
+            workload,
+            cores,
+            ..
+        } = run;
+        if !workload.has_long_setup() && runtime != Runtime::Erlang {
+            // A burst needs all its memory to have been touched.
+            run.times(if workload.is_burst() { 1.0 } else { WARM_UP })
+                .execute()?;
+        }
+        let is_judged_by_floor =
+            runtime.is_qb() && cores == 2 && Workload::SERIAL.contains(&workload);
+        let floor = || is_judged_by_floor.then(|| floor::cache_lines(workload))?;
+
+        let floor_before = floor();
+        let (started, mut timed, mut outcomes) = (Instant::now(), Duration::ZERO, Vec::new());
+        loop {
+            let outcome = run.execute()?;
+            timed += outcome.elapsed;
+            let is_nearest = timed + outcome.elapsed / 2 >= self.length;
+            outcomes.push(outcome);
+            if is_nearest
+                || workload.has_long_setup()
+                || started.elapsed() >= self.length * WITH_SETUP
+            {
+                break;
+            }
+        }
+        let floor_after = floor();
+        Ok(Sample {
+            floor: floor_before
+                .zip(floor_after)
+                .map(|(before, after)| before.min(after)),
+            ..Sample::new(run, &outcomes)
+        })
+    }
+
+    fn cut(self) -> Result<Run> {
+        let time = |probe: Run| probe.execute().map(|outcome| outcome.elapsed);
+        let mut probe = self.run.times(ERLANG_PROBE);
+        let mut elapsed = Duration::ZERO;
+        if self.run.runtime == Runtime::Erlang {
+            elapsed = time(probe)?;
+        } else {
+            for share in PROBES {
+                probe = self.run.times(share);
+                elapsed = time(probe)?.min(time(probe)?);
+                if elapsed >= self.length.mul_f64(WARM_UP) {
+                    break;
+                }
+            }
+        }
+        let units_in_length = probe.units as f64 * self.length.div_duration_f64(elapsed);
+        Ok(if self.run.units as f64 > OVERRUN * units_in_length {
+            self.run.of(units_in_length)
+        } else {
+            self.run
+        })
+    }
+}
