@@ -16,8 +16,34 @@ const REPORTED_TWICE: [&str; 3] = [
     "ask_of_a_plain_event",
 ];
 
+/// Runs the calling test in a process of another name, unless this is that process.
+///
+/// trybuild finds this package's features from the program's name, and builds their dependencies again in a folder
+/// of its own. The cases need none of them.
+#[cfg(all(unix, feature = "ecosystem"))]
+fn ran_without_features() -> bool {
+    use std::os::unix::process::CommandExt;
+    use std::{env, process};
+
+    const NAME: &str = "ui-without-features";
+    if env::args_os().next().is_some_and(|name| name == NAME) {
+        return false;
+    }
+    let status = process::Command::new(env::current_exe().unwrap())
+        .arg0(NAME)
+        .args(env::args_os().skip(1))
+        .status()
+        .unwrap();
+    assert!(status.success(), "{status}");
+    true
+}
+
 #[test]
 fn each_mistake_gives_one_error_with_the_recorded_words() {
+    #[cfg(all(unix, feature = "ecosystem"))]
+    if ran_without_features() {
+        return;
+    }
     // The cases run when the list is dropped.
     trybuild::TestCases::new().compile_fail("ui-tests/fail/*.rs");
 
