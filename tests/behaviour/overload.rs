@@ -1,8 +1,10 @@
 //! Capacities, and overload pushed back to outside producers.
 
+use std::fs;
 use std::pin::pin;
+use std::sync::mpsc;
 use std::task::{Context, Waker};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use futures_channel::oneshot;
 use qb_runtime::prelude::*;
@@ -55,6 +57,30 @@ fn full(world: &World) -> (Addr<Narrow>, oneshot::Sender<()>, Addr<Puppet>) {
     (1..=3).for_each(|number| narrow.send(Note(number)));
     world.get(world.puppet("neighbour", 0).started());
     (narrow, release, puppet)
+}
+
+/// Runs `send` on a thread of its own, and returns once that thread has blocked. Only Linux tells us so: elsewhere it
+/// returns once the thread has started.
+#[track_caller]
+fn blocked_in<T: Send + 'static>(
+    world: &World,
+    send: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let (tell, told) = mpsc::channel();
+    let producer = thread::spawn(move || {
+        tell.send(fs::canonicalize("/proc/thread-self/status"))
+            .unwrap();
+        send()
+    });
+    let status = told.recv().unwrap();
+    if cfg!(target_os = "linux") {
+        let status = status.unwrap();
+        world.until(|| {
+            assert!(!producer.is_finished(), "the producer was not held back");
+            fs::read_to_string(&status).is_ok_and(|status| status.contains("State:\tS"))
+        });
+    }
+    producer
 }
 
 #[test]
@@ -154,8 +180,9 @@ fn try_send_hands_the_event_back_at_the_capacity_and_when_the_engine_is_gone() {
 fn blocking_and_async_producers_wait_for_room_and_lose_nothing() {
     on_threads(|world| {
         let (narrow, release, _) = full(&world);
-        let blocking =
-            thread::spawn(move || (100..600).try_for_each(|n| narrow.send_blocking(Note(n))));
+        let blocking = blocked_in(&world, move || {
+            (100..600).try_for_each(|n| narrow.send_blocking(Note(n)))
+        });
         {
             let mut suspended = pin!(narrow.send_async(Note(4)));
             assert!(
@@ -187,7 +214,7 @@ fn blocking_and_async_producers_wait_for_room_and_lose_nothing() {
 fn a_blocked_producer_is_released_when_its_target_dies() {
     on_threads(|world| {
         let (narrow, _release, _) = full(&world);
-        let producer = thread::spawn(move || narrow.send_blocking(Note(4)));
+        let producer = blocked_in(&world, move || narrow.send_blocking(Note(4)));
         narrow.kill();
         producer.join().unwrap().unwrap();
         assert_eq!(
@@ -224,7 +251,7 @@ fn a_core_that_falls_behind_holds_back_its_own_producers_and_no_others() {
         assert!(fill(blocked.recipient()) > 0);
         free.try_send(Note(1)).unwrap();
         blocked.send(Note(1));
-        let producer = thread::spawn(move || blocked.send_blocking(Note(2)));
+        let producer = blocked_in(&world, move || blocked.send_blocking(Note(2)));
         drop(release);
         producer.join().unwrap().unwrap();
         world
@@ -245,8 +272,9 @@ fn the_backlog_of_a_busy_actor_holds_back_only_its_own_producers() {
         });
         neighbour.send_blocking(Note(1)).unwrap();
         world.until_written("neighbour got 1");
+        let producer = blocked_in(&world, move || waiting.send_blocking(Note(2)));
         slot.spawn(world.role("late").factory());
-        waiting.send_blocking(Note(2)).unwrap();
+        producer.join().unwrap().unwrap();
         world.until_written("late got 2");
     });
 }
@@ -262,8 +290,9 @@ fn a_core_that_floods_a_slower_one_holds_back_its_producers() {
             });
             relay.try_send(Echo(0)).is_err()
         });
+        let producer = blocked_in(&world, move || relay.send_blocking(Note(1)));
         drop(release);
-        relay.send_blocking(Note(1)).unwrap();
+        producer.join().unwrap().unwrap();
         world.until_written("relay got 1");
     });
 }
@@ -274,7 +303,7 @@ fn a_shutdown_releases_blocked_producers() {
         |builder| builder.shutdown_timeout(ms(500)),
         |world| {
             let (narrow, _release, _) = full(&world);
-            let producer = thread::spawn(move || narrow.send_blocking(Note(4)));
+            let producer = blocked_in(&world, move || narrow.send_blocking(Note(4)));
             world.begin_shutdown();
             assert_eq!(
                 producer.join().unwrap().unwrap_err().kind(),
