@@ -1,9 +1,10 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomPinned;
 use std::pin::pin;
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
-use std::{future, thread};
+use std::{future, ptr, thread};
 
 use super::samples::{Align256, Census, Numbered, Sample, with_any_sample};
 use super::{for_each_seed, panics, quiet_panic};
@@ -90,6 +91,31 @@ fn a_future_stays_where_it_was_first_polled() {
     assert!(moved.poll(context).is_ready());
 }
 
+#[test]
+fn a_suspended_future_is_dropped_once_and_its_block_is_reused() {
+    let (census, address) = (Census::default(), Rc::new(Cell::new(0)));
+    let address_of_a_suspended_one = || {
+        let (sample, noted) = (Sample::<24>::new(1, &census), Rc::clone(&address));
+        let mut future = PooledFuture::with(|| async move {
+            let borrowed = &mut { sample };
+            noted.set(ptr::from_mut(borrowed).addr());
+            future::pending::<()>().await;
+            borrowed.number();
+        });
+        assert!(
+            future
+                .poll(&mut Context::from_waker(Waker::noop()))
+                .is_pending()
+        );
+        assert_eq!(census.alive(), 1);
+        drop(future);
+        assert_eq!(census.alive(), 0);
+        address.get()
+    };
+    let (first, second) = (address_of_a_suspended_one(), address_of_a_suspended_one());
+    assert!(first == second || cfg!(qb_unpooled));
+}
+
 /// Uses the arena while its thread is ending.
 struct LastWords(Option<Pooled<Sample<24>>>, mpsc::Sender<(Option<u64>, u64)>);
 
@@ -118,4 +144,60 @@ fn works_in_the_destructors_of_thread_locals_in_either_order() {
         thread.join().unwrap();
         assert_eq!(heard.recv(), Ok((keeps.then_some(1), 2)));
     }
+}
+
+/// Moves between two thread-locals as they are destroyed, and swaps its block for one of another size each time.
+struct Straggler {
+    block: Box<dyn Held>,
+    moves: u64,
+    tell: mpsc::Sender<(u64, u64)>,
+}
+
+thread_local! {
+    static EVEN: Cell<Option<Straggler>> = const { Cell::new(None) };
+    static ODD: Cell<Option<Straggler>> = const { Cell::new(None) };
+}
+
+impl Drop for Straggler {
+    fn drop(&mut self) {
+        // More each time, so that they reach past where the last ones were.
+        let _scribbles = vec![vec![0xFF_u8; 4096]; 64 << (2 * self.moves)];
+        self.tell.send((self.moves, self.block.peek())).unwrap();
+        let (moves, census) = (self.moves + 1, Census::default());
+        let (home, block): (_, Box<dyn Held>) = match moves {
+            1 => (
+                &ODD,
+                Box::new(Pooled::new(Sample::<48>::new(moves, &census))),
+            ),
+            2 => (
+                &EVEN,
+                Box::new(Pooled::new(Sample::<72>::new(moves, &census))),
+            ),
+            _ => return,
+        };
+        let tell = self.tell.clone();
+        // A native thread-local is not made anew.
+        _ = home.try_with(|home| home.set(Some(Self { block, moves, tell })));
+    }
+}
+
+/// Where thread-locals are not native, the thread gets a second arena, which is given a block of the first.
+#[test]
+fn a_block_of_an_earlier_arena_does_not_pass_for_a_live_one() {
+    let (tell, heard) = mpsc::channel();
+    let thread = thread::spawn(move || {
+        let block = Box::new(Pooled::new(Sample::<24>::new(0, &Census::default())));
+        EVEN.set(Some(Straggler {
+            block,
+            moves: 0,
+            tell,
+        }));
+    });
+    thread.join().unwrap();
+    let heard: Vec<_> = heard.try_iter().collect();
+    assert!(heard.starts_with(&[(0, 0), (1, 1)]), "{heard:?}");
+    assert!(
+        heard.iter().all(|(moves, number)| moves == number),
+        "{heard:?}"
+    );
 }
