@@ -1,6 +1,8 @@
 //! The server. One actor listens, and each connection gets a session on the cores in turn.
 
+mod budget;
 mod channels;
+mod limits;
 pub mod resp;
 mod session;
 
@@ -12,6 +14,7 @@ use qb_runtime::net::Accepted;
 use qb_runtime::prelude::*;
 
 use channels::Channels;
+use limits::Budgets;
 use session::Session;
 
 /// Returns the address that it is bound to.
@@ -27,6 +30,7 @@ struct Listen(String);
 #[derive(Default)]
 struct Broker {
     channels: Channels,
+    budgets: Budgets,
     sessions: usize,
 }
 
@@ -40,9 +44,9 @@ impl Broker {
     #[on]
     fn admit(&mut self, client: Accepted, ctx: &mut Ctx<Self>) {
         self.sessions += 1;
-        let (channels, peer) = (self.channels.clone(), client.peer);
+        let (channels, budgets, peer) = (self.channels.clone(), self.budgets.clone(), client.peer);
         let core = self.sessions % ctx.engine().cores();
-        ctx.spawn_on(core, move || Session::new(channels, peer))
+        ctx.spawn_on(core, move || Session::new(channels, &budgets, peer))
             .send(client);
     }
 }

@@ -7,7 +7,10 @@ use std::ops::Range;
 use qb_runtime::net::bytes::{Bytes, BytesMut};
 use qb_runtime::net::codec::{Decoder, Encoder};
 
-const MAX_WORDS: usize = 1024;
+use super::limits::MAX_SUBSCRIPTIONS;
+
+/// The longest command names every channel that a client may have.
+const MAX_WORDS: usize = 1 + MAX_SUBSCRIPTIONS;
 const MAX_WORD_BYTES: usize = 1024 * 1024;
 const MAX_HEADER_BYTES: usize = 24;
 

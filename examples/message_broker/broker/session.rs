@@ -9,14 +9,21 @@ use qb_runtime::net::bytes::Bytes;
 use qb_runtime::net::{Accepted, Conn, ConnOptions, DisconnectReason, Disconnected, Frame};
 use qb_runtime::prelude::*;
 
+use super::budget::Share;
 use super::channels::{Channels, Message};
+use super::limits::{
+    Budgets, FREE_UNSENT_BYTES, MAX_CHANNEL_BYTES, MAX_SUBSCRIPTIONS, subscription_bytes,
+};
 use super::resp::Output::{Array, Bulk, Encoded, Error, Integer, Nil, Status};
 use super::resp::{Input, Output, Resp};
 
 const LIMITS: ConnOptions = ConnOptions::new().frame_timeout(Duration::from_secs(30));
-const MAX_SUBSCRIPTIONS: usize = 10_000;
-const MAX_CHANNEL_BYTES: usize = 1024;
+const RECOUNT_AFTER: Duration = Duration::from_millis(100);
 const COMMANDS: [&str; 5] = ["publish", "ping", "subscribe", "unsubscribe", "quit"];
+
+/// A backlog shrinks with no event that says so, so a session that has one counts it again from time to time.
+#[event]
+struct Recount;
 
 #[actor]
 pub struct Session {
@@ -24,6 +31,9 @@ pub struct Session {
     peer: SocketAddr,
     conn: Option<Conn<Resp>>,
     subscriptions: BTreeSet<Vec<u8>>,
+    subscriptions_share: Share,
+    backlog: Share,
+    is_recount_due: bool,
 }
 
 #[actor]
@@ -43,11 +53,19 @@ impl Session {
                 self.send_last(Error(&format!("Protocol error: {fault}")));
             }
         }
+        self.count_backlog(ctx);
     }
 
     #[on]
-    fn forward(&self, Message(encoded): Message) {
+    fn forward(&mut self, Message(encoded): Message, ctx: &mut Ctx<Self>) {
         self.send(Encoded(&encoded));
+        self.count_backlog(ctx);
+    }
+
+    #[on]
+    fn recount(&mut self, _: Recount, ctx: &mut Ctx<Self>) {
+        self.is_recount_due = false;
+        self.count_backlog(ctx);
     }
 
     #[on]
@@ -69,12 +87,33 @@ impl Session {
 }
 
 impl Session {
-    pub fn new(channels: Channels, peer: SocketAddr) -> Self {
+    pub fn new(channels: Channels, budgets: &Budgets, peer: SocketAddr) -> Self {
         Self {
             channels,
             peer,
             conn: None,
             subscriptions: BTreeSet::new(),
+            subscriptions_share: budgets.subscriptions.share(),
+            backlog: budgets.backlogs.share(),
+            is_recount_due: false,
+        }
+    }
+
+    /// A client is dropped once its backlog is larger than what all clients have left, so the furthest behind go first.
+    fn count_backlog(&mut self, ctx: &mut Ctx<Self>) {
+        let Some(conn) = self.conn else { return };
+        self.backlog
+            .set(conn.unsent().saturating_sub(FREE_UNSENT_BYTES));
+        if self.backlog.bytes() == 0 {
+            return;
+        }
+        if conn.is_open() && self.backlog.bytes() > self.backlog.left_in_budget() {
+            eprintln!("closing {}: it is too far behind", self.peer);
+            self.send_last(Error("too far behind; read faster, and connect again"));
+        }
+        if !self.is_recount_due {
+            self.is_recount_due = true;
+            ctx.after(RECOUNT_AFTER, Recount);
         }
     }
 
@@ -117,18 +156,27 @@ impl Session {
     }
 
     fn subscribe(&mut self, channel: &[u8], ctx: &mut Ctx<Self>) {
-        if channel.len() > MAX_CHANNEL_BYTES || self.subscriptions.len() == MAX_SUBSCRIPTIONS {
-            return self.send(Error(&format!(
-                "a client may have {MAX_SUBSCRIPTIONS} channels, with names of {MAX_CHANNEL_BYTES} bytes at most"
-            )));
+        if !self.subscriptions.contains(channel) {
+            if channel.len() > MAX_CHANNEL_BYTES || self.subscriptions.len() == MAX_SUBSCRIPTIONS {
+                return self.send(Error(&format!(
+                    "a client may have {MAX_SUBSCRIPTIONS} channels, with names of {MAX_CHANNEL_BYTES} bytes at most"
+                )));
+            }
+            let (share, bytes) = (&mut self.subscriptions_share, subscription_bytes(channel));
+            if bytes > share.left_in_budget() {
+                return self.send(Error("the server has no room for more subscriptions"));
+            }
+            share.set(share.bytes() + bytes);
+            self.channels.subscribe(channel, ctx);
+            self.subscriptions.insert(channel.to_vec());
         }
-        self.channels.subscribe(channel, ctx);
-        self.subscriptions.insert(channel.to_vec());
         self.confirm(b"subscribe", Bulk(channel));
     }
 
     fn unsubscribe(&mut self, channel: &[u8], ctx: &mut Ctx<Self>) {
         if self.subscriptions.remove(channel) {
+            let share = &mut self.subscriptions_share;
+            share.set(share.bytes() - subscription_bytes(channel));
             self.channels.unsubscribe(channel, ctx);
         }
         self.confirm(b"unsubscribe", Bulk(channel));
