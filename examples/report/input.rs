@@ -1,18 +1,27 @@
 //! Reads one series per line: a name, then numbers, split by commas or blanks.
 //!
-//! What a spreadsheet saves works too: quoted cells, and semicolons with decimal commas.
+//! What a spreadsheet saves works too: a header row, quoted cells, and semicolons with decimal commas.
 
 use crate::forecast::Series;
 
-/// Each line's number and its series, or what is wrong with it. Blank lines and `#` comments are skipped.
+/// Each line's number and its series, or what is wrong with it. Blank lines, `#` comments and a header are skipped.
 pub fn read(text: &str) -> impl Iterator<Item = (usize, Result<Series, String>)> {
-    text.trim_start_matches('\u{feff}')
+    let mut rows = text
+        .trim_start_matches('\u{feff}')
         .lines()
         .flat_map(|line| line.trim_end_matches('\r').split('\r'))
         .map(|line| line.trim_start().trim_end_matches(is_separator))
         .zip(1..)
         .filter(|(line, _)| !line.is_empty() && !is_comment(line))
-        .map(|(line, number)| (number, series(line)))
+        .peekable();
+    rows.next_if(|(line, _)| is_header(line));
+    rows.map(|(line, number)| (number, series(line)))
+}
+
+/// A header has no number in it. Neither has a line of UTF-16, which is known by its zero bytes and is reported.
+fn is_header(line: &str) -> bool {
+    let is_number = |cell: &str| cell.contains(char::is_numeric) && parse(unquote(cell)).is_some();
+    !line.contains('\0') && !split_unquoted(line, is_separator).any(is_number)
 }
 
 /// `#1` begins a name.
@@ -90,10 +99,11 @@ fn number(cell: &str) -> Result<f64, String> {
     if may_group_thousands(cell) {
         return Err(ambiguous(cell));
     }
-    let plain = cell.replace(',', ".").replace('−', "-");
-    plain
-        .parse()
-        .map_err(|_| format!("{cell:?} is not a number"))
+    parse(cell).ok_or_else(|| format!("{cell:?} is not a number"))
+}
+
+fn parse(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").replace('−', "-").parse().ok()
 }
 
 fn may_group_thousands(text: &str) -> bool {

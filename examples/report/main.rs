@@ -17,7 +17,8 @@ use qb_runtime::BoxError;
 use qb_runtime::prelude::*;
 
 const USAGE: &str = "usage: report [--fail-plotter] [FILE]
-FILE has one series per line: a name, then numbers, split by commas or blanks.";
+FILE has one series per line: a name, then numbers, split by commas or blanks.
+A first row with no number in it is a header, and is skipped.";
 
 /// How many reports are under way at once.
 const BATCH: usize = 64;

@@ -63,6 +63,42 @@ fn input_as_people_save_it_gives_the_same_report() {
 }
 
 #[test]
+fn a_header_row_is_skipped() {
+    for header in [
+        &b"name,q1,q2,q3,q4,q5"[..],
+        b"name q1 q2",
+        b"Region\tJan\tFeb",
+        b"\xef\xbb\xbf;Jan;Feb",
+        b"\r\n# exported\r\nname,2024-01,2024-02",
+        b"\"name\",\"Q1 2024\",\"Q2 2024\"",
+        b"ann\xe9e,inf,sup",
+    ] {
+        let report = report_on([header, b"\r\nsales,1,2,3.5,4,6.5\r\n"].concat());
+        assert_eq!(
+            (&*report.stdout, &*report.stderr),
+            (SALES, ""),
+            "{report:?}"
+        );
+        assert!(report.status.success(), "{report:?}");
+    }
+}
+
+#[test]
+fn only_a_first_row_with_no_number_is_a_header() {
+    for (content, complaint) in [
+        ("typo,x,2\n", "line 1: \"x\" is not a number"),
+        ("typo;x;\"−2,5\"\n", "line 1: \"x\" is not a number"),
+        ("name,q1\nname,q1\n", "line 2: \"q1\" is not a number"),
+        ("a\0,\x001\0,\x002\0", "line 1: this is not UTF-8 text"),
+        ("name,q1,q2\n", "the file has no series"),
+    ] {
+        let report = report_on(content);
+        assert_in_order(&report.stderr, &[complaint]);
+        assert_eq!(report.status.code(), Some(1));
+    }
+}
+
+#[test]
 fn a_name_may_have_several_words() {
     let report = report_on("North America, 1, 2\n\"Store 7, east\" 2 4\n#8 Store;−3;−6\n");
     assert_in_order(
