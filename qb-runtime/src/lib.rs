@@ -52,6 +52,7 @@ pub mod net;
 mod outcome;
 mod raw;
 mod scheduler;
+mod stream;
 mod supervision;
 mod sys;
 #[cfg(feature = "testkit")]
@@ -63,18 +64,22 @@ pub mod __private;
 
 pub use actor::{
     Actor, ActorName, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles,
-    NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId, Unhandled,
+    Hold, NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId,
+    Unhandled,
 };
-pub use ask::{Ask, Backoff, BoxAsk};
+pub use ask::root::*;
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
 pub use group::{Name, NameTaken, Pool, Topic};
 pub use outcome::{
     ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,
-    Failure, RunReport, Terminated,
+    Failure, RunReport, Terminated, Unfinished,
 };
 pub use qb_macros::{actor, event};
 pub use scheduler::OnPanic;
+#[allow(unused_imports)]
+pub use stream::*;
 pub use supervision::{GiveUp, Restart, RestartScope};
+pub use sys::unpin;
 
 /// What nearly every program needs, and no name that programs commonly own.
 pub mod prelude {

@@ -9,7 +9,7 @@ use super::addr::Addr;
 use super::recipient::{Destination, Recipient};
 use super::traits::{Actor, Event, Handles};
 use crate::outcome::{ActorId, short_name};
-use crate::scheduler::{Current, Denied, Port, Shared};
+use crate::scheduler::{Admission, Closed, Current, Demand, Port, Shared};
 use crate::sys::Parker;
 
 /// An event that was not sent, and why.
@@ -27,7 +27,8 @@ pub enum SendErrorKind {
     Overloaded,
     /// The engine is shutting down or has stopped. An event for an actor that has stopped is a dead letter instead.
     Gone,
-    /// `send_blocking` would have had to wait on a thread that runs actors.
+    /// `send_blocking` would have had to wait on a thread that runs actors, or an async handler awaited `send_async` to
+    /// its own actor, which is full.
     WouldDeadlock,
 }
 
@@ -55,7 +56,7 @@ impl<E> fmt::Display for SendError<E> {
             }
             SendErrorKind::Gone => "the actor's engine is shutting down or has stopped",
             SendErrorKind::WouldDeadlock => {
-                "the actor is overloaded and this thread runs actors, so it may not block; use `send_async`"
+                "the actor is overloaded, and waiting here would deadlock: on a thread that runs actors use `send_async`, and in the actor's own handler call the method directly"
             }
         };
         write!(f, "{} was not sent: {why}", short_name(type_name::<E>()))
@@ -77,8 +78,16 @@ pub fn would_deadlock_waiting_for(actor: ActorId) -> bool {
         || simulation().is_some_and(|executor| executor.thread.id() == thread::current().id())
 }
 
+fn demand(target: ActorId) -> Demand {
+    Demand {
+        target,
+        needs_capacity: true,
+    }
+}
+
 fn admit(target: ActorId) -> Result<ActorId, SendErrorKind> {
-    Port::of(target).admit(target, None).map_err(kind_of)
+    let admitted = Port::of(target).inbox.try_admit(demand(target));
+    admitted.map_err(gone)?.ok_or(SendErrorKind::Overloaded)
 }
 
 pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
@@ -87,11 +96,11 @@ pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
             Err(SendErrorKind::WouldDeadlock)
         }
         Err(SendErrorKind::Overloaded) => {
-            let parker = Parker::new();
+            let (parker, mut admission) = (Parker::new(), Admission::new(demand(target)));
             loop {
-                match Port::of(target).admit(target, Some(parker.waker.clone())) {
-                    Err(Denied::Overloaded) => parker.park(None),
-                    decided => return decided.map_err(kind_of),
+                match admission.poll(&parker.waker) {
+                    Poll::Ready(admitted) => return admitted.map_err(gone),
+                    Poll::Pending => parker.park(None),
                 }
             }
         }
@@ -100,20 +109,29 @@ pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
 }
 
 async fn admit_async(target: ActorId) -> Result<ActorId, SendErrorKind> {
-    future::poll_fn(
-        |context| match Port::of(target).admit(target, Some(context.waker().clone())) {
-            Err(Denied::Overloaded) => Poll::Pending,
-            decided => Poll::Ready(decided.map_err(kind_of)),
-        },
-    )
+    let mut admission = Admission::new(demand(target));
+    future::poll_fn(|context| {
+        let (must_yield, awaiting) = Current::with(|core| {
+            core.map_or((false, None), |core| {
+                (core.turn.must_yield(), core.turn.polling_actor())
+            })
+        });
+        if must_yield {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        } else if awaiting == Some(target) {
+            // The actor takes no event until this handler ends, so no place can become free.
+            let admitted = Port::of(target).inbox.try_admit_own(demand(target));
+            Poll::Ready(admitted.map_err(gone)?.ok_or(SendErrorKind::WouldDeadlock))
+        } else {
+            admission.poll(context.waker()).map_err(gone)
+        }
+    })
     .await
 }
 
-fn kind_of(denied: Denied) -> SendErrorKind {
-    match denied {
-        Denied::Overloaded => SendErrorKind::Overloaded,
-        Denied::Gone => SendErrorKind::Gone,
-    }
+fn gone(_: Closed) -> SendErrorKind {
+    SendErrorKind::Gone
 }
 
 fn send_if<E>(
@@ -171,10 +189,10 @@ impl<A: Actor> Addr<A> {
 
     /// Sends the event, first suspending this task for as long as the actor or its core is overloaded.
     ///
-    /// If the future is dropped early, the event is dropped unsent.
+    /// Producers that wait are served in order of arrival. If the future is dropped early, the event is dropped unsent.
     ///
     /// # Errors
-    /// Hands the event back once the engine is shutting down.
+    /// Hands the event back once the engine is shutting down, and if an async handler would wait for its own actor.
     ///
     /// # Example
     #[doc = with_counter!()]

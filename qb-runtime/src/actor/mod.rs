@@ -6,6 +6,7 @@ mod backpressure;
 mod broadcast;
 mod ctx;
 mod handle;
+mod hold;
 mod recipient;
 mod records;
 mod reply;
@@ -23,6 +24,7 @@ pub use addr::Addr;
 pub use backpressure::{SendError, SendErrorKind, admit_blocking, would_deadlock_waiting_for};
 pub use ctx::{Ctx, fail_actor};
 pub use handle::EngineHandle;
+pub use hold::Hold;
 pub use recipient::{Destination, Recipient};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;

@@ -96,6 +96,6 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Asked<A, E> {
 
     fn reject(self, route: Route, why: &Rejection) {
         why.dead_letter(route, Self::INFO, Box::new(self.event));
-        self.reply.into_reply_to().fail(why.ask_error());
+        why.fail_ask(self.reply);
     }
 }

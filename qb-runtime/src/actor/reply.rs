@@ -1,14 +1,15 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::outcome::{AskError, BoxError};
-use crate::scheduler::{Promise, ReplyTo};
+use crate::outcome::{ActorId, AskError, BoxError};
+use crate::scheduler::{Core, Promise, ReplyTo, RequestGuard};
 
 /// The right to answer one request, now or later, from any thread.
 ///
 /// Dropping it fails the ask at once: as `Failed` or `Gone` if that is because its actor ended, else as `Dropped`.
 pub struct Reply<T> {
     promise: Promise,
+    _request: Option<RequestGuard>,
     answer: PhantomData<fn(T) -> T>,
 }
 
@@ -17,8 +18,30 @@ impl<T> Reply<T> {
     pub(crate) fn new(path: ReplyTo) -> Self {
         Self {
             promise: Promise::new(path),
+            _request: None,
             answer: PhantomData,
         }
+    }
+
+    /// For a handler to keep. Until it is used, a shutdown waits for the work that is begun for it.
+    #[inline]
+    pub(super) fn open(path: ReplyTo, actor: ActorId) -> Self {
+        let promise = Promise::new(path);
+        let _request = promise
+            .is_awaited()
+            .then(|| Core::running(|core| RequestGuard::open(core, actor)));
+        Self {
+            promise,
+            _request,
+            answer: PhantomData,
+        }
+    }
+
+    /// Whether the asker is known to be waiting no longer: its ask timed out, was dropped, or was decided by other parts.
+    ///
+    /// It is also `true` for a request that was sent and not asked.
+    pub fn is_closed(&self) -> bool {
+        self.promise.is_closed()
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use super::traits::Actor;
 use super::value::ActorValue;
 use crate::outcome::ActorId;
 use crate::raw::Pooled;
-use crate::scheduler::{Core, CoreSlot, Port, Shared, SpawnOptions, abandon, spawn_reserved};
+use crate::scheduler::{Core, CoreSlot, Port, Shared, SpawnOptions, Tier, abandon, spawn_reserved};
 
 /// The address of an actor that does not exist yet, so that two actors can be built knowing each other.
 ///
@@ -82,6 +82,7 @@ impl<A: Actor> Slot<A> {
             "a capacity of 0 would refuse every event: give at least 1"
         );
         Port::of(self.addr.id())
+            .inbox
             .capacities
             .set(self.addr.id(), capacity);
         self
@@ -95,6 +96,28 @@ impl<A: Actor> Slot<A> {
     #[track_caller]
     pub fn name(self, name: impl ActorName<A>) -> Self {
         name.give_to(self, Seal)
+    }
+
+    /// Makes a shutdown stop this actor, and its children, only when all others have ended and it has handled what they
+    /// sent. That suits a store or a log that others flush to in `on_stop`.
+    ///
+    /// At the shutdown's timeout the others are killed first, and it gets one second more.
+    ///
+    /// # Panics
+    /// If the slot is for a child, which stops with its parent.
+    #[track_caller]
+    pub fn stop_last(self) -> Self {
+        self.in_tier(Tier::Last)
+    }
+
+    #[track_caller]
+    pub(crate) fn in_tier(mut self, tier: Tier) -> Self {
+        assert!(
+            self.options().parent.is_none(),
+            "a child stops with its parent, so it cannot stop last: reserve it from the engine, or put `stop_last` on its top-level ancestor"
+        );
+        self.options().tier = tier;
+        self
     }
 
     /// Builds the actor with `factory`, on its core.

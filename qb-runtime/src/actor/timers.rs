@@ -39,9 +39,10 @@ impl<A: Handles<E>, E: Event> HasVTable<VTable> for Once<A, E> {
                 return;
             };
             core.release_entry(id, slot);
-            core.begin_turn(
+            core.begin_notice(
                 Route::to(core.slots.id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
+                Some(id),
             );
             records::handle::<A, E>(
                 core,
@@ -80,9 +81,10 @@ impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
                     .deadline
                     .next_multiple(interval.period, core.shared.clock.now()),
             );
-            core.begin_turn(
+            core.begin_notice(
                 Route::to(core.slots.id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
+                Some(id),
             );
             let event = interval.event.clone();
             drop(interval);
@@ -198,9 +200,9 @@ impl<A> Ctx<A> {
         })
     }
 
-    /// Cancels a timer of this actor. Its event does not arrive, even if it is due already.
+    /// Cancels a timer of this actor. Its event does not arrive, even if it is due already or was postponed.
     ///
-    /// Returns `false` if it has fired or was cancelled before.
+    /// Returns `false` if its event has been handled, or it was cancelled before.
     #[inline]
     pub fn cancel(&mut self, TimerId(timer): TimerId) -> bool {
         Core::running(|core| {
@@ -211,7 +213,7 @@ impl<A> Ctx<A> {
             if is_mine {
                 core.remove(timer);
             }
-            is_mine
+            core.cancel_notices(self.id(), timer) || is_mine
         })
     }
 }

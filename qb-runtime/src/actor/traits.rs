@@ -1,6 +1,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::turn::Turn;
 use super::unhandled::Unhandled;
@@ -31,6 +32,15 @@ pub trait Request: Event {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "nats", derive(serde::Serialize, serde::Deserialize))]
 pub enum NoReply {}
+
+/// Sharing an event saves cloning it, as for a topic with many subscribers. Its handler takes the `Arc<E>`.
+#[diagnostic::do_not_recommend]
+impl<E: Event + Sync> Event for Arc<E> {
+    type Reply = E::Reply;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Request + Sync> Request for Arc<E> {}
 
 impl Event for Terminated {
     type Reply = NoReply;

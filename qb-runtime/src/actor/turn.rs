@@ -6,12 +6,13 @@ use std::mem;
 use super::ctx::Ctx;
 use super::reply::Reply;
 use crate::outcome::ActorId;
-use crate::scheduler::{Promise, ReplyTo};
+use crate::scheduler::{Current, Promise, ReplyTo};
 
 /// One call into an actor, whose reply is a `T`.
 pub struct Turn<A, T> {
     ctx: Ctx<A>,
     reply: Promise,
+    scope: RequestScope,
     answer: PhantomData<fn(T) -> T>,
 }
 
@@ -21,6 +22,7 @@ impl<A, T> Turn<A, T> {
         Self {
             ctx: Ctx::new(id),
             reply: Promise::new(reply),
+            scope: RequestScope(false),
             answer: PhantomData,
         }
     }
@@ -39,7 +41,26 @@ impl<A, T> Turn<A, T> {
     /// The context, and the reply. That of a request that was sent and not asked goes nowhere.
     #[inline]
     pub fn split(&mut self) -> (&mut Ctx<A>, Reply<T>) {
-        let reply = Reply::new(self.take_reply());
+        let reply = Reply::open(self.take_reply(), self.ctx.id());
+        self.scope.0 = true;
         (&mut self.ctx, reply)
+    }
+
+    /// The reply, for a handler that has returned its answer or an ask for it.
+    #[inline]
+    pub fn reply(&mut self) -> Reply<T> {
+        Reply::new(self.take_reply())
+    }
+}
+
+/// Whether the handler took its `Reply`, and so made its request the turn's. The next turn is for another.
+struct RequestScope(bool);
+
+impl Drop for RequestScope {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        if self.0 {
+            Current::with(|core| core.map(|core| core.turn.set_request(None)));
+        }
     }
 }

@@ -1,11 +1,11 @@
 use std::sync::{Arc, LazyLock};
 
 use super::algebra::Ask;
-use super::context::{Context, InFlight};
+use super::context::Context;
 use super::leaf::Leaf;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{AskError, AskErrorKind, Cause, Waits, catch};
-use crate::scheduler::{Signal, current_span, in_span};
+use crate::scheduler::{InFlight, Signal, current_span, in_span};
 use crate::sys::BlockingPool;
 
 static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-blocking", 64));

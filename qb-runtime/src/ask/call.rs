@@ -10,7 +10,7 @@ use crate::actor::{
     Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
 };
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Wait, Waits, short_name};
-use crate::scheduler::{Route, Shared, Signal, TraceEvent, VTable};
+use crate::scheduler::{ReplyTo, Route, Shared, Signal, TraceEvent, VTable};
 
 impl<A: Actor> Addr<A> {
     /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
@@ -57,13 +57,10 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
-        let calling = Calling {
-            to: self.to,
-            leaf: context.new_leaf(),
-            request: PhantomData,
-        };
+        let leaf = context.new_leaf();
         if let Some(error) = context.waiter.deadlock_with(self.to.target()) {
-            return Started::Done(Err(error.of_request(calling.addressee())));
+            let addressee = addressee(type_name::<E>(), self.to.target(), self.to.vtable());
+            return Started::Done(Err(error.of_request(addressee)));
         }
         self.to.request(
             Route {
@@ -71,9 +68,14 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
                 sender: context.sender,
             },
             self.request,
-            context.path_to(calling.leaf),
+            context.path_to(leaf),
         );
-        Started::Running(calling)
+        Started::Running(Calling {
+            to: self.to,
+            leaf,
+            awaited: Awaited(context.path_to(leaf)),
+            request: PhantomData,
+        })
     }
 
     fn first_target(&self) -> Option<ActorId> {
@@ -101,6 +103,7 @@ impl Waiter {
 pub struct Calling<D, E> {
     to: D,
     leaf: u32,
+    awaited: Awaited,
     request: PhantomData<fn(E)>,
 }
 
@@ -128,6 +131,7 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
         if signal.leaf != self.leaf {
             return Resumed::NotMine;
         }
+        self.awaited.0 = ReplyTo::Nowhere;
         let result = signal.take();
         context.observe(|| TraceEvent::Answer {
             from: self.to.target(),
@@ -142,5 +146,17 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
 
     fn list_waits(&self, waits: &mut Waits) {
         waits.add(self.leaf, || Wait::Reply(self.addressee()));
+    }
+}
+
+/// Where the reply will go, until it has come. If the run is dropped before that, the `Reply` reads as closed.
+struct Awaited(ReplyTo);
+
+impl Drop for Awaited {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        if !matches!(self.0, ReplyTo::Nowhere) {
+            self.0.cancel();
+        }
     }
 }

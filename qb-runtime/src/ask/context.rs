@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::host::ExternalHost;
 use crate::outcome::{ActorId, AskError, Cause, catch};
-use crate::scheduler::{Core, Current, ReplyTo, Signal, TraceEvent, Wakeup};
+use crate::scheduler::{Core, Current, InFlight, ReplyTo, Signal, TraceEvent, Wakeup};
+use crate::sys::with_budget;
 
 pub struct Context<'a> {
     pub(super) place: Place<'a>,
@@ -50,19 +51,6 @@ pub(super) struct LeafTimer {
     _entry: Option<OwnedEntry>,
 }
 
-/// While it lives, a shutdown waits.
-pub(super) struct InFlight(());
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        Current::with(|core| {
-            if let Some(core) = core {
-                core.port.metrics.in_flight.add(-1);
-            }
-        });
-    }
-}
-
 impl Context<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new_leaf(&mut self) -> u32 {
@@ -101,14 +89,25 @@ impl Context<'_> {
         }
     }
 
-    /// For a leaf that will finish by itself. A shutdown waits for it only if somebody waits for the ask.
+    /// For a leaf that will finish by itself. A shutdown waits for it only if it works for an unanswered request.
     pub(super) fn in_flight(&self) -> Option<InFlight> {
         match self.place {
-            Place::Core { core, .. } if self.waiter == Waiter::Asker => {
-                core.port.metrics.in_flight.add(1);
-                Some(InFlight(()))
-            }
-            _ => None,
+            Place::Core { core, .. } if self.waiter == Waiter::Asker => Some(InFlight::new(core)),
+            Place::Core { core, .. } => InFlight::for_request(core, core.turn.request()?),
+            Place::External(_) => None,
+        }
+    }
+
+    /// Polls a user's future, and tells its core which actor is held up by it.
+    pub(super) fn poll<R>(&self, poll: impl FnOnce() -> R) -> Result<R, AskError> {
+        match (&self.place, self.waiter) {
+            (Place::Core { core, .. }, Waiter::Owner(owner)) => core
+                .turn
+                .while_polling_for(Some(owner), || with_budget(|| self.call(poll))),
+            (Place::Core { core, .. }, _) => core
+                .turn
+                .while_polling_for(None, || with_budget(|| self.call(poll))),
+            (Place::External(_), _) => self.call(poll),
         }
     }
 

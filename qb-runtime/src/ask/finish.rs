@@ -7,7 +7,7 @@ use super::job::{DoneJob, Finish};
 use crate::actor::{Ctx, Reply, Turn, call_actor};
 use crate::outcome::{ActorId, AskError, catch};
 use crate::raw::{HasVTable, Pooled};
-use crate::scheduler::{CoreSlot, ReplyTo, Role, VTable};
+use crate::scheduler::{CoreSlot, ReplyTo, RequestId, Role, VTable};
 
 impl<T: Send + 'static> Finish<T> for Reply<T> {
     #[inline]
@@ -26,6 +26,8 @@ impl<T: Send + 'static> Finish<T> for Reply<T> {
 pub struct Callback<F>(pub F);
 
 impl<T, F: FnOnce(Result<T, AskError>) + 'static> Finish<T> for Callback<F> {
+    const KEEPS_REQUEST: bool = true;
+
     #[inline]
     fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
         entry.release();
@@ -69,6 +71,7 @@ where
     F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>) + 'static,
 {
     const ROLE: Role = if IS_COUNTED { Role::Ask } else { Role::Other };
+    const KEEPS_REQUEST: bool = IS_COUNTED;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
@@ -80,10 +83,11 @@ where
             entry.release();
             return self.call(owner, owner_slot, result);
         }
-        entry
-            .slot
-            .value
-            .put(Pooled::new(PendingCallback(self, result)));
+        entry.slot.value.put(Pooled::new(PendingCallback(
+            self,
+            result,
+            entry.core.turn.request(),
+        )));
         if entry.is_nested {
             entry.core.fire_later(owner, entry.id)
         } else {
@@ -93,7 +97,7 @@ where
 }
 
 /// A result that waits for its owner to be free.
-struct PendingCallback<C, T>(C, Result<T, AskError>);
+struct PendingCallback<C, T>(C, Result<T, AskError>, Option<RequestId>);
 
 impl<A: 'static, T: 'static, F, const IS_COUNTED: bool> HasVTable<VTable>
     for PendingCallback<OnReply<A, F, IS_COUNTED>, T>
@@ -107,8 +111,10 @@ where
                 return;
             };
             core.release_entry(id, slot);
-            let Self(callback, result) = deferred.into_inner();
+            let Self(callback, result, request) = deferred.into_inner();
+            core.turn.set_request(request);
             callback.call(core.slots.id_of(owner), owner, result);
+            core.turn.set_request(None);
         },
         ..VTable::of::<()>(<OnReply<A, F, IS_COUNTED> as Finish<T>>::ROLE)
     };

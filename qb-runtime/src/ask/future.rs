@@ -3,10 +3,10 @@ use std::sync::Arc;
 use std::task::{self, Poll, Wake};
 
 use super::algebra::Ask;
-use super::context::{Context, InFlight};
+use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{Wait, Waits};
-use crate::scheduler::{ReplyTo, Signal, Wakeup};
+use crate::scheduler::{InFlight, ReplyTo, Signal, Wakeup};
 use crate::sys::WakeFlag;
 
 /// An ask whose answer is the output of `future`. It is polled wherever the ask runs, so it must not block.
@@ -73,7 +73,7 @@ impl<F: Future> Polling<F> {
     fn poll(&mut self, context: &Context<'_>) -> Resumed<F::Output> {
         self.waker.flag.clear();
         let waker: task::Waker = self.waker.clone().into();
-        match context.call(|| {
+        match context.poll(|| {
             self.future
                 .as_mut()
                 .poll(&mut task::Context::from_waker(&waker))

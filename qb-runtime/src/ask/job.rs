@@ -4,11 +4,13 @@ use super::context::{Context, Place, Waiter};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
 use crate::raw::{HasVTable, Pooled};
-use crate::scheduler::{Core, CoreSlot, Deferred, Role, Signal, VTable};
+use crate::scheduler::{Core, CoreSlot, Deferred, RequestId, Role, Signal, VTable};
 
 /// What becomes of a job's result.
 pub trait Finish<T>: Sized + 'static {
     const ROLE: Role = Role::Ask;
+    /// Whether the job goes on working for the request of the turn that started it.
+    const KEEPS_REQUEST: bool = false;
 
     fn waiter(&self) -> Waiter {
         Waiter::Nobody
@@ -40,6 +42,7 @@ pub struct Job<R, F> {
     run: R,
     pub finish: F,
     owner: Option<ActorId>,
+    request: Option<RequestId>,
     next_leaf: u32,
 }
 
@@ -65,6 +68,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
             run,
             finish,
             owner,
+            request: F::KEEPS_REQUEST.then(|| core.turn.request()).flatten(),
             next_leaf: context.next_leaf,
         })),
         Started::Done(result) => finish.finish(
@@ -95,17 +99,23 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
     fn signal(core: &Core, id: ActorId, slot: &CoreSlot, signal: Signal<'_>) {
         let guard = DiscardOnPanic(core, id);
         Self::resume(core, id, slot, signal);
+        if F::KEEPS_REQUEST {
+            core.turn.set_request(None);
+        }
         std::mem::forget(guard);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(core: &Core, id: ActorId, slot: &CoreSlot, mut signal: Signal<'_>) {
         let Some(mut loan) = slot.value.borrow_mut::<Self>() else {
-            return signal.discard(Some(id));
+            return signal.discard_for(id);
         };
         let job = &mut *loan;
         let owner = job.owner;
         core.hand_turn_to(owner, slot);
+        if F::KEEPS_REQUEST {
+            core.turn.set_request(job.request);
+        }
         let mut context = Context {
             place: Place::Core { core, job: id },
             next_leaf: job.next_leaf,
@@ -113,7 +123,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
             waiter: job.finish.waiter(),
         };
         match job.run.resume(&mut context, &mut signal) {
-            Resumed::NotMine => signal.discard(Some(id)),
+            Resumed::NotMine => signal.discard_for(id),
             Resumed::Running => job.next_leaf = context.next_leaf,
             Resumed::Done(result) => {
                 let Self { run, finish, .. } = loan.into_owned().into_inner();

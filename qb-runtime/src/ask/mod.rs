@@ -58,3 +58,8 @@ pub(crate) use lifecycle::stopped;
 pub use plan::Plan;
 #[cfg(feature = "net")]
 pub(crate) use real_engine::RequireRealEngine;
+
+/// What the crate exports at its root.
+pub(crate) mod root {
+    pub use super::{Ask, Backoff, BoxAsk};
+}

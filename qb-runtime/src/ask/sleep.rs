@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::algebra::Ask;
-use super::context::{Context, InFlight, LeafTimer};
+use super::context::{Context, LeafTimer};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{Wait, Waits};
-use crate::scheduler::Signal;
+use crate::scheduler::{InFlight, Signal};
 
 /// An ask that is answered with `()` after `delay`. In the simulator the delay is virtual.
 pub fn sleep(delay: Duration) -> impl Ask<Reply = ()> {

@@ -128,19 +128,20 @@ impl Monitor {
             .any(|(worker, &stuck)| !stuck && !worker.has_closed())
         {
             let stage = engine.stage();
-            shutdown.advance(&engine, || are_all_parked(&engine));
+            let has_advanced = shutdown.advance(&engine, || are_all_parked(&engine));
             if engine.stage() < Stage::Killing || self.activity() != last_change.0 {
                 last_change = (self.activity(), Instant::now());
             } else if last_change.1.elapsed() >= STUCK_AFTER {
                 self.mark_stuck(&mut stuck);
                 Shutdown::close(&engine);
             }
-            if engine.stage() == stage {
+            if !has_advanced && engine.stage() == stage {
                 self.pause(parker, Some(pause));
                 pause = (pause * 2).min(LONGEST_PAUSE);
             }
         }
         self.workers.retain(Worker::has_closed);
+        Shutdown::warn_if_incomplete(&engine);
     }
 
     fn activity(&self) -> (Stage, Vec<[i64; 4]>) {
@@ -166,6 +167,9 @@ impl Monitor {
                 continue;
             }
             stuck[core] = true;
+            if let Some(unfinished) = self.shared.unfinished() {
+                unfinished.add_actors(port.metrics.actors().try_into().unwrap_or(0));
+            }
             let running = port.metrics.turn_sample.lock().running;
             let handler = running
                 .map_or("a handler (`Builder::on_stall` would name it)", |running| {

@@ -57,6 +57,11 @@ impl Placement {
         })
     }
 
+    /// What the core's thread keeps for as long as it runs.
+    pub fn lease(&self, _core: usize) -> Option<Box<dyn std::any::Any + Send>> {
+        None
+    }
+
     pub fn cpu_of(&self, core: usize) -> Option<usize> {
         core.checked_rem(self.cpus.len())
             .map(|turn| self.cpus[turn])

@@ -54,6 +54,7 @@ impl Worker {
         settings: WorkerSettings,
     ) -> Result<Self, StartError> {
         let (cpu, is_oversubscribed) = (placement.cpu_of(index), placement.is_oversubscribed);
+        let lease = placement.lease(index);
         let has_closed = Arc::new(AtomicBool::new(false));
         let (closed, (tell, is_pinned)) = (has_closed.clone(), mpsc::channel());
         let thread = thread::Builder::new()
@@ -68,17 +69,22 @@ impl Worker {
                 };
                 let may_run = settings.pinning == Pinning::Off
                     || pin()
-                    || settings.pinning == Pinning::BestEffort;
+                    || settings.pinning != Pinning::Required;
                 if tell.send(may_run).is_err() || !may_run {
                     return;
                 }
                 #[cfg(feature = "tokio")]
                 let _inside_tokio = settings.tokio.as_ref().map(tokio::runtime::Handle::enter);
+                #[cfg(feature = "tokio")]
+                if let Some(runtime) = &settings.tokio {
+                    crate::sys::enable_budget(runtime);
+                }
                 let core = Core::new(shared.clone(), index);
                 Current::enter(&core, || {
                     RunLoop::new(settings.idle, is_oversubscribed).drive(&core)
                 });
                 core.close();
+                drop(lease);
                 closed.store(true, Ordering::Release);
                 shared.wake_monitor();
             })?;

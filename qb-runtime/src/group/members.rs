@@ -18,6 +18,8 @@ pub enum MemberState {
     Up,
     /// Waiting out a backoff.
     Down,
+    /// Told to stop. It may still fail and be given up.
+    Stopping,
     Gone,
 }
 
@@ -53,24 +55,46 @@ impl Members {
         cell.store(state as u8, Ordering::Relaxed);
     }
 
+    /// Like `set`, but a member that has been told to stop is never routed to again.
+    fn update(&self, index: usize, state: MemberState) {
+        if self.is_at_least(index, MemberState::Down) {
+            self.set(index, state);
+        }
+    }
+
     fn give_up(&self, index: usize, core: &Core) {
         let mut given_up = self.given_up.lock();
-        if !self.is_at_least(index, MemberState::Down) {
-            return;
+        if self.is_at_least(index, MemberState::Stopping) {
+            self.set(index, MemberState::Gone);
+            given_up.extend(self.redirect(index, MemberState::Down, core));
         }
-        self.set(index, MemberState::Gone);
-        if let Some(successor) = self.first_from(index, MemberState::Down) {
-            let id = self.members[index].0;
-            core.set_redirect(id, Some(self.members[successor].0));
-            given_up.push(id);
+    }
+
+    /// Gives the member up if another is up to take its events.
+    fn hand_over(&self, index: usize, core: &Core) -> bool {
+        let mut given_up = self.given_up.lock();
+        let member = self.redirect(index, MemberState::Up, core);
+        if member.is_some() {
+            self.set(index, MemberState::Gone);
         }
+        given_up.extend(member);
+        member.is_some()
+    }
+
+    /// Sends the member's events to the next one that is at least in this state. Returns the member's id if there is one.
+    fn redirect(&self, index: usize, at_least: MemberState, core: &Core) -> Option<ActorId> {
+        let successor = self
+            .first_from(index, at_least)
+            .filter(|&successor| successor != index)?;
+        core.set_redirect(self.members[index].0, Some(self.members[successor].0));
+        Some(self.members[index].0)
     }
 
     /// Once the last member has ended, the cores need not remember any redirect.
     fn leave(&self, index: usize) {
         let mut given_up = self.given_up.lock();
         self.set(index, MemberState::Gone);
-        if given_up.is_empty() || self.first_from(index, MemberState::Down).is_some() {
+        if given_up.is_empty() || self.first_from(index, MemberState::Stopping).is_some() {
             return;
         }
         let members = std::mem::take(&mut *given_up);
@@ -104,25 +128,37 @@ impl Supervisor for MemberSupervisor {
         if !restarts {
             self.states.give_up(self.index, core);
         } else if self.backs_off {
-            self.states.set(self.index, MemberState::Down);
+            self.states.update(self.index, MemberState::Down);
         }
         restarts
     }
 
     fn set_delay(&self, delay: Duration) {
         if !delay.is_zero() {
-            self.states.set(self.index, MemberState::Down);
+            self.states.update(self.index, MemberState::Down);
         }
         self.supervisor.set_delay(delay);
     }
 
     fn build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
-        self.states.set(self.index, MemberState::Up);
+        self.states.update(self.index, MemberState::Up);
         self.supervisor.build(core, id, slot);
     }
 
     fn take_delay(&self) -> Duration {
         self.supervisor.take_delay()
+    }
+
+    fn task_limit(&self) -> Option<Duration> {
+        self.supervisor.task_limit()
+    }
+
+    fn stopping(&self) {
+        self.states.update(self.index, MemberState::Stopping);
+    }
+
+    fn hand_over(&self, core: &Core) -> bool {
+        self.states.hand_over(self.index, core)
     }
 
     fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {

@@ -7,7 +7,6 @@ use std::future;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use async_nats::{Message, Subject, Subscriber};
 use futures_util::{FutureExt, Stream, StreamExt, stream};
@@ -20,7 +19,7 @@ use super::wire::{self, WireError};
 use crate::actor::{Event, NoReply, Recipient};
 use crate::ask;
 use crate::outcome::{ActorId, AskErrorKind};
-use crate::scheduler::{Denied, Port};
+use crate::scheduler::{Admission, Demand};
 
 const MAX_UNANSWERED: usize = 16_384;
 
@@ -147,16 +146,12 @@ fn until(ended: impl Future + Unpin, messages: Subscriber) -> impl Stream<Item =
 
 /// Waits, as any outside producer does, while the actor's core is overloaded or its backlog is long.
 async fn relief(actor: ActorId) {
-    future::poll_fn(|context| {
-        match Port::of(actor)
-            .inbox
-            .admit(actor, Some(context.waker().clone()), || Some(actor))
-        {
-            Err(Denied::Overloaded) => Poll::Pending,
-            _ => Poll::Ready(()),
-        }
-    })
-    .await;
+    let mut admission = Admission::new(Demand {
+        target: actor,
+        needs_capacity: false,
+    });
+    // If the engine is closed, the request that follows fails as `Gone`.
+    _ = future::poll_fn(|context| admission.poll(context.waker())).await;
 }
 
 async fn respond(link: &Link, asker: Subject, answer: Answer) {

@@ -81,7 +81,7 @@ impl SocketDelivery {
             return;
         };
         self.last_event.set(&const { Info::of::<E>(Class::Notice) });
-        core.begin_turn(Route::to(self.owner), self.last_event.get());
+        core.begin_notice(Route::to(self.owner), self.last_event.get(), None);
         // The handler may close the socket, which must not ask for a second turn meanwhile.
         self.is_waiting.set(true);
         handler(core, self.owner, slot, event);

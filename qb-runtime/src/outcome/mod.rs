@@ -9,6 +9,7 @@ mod names;
 mod notices;
 mod panic;
 mod run_report;
+mod unfinished;
 mod waits;
 
 pub use ask_error::{AskError, AskErrorKind};
@@ -21,3 +22,5 @@ pub use notices::{ChildFailed, Terminated};
 pub use panic::{catch, record_panic_locations};
 pub use run_report::RunReport;
 pub use waits::{Addressee, Part, Wait, Waits};
+
+pub use unfinished::{Unfinished, UnfinishedCounters};

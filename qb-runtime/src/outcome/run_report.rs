@@ -1,14 +1,16 @@
 use std::fmt;
 
-use super::Failure;
+use super::{Failure, Unfinished};
 
 const MAX_KEPT_FAILURES: usize = 64;
 
-/// The failures that nothing recovered from during an engine's run.
+/// The failures that nothing recovered from during an engine's run, and what its shutdown left unfinished.
 #[derive(Clone, Debug, Default)]
 pub struct RunReport {
     failures: Vec<Failure>,
     omitted: u64,
+    /// `None` unless the shutdown timed out.
+    pub(crate) unfinished: Option<Unfinished>,
 }
 
 impl RunReport {
@@ -26,6 +28,16 @@ impl RunReport {
     /// Whether there was any such failure.
     pub fn has_error(&self) -> bool {
         !self.failures.is_empty()
+    }
+
+    /// Whether the shutdown finished within its timeout. That it did not is no error by itself.
+    pub fn is_complete(&self) -> bool {
+        self.unfinished.is_none()
+    }
+
+    /// What the shutdown's timeout cut off. The counts are zero if it [is complete](Self::is_complete).
+    pub fn unfinished(&self) -> Unfinished {
+        self.unfinished.unwrap_or_default()
     }
 
     /// The first 64 failures, oldest first.
@@ -47,17 +59,23 @@ impl RunReport {
     }
 }
 
-/// One line per failure.
+/// One line per failure, and one for a shutdown that timed out.
 impl fmt::Display for RunReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some((first, rest)) = self.failures.split_first() else {
-            return f.write_str("no failures");
-        };
-        write!(f, "{first}")?;
-        rest.iter()
-            .try_for_each(|failure| write!(f, "\n{failure}"))?;
+        match self.failures.split_first() {
+            Some((first, rest)) => {
+                write!(f, "{first}")?;
+                for failure in rest {
+                    write!(f, "\n{failure}")?;
+                }
+            }
+            None => f.write_str("no failures")?,
+        }
         if self.omitted > 0 {
             write!(f, "\nand {} more", self.omitted)?;
+        }
+        if let Some(unfinished) = self.unfinished {
+            write!(f, "\nthe shutdown timed out, and cut off {unfinished}")?;
         }
         Ok(())
     }

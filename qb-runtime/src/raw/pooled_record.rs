@@ -168,13 +168,6 @@ impl<P: Protocol> RecordList<P> {
         self.last.set(self.last.get().or(Some(last)));
         self.len.set(self.len.get() + earlier.len());
     }
-
-    #[cfg(any(test, feature = "net"))]
-    pub fn last_info(&self) -> Option<&'static P::Info> {
-        // SAFETY: this view of the record is not dropped.
-        let last = ManuallyDrop::new(unsafe { PooledRecord::<P>::at(self.last.get()?) });
-        Some(last.info())
-    }
 }
 
 impl<P: Protocol> Drop for RecordList<P> {

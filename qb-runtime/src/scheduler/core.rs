@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::deferred::DeferredQueue;
 use super::io::IoDriver;
+use super::lifecycle::open_requests::OpenRequests;
 use super::lifecycle::supervisor::Supervisors;
 use super::message::header::{Info, Route};
 use super::message::protocol::CoreProtocol;
@@ -40,6 +41,7 @@ pub struct Core {
     pub(super) tickers: Tickers,
     pub(super) io: IoDriver,
     pub supervisors: Supervisors,
+    pub(super) requests: OpenRequests,
     pub(super) exits: Tombstones,
     pub index: usize,
     pub shared: Arc<Shared>,
@@ -67,6 +69,7 @@ impl Core {
             tickers: Tickers::default(),
             io: IoDriver::default(),
             supervisors: Supervisors::default(),
+            requests: OpenRequests::default(),
             exits: Tombstones::default(),
             index,
             shared,

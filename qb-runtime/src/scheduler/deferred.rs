@@ -11,7 +11,7 @@ pub enum Deferred {
     /// Restart a supervised actor after this delay, because a sibling failed.
     Restart(ActorId, Duration),
     Fail(Failure),
-    /// The last child of a stopping actor has ended.
+    /// A stopping actor has waited enough for its children or its async `on_stop`.
     FinishStop(ActorId),
     /// Remove an entry that a panic left half changed.
     Discard(ActorId),

@@ -24,13 +24,18 @@ mod turn_end;
 
 pub use self::core::{Core, Current};
 pub use deferred::Deferred;
+pub use delivery::backpressure::Admission;
+pub use delivery::pressure::Demand;
 pub use delivery::send::{send, send_from};
 #[cfg(feature = "net")]
 pub use io::Io;
 pub use io::Pass;
+pub use lifecycle::in_flight::{InFlight, RequestGuard};
+pub use lifecycle::open_requests::RequestId;
 pub use lifecycle::shutdown::Shutdown;
 pub use lifecycle::spawn::{SpawnOptions, abandon, spawn_reserved};
 pub use lifecycle::supervisor::Supervisor;
+pub use lifecycle::tier::Tier;
 pub use message::control::{
     kill, run_now_or_on_core_of, run_on_core_of, run_on_live_core_of, stop,
 };
@@ -51,5 +56,8 @@ pub use slots::links::{LifecycleEvent, RestartGroup};
 pub use slots::slot::CoreSlot;
 pub use slots::vtable::{ActorHooks, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
-pub use transport::inbox::Denied;
+pub use transport::inbox::Closed;
 pub use transport::port::Port;
+#[cfg(feature = "nats")]
+#[allow(unused_imports)]
+pub use {delivery::pressure::Pause, transport::inbox::join_engine};

@@ -1,19 +1,21 @@
 //! What the cores and handles of one engine have in common.
 
+use std::mem;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, RwLock};
 
+use super::lifecycle::tier::Tier;
 use super::observe::observer::{Observer, TraceEvent};
 use super::registry::Registry;
 use super::slots::ids::is_from_earlier_engine;
 use super::slots::links::RestartGroup;
 use super::transport::port::Port;
-use crate::outcome::{ActorId, DeadLetter, Failure, MAX_PORTS, RunReport};
+use crate::outcome::{ActorId, DeadLetter, Failure, MAX_PORTS, RunReport, UnfinishedCounters};
 use crate::sys::{Clock, Executor};
 
 /// What a panic in an actor without a supervisor takes down.
@@ -60,7 +62,7 @@ pub enum Stage {
     Running,
     /// Nothing new comes in from outside, and intervals and ticks are over. Work in progress goes on.
     Draining,
-    /// Every actor has been told to stop, and no new one starts.
+    /// The actors are told to stop, tier by tier. In a tier that has been told, no new one starts.
     Stopping,
     Killing,
     Closed,
@@ -96,11 +98,18 @@ pub struct Shared {
     pub restart_group: Arc<RestartGroup>,
     pub names: Arc<Registry>,
     stage: AtomicU8,
-    /// Actors that the engine spawned and that have not ended. Every other actor has one of them above it.
-    roots: CachePadded<AtomicUsize>,
+    /// Actors that the engine spawned and that have not ended, by tier. Every other actor has one of them above it.
+    roots: CachePadded<[AtomicUsize; Tier::ALL.len()]>,
+    /// How many tiers have been told to stop.
+    stopped_tiers: AtomicU8,
+    holds: AtomicUsize,
+    /// Set when the shutdown times out.
+    unfinished: OnceLock<Arc<UnfinishedCounters>>,
+    /// Woken when the shutdown begins.
+    shutdown_wakers: Mutex<Vec<Weak<Waker>>>,
     next_core: AtomicUsize,
     report: Mutex<RunReport>,
-    /// Woken when the stage changes or the last root ends.
+    /// Woken when the shutdown begins, and when the last root of a tier ends.
     monitor: Mutex<Option<Waker>>,
 }
 
@@ -123,6 +132,10 @@ impl Shared {
             names: Arc::default(),
             stage: AtomicU8::new(Stage::Running as u8),
             roots: CachePadded::default(),
+            stopped_tiers: AtomicU8::new(0),
+            holds: AtomicUsize::new(0),
+            unfinished: OnceLock::new(),
+            shutdown_wakers: Mutex::default(),
             next_core: AtomicUsize::new(0),
             report: Mutex::default(),
             monitor: Mutex::default(),
@@ -206,27 +219,90 @@ impl Shared {
             port.inbox.refuse_events();
         }
         self.advance_to(Stage::Draining);
+        let waiting = mem::take(&mut *self.shutdown_wakers.lock());
+        for waker in waiting.iter().filter_map(Weak::upgrade) {
+            waker.wake_by_ref();
+        }
         self.wake_monitor();
     }
 
+    /// Ends when a shutdown has begun.
+    #[cfg(feature = "nats")]
+    #[allow(dead_code)]
+    pub async fn shutting_down(&self) {
+        let mut registered = None;
+        std::future::poll_fn(|context| {
+            let mut wakers = self.shutdown_wakers.lock();
+            if self.stage() != Stage::Running {
+                return std::task::Poll::Ready(());
+            }
+            let waker = registered.insert(Arc::new(context.waker().clone()));
+            wakers.retain(|waker| waker.strong_count() > 0);
+            wakers.push(Arc::downgrade(waker));
+            std::task::Poll::Pending
+        })
+        .await;
+    }
+
     /// Returns `false` once the engine is shutting down.
-    pub(super) fn add_root(&self) -> bool {
-        self.roots.fetch_add(1, Ordering::SeqCst);
+    pub(super) fn add_root(&self, tier: Tier) -> bool {
+        self.roots[tier as usize].fetch_add(1, Ordering::SeqCst);
         let is_running = self.stage() == Stage::Running;
         if !is_running {
-            self.remove_root();
+            self.remove_root(tier);
         }
         is_running
     }
 
-    pub(super) fn remove_root(&self) {
-        if self.roots.fetch_sub(1, Ordering::SeqCst) == 1 {
+    pub(super) fn remove_root(&self, tier: Tier) {
+        if self.roots[tier as usize].fetch_sub(1, Ordering::SeqCst) == 1 {
             self.wake_monitor();
         }
     }
 
+    /// The earliest tier that has an actor.
+    pub fn first_tier(&self) -> Option<Tier> {
+        Tier::ALL.into_iter().find(|&tier| self.has_actors_in(tier))
+    }
+
+    pub(super) fn has_actors_in(&self, tier: Tier) -> bool {
+        self.roots[tier as usize].load(Ordering::SeqCst) > 0
+    }
+
     pub fn has_actors(&self) -> bool {
-        self.roots.load(Ordering::SeqCst) > 0
+        self.first_tier().is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_stopping(&self, tier: Tier) -> bool {
+        (tier as u8) < self.stopped_tiers.load(Ordering::SeqCst)
+    }
+
+    /// Marks this tier, and those before it, as told to stop.
+    pub(super) fn set_stopping(&self, tier: Tier) {
+        self.stopped_tiers
+            .fetch_max(tier as u8 + 1, Ordering::SeqCst);
+    }
+
+    pub fn add_hold(&self) {
+        self.holds.fetch_add(1, Ordering::SeqCst);
+    }
+
+    pub fn remove_hold(&self) {
+        self.holds.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.holds.load(Ordering::SeqCst) > 0
+    }
+
+    pub(super) fn set_timed_out(&self) {
+        self.unfinished.get_or_init(Arc::default);
+    }
+
+    /// Where to count lost work, once the shutdown has timed out.
+    pub fn unfinished(&self) -> Option<&Arc<UnfinishedCounters>> {
+        self.unfinished.get()
     }
 
     pub fn set_monitor(&self, waker: Waker) {
@@ -244,7 +320,9 @@ impl Shared {
     }
 
     pub fn report(&self) -> RunReport {
-        self.report.lock().clone()
+        let mut report = self.report.lock().clone();
+        report.unfinished = self.unfinished().map(|counters| counters.read());
+        report
     }
 }
 

@@ -1,16 +1,19 @@
 //! Async handlers. Each runs as a task that owns its actor until it ends, and the core polls it between records.
 
 use std::sync::Arc;
-use std::task::Context;
-use std::task::{Poll, Wake};
+use std::task::{Context, Poll, Wake};
+use std::time::Duration;
 
 use super::core::Core;
+use super::deferred::Deferred;
 use super::lifecycle::state::{State, Transition};
 use super::message::control::run_on_live_core_of;
+use super::shared::Stage;
+use super::slots::slot::CoreSlot;
 use super::slots::task::Task;
-use crate::outcome::{ActorId, catch};
+use crate::outcome::{ActorId, Cause, Exit, catch};
 use crate::raw::PooledFuture;
-use crate::sys::WakeFlag;
+use crate::sys::{WakeFlag, with_budget};
 
 /// An actor's waker. It asks for one poll, however often it is called before that poll.
 struct TaskWaker {
@@ -47,6 +50,8 @@ impl Core {
         slot.extend().task.set(Task {
             future,
             turn: self.turn.context(),
+            request: None,
+            timer: None,
         });
         self.port.metrics.in_flight.add(1);
         self.turn.set_unpolled_task(id);
@@ -76,21 +81,72 @@ impl Core {
         if self.slots.is_inspected() {
             self.inspect_resumed_turn(slot);
         }
-        let poll = || catch(|| task.future.poll(&mut Context::from_waker(waker)));
-        match self.turn.while_polling(id, waker, poll) {
+        self.turn.set_request(task.request);
+        let poll = || with_budget(|| catch(|| task.future.poll(&mut Context::from_waker(waker))));
+        let polled = self.turn.while_polling(id, waker, poll);
+        task.request = self.turn.set_request(None);
+        match polled {
+            Ok(Poll::Pending) if task.timer.is_none() => task.timer = self.limit_task(id, slot),
             Ok(Poll::Pending) => {}
             // The actor now stops, which drops the task and catches a second panic.
             Err(cause) => self.fail_turn(*cause),
             Ok(Poll::Ready(())) => {
+                if let Some(timer) = task.timer {
+                    self.remove(timer);
+                }
                 *place = None;
                 self.port.metrics.in_flight.add(-1);
                 if slot.state() == State::Busy && !self.turn.has_failed() {
                     slot.apply(Transition::Return);
                     self.reschedule_backlog(id, slot, &extension.backlog);
+                } else if slot.state() == State::StoppingAsync {
+                    self.defer(Deferred::FinishStop(id));
                 } else {
                     self.resume(id, slot);
                 }
             }
         }
+    }
+
+    /// Arms a timer for a task that has had to wait, if it has a time limit.
+    #[inline]
+    fn limit_task(&self, id: ActorId, slot: &CoreSlot) -> Option<ActorId> {
+        let limit = match slot.state() {
+            State::StoppingAsync => self.shared.settings.shutdown_timeout,
+            _ => self.supervisors.get(slot)?.task_limit()?,
+        };
+        let (timer, timer_slot) =
+            self.call_after(limit, move |core| core.task_timed_out(id, limit));
+        self.slots.adopt(id, slot, timer, timer_slot);
+        Some(timer)
+    }
+
+    #[cold]
+    fn task_timed_out(&self, id: ActorId, limit: Duration) {
+        let Some(slot) = self.slots.get(id) else {
+            return;
+        };
+        let event = slot
+            .extension()
+            .and_then(|extension| extension.task.borrow_mut().as_ref()?.turn.info.event());
+        let why = match slot.state() {
+            // The report of unfinished work tells of it.
+            State::StoppingAsync if self.shared.stage() != Stage::Running => {
+                self.shared.set_timed_out();
+                return self.defer(Deferred::End(id, Exit::Killed));
+            }
+            State::StoppingAsync => {
+                format!("its `on_stop` did not finish within the shutdown timeout of {limit:?}")
+            }
+            state if state.has_started() => {
+                format!("its async handler ran for longer than the watchdog's limit of {limit:?}")
+            }
+            _ => format!("its start took longer than the watchdog's limit of {limit:?}"),
+        };
+        self.defer(Deferred::Fail(self.failure_of(
+            id,
+            event,
+            Cause::error(why.into()),
+        )));
     }
 }

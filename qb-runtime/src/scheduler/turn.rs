@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::task::Waker;
 
+use super::lifecycle::open_requests::RequestId;
 use super::message::header::{Info, Route};
 use super::message::reply_to::ReplyTo;
 use crate::outcome::{ActorId, Failure};
@@ -45,6 +46,12 @@ pub struct TurnState {
     failure: RefCell<Option<Failure>>,
     /// Their askers hear `Failed` or `Dropped`, depending on how the turn ends.
     dropped_replies: RefCell<Vec<ReplyTo>>,
+    /// How often the future that is being polled has gone on without waiting.
+    steps_without_yield: Cell<u32>,
+    /// The unanswered request that the turn works for, if its handler took the `Reply`.
+    request: Cell<Option<RequestId>>,
+    /// The timer or watched actor that the last notice was from.
+    notice_source: Cell<Option<ActorId>>,
     /// Whether turns follow `tracing` spans.
     is_traced: Cell<bool>,
 }
@@ -59,6 +66,9 @@ impl Default for TurnState {
             unpolled_task: Cell::new(None),
             failure: RefCell::default(),
             dropped_replies: RefCell::default(),
+            steps_without_yield: Cell::new(0),
+            request: Cell::new(None),
+            notice_source: Cell::new(None),
             is_traced: Cell::new(false),
         }
     }
@@ -127,9 +137,50 @@ impl TurnState {
         poll: impl FnOnce() -> R,
     ) -> R {
         self.polling.set(Some((actor, waker.data())));
+        self.steps_without_yield.set(0);
         let result = poll();
         self.polling.set(None);
         result
+    }
+
+    /// Polls the future of an ask. Only `awaiting`, if any, is held up by it.
+    pub fn while_polling_for<R>(&self, awaiting: Option<ActorId>, poll: impl FnOnce() -> R) -> R {
+        let outer = self
+            .polling
+            .replace(awaiting.map(|actor| (actor, std::ptr::null())));
+        let result = poll();
+        self.polling.set(outer);
+        result
+    }
+
+    /// For a future that may always be ready: whether it is time to let the core do something else.
+    pub fn must_yield(&self) -> bool {
+        const STEPS: u32 = 128;
+        self.polling.get().is_some()
+            && self
+                .steps_without_yield
+                .replace((self.steps_without_yield.get() + 1) % STEPS)
+                == STEPS - 1
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn request(&self) -> Option<RequestId> {
+        self.request.get()
+    }
+
+    /// Returns the one before. Whoever sets a request clears it, and so does the handling of a failure.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn set_request(&self, request: Option<RequestId>) -> Option<RequestId> {
+        self.request.replace(request)
+    }
+
+    pub(super) fn notice_source(&self) -> Option<ActorId> {
+        self.notice_source.get()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn set_notice_source(&self, source: Option<ActorId>) {
+        self.notice_source.set(source);
     }
 
     #[inline]

@@ -75,7 +75,7 @@ impl Core {
             },
             Deferred::Restart(id, delay) => self.restart_with_sibling(id, delay),
             Deferred::Fail(failure) => self.handle_failure(failure),
-            Deferred::FinishStop(id) => self.finish_after_children(id),
+            Deferred::FinishStop(id) => self.resume_ending(id),
             Deferred::Discard(id) => self.discard(id),
             Deferred::ExitSpan(actor) => self.exit_span(actor),
             Deferred::Reschedule(id) => {

@@ -40,6 +40,7 @@ pub struct Restart {
     pub(super) scope: RestartScope,
     pub(super) give_up: GiveUp,
     pub(super) health_check: Option<HealthCheck>,
+    pub(super) watchdog: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +87,7 @@ impl Restart {
             scope: RestartScope::OneForOne,
             give_up: GiveUp::Escalate,
             health_check: None,
+            watchdog: None,
         }
     }
 
@@ -137,8 +139,9 @@ impl Restart {
 
     /// Pings the actor `every` so often, and fails it if the ping waits for longer than `timeout`.
     ///
-    /// That catches an async handler or `on_start` that hangs. A handler that blocks its whole core cannot be
-    /// interrupted: see [`Builder::on_stall`](crate::Builder::on_stall).
+    /// That catches an actor that hangs, and also one that is merely backlogged; [`watchdog`](Self::watchdog) spares the
+    /// second. A handler that blocks its whole core cannot be interrupted:
+    /// see [`Builder::on_stall`](crate::Builder::on_stall).
     ///
     /// # Panics
     /// If `every` is zero.
@@ -150,6 +153,17 @@ impl Restart {
         );
         Self {
             health_check: Some(HealthCheck { every, timeout }),
+            ..self
+        }
+    }
+
+    /// Fails the actor when one async handler, or an async `on_start`, runs for longer than `limit`.
+    ///
+    /// Time that events spend waiting does not count. A handler that blocks its whole core cannot be interrupted: see
+    /// [`Builder::on_stall`](crate::Builder::on_stall).
+    pub const fn watchdog(self, limit: Duration) -> Self {
+        Self {
+            watchdog: Some(limit),
             ..self
         }
     }

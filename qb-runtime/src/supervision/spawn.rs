@@ -56,7 +56,7 @@ impl<A: Actor> Slot<A> {
         policy: Restart,
         factory: impl FnMut() -> A + Send + 'static,
     ) -> Addr<A> {
-        let membership = Membership::join(group, self.addr().id(), policy);
+        let membership = Membership::new(group);
         self.install(move |core, slot| {
             let supervisor = wrap(PolicySupervisor::new(
                 policy,
@@ -103,7 +103,7 @@ impl<A> Ctx<A> {
     ) -> Addr<B> {
         Core::running(|core| {
             let (id, slot) = core.insert_child::<ActorValue<B>>(self.id());
-            let membership = Membership::join(restart_group_of(Some(core), self.id()), id, policy);
+            let membership = Membership::new(restart_group_of(Some(core), self.id()));
             core.supervisors.insert(
                 slot,
                 PolicySupervisor::new(policy, membership, construct_with(factory)),

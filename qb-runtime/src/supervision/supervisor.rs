@@ -25,13 +25,12 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn join(group: Arc<RestartGroup>, id: ActorId, policy: Restart) -> Self {
+    pub fn new(group: Arc<RestartGroup>) -> Self {
         static NEXT_RANK: AtomicU64 = AtomicU64::new(0);
-        let rank = NEXT_RANK.fetch_add(1, Ordering::Relaxed);
-        if policy.restarts {
-            group.lock().insert(rank, id);
+        Self {
+            group,
+            rank: NEXT_RANK.fetch_add(1, Ordering::Relaxed),
         }
-        Self { group, rank }
     }
 }
 
@@ -91,14 +90,9 @@ impl PolicySupervisor {
             RestartScope::OneForAll => 0,
             RestartScope::RestForOne => self.membership.rank,
         };
-        let siblings: Vec<_> = self
-            .membership
-            .group
-            .lock()
-            .range(first_rank..)
-            .map(|(_, &sibling)| sibling)
-            .collect();
-        for sibling in siblings.into_iter().filter(|&sibling| sibling != id) {
+        // Each is listed again when it is rebuilt, so failures that come together cost no more than one.
+        let siblings = self.membership.group.lock().split_off(&first_rank);
+        for sibling in siblings.into_values().filter(|&sibling| sibling != id) {
             run_now_or_on_core_of(sibling, move |core| {
                 if let Some(core) = core {
                     core.defer(Deferred::Restart(sibling, delay));
@@ -161,6 +155,12 @@ impl Supervisor for PolicySupervisor {
             tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
             core.shared.observe(|| TraceEvent::Restart(id));
         }
+        if self.policy.restarts {
+            self.membership
+                .group
+                .lock()
+                .insert(self.membership.rank, id);
+        }
         self.built_at.set(core.shared.clock.now());
         if let Some(check) = self.policy.health_check {
             health::check_later(core, id, check);
@@ -170,6 +170,10 @@ impl Supervisor for PolicySupervisor {
 
     fn take_delay(&self) -> Duration {
         self.next_delay.take()
+    }
+
+    fn task_limit(&self) -> Option<Duration> {
+        self.policy.watchdog
     }
 
     fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {

@@ -47,12 +47,13 @@ impl<A> Ctx<A> {
                 move |watcher: &mut A, exit: Result<Exit, AskError>, ctx: &mut Self| {
                     ctx.forget_watch(actor);
                     Core::running(|core| {
-                        core.begin_turn(
+                        core.begin_notice(
                             Route {
                                 target: ctx.id(),
                                 sender: Some(actor),
                             },
                             &const { Info::of::<Terminated>(Class::Notice) },
+                            Some(actor),
                         );
                         core.port.metrics.handled.add(1);
                     });
@@ -72,6 +73,7 @@ impl<A> Ctx<A> {
 
     /// Ends a watch. No `Terminated` for that actor arrives afterwards, even if it has ended already.
     pub fn unwatch(&mut self, actor: ActorId) {
+        Core::running(|core| core.cancel_notices(self.id(), actor));
         if let Some(watch) = self.forget_watch(actor) {
             Core::running(|core| core.remove(watch));
         }

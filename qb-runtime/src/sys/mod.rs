@@ -2,6 +2,7 @@
 
 mod blocking_pool;
 mod clock;
+mod coop;
 mod deadlines;
 mod executor;
 mod log_limit;
@@ -11,9 +12,12 @@ mod wake_flag;
 
 pub use blocking_pool::BlockingPool;
 pub use clock::{Clock, REAL_CLOCK, Time};
+#[cfg(feature = "tokio")]
+pub use coop::enable_budget;
+pub use coop::with_budget;
 pub use deadlines::DeadlineQueue;
 pub use executor::{Executor, TimerGuard, global_executor};
 pub use log_limit::LogLimit;
 pub use parker::{Parker, try_yield};
-pub use threads::{save_affinity, spawn_unpinned};
+pub use threads::{save_affinity, spawn_unpinned, unpin};
 pub use wake_flag::WakeFlag;

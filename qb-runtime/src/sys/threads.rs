@@ -25,3 +25,18 @@ pub fn spawn_unpinned(
         work();
     })
 }
+
+/// Lets the calling thread run on all of the process's CPUs again.
+///
+/// A thread that a handler starts inherits its core's pin. Pass this to Tokio's `on_thread_start`, because a handler can
+/// make Tokio start a blocking thread that later serves the whole program.
+pub fn unpin() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::thread::{sched_getaffinity, sched_setaffinity};
+        let cpus = sched_getaffinity(Some(rustix::process::getpid()));
+        if let Err(error) = cpus.and_then(|cpus| sched_setaffinity(None, &cpus)) {
+            tracing::warn!(target: "qb", %error, "a thread cannot be unpinned");
+        }
+    }
+}

@@ -34,7 +34,7 @@ fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
         }
         let postponed = actor
             .extension()
-            .map_or(0, |extension| extension.backlog.postponed());
+            .map_or(0, |extension| extension.backlog.postponed_len());
         let what = match actor.state() {
             _ if !waits.leaves.is_empty() => format!("waits for {waits}"),
             state if state.has_task() => "is in an async handler that nothing wakes".to_owned(),

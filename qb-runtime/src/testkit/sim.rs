@@ -266,7 +266,10 @@ impl Sim {
                 }
             }
         }
-        mem::take(&mut self.cores).iter().for_each(Core::close);
+        if !self.cores.is_empty() {
+            mem::take(&mut self.cores).iter().for_each(Core::close);
+            Shutdown::warn_if_incomplete(&self.shared);
+        }
         while self.executor.run_due() {}
         self.executor.clear();
     }
@@ -315,16 +318,18 @@ impl Sim {
             > Some(Progress::Idle)
     }
 
-    /// Returns whether the stage changed.
+    /// Returns whether the shutdown moved on.
     fn advance_shutdown(&self, are_cores_idle: bool) -> bool {
-        let stage = self.shared.stage();
-        if stage != Stage::Running {
-            let mut shutdown = self.shutdown.borrow_mut();
-            shutdown
-                .get_or_insert_with(|| Shutdown::begin(&self.shared))
-                .advance(&self.shared, || are_cores_idle);
+        if self.shared.stage() == Stage::Running {
+            return false;
         }
-        self.shared.stage() != stage
+        match &mut *self.shutdown.borrow_mut() {
+            Some(shutdown) => shutdown.advance(&self.shared, || are_cores_idle),
+            unbegun => {
+                *unbegun = Some(Shutdown::begin(&self.shared));
+                true
+            }
+        }
     }
 
     /// Counts a busy pass. Returns `false` once the cores have stayed busy at `limit` for as long as they may.

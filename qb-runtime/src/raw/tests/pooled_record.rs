@@ -88,7 +88,6 @@ fn two_lists_that_trade_parcels_match_two_deques() {
             for (list, model) in lists.iter().zip(&models) {
                 assert_eq!(list.len(), model.len());
                 assert_eq!(list.is_empty(), model.is_empty());
-                assert_eq!(list.last_info().is_none(), model.is_empty());
             }
             assert_eq!(census.alive(), models[0].len() + models[1].len());
         }

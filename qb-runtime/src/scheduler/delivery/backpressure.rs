@@ -2,32 +2,59 @@
 //!
 //! The core measures its load here and reports it to `Pressure`, which producers ask before they send.
 
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
+use super::pressure::{Demand, Pause, Ticket};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::scheduler::core::Core;
 use crate::scheduler::message::header::Class;
 use crate::scheduler::message::protocol::Record;
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::slots::backlog::Backlog;
-use crate::scheduler::transport::inbox::Denied;
+use crate::scheduler::transport::inbox::Closed;
 use crate::scheduler::transport::lanes::OVERLOAD_SEGMENTS;
 use crate::scheduler::transport::port::Port;
 
 /// From this length on, and until it has halved, a backlog holds back the actor's outside producers.
 const CONGESTED_LEN: usize = 1024;
 
-impl Port {
-    /// For a producer that can wait: the target to put on its event. On `Overloaded`, `waker` hears when to try again.
-    pub fn admit(&self, target: ActorId, waker: Option<Waker>) -> Result<ActorId, Denied> {
-        self.inbox
-            .admit(target, waker, || self.capacities.claim(target))
+/// A producer's wait for room. Dropping it gives its place in the queue to the next.
+pub struct Admission {
+    demand: Demand,
+    ticket: Option<Ticket>,
+}
+
+impl Admission {
+    pub fn new(demand: Demand) -> Self {
+        Self {
+            demand,
+            ticket: None,
+        }
     }
 
+    /// The target to put on the event, which must then be sent.
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<ActorId, Closed>> {
+        Port::of(self.demand.target)
+            .inbox
+            .poll_admit(self.demand, &mut self.ticket, waker)
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            Port::of(self.demand.target)
+                .inbox
+                .cancel(self.demand.target, ticket);
+        }
+    }
+}
+
+impl Port {
     /// For a plain send: counts an event against its actor's capacity, or makes a dead letter of it.
     pub(super) fn claim_capacity<'a>(&self, mut record: Record<'a>) -> Option<Record<'a>> {
         if record.info().class == Class::Event {
-            let Some(target) = self.capacities.claim(record.route.target) else {
+            let Some(target) = self.inbox.capacities.claim(record.route.target) else {
                 Rejection::because(DeadLetterReason::Overloaded).apply(record);
                 return None;
             };
@@ -43,16 +70,20 @@ impl Core {
     pub(super) fn release_capacity(&self, record: &mut Record<'_>) {
         if record.route.target.is_counted() {
             record.route.target = record.route.target.unmarked();
-            if self.port.capacities.release(record.route.target) {
-                self.port.inbox.update_pressure(|_| ());
+            if self.port.inbox.capacities.release(record.route.target) {
+                self.port
+                    .inbox
+                    .update_pressure(|pressure| pressure.actor_may_have_room(record.route.target));
             }
         }
     }
 
     #[cold]
     pub(in crate::scheduler) fn remove_capacity(&self, id: ActorId) {
-        self.port.capacities.remove(id);
-        self.port.inbox.update_pressure(|_| ());
+        self.port.inbox.capacities.remove(id);
+        self.port
+            .inbox
+            .update_pressure(|pressure| pressure.actor_may_have_room(id));
         self.update_fast_send();
     }
 
@@ -65,9 +96,9 @@ impl Core {
         };
         let is_congested = backlog.len() >= limit;
         if backlog.set_congested(is_congested) {
-            self.port
-                .inbox
-                .update_pressure(|pressure| pressure.set_congested(id, is_congested));
+            self.port.inbox.update_pressure(|pressure| {
+                pressure.set_paused(id, Pause::LongBacklog, is_congested)
+            });
         }
     }
 

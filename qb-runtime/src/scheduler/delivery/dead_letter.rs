@@ -1,21 +1,20 @@
 //! Where a dead letter is made: a record that is rejected is counted, logged and given to the engine's hook.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::hook::{is_from_hook, run_hook};
 use crate::outcome::DeadLetter;
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::message::protocol::Record;
 use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::message::reply::Promise;
 use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::observe::report::catch_unowned;
 use crate::scheduler::shared::Shared;
 use crate::scheduler::transport::port::Port;
-
-thread_local!(static IS_IN_HOOK: Cell<bool> = const { Cell::new(false) });
 
 impl Rejection {
     /// Lets the record reject itself: an event calls `dead_letter`, and a request also fails its ask. It never panics, whatever the record's `Drop` or a hook does.
@@ -23,6 +22,14 @@ impl Rejection {
         record.route.target = record.route.target.unmarked();
         let (target, info) = (record.route.target, record.info());
         catch_unowned(target, info, || record.reject(self));
+    }
+
+    /// Tells the asker of a rejected request, if it has one.
+    pub fn fail_ask(&self, reply: Promise) {
+        if let Some(unfinished) = self.unfinished().filter(|_| reply.is_awaited()) {
+            unfinished.add_ask();
+        }
+        reply.into_reply_to().fail(self.ask_error());
     }
 
     /// Counts and logs the event, and gives it to the engine's hook.
@@ -35,22 +42,22 @@ impl Rejection {
             sender,
             reason: self.reason(),
         };
+        if let Some(unfinished) = self.unfinished() {
+            unfinished.add_event();
+        }
         let engine = Shared::of(target);
         if let Some((engine, _)) = &engine {
             Port::of(target).metrics.dead_letters.add(1);
             engine.observe(|| TraceEvent::DeadLetter(route, info, self.reason()));
         }
         log(&letter, info, engine.as_ref());
-        // A hook that sends to a closed engine would otherwise call itself without end.
         let hook = engine
             .as_ref()
             .and_then(|(engine, _)| engine.settings.on_dead_letter.as_ref());
-        let was_in_hook = IS_IN_HOOK.replace(true);
         catch_unowned(target, info, || match hook {
-            Some(hook) if !was_in_hook => hook(letter),
+            Some(hook) if !is_from_hook(&letter) => run_hook(|| hook(letter)),
             _ => drop(letter),
         });
-        IS_IN_HOOK.set(was_in_hook);
     }
 }
 

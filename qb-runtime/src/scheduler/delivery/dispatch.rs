@@ -85,7 +85,7 @@ impl Core {
         self.port.metrics.progress.add(1);
         self.release_capacity(&mut record);
         if let Some(record) = self.redirect(record) {
-            why.apply(record);
+            why.counted_in(self.shared.unfinished()).apply(record);
         }
     }
 

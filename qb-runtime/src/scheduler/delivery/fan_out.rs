@@ -32,7 +32,14 @@ impl Core {
     pub fn repack<E: Send + 'static>(&self, target: ActorId, event: Dynamic<E>) -> PooledRecord {
         let TurnContext { info, sender, .. } = self.turn.context();
         let route = Route { target, sender };
-        if info.is_copy || info.class != Class::Event {
+        if info.class == Class::Notice
+            && let Some(slot) = self.slots.get(target)
+        {
+            PooledRecord::new(
+                route,
+                self.tie(slot, event.event, self.turn.notice_source()),
+            )
+        } else if info.is_copy {
             PooledRecord::new(route, Copied(event.event))
         } else {
             PooledRecord::new(route, event)

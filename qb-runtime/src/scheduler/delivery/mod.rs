@@ -5,6 +5,7 @@ pub mod capacity;
 pub mod dead_letter;
 pub mod dispatch;
 pub mod fan_out;
+pub mod hook;
 pub mod pressure;
 pub mod redirect;
 pub mod send;

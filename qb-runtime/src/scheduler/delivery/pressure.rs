@@ -1,12 +1,15 @@
 //! The one place that decides whether a producer outside the engine is held back. It lives under the inbox's lock.
 //!
-//! `backpressure.rs` keeps it informed, and has the limits for a core's own queues and for an actor's backlog.
+//! A producer needs room on the core and room with its actor. Those that wait are served in order of arrival, and each
+//! is woken once, when a place has been set aside for it. `backpressure.rs` reports the load of the core and its actors.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::task::Waker;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::capacity::Capacities;
 use crate::outcome::ActorId;
 
 /// Producers wait once this much is in the inbox.
@@ -14,32 +17,139 @@ const FULL_INBOX_BYTES: usize = 512 * 1024;
 /// A small event may own heap memory that its size does not show, so it counts for at least this much.
 const MIN_EVENT_BYTES: usize = 256;
 
+/// A producer's place in the queue.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket(u64);
+
+/// What a producer wants.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    pub target: ActorId,
+    /// Whether it waits for a place within the actor's `capacity`, as opposed to being turned away by it later.
+    pub needs_capacity: bool,
+}
+
+/// Why one actor's producers are held back, whatever its capacity.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Pause {
+    LongBacklog,
+    /// It stands for something else that has no room, such as another process.
+    #[allow(dead_code)]
+    Downstream,
+}
+
 #[derive(Default)]
 pub struct Pressure {
     inbox_bytes: usize,
     is_core_overloaded: bool,
-    /// Actors with a long backlog.
-    congested_actors: FxHashSet<ActorId>,
-    waiting_producers: Vec<Waker>,
+    paused: FxHashSet<(ActorId, Pause)>,
+    /// The producers that wait, by actor. No queue is empty.
+    queues: FxHashMap<ActorId, BTreeMap<Ticket, (Demand, Waker)>>,
+    /// The first producer of each actor that is not known to be full.
+    candidates: BTreeMap<Ticket, ActorId>,
+    /// Producers that have been woken and have yet to send, with the targets to put on their events.
+    granted: FxHashMap<Ticket, ActorId>,
+    /// What they will add to the inbox. It is reset with the inbox, so that futures which are never polled block nobody.
+    granted_bytes: usize,
+    last_ticket: u64,
 }
 
 impl Pressure {
-    /// The target to put on the producer's event, or `None` if it must wait. `waker` is then called when that may have
-    /// changed. `claim` takes a place within the actor's capacity.
-    pub fn admit(
-        &mut self,
-        target: ActorId,
-        waker: Option<Waker>,
-        claim: impl FnOnce() -> Option<ActorId>,
+    fn core_has_room(&self) -> bool {
+        self.inbox_bytes + self.granted_bytes < FULL_INBOX_BYTES && !self.is_core_overloaded
+    }
+
+    /// The target to put on the event, if the actor itself has room.
+    pub fn claim(
+        &self,
+        Demand {
+            target,
+            needs_capacity,
+        }: Demand,
+        capacities: &Capacities,
     ) -> Option<ActorId> {
-        let has_room = self.inbox_bytes < FULL_INBOX_BYTES
-            && !self.is_core_overloaded
-            && !self.congested_actors.contains(&target);
-        let admitted = has_room.then(claim).flatten();
-        if admitted.is_none() {
-            self.waiting_producers.extend(waker);
+        if [Pause::LongBacklog, Pause::Downstream]
+            .iter()
+            .any(|&pause| self.paused.contains(&(target, pause)))
+        {
+            None
+        } else if needs_capacity {
+            capacities.claim(target)
+        } else {
+            Some(target)
         }
-        admitted
+    }
+
+    /// The target to put on the event, if there is room and nobody is waiting for it.
+    pub fn try_admit(&self, demand: Demand, capacities: &Capacities) -> Option<ActorId> {
+        let is_first = self.candidates.is_empty() && !self.queues.contains_key(&demand.target);
+        (is_first && self.core_has_room()).then(|| self.claim(demand, capacities))?
+    }
+
+    pub fn enqueue(&mut self, demand: Demand, waker: Waker) -> Ticket {
+        self.last_ticket += 1;
+        let ticket = Ticket(self.last_ticket);
+        self.queues
+            .entry(demand.target)
+            .or_default()
+            .insert(ticket, (demand, waker));
+        self.actor_may_have_room(demand.target);
+        ticket
+    }
+
+    /// The target to put on the event, if the producer has been given a place.
+    pub fn take_grant(&mut self, ticket: Ticket) -> Option<ActorId> {
+        let target = self.granted.remove(&ticket)?;
+        self.granted_bytes = self.granted_bytes.saturating_sub(MIN_EVENT_BYTES);
+        Some(target)
+    }
+
+    /// The waker of a producer that is still waiting.
+    pub fn waker_of(&mut self, target: ActorId, ticket: Ticket) -> Option<&mut Waker> {
+        Some(&mut self.queues.get_mut(&target)?.get_mut(&ticket)?.1)
+    }
+
+    /// Takes a producer out of the queue, and returns its waker.
+    pub fn remove(&mut self, target: ActorId, ticket: Ticket) -> Option<Waker> {
+        let queue = self.queues.get_mut(&target)?;
+        let (_, waker) = queue.remove(&ticket)?;
+        if queue.is_empty() {
+            self.queues.remove(&target);
+        }
+        self.candidates.remove(&ticket);
+        self.actor_may_have_room(target);
+        Some(waker)
+    }
+
+    /// Sets a place aside for as many producers as there is room for, and returns their wakers.
+    pub fn grant(&mut self, capacities: &Capacities) -> Vec<Waker> {
+        let mut woken = Vec::new();
+        while self.core_has_room()
+            && let Some((ticket, actor)) = self.candidates.pop_first()
+        {
+            if let Some(target) = self.claim(self.queues[&actor][&ticket].0, capacities) {
+                woken.extend(self.remove(actor, ticket));
+                self.granted.insert(ticket, target);
+                self.granted_bytes += MIN_EVENT_BYTES;
+            }
+        }
+        woken
+    }
+
+    /// Empties the queue, because the engine is shutting down.
+    pub fn dismiss_all(&mut self) -> Vec<Waker> {
+        self.candidates.clear();
+        let queues = mem::take(&mut self.queues).into_values();
+        queues
+            .flat_map(BTreeMap::into_values)
+            .map(|(_, waker)| waker)
+            .collect()
+    }
+
+    pub fn actor_may_have_room(&mut self, actor: ActorId) {
+        if let Some((&first, _)) = self.queues.get(&actor).and_then(BTreeMap::first_key_value) {
+            self.candidates.insert(first, actor);
+        }
     }
 
     pub fn add_queued(&mut self, bytes: usize) {
@@ -47,22 +157,19 @@ impl Pressure {
     }
 
     pub fn clear_queued(&mut self) {
-        self.inbox_bytes = 0;
+        (self.inbox_bytes, self.granted_bytes) = (0, 0);
     }
 
     pub fn set_core_overloaded(&mut self, is_overloaded: bool) {
         self.is_core_overloaded = is_overloaded;
     }
 
-    pub fn set_congested(&mut self, actor: ActorId, is_congested: bool) {
-        if is_congested {
-            self.congested_actors.insert(actor)
+    pub fn set_paused(&mut self, actor: ActorId, why: Pause, is_paused: bool) {
+        if is_paused {
+            self.paused.insert((actor, why));
         } else {
-            self.congested_actors.remove(&actor)
-        };
-    }
-
-    pub fn take_waiting(&mut self) -> Vec<Waker> {
-        mem::take(&mut self.waiting_producers)
+            self.paused.remove(&(actor, why));
+            self.actor_may_have_room(actor);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Sending: into this core's own queue, a lane to a peer, or the inbox of a core that is neither.
 
+use super::hook::{is_in_hook, mark_as_from_hook};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Consumer, Payload, size_in_queue};
 use crate::scheduler::core::{Core, Current};
@@ -42,7 +43,7 @@ pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, me
 fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
     if let Some(core) = core
         && let Some(peer) = core.lanes.direct_peer(route.target.port())
-        && !(M::INFO.class == Class::Event && peer.port.capacities.may_have(route.target))
+        && !(M::INFO.class == Class::Event && peer.port.inbox.capacities.may_have(route.target))
     {
         let size = const { size_in_queue::<CoreProtocol, M>() };
         peer.lane_with_room(size)
@@ -54,7 +55,9 @@ fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, m
 }
 
 pub fn send_record(core: Option<&Core>, record: Record<'_>) {
-    if may_trace() {
+    if is_in_hook() {
+        mark_as_from_hook(record, |record| enqueue(core, record));
+    } else if may_trace() {
         attach_span(record, |record| enqueue(core, record));
     } else {
         enqueue(core, record);
@@ -108,10 +111,12 @@ impl Payload<CoreProtocol> for WokenLane {
 }
 
 impl Core {
-    /// A send to this core skips every check, unless an actor here has a capacity or records must carry their spans.
+    /// Sends skip every check, unless records must be wrapped or, for a send to this core, an actor here has a capacity.
     pub(in crate::scheduler) fn update_fast_send(&self) {
-        let is_fast = self.port.capacities.is_empty() && !self.turn.is_traced();
-        self.queues
-            .set_fast_port(is_fast.then_some(self.port.number));
+        let wraps = self.turn.is_traced() || is_in_hook();
+        self.lanes.set_direct(!wraps);
+        self.queues.set_fast_port(
+            (!wraps && self.port.inbox.capacities.is_empty()).then_some(self.port.number),
+        );
     }
 }

@@ -1,5 +1,7 @@
 //! Keeping records in an actor's backlog while it cannot take them, and delivering them once it can.
 
+use std::any::TypeId;
+
 use crate::outcome::{ActorId, Exit};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
@@ -9,6 +11,7 @@ use crate::scheduler::message::protocol::{PooledRecord, Record};
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::message::traced::attach_span;
 use crate::scheduler::slots::backlog::Backlog;
+use crate::scheduler::slots::postponed::{IsReady, Postponed};
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Variant;
 
@@ -19,11 +22,18 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn add_to_backlog(&self, id: ActorId, slot: &CoreSlot, record: Record<'_>) {
         let (backlog, class) = (&slot.extend().backlog, record.info().class);
-        if class == Class::Stop && slot.state() == State::BackingOff {
-            self.defer(Deferred::End(id, Exit::Stopped));
-        }
         backlog.push(self.store(record), class);
         self.update_congestion(id, backlog);
+        if class == Class::Stop {
+            self.tell_supervisor_of_stop(slot);
+        }
+        match slot.state() {
+            State::BackingOff if class == Class::Stop => {
+                self.defer(Deferred::End(id, Exit::Stopped))
+            }
+            State::BackingOff => self.cut_backoff_short(id, slot),
+            _ => {}
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -37,9 +47,34 @@ impl Core {
 
     /// Keeps an event until the actor's state field holds another variant than `state`.
     pub fn postpone(&self, id: ActorId, slot: &CoreSlot, event: PooledRecord, state: Variant) {
-        slot.extend()
-            .backlog
-            .postpone(event.open(|record| self.store(record)), state);
+        self.postpone_with(id, slot, event, |postponed, event| {
+            postponed.push_unhandled(event, state)
+        });
+    }
+
+    /// Keeps an event of the type `of` until `is_ready` says that the actor handles that type.
+    pub fn postpone_until_ready(
+        &self,
+        id: ActorId,
+        slot: &CoreSlot,
+        event: PooledRecord,
+        of: TypeId,
+        is_ready: &dyn Fn() -> IsReady,
+    ) {
+        self.postpone_with(id, slot, event, |postponed, event| {
+            postponed.push_typed(event, of, is_ready)
+        });
+    }
+
+    fn postpone_with(
+        &self,
+        id: ActorId,
+        slot: &CoreSlot,
+        event: PooledRecord,
+        push: impl FnOnce(&mut Postponed, PooledRecord),
+    ) {
+        let event = event.open(|record| self.store(record));
+        push(&mut slot.extend().backlog.postponed().borrow_mut(), event);
         slot.close();
         self.defer(Deferred::Reschedule(id));
     }
@@ -63,9 +98,9 @@ impl Core {
         slot: &CoreSlot,
         backlog: &Backlog,
     ) {
-        let has_postponed = backlog.postponed() > 0;
+        let has_postponed = backlog.postponed_len() > 0;
         if has_postponed {
-            release_postponed_if_due(slot, backlog);
+            choose_postponed(slot, backlog);
         }
         if !backlog.is_empty() {
             backlog.prefetch();
@@ -84,25 +119,32 @@ impl Core {
         while delivered < budget
             && let Some(id) = self.queues.pop_ready_actor()
         {
-            let Some((slot, extension)) = self
-                .slots
-                .get(id)
-                .and_then(|slot| Some((slot, slot.extension()?)))
-            else {
-                continue;
-            };
-            let until = budget.min(delivered + RECORDS_PER_VISIT);
-            while delivered < until
-                && slot.state() == State::Running
-                && let Some(record) = extension.backlog.pop()
-            {
-                delivered += 1;
-                self.run_turn(|| record.open(|record| self.deliver_slowly(id, slot, record)));
-            }
-            extension.backlog.set_scheduled(false);
-            self.update_congestion(id, &extension.backlog);
-            self.reschedule(id, slot);
+            delivered += self.read_backlog(id, budget - delivered);
         }
+        delivered
+    }
+
+    /// One actor's share of that. No user code may be running.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn read_backlog(&self, id: ActorId, budget: usize) -> usize {
+        let Some((slot, extension)) = self
+            .slots
+            .get(id)
+            .and_then(|slot| Some((slot, slot.extension()?)))
+        else {
+            return 0;
+        };
+        let mut delivered = 0;
+        while delivered < budget.min(RECORDS_PER_VISIT)
+            && slot.state() == State::Running
+            && let Some(record) = extension.backlog.pop()
+        {
+            delivered += 1;
+            self.run_turn(|| record.open(|record| self.deliver_slowly(id, slot, record)));
+        }
+        extension.backlog.set_scheduled(false);
+        self.update_congestion(id, &extension.backlog);
+        self.reschedule(id, slot);
         delivered
     }
 
@@ -121,8 +163,8 @@ impl Core {
 }
 
 #[inline(never)]
-fn release_postponed_if_due(slot: &CoreSlot, backlog: &Backlog) {
+fn choose_postponed(slot: &CoreSlot, backlog: &Backlog) {
     if let Some(actor) = &slot.vtable().actor {
-        backlog.release_postponed_unless_in((actor.variant)(slot));
+        Postponed::choose_next(backlog.postponed(), slot, (actor.variant)(slot));
     }
 }

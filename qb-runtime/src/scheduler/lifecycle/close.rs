@@ -15,11 +15,11 @@ impl Core {
     /// The core must not be `Current`, so that what is sent to it from here on meets its closed inbox.
     pub fn close(&self) {
         Current::enter(self, || {
-            self.kill_all();
+            self.kill_for_shutdown();
             self.run_deferred();
             self.lanes.flush();
         });
-        let why = Rejection::gone(None);
+        let why = Rejection::gone(None).counted_in(self.shared.unfinished());
         let late_mail = self.port.inbox.close();
         self.lanes.drain_inbound(|record| why.apply(record));
         for queue in [self.queues.local(), &self.queues.mail(), &late_mail] {

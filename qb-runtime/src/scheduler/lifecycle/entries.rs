@@ -70,7 +70,7 @@ impl Core {
     #[cold]
     pub(in crate::scheduler) fn end_non_actor(&self, id: ActorId, exit: &Exit) {
         match self.slots.locate(id) {
-            _ if id == self.port.own_id() => self.kill_all(),
+            _ if id == self.port.own_id() => self.kill_for_shutdown(),
             Lookup::Live(slot) if slot.role() != Role::Actor => (slot.vtable().abort)(slot, exit),
             Lookup::Reserved(slot) => self.end_reserved(id, slot, exit),
             _ => {}

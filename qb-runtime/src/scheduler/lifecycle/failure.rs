@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering;
 
+use super::state::State;
 use crate::outcome::{ActorId, AskError, Cause, ChildFailed, Exit, Failure, FailureSite};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
-use crate::scheduler::delivery::send::send_from;
-use crate::scheduler::message::header::Route;
+use crate::scheduler::message::control::run_on_live_core_of;
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::shared::OnPanic;
 use crate::scheduler::slots::links::{Ending, Links};
@@ -58,12 +58,14 @@ impl Core {
         let id = failure.actor();
         // Askers hear last, so that the hook, the report and the counters already agree with what they hear.
         let dropped_replies = self.turn.take_dropped_replies();
-        let mut to_end = None;
+        let (mut to_end, mut in_async_stop) = (None, None);
+        self.turn.set_request(None);
         match self.slots.get(id) {
             Some(slot) if slot.role() != Role::Actor => {
                 self.shared.announce_failure(&failure);
                 (slot.vtable().abort)(slot, &Exit::Failed(failure.clone()));
             }
+            Some(slot) if slot.state() == State::StoppingAsync => in_async_stop = Some(slot),
             Some(slot) if slot.state().is_ending() || slot.state().is_down() => {
                 self.shared.log_failure(&failure)
             }
@@ -83,6 +85,8 @@ impl Core {
         }
         if let Some((slot, restarts)) = to_end {
             self.end(id, slot, Exit::Failed(failure), restarts);
+        } else if let Some(slot) = in_async_stop {
+            self.fail_async_stop(id, slot, failure);
         }
     }
 
@@ -145,18 +149,11 @@ impl Core {
 
     pub(super) fn tell_parent(&self, child: ActorId, slot: &CoreSlot, failure: &Failure) {
         if let Some(parent) = self.slots.parent_of(slot) {
-            let route = Route {
-                target: parent,
-                sender: Some(child),
+            let notice = ChildFailed {
+                child,
+                failure: failure.clone(),
             };
-            send_from(
-                Some(self),
-                route,
-                ChildFailed {
-                    child,
-                    failure: failure.clone(),
-                },
-            );
+            run_on_live_core_of(parent, move |core| core.offer_child_failed(parent, notice));
         }
     }
 }

@@ -3,10 +3,13 @@
 pub mod close;
 pub mod entries;
 pub mod failure;
+pub mod in_flight;
+pub mod open_requests;
 pub mod restart;
 pub mod shutdown;
 pub mod spawn;
 pub mod state;
 pub mod stop;
 pub mod supervisor;
+pub mod tier;
 pub mod waiters;

@@ -7,6 +7,7 @@ use crate::outcome::{ActorId, Exit};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::run_on_live_core_of;
+use crate::scheduler::shared::Stage;
 use crate::scheduler::slots::slot::CoreSlot;
 
 impl Core {
@@ -28,6 +29,7 @@ impl Core {
         extension.backlog.release_postponed();
         if let Some(links) = extension.existing_links() {
             links.clear_watches();
+            links.ties().clear();
             links.close_restart_group();
         }
         let delay = self
@@ -35,14 +37,49 @@ impl Core {
             .get(slot)
             .map_or(Duration::ZERO, |supervisor| supervisor.take_delay());
         if delay.is_zero() {
-            // Through the queue, so that the siblings on this core stop before any of them starts again.
-            run_on_live_core_of(id, move |core| core.rebuild(id));
+            rebuild_later(id);
         } else if extension.backlog.has_stop() {
             self.defer(Deferred::End(id, Exit::Stopped));
         } else {
             slot.apply(Transition::BackOff);
-            let (timer, timer_slot) = self.call_after(delay, move |core| core.rebuild(id));
+            let (timer, timer_slot) = self.call_after(delay, move |_| rebuild_later(id));
             self.slots.adopt(id, slot, timer, timer_slot);
+            self.cut_backoff_short(id, slot);
+        }
+    }
+
+    /// The shutdown has begun.
+    pub(super) fn cut_backoffs_short(&self) {
+        for slot in self.slots.actors() {
+            self.cut_backoff_short(self.slots.id_of(slot), slot);
+        }
+    }
+
+    /// A shutdown waits for no backoff. The actor's events go to the rest of its pool, or else it restarts now for them.
+    pub(in crate::scheduler) fn cut_backoff_short(&self, id: ActorId, slot: &CoreSlot) {
+        if slot.state() != State::BackingOff || self.shared.stage() == Stage::Running {
+            return;
+        }
+        if self
+            .supervisors
+            .get(slot)
+            .is_some_and(|supervisor| supervisor.hand_over(self))
+        {
+            self.defer(Deferred::End(id, Exit::Stopped));
+        } else if slot
+            .extension()
+            .is_some_and(|extension| !extension.backlog.is_empty())
+        {
+            // The backoff's timer is all that it owns.
+            let timer = self
+                .slots
+                .children(slot)
+                .next()
+                .map(|timer| self.slots.id_of(timer));
+            if let Some(timer) = timer {
+                self.remove(timer);
+                rebuild_later(id);
+            }
         }
     }
 
@@ -52,6 +89,15 @@ impl Core {
         {
             self.port.metrics.restarts.add(1);
             supervisor.build(self, id, slot);
+            self.end_turn();
+            // If what waits fails it again, the siblings that are still down share this restart and need no second.
+            self.read_backlog(id, usize::MAX);
         }
     }
+}
+
+/// Through the queue, so that the siblings on this core stop before any of them starts again, and so that what the old
+/// value's children sent to it has arrived.
+fn rebuild_later(id: ActorId) {
+    run_on_live_core_of(id, move |core| core.rebuild(id));
 }

@@ -1,8 +1,12 @@
 //! The stages of a shutdown, which the engine and the simulator both drive through `advance`.
+//!
+//! The engine drains until it is quiet. Then each tier of actors is stopped, and the engine drains again before the next.
 
+use std::mem;
 use std::time::Duration;
 
-use crate::outcome::Exit;
+use super::tier::Tier;
+use crate::outcome::{Exit, catch};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::{run_on_live_core_of, stop};
@@ -11,16 +15,25 @@ use crate::sys::Time;
 
 /// Once the timeout has passed, actors get this long to stop before they are killed, unless the timeout is shorter.
 const STOP_GRACE: Duration = Duration::from_secs(1);
+/// What the later tiers get after the first has been killed.
+const LAST_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Shutdown {
     deadline: Time,
+    has_killed_first_tier: bool,
 }
 
 impl Shutdown {
     pub fn begin(engine: &Shared) -> Self {
         engine.begin_shutdown();
+        on_every_core(engine, |core| {
+            core.port.answered.set_urgent(true);
+            core.close_answered_requests();
+            core.cut_backoffs_short();
+        });
         Self {
             deadline: engine.clock.now().after(engine.settings.shutdown_timeout),
+            has_killed_first_tier: false,
         }
     }
 
@@ -30,60 +43,110 @@ impl Shutdown {
         self.deadline
     }
 
-    /// Moves on if it can. `are_cores_idle` is true only if, at one moment, no core had anything to do.
-    pub fn advance(&mut self, engine: &Shared, are_cores_idle: impl FnOnce() -> bool) {
+    /// Moves on if it can, and returns whether it did. `are_cores_idle` is true only if, at one moment, no core had
+    /// anything to do.
+    pub fn advance(&mut self, engine: &Shared, are_cores_idle: impl FnOnce() -> bool) -> bool {
         let now = engine.clock.now();
         let is_late = now >= self.deadline;
         let nothing_in_flight = || {
-            engine
-                .ports
-                .iter()
-                .all(|port| port.metrics.in_flight.get() == 0)
+            !engine.is_held()
+                && engine
+                    .ports
+                    .iter()
+                    .all(|port| port.metrics.in_flight.get() == 0)
         };
-        match engine.stage() {
-            Stage::Draining
-                if is_late || nothing_in_flight() && are_cores_idle() && nothing_in_flight() =>
-            {
+        // Checked twice, because work may be handed from a core to a hold, or back, in between.
+        let is_quiet = || nothing_in_flight() && are_cores_idle() && nothing_in_flight();
+        match (engine.stage(), engine.first_tier()) {
+            (Stage::Draining, first_tier) => {
+                if !is_quiet() {
+                    if !is_late {
+                        return false;
+                    } else if first_tier.is_some() || engine.is_held() {
+                        engine.set_timed_out();
+                    }
+                }
                 self.deadline = self
                     .deadline
                     .max(now.after(STOP_GRACE.min(engine.settings.shutdown_timeout)));
                 engine.advance_to(Stage::Stopping);
-                on_every_core(engine, Core::stop_roots);
+                stop_tier(engine, Tier::Normal);
             }
-            Stage::Stopping | Stage::Killing if !engine.has_actors() => Self::close(engine),
-            Stage::Stopping if is_late => {
-                self.deadline = Time::NEVER;
-                engine.advance_to(Stage::Killing);
-                for port in &engine.ports {
-                    port.push_kill(port.own_id());
-                }
+            (Stage::Stopping | Stage::Killing, None) => Self::close(engine),
+            (Stage::Stopping, Some(tier)) if !engine.is_stopping(tier) && is_quiet() => {
+                stop_tier(engine, tier)
             }
-            _ => {}
+            (Stage::Stopping, Some(_)) if is_late => self.time_out(engine, now),
+            _ => return false,
+        }
+        true
+    }
+
+    fn time_out(&mut self, engine: &Shared, now: Time) {
+        engine.set_timed_out();
+        let has_later_tiers =
+            engine.has_actors_in(Tier::Last) || engine.has_actors_in(Tier::Service);
+        if has_later_tiers && !mem::replace(&mut self.has_killed_first_tier, true) {
+            self.deadline = now.after(LAST_GRACE);
+        } else {
+            self.deadline = Time::NEVER;
+            engine.set_stopping(Tier::Service);
+            engine.advance_to(Stage::Killing);
+        }
+        for port in &engine.ports {
+            port.push_kill(port.own_id());
         }
     }
 
     /// Tells every core to leave its loop.
     pub fn close(engine: &Shared) {
+        engine.set_stopping(Tier::Service);
         engine.advance_to(Stage::Closed);
         on_every_core(engine, |_| ());
     }
+
+    /// The last step, when the cores have closed.
+    pub fn warn_if_incomplete(engine: &Shared) {
+        if let Some(unfinished) = engine.unfinished().map(|counters| counters.read()) {
+            let (events, asks, actors) =
+                (unfinished.events(), unfinished.asks(), unfinished.actors());
+            let timeout = engine.settings.shutdown_timeout;
+            // A subscriber is user code.
+            _ = catch(
+                || tracing::warn!(target: "qb", events, asks, actors, ?timeout, "the shutdown timed out and left work unfinished; give it longer with `Builder::shutdown_timeout`"),
+            );
+        }
+    }
 }
 
-fn on_every_core(engine: &Shared, work: fn(&Core)) {
+fn stop_tier(engine: &Shared, tier: Tier) {
+    engine.set_stopping(tier);
+    on_every_core(engine, move |core| {
+        for slot in core
+            .slots
+            .actors()
+            .filter(|slot| slot.is_root() && slot.tier() == tier)
+        {
+            stop(core.slots.id_of(slot));
+        }
+    });
+}
+
+fn on_every_core(engine: &Shared, work: impl FnOnce(&Core) + Copy + Send + 'static) {
     for port in &engine.ports {
         run_on_live_core_of(port.own_id(), work);
     }
 }
 
 impl Core {
-    fn stop_roots(&self) {
-        for slot in self.slots.actors().filter(|slot| slot.is_root()) {
-            stop(self.slots.id_of(slot));
-        }
-    }
-
-    pub(super) fn kill_all(&self) {
-        for slot in self.slots.actors() {
+    /// Kills the first tier while actors are still being stopped, and every actor after that.
+    pub(super) fn kill_for_shutdown(&self) {
+        let spares_later_tiers = self.shared.stage() == Stage::Stopping;
+        for slot in self
+            .slots
+            .actors()
+            .filter(|slot| !spares_later_tiers || slot.tier() == Tier::Normal)
+        {
             self.defer(Deferred::End(self.slots.id_of(slot), Exit::Killed));
         }
     }

@@ -7,6 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::state::{State, Transition};
+use super::tier::Tier;
 use super::waiters::notify_started;
 use crate::outcome::{ActorId, Exit, catch};
 use crate::raw::{HasVTable, Pooled};
@@ -17,7 +18,7 @@ use crate::scheduler::message::control::{
 };
 use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::observe::observer::TraceEvent;
-use crate::scheduler::shared::{Shared, Stage};
+use crate::scheduler::shared::Shared;
 use crate::scheduler::slots::links::RemoteParent;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::table::Lookup;
@@ -29,6 +30,8 @@ pub struct SpawnOptions {
     /// `None` for a top-level actor.
     pub parent: Option<ActorId>,
     pub name: Option<Arc<str>>,
+    /// Of a top-level actor.
+    pub tier: Tier,
     /// Dropped when the actor has ended, before anybody is told so.
     pub drop_guards: Vec<Box<dyn Any + Send>>,
 }
@@ -56,11 +59,12 @@ pub fn spawn_reserved<T: HasVTable<VTable>>(
         name: options.name.as_ref(),
     });
     match options.parent {
-        None if engine.add_root() => send_spawn::<T>(id, None, options, install),
+        None if engine.add_root(options.tier) => send_spawn::<T>(id, None, options, install),
         None => abandon(id),
         Some(actor) => run_now_or_on_core_of(actor, move |core| {
             match core.and_then(|core| core.add_remote_child(actor, id)) {
-                Some(proxy) => {
+                Some((proxy, tier)) => {
+                    let options = SpawnOptions { tier, ..options };
                     send_spawn::<T>(id, Some(RemoteParent { actor, proxy }), options, install)
                 }
                 None => abandon(id),
@@ -85,6 +89,7 @@ fn send_spawn<T: HasVTable<VTable>>(
     install: impl FnOnce(&Core, &CoreSlot) + Send + 'static,
 ) {
     Port::of(id).metrics.remote_actors.add(1);
+    let tier = options.tier;
     // Boxed, because most spawns have none of this and many may be queued at once.
     let links = (parent.is_some() || options.name.is_some() || !options.drop_guards.is_empty())
         .then(|| Box::new((parent, options)));
@@ -93,10 +98,11 @@ fn send_spawn<T: HasVTable<VTable>>(
         let Some((core, slot)) = core.and_then(|core| Some((core, core.occupy_reserved(id)?)))
         else {
             drop(links);
-            return cancel_spawn(id, parent);
+            return cancel_spawn(id, parent, tier);
         };
         slot.value.expect::<T>();
         slot.set_root(parent.is_none());
+        slot.set_tier(tier);
         core.update_fast_send();
         if let Some(links) = links {
             slot.extend()
@@ -108,22 +114,23 @@ fn send_spawn<T: HasVTable<VTable>>(
 }
 
 /// The actor was killed before its spawn arrived, or its core has closed.
-fn cancel_spawn(id: ActorId, parent: Option<RemoteParent>) {
+fn cancel_spawn(id: ActorId, parent: Option<RemoteParent>, tier: Tier) {
     let Some((engine, _)) = Shared::of(id) else {
         return;
     };
     Port::of(id).metrics.remote_actors.add(-1);
     match parent {
         Some(parent) => leave_remote_parent(parent),
-        None => engine.remove_root(),
+        None => engine.remove_root(tier),
     }
 }
 
 impl Core {
-    /// Returns the proxy entry, or `None` if the parent takes no more children.
-    fn add_remote_child(&self, parent: ActorId, child: ActorId) -> Option<ActorId> {
-        let waits_for_children =
-            |slot: &CoreSlot| slot.read_links(|links| links.with_ending(|_| ())).is_some();
+    /// Returns the proxy entry and the tier, or `None` if the parent takes no more children.
+    fn add_remote_child(&self, parent: ActorId, child: ActorId) -> Option<(ActorId, Tier)> {
+        let waits_for_children = |slot: &CoreSlot| {
+            slot.read_links(|links| links.with_ending(|ending| ending.children_left)) > Some(0)
+        };
         let parent_slot = self
             .slots
             .actor(parent)
@@ -131,7 +138,7 @@ impl Core {
         let (id, slot) = self.slots.insert::<RemoteChild>();
         slot.value.put(Pooled::new(RemoteChild(child)));
         self.slots.adopt(parent, parent_slot, id, slot);
-        Some(id)
+        Some((id, parent_slot.tier()))
     }
 
     /// Occupies the slot of a reserved id, unless that was killed before its spawn arrived.
@@ -160,11 +167,12 @@ impl Core {
             .get(parent)
             .expect("an actor that is running has a slot");
         let (id, slot) = self.slots.insert::<T>();
+        slot.set_tier(parent_slot.tier());
         self.shared
             .observe(|| TraceEvent::spawn(id, Some(parent), T::VTABLE));
         self.slots.adopt(parent, parent_slot, id, slot);
         if let Some(capacity) = T::VTABLE.actor.as_ref().and_then(|actor| actor.capacity) {
-            self.port.capacities.set(id, capacity);
+            self.port.inbox.capacities.set(id, capacity);
             self.update_fast_send();
         }
         (id, slot)
@@ -177,7 +185,7 @@ impl Core {
         let has_hooks = const {
             matches!(&T::VTABLE.actor, Some(actor) if actor.start.is_some() || actor.tick.is_some())
         };
-        if has_hooks || !self.takes_new_actors() {
+        if has_hooks || !self.may_start(slot) {
             self.start_later(id, slot);
         }
         id
@@ -203,14 +211,14 @@ impl Core {
     }
 
     #[inline]
-    fn takes_new_actors(&self) -> bool {
-        self.exits.core_failure().is_none() && self.shared.stage() < Stage::Stopping
+    fn may_start(&self, slot: &CoreSlot) -> bool {
+        self.exits.core_failure().is_none() && !self.shared.is_stopping(slot.tier())
     }
 
     /// Calls `construct`, which puts the actor's value in its slot, and then `on_start`. No user code may be running.
     pub fn build(&self, id: ActorId, slot: &CoreSlot, construct: &mut dyn FnMut()) {
         slot.apply(Transition::Start);
-        if !self.takes_new_actors() {
+        if !self.may_start(slot) {
             return self.defer(Deferred::End(id, Exit::Gone));
         }
         let Some(hooks) = &slot.vtable().actor else {

@@ -20,6 +20,8 @@ pub enum State {
     BusyThenStop,
     /// Its children are ending, and then `on_stop` runs.
     Stopping,
+    /// In an async `on_stop`.
+    StoppingAsync,
     /// Ending with no `on_stop` to come: that has run, or the value never started.
     Dropping,
     /// Between two values of a supervised actor.
@@ -34,7 +36,7 @@ pub enum Transition {
     Occupy,
     /// A value is about to be built and started.
     Start,
-    /// A handler or `on_start` goes on as a task.
+    /// A handler or a hook goes on as a task.
     BeginTask,
     /// `on_start` or a task has returned without a failure.
     Return,
@@ -42,7 +44,7 @@ pub enum Transition {
     StopAfterTask,
     /// The value begins to end.
     Stop,
-    /// The children have ended.
+    /// The children have ended, or an async `on_stop` has.
     Drop,
     /// The value is gone, and another will follow.
     GoDown,
@@ -68,6 +70,7 @@ impl State {
             (Occupy, _) => only_from(&[Vacant], Running),
             (Start, _) => only_from(&[Vacant, Running, Starting, Down, BackingOff], Starting),
             (BeginTask, Starting) => StartingAsync,
+            (BeginTask, Dropping) => StoppingAsync,
             (BeginTask, _) => only_from(&[Running], Busy),
             (Return, _) => only_from(
                 &[
@@ -92,7 +95,7 @@ impl State {
                 ],
                 Dropping,
             ),
-            (Drop, _) => only_from(&[Stopping, Dropping], Dropping),
+            (Drop, _) => only_from(&[Stopping, StoppingAsync, Dropping], Dropping),
             (GoDown, _) => only_from(&[Dropping], Down),
             (BackOff, _) => only_from(&[Down], BackingOff),
             (Free, _) => only_from(&[Vacant, Running, Dropping], Vacant),
@@ -111,6 +114,7 @@ impl State {
         matches!(self, Self::Running | Self::Busy | Self::BusyThenStop)
     }
 
+    /// It is in an async handler or `on_start`.
     #[inline]
     pub fn has_task(self) -> bool {
         matches!(self, Self::StartingAsync | Self::Busy) || self.stops_after_task()
@@ -123,7 +127,7 @@ impl State {
 
     #[inline]
     pub fn is_ending(self) -> bool {
-        matches!(self, Self::Stopping | Self::Dropping)
+        matches!(self, Self::Stopping | Self::StoppingAsync | Self::Dropping)
     }
 
     #[inline]

@@ -45,8 +45,10 @@ impl Core {
         restarts: bool,
     ) {
         let state = slot.state();
+        let is_killed = matches!(exit, Exit::Killed) && !restarts;
         let mut ending = Ending {
             exit,
+            is_killed,
             restarts: restarts && !state.stops_after_task(),
             children_left: 0,
         };
@@ -55,6 +57,9 @@ impl Core {
         }
         if state.is_ending() {
             return self.escalate_ending(id, slot, ending);
+        }
+        if !ending.restarts {
+            self.tell_supervisor_of_stop(slot);
         }
         if state.has_task() && matches!(ending.exit, Exit::Stopped) {
             return slot.apply(Transition::StopAfterTask);
@@ -74,7 +79,7 @@ impl Core {
     /// On a core that has failed, nothing restarts and every exit is that failure.
     #[cold]
     fn end_with_core(&self, id: ActorId, slot: &CoreSlot, cause: &Failure, ending: &mut Ending) {
-        ending.restarts = false;
+        (ending.restarts, ending.is_killed) = (false, true);
         if ending.exit.failure().is_none() {
             ending.exit = Exit::Failed(cause.clone());
         }
@@ -90,10 +95,7 @@ impl Core {
         if let Some(links) = extension.existing_links() {
             links.close_restart_group();
         }
-        if let Some(task) = extension.task.take() {
-            self.port.metrics.in_flight.add(-1);
-            self.call_while_ending(id, ending, |_| drop(task));
-        }
+        self.cancel_task(id, extension, ending);
         if ending.restarts {
             extension.backlog.release_postponed();
         } else {
@@ -101,21 +103,60 @@ impl Core {
         }
     }
 
-    /// An actor that waits for its children is told to end again. A restart may become an end, or a stop a kill.
+    fn cancel_task(&self, id: ActorId, extension: &Extension, ending: &mut Ending) {
+        if let Some(task) = extension.task.take() {
+            self.port.metrics.in_flight.add(-1);
+            if let Some(timer) = task.timer {
+                self.remove(timer);
+            }
+            self.call_while_ending(id, ending, |_| drop(task));
+        }
+    }
+
+    /// The actor will take no more events than it has already.
+    #[inline]
+    pub(in crate::scheduler) fn tell_supervisor_of_stop(&self, slot: &CoreSlot) {
+        if let Some(supervisor) = self.supervisors.get(slot) {
+            supervisor.stopping();
+        }
+    }
+
+    /// An async `on_stop` has failed or run out of time.
+    pub(super) fn fail_async_stop(&self, id: ActorId, slot: &CoreSlot, failure: Failure) {
+        if let Some(mut ending) = slot.read_links(Links::take_ending) {
+            self.fail_while_ending(failure, &mut ending);
+            self.cancel_task_and_finish(id, slot, ending);
+        }
+    }
+
+    fn cancel_task_and_finish(&self, id: ActorId, slot: &CoreSlot, mut ending: Ending) {
+        self.cancel_task(id, &slot.extend(), &mut ending);
+        self.finish(id, slot, ending);
+    }
+
+    /// An actor that waits for its children or its `on_stop` is told to end again. A restart may become an end, or a stop a kill.
     fn escalate_ending(&self, id: ActorId, slot: &CoreSlot, request: Ending) {
         let Some(mut ending) = slot.read_links(Links::take_ending) else {
             return;
         };
         let extension = slot.extend();
+        ending.is_killed |= request.is_killed;
         if ending.restarts && !request.restarts {
             ending.restarts = false;
+            self.tell_supervisor_of_stop(slot);
             self.reject_backlog(id, &extension.backlog, &Rejection::after(&request.exit));
             ending.exit = request.exit;
         } else if ending.exit == Exit::Stopped && request.exit != Exit::Stopped {
             ending.exit = request.exit;
-            self.end_children(slot, &mut ending);
+            if slot.state() != State::StoppingAsync {
+                self.end_children(slot, &mut ending);
+            }
         }
-        extension.links().set_ending(ending);
+        if ending.is_killed && slot.state() == State::StoppingAsync {
+            self.cancel_task_and_finish(id, slot, ending);
+        } else {
+            extension.links().set_ending(ending);
+        }
     }
 
     /// Stops the children if the actor was stopped, and else kills them. Returns whether there are any to wait for.
@@ -144,12 +185,13 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn leave_parent(&self, slot: &CoreSlot) {
         let count_down = |ending: &mut Ending| {
-            ending.children_left -= 1;
-            ending.children_left
+            // A child that an async `on_stop` has spawned is not being waited for yet.
+            ending.children_left = ending.children_left.checked_sub(1)?;
+            Some(ending.children_left)
         };
         if let Some(parent) = self.slots.unlink(slot)
             && parent.state().is_ending()
-            && parent.read_links(|links| links.with_ending(count_down)) == Some(0)
+            && parent.read_links(|links| links.with_ending(count_down)?) == Some(0)
         {
             self.defer(Deferred::FinishStop(self.slots.id_of(parent)));
         }
@@ -164,15 +206,15 @@ impl Core {
         }
     }
 
-    pub(in crate::scheduler) fn finish_after_children(&self, id: ActorId) {
+    pub(in crate::scheduler) fn resume_ending(&self, id: ActorId) {
         if let Some(slot) = self.slots.actor(id)
             && let Some(ending) = slot.read_links(Links::take_ending)
         {
-            self.finish(id, slot, ending);
+            self.cancel_task_and_finish(id, slot, ending);
         }
     }
 
-    /// Runs `on_stop` and `Drop`. It is called a second time if they spawned children.
+    /// Runs `on_stop` and `Drop`. It is called again after an async `on_stop`, and if either spawned children.
     #[inline]
     fn finish(&self, id: ActorId, slot: &CoreSlot, mut ending: Ending) {
         let had_started = slot.state() == State::Stopping;
@@ -183,6 +225,13 @@ impl Core {
             }
             if had_started && let Some(on_stop) = hooks.stop {
                 self.call_while_ending(id, &mut ending, |exit| on_stop(id, slot, exit));
+                if slot.state() == State::StoppingAsync {
+                    // The task's first poll comes before this, so even a killed actor runs up to its first wait.
+                    if ending.is_killed {
+                        self.defer(Deferred::FinishStop(id));
+                    }
+                    return slot.extend().links().set_ending(ending);
+                }
             }
         }
         self.call_while_ending(id, &mut ending, |_| slot.value.clear());
@@ -195,6 +244,11 @@ impl Core {
         if ending.restarts {
             self.go_down(id, slot);
         } else {
+            if ending.is_killed
+                && let Some(unfinished) = self.shared.unfinished()
+            {
+                unfinished.add_actors(1);
+            }
             self.free_actor(id, slot, &ending.exit);
         }
     }
@@ -209,7 +263,12 @@ impl Core {
         if let Some(failure) = self.turn.take_failure() {
             self.fail_while_ending(failure, ending);
         }
-        self.fail_dropped_replies(|| AskError::after(&ending.exit));
+        self.fail_dropped_replies(|| {
+            if let Some(unfinished) = self.shared.unfinished() {
+                unfinished.add_ask();
+            }
+            AskError::after(&ending.exit)
+        });
     }
 
     /// Removes the actor's timers, asks, subscriptions and sockets.
@@ -248,17 +307,20 @@ impl Core {
             run_on_core_of(id, move |_| drop(forgotten));
         }
         self.leave_parent(slot);
-        let (was_root, supervisor) = (slot.is_root(), self.supervisors.remove(slot));
+        let (root_tier, supervisor) = (
+            slot.is_root().then(|| slot.tier()),
+            self.supervisors.remove(slot),
+        );
         slot.set_root(false);
         let extension = self.slots.free(id, slot);
-        if self.port.capacities.may_have(id) {
+        if self.port.inbox.capacities.may_have(id) {
             self.remove_capacity(id);
         }
         if extension.is_some() || supervisor.is_some() {
             self.announce_end(id, extension, supervisor, exit);
         }
-        if was_root {
-            self.shared.remove_root();
+        if let Some(tier) = root_tier {
+            self.shared.remove_root(tier);
         }
     }
 

@@ -22,6 +22,17 @@ pub trait Supervisor {
     /// The old value is gone. Returns the pause before `build` is called for the next.
     fn take_delay(&self) -> Duration;
 
+    /// How long one async handler, or an async `on_start`, may take.
+    fn task_limit(&self) -> Option<Duration>;
+
+    /// The actor has been told to stop, or is ending for good.
+    fn stopping(&self) {}
+
+    /// The engine is shutting down during the actor's backoff. Returns whether others will take its events.
+    fn hand_over(&self, _: &Core) -> bool {
+        false
+    }
+
     /// The actor's core has failed.
     fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure);
 }

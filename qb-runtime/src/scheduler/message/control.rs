@@ -106,7 +106,14 @@ impl Core {
     pub fn fire_behind_postponed(&self, owner: ActorId, info: &Info, entry: ActorId) -> bool {
         let fire = || super::protocol::PooledRecord::new(Route::to(owner), Fire(entry));
         let extension = self.slots.get(owner).and_then(CoreSlot::extension);
-        extension.is_some_and(|extension| extension.backlog.postpone_behind(info, fire))
+        extension.is_some_and(|extension| {
+            extension.backlog.postponed_len() > 0
+                && extension
+                    .backlog
+                    .postponed()
+                    .borrow_mut()
+                    .push_behind(info, fire)
+        })
     }
 
     /// Like `fire`, but never at once.

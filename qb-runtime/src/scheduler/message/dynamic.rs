@@ -6,8 +6,7 @@ use super::header::{Class, Info, Route};
 use super::protocol::{CoreProtocol, PooledRecord};
 use super::rejection::Rejection;
 use super::reply::Promise;
-use super::reply_to::ReplyTo;
-use crate::outcome::{ChildFailed, DeadLetterReason};
+use crate::outcome::DeadLetterReason;
 use crate::raw::Payload;
 use crate::scheduler::core::Core;
 use crate::scheduler::slots::slot::CoreSlot;
@@ -50,20 +49,6 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
 
     fn reject(self, route: Route, why: &Rejection) {
         why.dead_letter(route, Self::INFO, Box::new(self.event));
-        self.reply.into_reply_to().fail(why.ask_error());
+        why.fail_ask(self.reply);
     }
-}
-
-/// A parent without a handler for it is not told.
-impl Payload<CoreProtocol> for ChildFailed {
-    const INFO: &'static Info = &Info::of::<Self>(Class::Notice);
-
-    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
-        if let Some(handler) = slot.vtable().handler(TypeId::of::<Self>()) {
-            core.port.metrics.handled.add(1);
-            handler(route.target, slot, &mut Some(self), ReplyTo::Nowhere);
-        }
-    }
-
-    fn reject(self, _: Route, _: &Rejection) {}
 }

@@ -1,11 +1,15 @@
 //! Why a record is not delivered.
 
-use crate::outcome::{AskError, AskErrorKind, DeadLetterReason, Exit, Failure};
+use std::sync::Arc;
+
+use crate::outcome::{AskError, AskErrorKind, DeadLetterReason, Exit, Failure, UnfinishedCounters};
 
 #[derive(Clone)]
 pub struct Rejection {
     reason: DeadLetterReason,
     failure: Option<Failure>,
+    /// Set once a shutdown has timed out.
+    unfinished: Option<Arc<UnfinishedCounters>>,
 }
 
 impl Rejection {
@@ -13,6 +17,7 @@ impl Rejection {
         Self {
             reason,
             failure: None,
+            unfinished: None,
         }
     }
 
@@ -23,11 +28,26 @@ impl Rejection {
         } else {
             DeadLetterReason::Gone
         };
-        Self { reason, failure }
+        Self {
+            failure,
+            ..Self::because(reason)
+        }
     }
 
     pub fn after(exit: &Exit) -> Self {
         Self::gone(exit.failure().cloned())
+    }
+
+    pub fn counted_in(&self, unfinished: Option<&Arc<UnfinishedCounters>>) -> Self {
+        Self {
+            unfinished: unfinished.cloned(),
+            ..self.clone()
+        }
+    }
+
+    /// Where to count what is rejected for this reason, if anywhere.
+    pub fn unfinished(&self) -> Option<&UnfinishedCounters> {
+        self.unfinished.as_deref()
     }
 
     pub fn reason(&self) -> DeadLetterReason {

@@ -11,7 +11,7 @@ use crate::outcome::{ActorId, AskError, AskErrorKind};
 use crate::raw::Payload;
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::delivery::send::send;
-use crate::scheduler::shared::Shared;
+use crate::scheduler::shared::{Shared, Stage};
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::transport::port::Port;
 
@@ -32,6 +32,28 @@ impl ReplyTo {
             Self::Nowhere => {}
             Self::Job { job, leaf } => send(job, Failed { leaf, error }),
             Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(error)))),
+        }
+    }
+
+    /// The ask no longer waits for this leaf, whose signal has not come.
+    #[cold]
+    pub fn cancel(&self) {
+        match self {
+            Self::Nowhere => {}
+            Self::Job { job, leaf } => Port::of(*job).cancelled.insert(*job, *leaf),
+            Self::Mailbox { mailbox, leaf } => mailbox.cancel(*leaf),
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        match self {
+            Self::Nowhere => true,
+            Self::Job { job, leaf } => {
+                let is_running =
+                    Shared::of(*job).is_some_and(|(engine, _)| engine.stage() < Stage::Closed);
+                !is_running || Port::of(*job).cancelled.contains(*job, *leaf)
+            }
+            Self::Mailbox { mailbox, leaf } => mailbox.is_cancelled(*leaf),
         }
     }
 
@@ -63,6 +85,11 @@ impl Promise {
         mem::take(&mut ManuallyDrop::new(self).0)
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    #[inline]
     pub fn is_awaited(&self) -> bool {
         !matches!(*self.0, ReplyTo::Nowhere)
     }
@@ -78,6 +105,13 @@ impl Drop for Promise {
 }
 
 impl Signal<'_> {
+    /// No leaf of this job waits for the signal any more.
+    #[cold]
+    pub fn discard_for(&self, job: ActorId) {
+        Port::of(job).cancelled.remove(job, self.leaf);
+        self.discard(Some(job));
+    }
+
     /// No leaf waits for this any more. A reply is counted as late, on the core of `near`.
     #[cold]
     pub fn discard(&self, near: Option<ActorId>) {
@@ -134,7 +168,7 @@ impl<T: Send + 'static> Payload<CoreProtocol> for Answer<T> {
 
     fn reject(self, route: Route, _: &Rejection) {
         let (leaf, value) = (self.leaf, &mut Some(self.result));
-        Signal { leaf, value }.discard(Some(route.target));
+        Signal { leaf, value }.discard_for(route.target);
     }
 }
 
@@ -151,5 +185,9 @@ impl Payload<CoreProtocol> for Failed {
         (slot.vtable().signal)(core, route.target, slot, Signal { leaf, value });
     }
 
-    fn reject(self, _: Route, _: &Rejection) {}
+    fn reject(self, route: Route, _: &Rejection) {
+        Port::of(route.target)
+            .cancelled
+            .remove(route.target, self.leaf);
+    }
 }

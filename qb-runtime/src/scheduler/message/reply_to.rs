@@ -6,6 +6,8 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
+use rustc_hash::FxHashSet;
+
 use crate::outcome::{ActorId, AskError};
 use crate::raw::sync::Mutex;
 
@@ -75,6 +77,8 @@ pub struct ReplyMailbox {
 struct MailboxState {
     signals: VecDeque<BoxedSignal>,
     waker: Option<Waker>,
+    /// Leaves that no longer wait, until their signals come.
+    cancelled: FxHashSet<u32>,
     is_closed: bool,
 }
 
@@ -105,6 +109,9 @@ impl ReplyMailbox {
     pub fn take(&self, waker: &Waker) -> Option<BoxedSignal> {
         let mut state = self.state.lock();
         let signal = state.signals.pop_front();
+        if let Some((leaf, _)) = &signal {
+            state.cancelled.remove(leaf);
+        }
         if signal.is_none()
             && !state
                 .waker
@@ -115,6 +122,18 @@ impl ReplyMailbox {
             drop(state);
         }
         signal
+    }
+
+    pub(super) fn cancel(&self, leaf: u32) {
+        let mut state = self.state.lock();
+        if !state.is_closed {
+            state.cancelled.insert(leaf);
+        }
+    }
+
+    pub(super) fn is_cancelled(&self, leaf: u32) -> bool {
+        let state = self.state.lock();
+        state.is_closed || state.cancelled.contains(&leaf)
     }
 
     /// Refuses signals from now on, and returns those that were not taken.

@@ -87,7 +87,7 @@ impl Core {
             self.turn.set_traced(is_on);
             self.slots
                 .set_inspected(is_on || self.shared.settings.is_inspected);
-            self.lanes.set_direct(!is_on);
+
             self.update_fast_send();
         }
     }

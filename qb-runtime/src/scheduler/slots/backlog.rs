@@ -1,8 +1,8 @@
 //! The records that wait for one actor, because it is not built yet, is busy or restarting, or has postponed them.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell};
 
-use super::vtable::Variant;
+use super::postponed::Postponed;
 use crate::scheduler::message::header::Class;
 use crate::scheduler::message::protocol::{PooledRecord, RecordList};
 
@@ -15,9 +15,7 @@ pub struct Backlog {
     /// The actor's outside producers are being held back.
     is_congested: Cell<bool>,
     has_stop: Cell<bool>,
-    postponed: RecordList,
-    /// The variant of the actor's state field in which they were postponed.
-    postponed_in: Cell<Variant>,
+    postponed: OnceCell<Box<RefCell<Postponed>>>,
 }
 
 impl Backlog {
@@ -27,9 +25,14 @@ impl Backlog {
         self.waiting.len()
     }
 
+    /// Whether `pop` would find nothing.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
+            && self
+                .postponed
+                .get()
+                .is_none_or(|postponed| !postponed.borrow().has_next())
     }
 
     #[inline]
@@ -40,9 +43,14 @@ impl Backlog {
         self.waiting.push_back(record);
     }
 
+    /// A postponed event that can be offered again goes first.
     #[inline]
     pub fn pop(&self) -> Option<PooledRecord> {
-        self.waiting.pop_front()
+        let postponed = self
+            .postponed
+            .get()
+            .and_then(|postponed| postponed.borrow_mut().pop_next());
+        postponed.or_else(|| self.waiting.pop_front())
     }
 
     #[inline]
@@ -52,7 +60,9 @@ impl Backlog {
 
     /// Empties it, postponed events first.
     pub fn take_all(&self) -> RecordList {
-        self.release_postponed();
+        if let Some(postponed) = self.postponed.get() {
+            self.waiting.prepend(postponed.take().into_list());
+        }
         self.waiting.take()
     }
 
@@ -79,38 +89,20 @@ impl Backlog {
     }
 
     #[inline]
-    pub fn postponed(&self) -> usize {
-        self.postponed.len()
+    pub fn postponed_len(&self) -> usize {
+        self.postponed
+            .get()
+            .map_or(0, |postponed| postponed.borrow().len())
     }
 
-    pub fn postpone(&self, event: PooledRecord, state: Variant) {
-        self.postponed.push_back(event);
-        self.postponed_in.set(state);
+    pub(in crate::scheduler) fn postponed(&self) -> &RefCell<Postponed> {
+        self.postponed.get_or_init(Box::default)
     }
 
-    /// Postpones `record` too, if the last postponed event is of the type in `info`. Returns whether it did.
-    #[cfg(feature = "net")]
-    pub fn postpone_behind(
-        &self,
-        info: &super::super::message::header::Info,
-        record: impl FnOnce() -> PooledRecord,
-    ) -> bool {
-        let last = self.postponed.last_info();
-        let is_last = last.is_some_and(|last| last.has_event() && last.event() == info.event());
-        if is_last {
-            self.postponed.push_back(record());
+    /// The actor restarts, which counts as a change of state.
+    pub(in crate::scheduler) fn release_postponed(&self) {
+        if let Some(postponed) = self.postponed.get() {
+            postponed.borrow_mut().release();
         }
-        is_last
-    }
-
-    pub fn release_postponed_unless_in(&self, state: Variant) {
-        if state != self.postponed_in.get() {
-            self.release_postponed();
-        }
-    }
-
-    /// Puts the postponed events ahead of the others.
-    pub fn release_postponed(&self) {
-        self.waiting.prepend(self.postponed.take());
     }
 }

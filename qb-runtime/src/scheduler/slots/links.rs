@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tracing::Span;
 
+use super::ties::Ties;
 use crate::outcome::{ActorId, Exit};
 use crate::scheduler::message::reply_to::ReplyTo;
 
@@ -21,12 +22,13 @@ pub struct Links {
     waiters: RefCell<BTreeMap<u64, (LifecycleEvent, ReplyTo)>>,
     /// The `tracing` span that the actor's task, or this ask, runs in.
     span: RefCell<Option<Span>>,
-    /// Set while the actor waits for its children to end.
+    /// Set while the actor waits for its children or its async `on_stop`.
     ending: RefCell<Option<Ending>>,
     /// The current value's supervised children.
     restart_group: RefCell<Option<Arc<RestartGroup>>>,
     /// The current value's watches, by the actor that is watched.
     watches: RefCell<FxHashMap<ActorId, ActorId>>,
+    ties: Ties,
 }
 
 #[derive(Clone, Copy)]
@@ -48,10 +50,13 @@ pub struct Ending {
     pub exit: Exit,
     /// A new value will follow, so the backlog, the watchers and the name stay.
     pub restarts: bool,
+    /// An async `on_stop` is not waited for.
+    pub is_killed: bool,
     pub children_left: usize,
 }
 
-/// The supervised children of one actor value, or of the engine, by order of spawning.
+/// The supervised children of one actor value, or of the engine, by order of spawning. One that has been told to
+/// restart with a sibling is left out until it is rebuilt.
 pub type RestartGroup = Mutex<BTreeMap<u64, ActorId>>;
 
 impl Links {
@@ -76,6 +81,10 @@ impl Links {
             .borrow()
             .as_ref()
             .is_some_and(|own| Arc::ptr_eq(own, group))
+    }
+
+    pub fn ties(&self) -> &Ties {
+        &self.ties
     }
 
     pub fn is_watching(&self, actor: ActorId) -> bool {

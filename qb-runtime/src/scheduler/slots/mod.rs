@@ -3,8 +3,10 @@
 pub mod backlog;
 pub mod ids;
 pub mod links;
+pub mod postponed;
 pub mod slot;
 pub mod table;
 pub mod task;
+pub mod ties;
 pub mod tombstones;
 pub mod vtable;

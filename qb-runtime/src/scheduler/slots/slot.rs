@@ -12,6 +12,7 @@ use super::vtable::{Role, VTable};
 use crate::outcome::{ActorId, MAX_GENERATION};
 use crate::raw::{AnyCell, HasVTable};
 use crate::scheduler::lifecycle::state::{State, Transition};
+use crate::scheduler::lifecycle::tier::Tier;
 
 /// The end of a list of slot indices.
 pub const NO_SLOT: u32 = u32::MAX;
@@ -29,6 +30,7 @@ pub struct CoreSlot {
     supervisor: Cell<Option<SupervisorKey>>,
     state: Cell<State>,
     is_root: Cell<bool>,
+    tier: Cell<Tier>,
 }
 
 // An idle actor may cost 64 bytes beside its fields, and up to seven go to rounding its own size.
@@ -76,6 +78,7 @@ impl CoreSlot {
             supervisor: Cell::new(None),
             state: Cell::new(State::Vacant),
             is_root: Cell::new(false),
+            tier: Cell::new(Tier::Normal),
         }
     }
 
@@ -144,6 +147,16 @@ impl CoreSlot {
     #[inline]
     pub(in crate::scheduler) fn set_root(&self, is_root: bool) {
         self.is_root.set(is_root);
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn tier(&self) -> Tier {
+        self.tier.get()
+    }
+
+    #[inline]
+    pub(in crate::scheduler) fn set_tier(&self, tier: Tier) {
+        self.tier.set(tier);
     }
 
     #[inline]

@@ -93,7 +93,7 @@ impl SlotTable {
         if let Some(slot) = self.get(id) {
             return Lookup::Live(slot);
         }
-        if id.generation() < self.floor(id.slot()) || id == self.port.own_id() {
+        if self.is_foreign(id) || id == self.port.own_id() {
             return Lookup::Foreign;
         }
         let slot = self.grow_to(id.slot());
@@ -104,6 +104,13 @@ impl SlotTable {
         }
     }
 
+    /// Whether `id`, which is of this core's port, is from an earlier engine.
+    #[inline]
+    pub(in crate::scheduler) fn is_foreign(&self, id: ActorId) -> bool {
+        id.generation() < self.floor(id.slot())
+    }
+
+    #[inline]
     fn floor(&self, index: usize) -> u32 {
         self.floors.get(index / CHUNK_LEN).copied().unwrap_or(0)
     }

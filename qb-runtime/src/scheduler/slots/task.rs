@@ -1,16 +1,20 @@
 //! The async handler that an actor is in.
 
-use std::cell::RefMut;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::task::Waker;
 
+use crate::outcome::ActorId;
 use crate::raw::PooledFuture;
+use crate::scheduler::lifecycle::open_requests::RequestId;
 use crate::scheduler::turn::TurnContext;
 
 pub struct Task {
     pub future: PooledFuture,
     /// The turn that began it. Each poll goes on as that turn.
     pub turn: TurnContext,
+    pub request: Option<RequestId>,
+    /// The timer that limits how long it may run.
+    pub timer: Option<ActorId>,
 }
 
 #[derive(Default)]

@@ -3,25 +3,34 @@
 //! One lock covers the queue, the closing and the sleeping, so no record is stranded and no wake-up is lost.
 //! No user code runs under it.
 
+use std::cell::Cell;
 use std::mem;
+use std::ops::DerefMut;
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
 use crate::outcome::ActorId;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, Ordering};
-use crate::scheduler::delivery::pressure::Pressure;
+use crate::scheduler::delivery::capacity::Capacities;
+use crate::scheduler::delivery::pressure::{Demand, Pressure, Ticket};
 use crate::scheduler::message::header::Class;
 use crate::scheduler::message::protocol::{Queue, Record};
 use crate::scheduler::slots::ids::is_from_earlier_engine;
 
-/// Why a producer may not send.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Denied {
-    Overloaded,
-    Gone,
+/// The engine is shutting down or has stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Closed;
+
+thread_local!(static IS_PART_OF_ENGINE: Cell<bool> = const { Cell::new(false) });
+
+/// Lets this thread's events in during a shutdown, as a core's are. A bridge needs that to answer what it has taken on.
+#[cfg(feature = "nats")]
+#[allow(dead_code)]
+pub fn join_engine() {
+    IS_PART_OF_ENGINE.set(true);
 }
 
 #[derive(Default)]
@@ -30,6 +39,7 @@ pub struct Inbox {
     flags: CachePadded<Flags>,
     state: Mutex<State>,
     condvar: Condvar,
+    pub capacities: Capacities,
 }
 
 #[derive(Default)]
@@ -64,15 +74,22 @@ impl State {
     fn accepts(&self, target: ActorId, class: Class) -> bool {
         let is_open = match self.accepts {
             Accepts::Everything => true,
-            Accepts::AllButEvents => class != Class::Event,
+            Accepts::AllButEvents => class != Class::Event || IS_PART_OF_ENGINE.get(),
             Accepts::Nothing => false,
         };
         is_open && !is_from_earlier_engine(&self.floors, target)
+    }
+
+    fn check_open(&self, target: ActorId) -> Result<(), Closed> {
+        self.accepts(target, Class::Event)
+            .then_some(())
+            .ok_or(Closed)
     }
 }
 
 impl Inbox {
     pub(in crate::scheduler) fn open(&self, floors: Arc<[u32]>) {
+        self.capacities.clear();
         *self.state.lock() = State {
             accepts: Accepts::Everything,
             floors,
@@ -115,7 +132,7 @@ impl Inbox {
         }
     }
 
-    fn notify(&self, flag: &AtomicBool, mut state: impl std::ops::DerefMut<Target = State>) {
+    fn notify(&self, flag: &AtomicBool, mut state: impl DerefMut<Target = State>) {
         // A store would take the cache line from a core that is polling it.
         if !flag.load(Ordering::Relaxed) {
             flag.store(true, Ordering::Relaxed);
@@ -190,7 +207,7 @@ impl Inbox {
     }
 
     pub(in crate::scheduler) fn refuse_events(&self) {
-        self.change_and_wake(|state| {
+        self.restrict(|state| {
             if state.accepts == Accepts::Everything {
                 state.accepts = Accepts::AllButEvents;
             }
@@ -199,7 +216,7 @@ impl Inbox {
 
     /// Refuses everything from now on, and returns what was queued.
     pub(in crate::scheduler) fn close(&self) -> Queue {
-        self.change_and_wake(|state| {
+        self.restrict(|state| {
             state.accepts = Accepts::Nothing;
             state.poller = None;
             self.flags.has_mail.store(false, Ordering::Relaxed);
@@ -208,32 +225,94 @@ impl Inbox {
         })
     }
 
-    /// Lets a producer send if there is room: see `Pressure::admit`. The lock keeps a wake-up from being missed.
-    pub fn admit(
-        &self,
-        target: ActorId,
-        waker: Option<Waker>,
-        claim: impl FnOnce() -> Option<ActorId>,
-    ) -> Result<ActorId, Denied> {
-        let mut state = self.state.lock();
-        if !state.accepts(target, Class::Event) {
-            return Err(Denied::Gone);
-        }
-        state
-            .pressure
-            .admit(target, waker, claim)
-            .ok_or(Denied::Overloaded)
+    /// The target to put on the event, if it may be sent now.
+    pub fn try_admit(&self, demand: Demand) -> Result<Option<ActorId>, Closed> {
+        let state = self.state.lock();
+        state.check_open(demand.target)?;
+        Ok(state.pressure.try_admit(demand, &self.capacities))
     }
 
-    pub(in crate::scheduler) fn update_pressure(&self, change: impl FnOnce(&mut Pressure)) {
+    /// Like `try_admit` for an actor that sends to itself, which needs no room in the inbox and waits behind nobody.
+    pub fn try_admit_own(&self, demand: Demand) -> Result<Option<ActorId>, Closed> {
+        let state = self.state.lock();
+        state.check_open(demand.target)?;
+        Ok(state.pressure.claim(demand, &self.capacities))
+    }
+
+    /// Like `try_admit`, but a producer that must wait joins the queue. It passes its `ticket` to each further call, and
+    /// to `cancel` if it gives up.
+    pub fn poll_admit(
+        &self,
+        demand: Demand,
+        ticket: &mut Option<Ticket>,
+        waker: &Waker,
+    ) -> Poll<Result<ActorId, Closed>> {
+        let mut state = self.state.lock();
+        state.check_open(demand.target)?;
+        let pressure = &mut state.pressure;
+        let admitted = match *ticket {
+            Some(ticket) => pressure.take_grant(ticket),
+            None => pressure.try_admit(demand, &self.capacities),
+        };
+        if let Some(target) = admitted {
+            *ticket = None;
+            return Poll::Ready(Ok(target));
+        }
+        match ticket.and_then(|ticket| pressure.waker_of(demand.target, ticket)) {
+            Some(known) if known.will_wake(waker) => {}
+            Some(known) => {
+                let _dropped_after_the_lock = mem::replace(known, waker.clone());
+                drop(state);
+            }
+            None => {
+                *ticket = Some(pressure.enqueue(demand, waker.clone()));
+                self.grant(state);
+            }
+        }
+        Poll::Pending
+    }
+
+    /// A producer gives up. If it had been given a place, the next one gets it.
+    pub fn cancel(&self, target: ActorId, ticket: Ticket) {
+        let mut state = self.state.lock();
+        if is_from_earlier_engine(&state.floors, target) {
+            return;
+        }
+        let _dropped_after_the_lock = state.pressure.remove(target, ticket);
+        if state
+            .pressure
+            .take_grant(ticket)
+            .is_some_and(ActorId::is_counted)
+        {
+            self.capacities.release(target);
+            state.pressure.actor_may_have_room(target);
+        }
+        self.grant(state);
+    }
+
+    pub fn update_pressure(&self, change: impl FnOnce(&mut Pressure)) {
         self.change_and_wake(|state| change(&mut state.pressure));
     }
 
     /// Makes a change that may let waiting producers go on.
-    fn change_and_wake<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+    fn change_and_wake(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
-        let result = change(&mut state);
-        let waiting = state.pressure.take_waiting();
+        change(&mut state);
+        self.grant(state);
+    }
+
+    fn grant(&self, mut state: impl DerefMut<Target = State>) {
+        let woken = state.pressure.grant(&self.capacities);
+        drop(state);
+        for producer in woken {
+            producer.wake();
+        }
+    }
+
+    /// Narrows what is accepted. Producers that wait are woken, to find that out.
+    fn restrict<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.state.lock();
+        let (result, waiting) = (change(&mut state), state.pressure.dismiss_all());
         drop(state);
         for producer in waiting {
             producer.wake();

@@ -15,7 +15,7 @@ const PASSES_BEFORE_SLEEP: u32 = 256;
 
 pub struct Lanes {
     first_port: usize,
-    /// `first_port`, or so high that `direct_peer` finds nobody while records must carry their spans.
+    /// `first_port`, or so high that `direct_peer` finds nobody while records must be wrapped.
     first_direct_port: Cell<usize>,
     /// By port, from `first_port` on.
     peers: Box<[Option<Box<Peer>>]>,

@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 
 use super::inbox::Inbox;
 use crate::outcome::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
-use crate::scheduler::delivery::capacity::Capacities;
+use crate::scheduler::lifecycle::open_requests::AnsweredElsewhere;
+use crate::scheduler::message::cancelled::CancelledRequests;
 use crate::scheduler::observe::metrics::Metrics;
 use crate::scheduler::slots::ids::IdPool;
 
@@ -34,7 +35,8 @@ pub struct Port {
     interrupt: CachePadded<AtomicBool>,
     pub metrics: CachePadded<Metrics>,
     pub inbox: Inbox,
-    pub capacities: Capacities,
+    pub answered: AnsweredElsewhere,
+    pub cancelled: CancelledRequests,
     pub ids: Mutex<IdPool>,
 }
 
@@ -64,7 +66,8 @@ impl Port {
     /// Clears what the last engine left, and opens the inbox.
     pub(in crate::scheduler) fn open(&self) {
         self.metrics.reset();
-        self.capacities.clear();
+        self.cancelled.clear();
+        self.answered.set_urgent(false);
         self.set_interrupt(false);
         self.inbox.open(self.ids.lock().floors());
     }
@@ -109,7 +112,8 @@ impl FreePorts {
                 interrupt: CachePadded::default(),
                 metrics: CachePadded::default(),
                 inbox: Inbox::default(),
-                capacities: Capacities::default(),
+                answered: AnsweredElsewhere::default(),
+                cancelled: CancelledRequests::default(),
                 ids: Mutex::default(),
             }))
         })

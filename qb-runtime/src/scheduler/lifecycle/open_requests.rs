@@ -1,0 +1,123 @@
+//! The requests whose `Reply` a handler has taken and not yet used, and how much work is under way for each.
+//!
+//! A shutdown waits for a sleep, a future or blocking work only while the request that it was begun for is open.
+
+use std::cell::RefCell;
+use std::mem;
+use std::num::NonZeroU32;
+
+use parking_lot::Mutex;
+
+use crate::outcome::ActorId;
+
+/// A place in one core's `OpenRequests`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RequestId {
+    index: u32,
+    generation: NonZeroU32,
+}
+
+#[derive(Default)]
+pub struct OpenRequests(RefCell<Places>);
+
+#[derive(Default)]
+struct Places {
+    all: Vec<Place>,
+    first_free: usize,
+}
+
+struct Place {
+    generation: NonZeroU32,
+    /// While the place is free, the next free one.
+    work: u32,
+}
+
+impl OpenRequests {
+    #[inline]
+    pub fn has_free_place(&self) -> bool {
+        let places = self.0.borrow();
+        places.first_free < places.all.len()
+    }
+
+    #[inline]
+    pub fn open(&self) -> RequestId {
+        let places = &mut *self.0.borrow_mut();
+        let index = places.first_free;
+        if index == places.all.len() {
+            places.all.push(Place {
+                generation: NonZeroU32::MIN,
+                work: index as u32 + 1,
+            });
+        }
+        let place = &mut places.all[index];
+        places.first_free = mem::take(&mut place.work) as usize;
+        RequestId {
+            index: index as u32,
+            generation: place.generation,
+        }
+    }
+
+    /// Returns how much work was under way for it.
+    #[inline]
+    pub fn close(&self, id: RequestId) -> u32 {
+        let places = &mut *self.0.borrow_mut();
+        let Some(place) = places.find(id) else {
+            return 0;
+        };
+        // It may wrap: at worst, a shutdown then waits for a sleep that it need not.
+        place.generation = place.generation.checked_add(1).unwrap_or(NonZeroU32::MIN);
+        let next_free = mem::replace(&mut places.first_free, id.index as usize) as u32;
+        mem::replace(&mut places.all[id.index as usize].work, next_free)
+    }
+
+    /// Returns `false`, and changes nothing, if the request has been answered.
+    pub fn add_work(&self, id: RequestId, change: i32) -> bool {
+        let places = &mut *self.0.borrow_mut();
+        let Some(place) = places.find(id) else {
+            return false;
+        };
+        place
+            .work
+            .checked_add_signed(change)
+            .map(|work| place.work = work)
+            .is_some()
+    }
+}
+
+impl Places {
+    #[inline]
+    fn find(&mut self, id: RequestId) -> Option<&mut Place> {
+        self.all
+            .get_mut(id.index as usize)
+            .filter(|place| place.generation == id.generation)
+    }
+}
+
+/// A core's requests that were answered on other threads. The core closes them when it needs their places.
+#[derive(Default)]
+pub struct AnsweredElsewhere(Mutex<Answered>);
+
+#[derive(Default)]
+struct Answered {
+    /// Each with the actor that took its `Reply`.
+    requests: Vec<(ActorId, RequestId)>,
+    is_urgent: bool,
+}
+
+impl AnsweredElsewhere {
+    /// Returns whether the core must be told at once.
+    pub fn push(&self, actor: ActorId, request: RequestId) -> bool {
+        let mut answered = self.0.lock();
+        answered.requests.push((actor, request));
+        answered.is_urgent
+    }
+
+    pub fn take(&self) -> Vec<(ActorId, RequestId)> {
+        mem::take(&mut self.0.lock().requests)
+    }
+
+    /// While the engine shuts down, it waits on what it counts as open.
+    pub fn set_urgent(&self, is_urgent: bool) {
+        self.0.lock().is_urgent = is_urgent;
+    }
+}

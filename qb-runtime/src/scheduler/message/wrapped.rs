@@ -1,0 +1,61 @@
+//! A record inside another, so that a feature can add to the few records that need it, and cost the others nothing.
+
+use super::header::{Class, Info, Route};
+use super::protocol::{CoreProtocol, Record};
+use super::rejection::Rejection;
+use crate::raw::{BoxedRecord, Payload};
+use crate::scheduler::core::Core;
+use crate::scheduler::slots::slot::CoreSlot;
+
+/// Gets the inner record back when it arrives.
+pub trait Wrapper: Send + 'static {
+    /// It calls `Core::begin_turn` for the inner record, whose type the outer one does not name.
+    fn deliver(self, record: Record<'_>, core: &Core, slot: &CoreSlot);
+    fn reject(self, record: Record<'_>, why: &Rejection);
+}
+
+/// Hands `take` a record that is routed as `record` would be. Stops and signals cannot be wrapped.
+pub fn wrap<W: Wrapper, R>(
+    wrapper: W,
+    record: Record<'_>,
+    take: impl FnOnce(Record<'_>) -> R,
+) -> R {
+    let (route, info) = (record.route, record.info());
+    let inner = record.into_boxed();
+    match info.class {
+        Class::Control => Record::stage(route, Wrapped::<W, CONTROL>(wrapper, inner), take),
+        Class::Notice => Record::stage(route, Wrapped::<W, NOTICE>(wrapper, inner), take),
+        _ if info.is_copy => Record::stage(route, Wrapped::<W, COPY>(wrapper, inner), take),
+        _ => Record::stage(route, Wrapped::<W, EVENT>(wrapper, inner), take),
+    }
+}
+
+struct Wrapped<W, const AS: u8>(W, BoxedRecord<CoreProtocol>);
+
+const EVENT: u8 = 0;
+const COPY: u8 = 1;
+const NOTICE: u8 = 2;
+const CONTROL: u8 = 3;
+
+impl<W: Wrapper, const AS: u8> Payload<CoreProtocol> for Wrapped<W, AS> {
+    const INFO: &'static Info = &match AS {
+        EVENT => Info::unnamed(Class::Event),
+        COPY => Info::unnamed(Class::Event).as_copy(),
+        NOTICE => Info::unnamed(Class::Notice),
+        _ => Info::unnamed(Class::Control),
+    };
+
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        self.1.open(|mut record| {
+            record.route = route;
+            self.0.deliver(record, core, slot);
+        });
+    }
+
+    fn reject(self, route: Route, why: &Rejection) {
+        self.1.open(|mut record| {
+            record.route = route;
+            self.0.reject(record, why);
+        });
+    }
+}

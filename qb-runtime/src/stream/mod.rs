@@ -1,0 +1,1 @@
+//! Streams as input to an actor.
