@@ -19,4 +19,6 @@
 pub mod aggregators;
 pub mod handler_forms;
 pub mod hygiene;
+pub mod lints;
+pub mod names;
 pub mod states;

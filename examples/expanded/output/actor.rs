@@ -13,27 +13,12 @@ impl ::qb_runtime::__private::Declared for Counter {
 const _: () = ::qb_runtime::__private::has_block::<Counter>();
 
 impl Counter {
-    #[allow(
-        clippy::needless_pass_by_value,
-        clippy::trivially_copy_pass_by_ref,
-        clippy::unused_self
-    )]
     fn start(&mut self) {
         println!("counting from {}", self.0);
     }
-    #[allow(
-        clippy::needless_pass_by_value,
-        clippy::trivially_copy_pass_by_ref,
-        clippy::unused_self
-    )]
     fn add(&mut self, Add(n): Add) {
         self.0 += n;
     }
-    #[allow(
-        clippy::needless_pass_by_value,
-        clippy::trivially_copy_pass_by_ref,
-        clippy::unused_self
-    )]
     fn get(&self, _: Get, reply: Reply<u64>) {
         reply.send(self.0);
     }
@@ -60,12 +45,12 @@ impl ::qb_runtime::__private::Handlers for Counter {
         >(),
     ];
     const ON_START: ::qb_runtime::__private::Hook<Self> = ::core::option::Option::Some(|
-        actor,
-        turn|
+        __actor,
+        __turn|
     {
-        let () = ::qb_runtime::__private::hook_params(turn);
-        let returned = Self::start(actor);
-        ::qb_runtime::__private::end_hook(returned);
+        let () = ::qb_runtime::__private::hook_params(__turn);
+        let __returned = Self::start(__actor);
+        ::qb_runtime::__private::end_hook(__returned);
     });
 }
 
@@ -73,15 +58,15 @@ impl ::qb_runtime::Handles<Add> for Counter {
     #[inline]
     fn handle(
         &mut self,
-        event: Add,
-        turn: &mut ::qb_runtime::__private::Turn<
+        __event: Add,
+        __turn: &mut ::qb_runtime::__private::Turn<
             Self,
             <Add as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let duty = ::qb_runtime::__private::owed(&event, turn);
-        let returned = Self::add(self, event);
-        duty.finish(returned, turn);
+        let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+        let __returned = Self::add(self, __event);
+        __duty.finish(__returned, __turn);
     }
 }
 
@@ -89,14 +74,17 @@ impl ::qb_runtime::Handles<Get> for Counter {
     #[inline]
     fn handle(
         &mut self,
-        event: Get,
-        turn: &mut ::qb_runtime::__private::Turn<
+        __event: Get,
+        __turn: &mut ::qb_runtime::__private::Turn<
             Self,
             <Get as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let (param0, duty) = ::qb_runtime::__private::handler_params(&event, turn);
-        let returned = Self::get(self, event, param0);
-        duty.finish(returned, turn);
+        let (__param0, __duty) = ::qb_runtime::__private::handler_params(
+            &__event,
+            __turn,
+        );
+        let __returned = Self::get(self, __event, __param0);
+        __duty.finish(__returned, __turn);
     }
 }

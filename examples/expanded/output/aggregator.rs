@@ -10,8 +10,11 @@ pub struct Readings {
 const _: () = {
     impl ::qb_runtime::__private::Aggregate<(u64, (u64, ()))> for Readings {
         const PARTS: &'static [&'static ::core::primitive::str] = &["total", "first"];
-        fn assemble((part0, (part1, ())): (u64, (u64, ()))) -> Self {
-            Self { total: part0, first: part1 }
+        fn assemble((__part0, (__part1, ())): (u64, (u64, ()))) -> Self {
+            Self {
+                total: __part0,
+                first: __part1,
+            }
         }
     }
     #[must_use = "an ask does nothing until it is run"]
@@ -38,24 +41,24 @@ const _: () = {
         /// Gives the ask whose reply fills the field of this name.
         pub fn total<__Ask, __Form>(
             self,
-            ask: __Ask,
+            __ask: __Ask,
         ) -> ReadingsBuilder<Readings, ::qb_runtime::__private::Given<__Ask::Plan>, __P1>
         where
             __Ask: ::qb_runtime::__private::Part<Readings, u64, __Form>,
             __P0: ::qb_runtime::__private::Vacant<Readings>,
         {
-            ReadingsBuilder(ask.into_part(), self.1, ::core::marker::PhantomData)
+            ReadingsBuilder(__ask.into_part(), self.1, ::core::marker::PhantomData)
         }
         /// Gives the ask whose reply fills the field of this name.
         pub fn first<__Ask, __Form>(
             self,
-            ask: __Ask,
+            __ask: __Ask,
         ) -> ReadingsBuilder<Readings, __P0, ::qb_runtime::__private::Given<__Ask::Plan>>
         where
             __Ask: ::qb_runtime::__private::Part<Readings, u64, __Form>,
             __P1: ::qb_runtime::__private::Vacant<Readings>,
         {
-            ReadingsBuilder(self.0, ask.into_part(), ::core::marker::PhantomData)
+            ReadingsBuilder(self.0, __ask.into_part(), ::core::marker::PhantomData)
         }
         ::qb_runtime::__private::ask_methods!(
             Readings : map and_ask timeout settled boxed wait on_reply reply_to send_to
@@ -70,10 +73,10 @@ const _: () = {
         fn plan(self) -> Self::Plan;
     }
     #[diagnostic::do_not_recommend]
-    impl<P: ::qb_runtime::__private::Plan> __Given0
-    for ::qb_runtime::__private::Given<P> {
-        type Plan = P;
-        fn plan(self) -> P {
+    impl<__P: ::qb_runtime::__private::Plan> __Given0
+    for ::qb_runtime::__private::Given<__P> {
+        type Plan = __P;
+        fn plan(self) -> __P {
             self.0
         }
     }
@@ -86,10 +89,10 @@ const _: () = {
         fn plan(self) -> Self::Plan;
     }
     #[diagnostic::do_not_recommend]
-    impl<P: ::qb_runtime::__private::Plan> __Given1
-    for ::qb_runtime::__private::Given<P> {
-        type Plan = P;
-        fn plan(self) -> P {
+    impl<__P: ::qb_runtime::__private::Plan> __Given1
+    for ::qb_runtime::__private::Given<__P> {
+        type Plan = __P;
+        fn plan(self) -> __P {
             self.0
         }
     }

@@ -17,19 +17,9 @@ impl ::qb_runtime::__private::Declared for Latch {}
 const _: () = ::qb_runtime::__private::has_block::<Latch>();
 
 impl Latch {
-    #[allow(
-        clippy::needless_pass_by_value,
-        clippy::trivially_copy_pass_by_ref,
-        clippy::unused_self
-    )]
     fn hold(&mut self, Add(n): Add) {
         self.0 = State::Holding(n);
     }
-    #[allow(
-        clippy::needless_pass_by_value,
-        clippy::trivially_copy_pass_by_ref,
-        clippy::unused_self
-    )]
     fn get(&self, _: Get) -> u64 {
         match self.0 {
             State::Empty => 0,
@@ -68,20 +58,20 @@ impl ::qb_runtime::Handles<Add> for Latch {
     #[inline]
     fn handle(
         &mut self,
-        event: Add,
-        turn: &mut ::qb_runtime::__private::Turn<
+        __event: Add,
+        __turn: &mut ::qb_runtime::__private::Turn<
             Self,
             <Add as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
         match &(*self).0 {
             State::Empty => {
-                let duty = ::qb_runtime::__private::owed(&event, turn);
-                let returned = Self::hold(self, event);
-                duty.finish(returned, turn);
+                let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+                let __returned = Self::hold(self, __event);
+                __duty.finish(__returned, __turn);
             }
             _ => {
-                turn.unhandled(self, event);
+                __turn.unhandled(self, __event);
             }
         }
     }
@@ -91,14 +81,14 @@ impl ::qb_runtime::Handles<Get> for Latch {
     #[inline]
     fn handle(
         &mut self,
-        event: Get,
-        turn: &mut ::qb_runtime::__private::Turn<
+        __event: Get,
+        __turn: &mut ::qb_runtime::__private::Turn<
             Self,
             <Get as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let duty = ::qb_runtime::__private::owed(&event, turn);
-        let returned = Self::get(self, event);
-        duty.finish(returned, turn);
+        let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+        let __returned = Self::get(self, __event);
+        __duty.finish(__returned, __turn);
     }
 }

@@ -3,7 +3,7 @@
 //! The builder has a type parameter per part, which is `Missing` until that part's method replaces
 //! it with the `Given` plan of an ask. The builder is an `Ask` once none is missing.
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Data, DataStruct, DeriveInput, Fields, GenericParam, Generics, parse_quote};
@@ -12,7 +12,9 @@ use super::args::{Args, Key};
 use super::cfg::Cfg;
 use super::errors::Errors;
 use super::generics::{assume, bounded, refuse_lifetimes};
+use super::lints::Lints;
 use super::runtime::Runtime;
+use super::span::local;
 
 /// The methods of `Ask` that the builder repeats, since only an inherent method's error can name
 /// the part that is missing.
@@ -42,11 +44,14 @@ pub fn expand(
     };
     let (name, (_, type_generics, _)) = (&input.ident, input.generics.split_for_impl());
     let whole = quote!(#name #type_generics);
+    let mut lints = Lints::of_item(&input.attrs);
     let parts = fields
         .named
         .iter()
-        .filter(|field| cfg.resolve(&field.attrs).is_some())
-        .filter_map(|field| Some((field.ident.as_ref()?, &field.ty)))
+        .filter_map(|field| {
+            lints.add(&Lints::of_member(&cfg.resolve(&field.attrs)?));
+            Some((field.ident.as_ref()?, &field.ty))
+        })
         .enumerate()
         .map(|(index, (name, ty))| Part {
             name,
@@ -66,6 +71,7 @@ pub fn expand(
     );
     quote! {
         #input
+        #lints
         const _: () = { #aggregate #builder #ask };
         #errors
     }
@@ -104,16 +110,13 @@ impl<'a> Aggregator<'a> {
             let replaced = replace_self(clause.to_token_stream(), &whole);
             *clause = parse_quote!(#replaced);
         }
+        let builder = builder_name(input, &runtime, &parts);
         Self {
             runtime,
             input,
             whole,
             generics,
-            builder: format_ident!(
-                "{}Builder",
-                input.ident.unraw(),
-                span = proc_macro2::Span::call_site()
-            ),
+            builder,
             parts,
         }
     }
@@ -128,7 +131,7 @@ impl<'a> Aggregator<'a> {
         let (impl_generics, _, where_clause) = self.generics.split_for_impl();
         let labels = parts.iter().map(|part| part.name.unraw().to_string());
         let names = parts.iter().map(|part| part.name);
-        let locals = || (0..parts.len()).map(|index| format_ident!("part{index}"));
+        let locals = || (0..parts.len()).map(|index| local(format_args!("part{index}")));
         let (types, pattern, locals) = (
             list(parts.iter().map(|part| &part.ty)),
             list(locals()),
@@ -194,10 +197,10 @@ impl<'a> Aggregator<'a> {
         let mut slots: Vec<_> = self.slots().iter().map(ToTokens::to_token_stream).collect();
         slots[index] = quote!(#runtime::__private::Given<__Ask::Plan>);
         let mut values = self.values();
-        values[index] = quote!(ask.into_part());
+        values[index] = quote!(__ask.into_part());
         quote! {
             /// Gives the ask whose reply fills the field of this name.
-            pub fn #name<__Ask, __Form>(self, ask: __Ask) -> #builder<#whole, #(#slots),*>
+            pub fn #name<__Ask, __Form>(self, __ask: __Ask) -> #builder<#whole, #(#slots),*>
             where
                 __Ask: #runtime::__private::Part<#whole, #ty, __Form>,
                 #slot: #runtime::__private::Vacant<#whole>,
@@ -230,9 +233,9 @@ impl<'a> Aggregator<'a> {
                     fn plan(self) -> Self::Plan;
                 }
                 #[diagnostic::do_not_recommend]
-                impl<P: #private::Plan> #given for #private::Given<P> {
-                    type Plan = P;
-                    fn plan(self) -> P {
+                impl<__P: #private::Plan> #given for #private::Given<__P> {
+                    type Plan = __P;
+                    fn plan(self) -> __P {
                         self.0
                     }
                 }
@@ -288,6 +291,20 @@ impl<'a> Aggregator<'a> {
         generics.params.extend(more);
         replace_self(generics.split_for_impl().0.into_token_stream(), &self.whole)
     }
+}
+
+/// `ReportBuilder` for `Report`, which reads well in errors.
+///
+/// Only generated code sees the builder. There it would hide a type of the user's with the same
+/// name, so it gets a prefix if that code has the name, or a macro that could expand to it.
+fn builder_name(input: &DeriveInput, runtime: &Runtime, parts: &[Part]) -> Ident {
+    let name = format!("{}Builder", input.ident.unraw());
+    let (generics, types) = (&input.generics, parts.iter().map(|part| &part.ty));
+    let where_clause = &generics.where_clause;
+    let repeated = quote!(#runtime #generics #where_clause #(#types)*).to_string();
+    let may_collide = repeated.contains(&name) || repeated.contains('!');
+    let prefix = if may_collide { "__" } else { "" };
+    Ident::new(&format!("{prefix}{name}"), Span::call_site())
 }
 
 /// `(a, (b, ()))`, as a type, a value or a pattern.

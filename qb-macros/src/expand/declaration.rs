@@ -7,6 +7,7 @@ use syn::{DeriveInput, Expr, ExprLit, Lit};
 use super::args::{Args, Key};
 use super::errors::Errors;
 use super::generics::refuse_lifetimes;
+use super::lints::Lints;
 use super::span::Ends;
 
 pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
@@ -26,15 +27,16 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
     }
 
     let runtime = args.runtime();
-    let ident = &input.ident;
+    let (ident, lints) = (&input.ident, Lints::of_item(&input.attrs));
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let (name, capacity) = (args.name.iter(), args.capacity.iter());
     // The block of a generic actor may have bounds of its own, so only its uses can be checked.
     let check = (input.generics.params.is_empty() && !args.is_garbled()).then(|| {
         let has_block = runtime.private_at("has_block", Ends::of(ident));
-        quote!(const _: () = #has_block::<#ident>();)
+        quote!(#lints const _: () = #has_block::<#ident>();)
     });
     quote! {
+        #lints
         impl #impl_generics #runtime::__private::Declared for #ident #type_generics #where_clause {
             #(const NAME: #runtime::__private::Name = ::core::option::Option::Some(#name);)*
             #(const CAPACITY: #runtime::__private::Capacity = ::core::option::Option::Some(#capacity);)*

@@ -7,13 +7,14 @@ use syn::{DeriveInput, parse_quote};
 use super::args::{Args, Key};
 use super::errors::Errors;
 use super::generics::{assume, bounded, refuse_lifetimes};
+use super::lints::Lints;
 
 pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
     args.allow(&[Key::Reply], errors);
     refuse_lifetimes(&input.generics, "an event", errors);
 
     let runtime = args.runtime();
-    let name = &input.ident;
+    let (name, lints) = (&input.ident, Lints::of_item(&input.attrs));
     let reply = match &args.reply {
         Some(reply) => reply.to_token_stream(),
         None => quote!(#runtime::NoReply),
@@ -32,9 +33,10 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
         let assumption = assume(quote!(Self: #runtime::Event));
         generics.make_where_clause().predicates.push(assumption);
         let where_clause = &generics.where_clause;
-        quote!(impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
+        quote!(#lints impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
     });
     quote! {
+        #lints
         impl #impl_generics #runtime::Event for #name #type_generics #where_clause {
             type Reply = #reply;
         }

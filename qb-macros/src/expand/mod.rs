@@ -4,6 +4,8 @@
 //! as many impls as can be made, so that one mistake gives one error. And types are judged by rustc,
 //! through the traits of `qb_runtime::__private`, so that aliases work.
 //!
+//! A generated name that shares a scope with the user's tokens begins with two underscores.
+//!
 //! Nothing in here names `proc_macro` or `crate`: the test of `examples/expanded` compiles this
 //! module as ordinary code.
 
@@ -15,6 +17,7 @@ mod declaration;
 mod errors;
 mod event;
 mod generics;
+mod lints;
 mod runtime;
 mod span;
 

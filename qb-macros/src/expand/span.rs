@@ -1,6 +1,8 @@
-//! Spans that put rustc's own errors under the user's tokens.
+//! Spans: where rustc shows an error, which lints apply, and which names generated code can see.
 
-use proc_macro2::Span;
+use std::fmt::Display;
+
+use proc_macro2::{Ident, Span};
 use quote::ToTokens;
 
 /// The two ends of some of the user's tokens.
@@ -27,4 +29,17 @@ impl Ends {
         let last = spans.last().unwrap_or(first);
         Self { first, last }
     }
+}
+
+/// The place of `span`, marked as the macro's output. Most lints skip such code.
+pub fn generated(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// The name of a generated variable.
+///
+/// Hygiene hides it from the user's expressions. It does not hide the user's constants and unit
+/// structs, which would turn the binding into a pattern, so the name has a prefix too.
+pub fn local(name: impl Display) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
 }

@@ -55,6 +55,7 @@ impl<W, T: Send + 'static, Q: Decoy> Part<W, T, ()> for Q {
 ///
 /// On an unfinished builder the trait's method would be "not found". An inherent one is found, and
 /// its failed bound names the missing part, provided that its return type does not depend on the bound.
+/// The parameters have a prefix because a constant of the user's with the same name would capture them.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __qb_ask_methods {
@@ -63,33 +64,33 @@ macro_rules! __qb_ask_methods {
     };
     (@map $whole:ty) => {
         /// See `Ask::map`.
-        pub fn map<__P, __F, __U>(self, f: __F) -> $crate::ask::Map<__P, __F>
+        pub fn map<__P, __F, __U>(self, __f: __F) -> $crate::ask::Map<__P, __F>
         where
             Self: $crate::Ask<Reply = $whole, Plan = __P>,
             __F: ::core::ops::FnOnce($whole) -> __U + ::core::marker::Send + 'static,
             __U: ::core::marker::Send + 'static,
         {
-            $crate::Ask::map(self, f)
+            $crate::Ask::map(self, __f)
         }
     };
     (@and_ask $whole:ty) => {
         /// See `Ask::and_ask`.
-        pub fn and_ask<__P, __F, __Q>(self, f: __F) -> $crate::ask::AndAsk<__P, __F>
+        pub fn and_ask<__P, __F, __Q>(self, __f: __F) -> $crate::ask::AndAsk<__P, __F>
         where
             Self: $crate::Ask<Reply = $whole, Plan = __P>,
             __F: ::core::ops::FnOnce($whole) -> __Q + ::core::marker::Send + 'static,
             __Q: $crate::Ask,
         {
-            $crate::Ask::and_ask(self, f)
+            $crate::Ask::and_ask(self, __f)
         }
     };
     (@timeout $whole:ty) => {
         /// See `Ask::timeout`.
-        pub fn timeout<__P>(self, limit: ::core::time::Duration) -> $crate::ask::Timeout<__P>
+        pub fn timeout<__P>(self, __limit: ::core::time::Duration) -> $crate::ask::Timeout<__P>
         where
             Self: $crate::Ask<Plan = __P>,
         {
-            $crate::Ask::timeout(self, limit)
+            $crate::Ask::timeout(self, __limit)
         }
     };
     (@settled $whole:ty) => {
@@ -121,7 +122,7 @@ macro_rules! __qb_ask_methods {
     };
     (@on_reply $whole:ty) => {
         /// See `Ask::on_reply`.
-        pub fn on_reply<__A: 'static, __F>(self, ctx: &mut $crate::Ctx<__A>, callback: __F)
+        pub fn on_reply<__A: 'static, __F>(self, __ctx: &mut $crate::Ctx<__A>, __callback: __F)
         where
             Self: $crate::Ask<Reply = $whole>,
             __F: ::core::ops::FnOnce(
@@ -130,28 +131,28 @@ macro_rules! __qb_ask_methods {
                     &mut $crate::Ctx<__A>,
                 ) + 'static,
         {
-            $crate::Ask::on_reply(self, ctx, callback)
+            $crate::Ask::on_reply(self, __ctx, __callback)
         }
     };
     (@send_to $whole:ty) => {
         /// See `Ask::send_to`.
-        pub fn send_to<__E, __F>(self, destination: impl $crate::Destination<__E>, wrap: __F)
+        pub fn send_to<__E, __F>(self, __destination: impl $crate::Destination<__E>, __wrap: __F)
         where
             Self: $crate::Ask<Reply = $whole>,
             __F: ::core::ops::FnOnce(::core::result::Result<$whole, $crate::AskError>) -> __E
                 + ::core::marker::Send
                 + 'static,
         {
-            $crate::Ask::send_to(self, destination, wrap)
+            $crate::Ask::send_to(self, __destination, __wrap)
         }
     };
     (@reply_to $whole:ty) => {
         /// See `Ask::reply_to`.
-        pub fn reply_to(self, reply: $crate::Reply<$whole>)
+        pub fn reply_to(self, __reply: $crate::Reply<$whole>)
         where
             Self: $crate::Ask<Reply = $whole>,
         {
-            $crate::Ask::reply_to(self, reply)
+            $crate::Ask::reply_to(self, __reply)
         }
     };
 }

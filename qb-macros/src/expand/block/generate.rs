@@ -1,45 +1,51 @@
 //! The impls for an actor: `Actor`, `Handlers`, and one `Handles` per event.
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Pat, Type, parse_quote};
 
 use super::super::generics::bounded;
+use super::super::lints::Lints;
 use super::super::runtime::Runtime;
-use super::super::span::Ends;
+use super::super::span::{Ends, generated, local};
 use super::marker::Hook;
 use super::model::{Handled, Model, State, When};
 use super::parse::Block;
-use super::signature::Call;
+use super::signature::Invocation;
 
 pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let code = Code::new(runtime);
-    let actor = &block.self_ty;
+    let (actor, lints) = (&block.self_ty, Lints::of_item(&block.attrs));
     let generics = bounded(&block.generics, || [parse_quote!(Self: 'static)]);
     let (impl_generics, _, where_clause) = generics.split_for_impl();
 
     let defaults = runtime.private_at("defaults", Ends::of(actor));
-    let events = model
-        .events
-        .iter()
-        .map(|handled| event_part(runtime, &handled.event, "Event"));
+    let entries = model.events.iter().map(|Handled { event, lints, .. }| {
+        let event = event_part(runtime, event, "Event");
+        quote!(#lints #runtime::EventEntry::of::<#event>())
+    });
     let hooks = model
         .hooks
         .iter()
-        .map(|(hook, call)| code.hook(*hook, call));
+        .map(|(hook, method)| code.hook(*hook, method));
     let variant = model.state.as_ref().map(|state| code.variant(state));
     let handles = model.events.iter().map(|handled| {
-        let event = &handled.event;
+        let (event, own_lints) = (&handled.event, &handled.lints);
         let handle = code.handle(handled, model.state.as_ref());
-        quote!(impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle })
+        quote! {
+            #lints #own_lints
+            impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle }
+        }
     });
     quote! {
+        #lints
         impl #impl_generics #runtime::Actor for #actor #where_clause {
             const NAME: #runtime::__private::Name = #defaults::<#actor>().name;
             const CAPACITY: #runtime::__private::Capacity = #defaults::<#actor>().capacity;
         }
+        #lints
         impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
-            const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#runtime::EventEntry::of::<#events>()),*];
+            const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#entries),*];
             #(#hooks)*
             #variant
         }
@@ -59,7 +65,6 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn new(runtime: &'a Runtime) -> Self {
-        let local = |name| Ident::new(name, Span::mixed_site());
         Self {
             runtime,
             actor: local("actor"),
@@ -80,13 +85,13 @@ impl<'a> Code<'a> {
         let event_type = &handled.event;
         let reply = event_part(runtime, event_type, "Reply");
         let otherwise = match &handled.fallback {
-            Some(call) => self.handler(call),
+            Some(method) => self.handler(method),
             None => quote!(#turn.unhandled(self, #event);),
         };
         let body = match state.filter(|_| !handled.in_states.is_empty()) {
             Some(State { fields, .. }) => {
-                let arms = handled.in_states.iter().map(|(when, call)| {
-                    let (When { pattern, guard }, handler) = (when, self.handler(call));
+                let arms = handled.in_states.iter().map(|(when, method)| {
+                    let (When { pattern, guard }, handler) = (when, self.handler(method));
                     let (pattern, guard) = (refutable(pattern), guard.iter());
                     quote!(#pattern #(if #guard)* => { #handler })
                 });
@@ -104,7 +109,7 @@ impl<'a> Code<'a> {
     }
 
     /// Statements that call one handler and act on what it returns.
-    fn handler(&self, call: &Call) -> TokenStream {
+    fn handler(&self, method: &Invocation) -> TokenStream {
         let Self {
             runtime,
             event,
@@ -112,8 +117,8 @@ impl<'a> Code<'a> {
             duty,
             ..
         } = self;
-        self.in_turn(call, quote!(self), |actor| {
-            let extras = Params::new(&call.params[1..]);
+        self.in_turn(method, quote!(self), |actor| {
+            let extras = Params::new(&method.params[1..]);
             let (pattern, names) = (extras.pattern(), &extras.names);
             let supply = if names.is_empty() {
                 quote!(let #duty = #runtime::__private::owed(&#event, #turn);)
@@ -122,13 +127,13 @@ impl<'a> Code<'a> {
                 let supply = quote_spanned!(extras.ends.last=> #supply(&#event, #turn));
                 quote!(let (#pattern, #duty) = #supply;)
             };
-            let (invoke, returned) = invoke(call, quote!(#actor, #event #(, #names)*));
-            let finish = quote_spanned!(call.returned=> #duty.finish(#returned, #turn));
+            let (invoke, returned) = invoke(method, quote!(#actor, #event #(, #names)*));
+            let finish = quote_spanned!(method.returned=> #duty.finish(#returned, #turn));
             quote!(#supply #invoke #finish;)
         })
     }
 
-    fn hook(&self, hook: Hook, call: &Call) -> TokenStream {
+    fn hook(&self, hook: Hook, method: &Invocation) -> TokenStream {
         let Self {
             runtime,
             actor,
@@ -149,21 +154,23 @@ impl<'a> Code<'a> {
             ),
         };
         let given = given.map(|given| quote!(#given,));
-        let body = self.in_turn(call, quote!(#actor), |actor| {
-            let params = Params::new(&call.params);
+        let body = self.in_turn(method, quote!(#actor), |actor| {
+            let params = Params::new(&method.params);
             let (pattern, names) = (params.pattern(), &params.names);
             let supply = runtime.private_at(supplier, params.ends);
             let supply = quote_spanned!(params.ends.last=> #supply(#given #turn));
-            let end = runtime.private_at("end_hook", Ends::at(call.returned));
-            let (invoke, returned) = invoke(call, quote!(#actor #(, #names)*));
-            let end = quote_spanned!(call.returned=> #end(#returned));
+            let end = runtime.private_at("end_hook", Ends::at(method.returned));
+            let (invoke, returned) = invoke(method, quote!(#actor #(, #names)*));
+            let end = quote_spanned!(method.returned=> #end(#returned));
             quote! {
                 let #pattern = #supply;
                 #invoke
                 #end;
             }
         });
+        let lints = &method.lints;
         quote! {
+            #lints
             const #constant: #runtime::__private::#alias<Self> =
                 ::core::option::Option::Some(|#actor, #given #turn| { #body });
         }
@@ -173,15 +180,16 @@ impl<'a> Code<'a> {
     /// `body` is given the expression for the actor, and finds the turn under its usual name.
     fn in_turn(
         &self,
-        call: &Call,
+        method: &Invocation,
         borrowed: TokenStream,
         body: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
         let Self { actor, turn, .. } = self;
-        if !call.is_async {
+        if !method.is_async {
             return body(borrowed);
         }
-        let body = body(quote!(#actor.claim()));
+        // Borrowed by hand, or a `claim` in a trait of the user's would be found first.
+        let body = body(quote!((&mut #actor).claim()));
         quote! {
             #turn.run_async(move |mut #actor, mut #turn| async move {
                 let #turn = &mut #turn;
@@ -214,7 +222,7 @@ struct Params {
 
 impl Params {
     fn new(types: &[Type]) -> Self {
-        let name = |index| format_ident!("param{index}", span = Span::mixed_site());
+        let name = |index| local(format_args!("param{index}"));
         Self {
             names: (0..types.len()).map(name).collect(),
             ends: Ends::of(quote!(#(#types)*)),
@@ -231,9 +239,9 @@ impl Params {
 }
 
 /// The statement that calls a marked method, and the local that then holds what it returned.
-fn invoke(call: &Call, args: TokenStream) -> (TokenStream, Ident) {
-    let (name, returned) = (&call.name, Ident::new("returned", call.returned));
-    let wait = call.is_async.then(|| quote!(.await));
+fn invoke(method: &Invocation, args: TokenStream) -> (TokenStream, Ident) {
+    let (name, returned) = (&method.name, Ident::new("__returned", method.returned));
+    let wait = method.is_async.then(|| quote!(.await));
     (quote!(let #returned = Self::#name(#args) #wait;), returned)
 }
 
@@ -254,7 +262,7 @@ fn refutable(pattern: &Pat) -> TokenStream {
     match pattern {
         Pat::Ident(lone) if lone.subpat.is_none() => {
             let variant = &lone.ident;
-            quote_spanned!(Span::call_site().located_at(variant.span())=> #variant { .. })
+            quote_spanned!(generated(variant.span())=> #variant { .. })
         }
         Pat::Or(or) => {
             let cases = or.cases.iter().map(refutable);

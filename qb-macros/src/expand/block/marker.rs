@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use syn::{Attribute, Error, FnArg, Signature, parse_quote};
+use syn::{Attribute, Error, FnArg, Signature};
 
 use super::super::cfg::Cfg;
 use super::super::errors::Errors;
-use super::parse::{Block, MemberKind};
+use super::super::lints::Lints;
+use super::parse::{Block, MemberKind, Method};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Marker {
@@ -67,6 +68,8 @@ pub struct Marked {
     pub marker: Marker,
     pub attr: Attribute,
     pub sig: Signature,
+    /// Those of the method and of its parameters.
+    pub lints: Lints,
 }
 
 /// Removes the markers from the block, and gives the methods that had one.
@@ -87,10 +90,6 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         if attrs.len() == written {
             continue;
         }
-        // The marker dictates the signature, so the user could not act on these lints.
-        attrs.push(parse_quote! {
-            #[allow(clippy::needless_pass_by_value, clippy::trivially_copy_pass_by_ref, clippy::unused_self)]
-        });
         member.attrs = attrs;
         let mut markers = markers.into_iter();
         let Some((marker, attr)) = markers.next() else {
@@ -103,23 +102,45 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
                  or join states as in `#[on(State::A | State::B)]`",
             );
         }
-        match (sig, &member.kind) {
-            (Some(sig), _) => marked.push(Marked { marker, attr, sig }),
-            (None, MemberKind::Other(_)) => errors.at(attr, format!("{marker} goes on a method")),
-            (None, _) => {}
+        match (sig, &mut member.kind) {
+            (Some(sig), MemberKind::Method(method)) => {
+                method.has_fixed_signature = true;
+                let lints = lints(&member.attrs, method, &sig);
+                marked.push(Marked {
+                    marker,
+                    attr,
+                    sig,
+                    lints,
+                });
+            }
+            (_, MemberKind::Other(_)) => errors.at(attr, format!("{marker} goes on a method")),
+            _ => {}
         }
     }
     marked
 }
 
-/// The signature without the parameters that `cfg` removes.
+fn lints(attrs: &[Attribute], method: &Method, sig: &Signature) -> Lints {
+    let mut lints = Lints::of_member(attrs);
+    lints.add(&Lints::of_member(&method.inner_attrs()));
+    for input in &sig.inputs {
+        if let FnArg::Typed(param) = input {
+            lints.add(&Lints::of_member(&param.attrs));
+        }
+    }
+    lints
+}
+
+/// The signature with `cfg` and `cfg_attr` applied to its parameters.
 fn configured(sig: &Signature, cfg: &mut Cfg) -> Signature {
     let mut sig = sig.clone();
     sig.inputs = std::mem::take(&mut sig.inputs)
         .into_iter()
-        .filter(|input| match input {
-            FnArg::Receiver(_) => true,
-            FnArg::Typed(param) => cfg.resolve(&param.attrs).is_some(),
+        .filter_map(|mut input| {
+            if let FnArg::Typed(param) = &mut input {
+                param.attrs = cfg.resolve(&param.attrs)?;
+            }
+            Some(input)
         })
         .collect();
     sig

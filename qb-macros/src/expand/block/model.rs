@@ -7,15 +7,16 @@ use syn::{Attribute, Error, Expr, Member, Meta, Pat, Token, Type};
 
 use super::super::args::Args;
 use super::super::errors::Errors;
+use super::super::lints::Lints;
 use super::marker::{Hook, Marked, Marker};
-use super::signature::{Call, intended_event};
+use super::signature::{Invocation, intended_event};
 
 #[derive(Default)]
 pub struct Model {
     pub state: Option<State>,
     /// In the order of their first handlers.
     pub events: Vec<Handled>,
-    pub hooks: Vec<(Hook, Call)>,
+    pub hooks: Vec<(Hook, Invocation)>,
 }
 
 /// `state = self.field`.
@@ -29,8 +30,10 @@ pub struct State {
 pub struct Handled {
     pub event: Type,
     spelling: String,
-    pub in_states: Vec<(When, Call)>,
-    pub fallback: Option<Call>,
+    /// Those of all its handlers.
+    pub lints: Lints,
+    pub in_states: Vec<(When, Invocation)>,
+    pub fallback: Option<Invocation>,
 }
 
 /// The `Pattern` or `Pattern if guard` of an `#[on(..)]`.
@@ -73,21 +76,22 @@ impl Model {
     fn add_handler(&mut self, method: &Marked) -> syn::Result<()> {
         let has_state = self.state.is_some();
         let handled = intended_event(&method.sig).map(|event| self.handled(event));
-        let call = Call::new(method.marker, &method.sig)?;
+        let invocation = Invocation::new(method)?;
         let Some(handled) = handled else {
             return Ok(());
         };
+        handled.lints.add(&method.lints);
         match (When::of(&method.attr)?, &handled.fallback) {
-            (Some(when), _) if has_state => handled.in_states.push((when, call)),
+            (Some(when), _) if has_state => handled.in_states.push((when, invocation)),
             (Some(_), _) => {}
-            (None, None) => handled.fallback = Some(call),
+            (None, None) => handled.fallback = Some(invocation),
             (None, Some(first)) => {
                 let message = format!(
                     "`{}` already handles this event: remove one of the two, \
                      or give each a state with `#[on(Pattern)]`",
                     first.name
                 );
-                return Err(Error::new_spanned(&call.params[0], message));
+                return Err(Error::new_spanned(&invocation.params[0], message));
             }
         }
         Ok(())
@@ -104,6 +108,7 @@ impl Model {
             self.events.push(Handled {
                 event: event.clone(),
                 spelling,
+                lints: Lints::default(),
                 in_states: Vec::new(),
                 fallback: None,
             });
@@ -113,7 +118,7 @@ impl Model {
     }
 
     fn add_hook(&mut self, hook: Hook, method: &Marked) -> syn::Result<()> {
-        let Marked { marker, attr, sig } = method;
+        let Marked { marker, attr, .. } = method;
         if !matches!(attr.meta, Meta::Path(_)) {
             let message = format!("{marker} takes no arguments: it runs in every state");
             return Err(Error::new_spanned(&attr.meta, message));
@@ -123,7 +128,7 @@ impl Model {
             let message = format!("an actor has one {marker} method: call this one from `{first}`");
             return Err(Error::new_spanned(attr, message));
         }
-        self.hooks.push((hook, Call::new(*marker, sig)?));
+        self.hooks.push((hook, Invocation::new(method)?));
         Ok(())
     }
 }

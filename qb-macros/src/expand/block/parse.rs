@@ -3,12 +3,14 @@
 //! Bodies stay as tokens. That is faster, and a half-typed one cannot cost the user the whole block.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
-use quote::{ToTokens, TokenStreamExt};
+use quote::{ToTokens, TokenStreamExt, quote};
 use syn::parse::discouraged::Speculative;
-use syn::parse::{Parse, ParseStream};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::{
     AttrStyle, Attribute, Generics, ImplItem, Signature, Token, Type, Visibility, braced, token,
 };
+
+use super::super::span::generated;
 
 pub struct Block {
     pub attrs: Vec<Attribute>,
@@ -39,6 +41,30 @@ pub struct Method {
     vis: Visibility,
     pub sig: Signature,
     body: TokenTree,
+    /// Whether to present the method to clippy as the macro's output.
+    ///
+    /// A marker dictates the signature, so the user could not act on `unused_self`,
+    /// `needless_pass_by_value` and their like. An `allow` would clash with a `forbid`.
+    pub has_fixed_signature: bool,
+}
+
+impl Method {
+    /// The `#![..]` attributes at the start of the body.
+    pub fn inner_attrs(&self) -> Vec<Attribute> {
+        let TokenTree::Group(body) = &self.body else {
+            return Vec::new();
+        };
+        let leading = |input: ParseStream| {
+            let attrs = Attribute::parse_inner(input)?;
+            input.parse::<TokenStream>()?;
+            Ok(attrs)
+        };
+        let first = body.stream().into_iter().next();
+        match first {
+            Some(TokenTree::Punct(_)) => leading.parse2(body.stream()).unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Parse for Block {
@@ -96,7 +122,12 @@ impl Parse for Method {
             return Err(input.error("expected the method's body"));
         }
         let body = input.parse()?;
-        Ok(Self { vis, sig, body })
+        Ok(Self {
+            vis,
+            sig,
+            body,
+            has_fixed_signature: false,
+        })
     }
 }
 
@@ -146,12 +177,24 @@ impl ToTokens for Member {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         tokens.append_all(&self.attrs);
         match &self.kind {
-            MemberKind::Method(method) => {
-                method.vis.to_tokens(tokens);
-                method.sig.to_tokens(tokens);
-                method.body.to_tokens(tokens);
-            }
+            MemberKind::Method(method) => method.to_tokens(tokens),
             MemberKind::Other(other) | MemberKind::Malformed(other) => other.to_tokens(tokens),
         }
+    }
+}
+
+impl ToTokens for Method {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { vis, sig, body, .. } = self;
+        let mut method = quote!(#vis #sig #body).into_iter();
+        // The first token decides for the item. The body keeps its spans, and with them its lints
+        // and its edition.
+        if self.has_fixed_signature
+            && let Some(mut first) = method.next()
+        {
+            first.set_span(generated(first.span()));
+            tokens.append(first);
+        }
+        tokens.extend(method);
     }
 }

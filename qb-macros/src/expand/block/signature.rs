@@ -5,20 +5,23 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericParam, ReturnType, Signature, Type};
 
-use super::marker::{Hook, Marker};
+use super::super::lints::Lints;
+use super::marker::{Hook, Marked, Marker};
 
 /// What it takes to call a marked method.
-pub struct Call {
+pub struct Invocation {
     pub name: Ident,
     pub is_async: bool,
     /// The types of the parameters after `self`.
     pub params: Vec<Type>,
     /// Where an error about the returned type is shown.
     pub returned: Span,
+    pub lints: Lints,
 }
 
-impl Call {
-    pub fn new(marker: Marker, sig: &Signature) -> syn::Result<Self> {
+impl Invocation {
+    pub fn new(method: &Marked) -> syn::Result<Self> {
+        let (marker, sig) = (method.marker, &method.sig);
         check_qualifiers(marker, sig)?;
         check_receiver(marker, sig)?;
         check_params(marker, sig)?;
@@ -30,6 +33,7 @@ impl Call {
                 ReturnType::Type(_, ty) => head(ty),
                 ReturnType::Default => sig.ident.span(),
             },
+            lints: method.lints.clone(),
         })
     }
 }
