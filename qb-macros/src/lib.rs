@@ -76,6 +76,7 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|---|
 /// | `#[on]` | the event, then optionally a `Reply<T>` | for each such event; may be `async` |
 /// | `#[on(Pattern)]` | the same | only while the state matches |
+/// | `#[on(Pattern, else = postpone)]` | the same | the same; in other states the event waits |
 /// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
 /// | `#[on_start]` | none | before any event; may be `async` |
 /// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit |
@@ -92,8 +93,11 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// `#[on]` is the fallback. A pattern may have a guard. The handlers of one event spell its type
 /// alike.
 ///
+/// With `else = postpone` on one of an event's handlers, the event waits until one of them matches.
+/// Their guards are then evaluated after each turn, so they should only read the actor. Otherwise
+/// an event that no pattern matches goes to `#[on_unhandled]`.
+///
 /// ```
-/// use qb_runtime::Unhandled;
 /// use qb_runtime::prelude::*;
 ///
 /// #[event]
@@ -119,16 +123,11 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 ///         self.state = State::Open { visitors: 0 };
 ///     }
 ///
-///     #[on(State::Open { .. })]
+///     #[on(State::Open { .. }, else = postpone)]
 ///     fn enter(&mut self, _: Enter) {
 ///         if let State::Open { visitors } = &mut self.state {
 ///             *visitors += 1;
 ///         }
-///     }
-///
-///     #[on_unhandled]
-///     fn wait_for_the_next_state(&mut self, event: Unhandled) {
-///         event.postpone();
 ///     }
 /// }
 /// ```

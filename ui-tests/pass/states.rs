@@ -9,6 +9,11 @@ use Phase::{Done, Idle};
 #[derive(Debug)]
 pub struct Step;
 
+/// Waits for the end of a job.
+#[event(reply = u8)]
+#[derive(Debug)]
+pub struct Finish;
+
 /// Whether a job has ended.
 #[event(reply = bool)]
 #[derive(Debug)]
@@ -42,6 +47,16 @@ impl Job {
     #[on]
     fn end(&mut self, _: Step) {
         self.0 .0 = Done;
+    }
+
+    #[on(Done, else = postpone)]
+    fn finished(&self, _: Finish) -> u8 {
+        self.0 .1
+    }
+
+    #[on(Phase::Busy(left) if *left > self.0.1, else = postpone,)]
+    fn overrun(&self, _: Finish) -> u8 {
+        0
     }
 
     #[on(Idle | Phase::Busy(_))]

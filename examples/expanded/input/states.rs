@@ -18,7 +18,7 @@ impl Latch {
         self.0 = State::Holding(n);
     }
 
-    #[on]
+    #[on(State::Holding(_), else = postpone)]
     fn get(&self, _: Get) -> u64 {
         match self.0 {
             State::Empty => 0,

@@ -77,6 +77,16 @@ impl ::qb_runtime::Handles<Add> for Latch {
     }
 }
 
+impl ::qb_runtime::__private::Postpones<Get> for Latch {
+    #[inline]
+    fn is_ready(&self) -> ::core::primitive::bool {
+        match &(*self).0 {
+            State::Holding(_) => true,
+            _ => false,
+        }
+    }
+}
+
 impl ::qb_runtime::Handles<Get> for Latch {
     #[inline]
     fn handle(
@@ -87,8 +97,19 @@ impl ::qb_runtime::Handles<Get> for Latch {
             <Get as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let __duty = ::qb_runtime::__private::owed(&__event, __turn);
-        let __returned = Self::get(self, __event);
-        __duty.finish(__returned, __turn);
+        match &(*self).0 {
+            State::Holding(_) => {
+                let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+                let __returned = Self::get(self, __event);
+                __duty.finish(__returned, __turn);
+            }
+            _ => {
+                __turn
+                    .postpone(
+                        __event,
+                        <Self as ::qb_runtime::__private::Postpones<Get>>::is_ready,
+                    );
+            }
+        }
     }
 }

@@ -35,6 +35,12 @@ impl<E: Event> IsEvent for E {
     type Reply = E::Reply;
 }
 
+/// An actor with an `#[on(Pattern, else = postpone)]` for `E`.
+pub trait Postpones<E> {
+    /// Whether a handler of `E` matches the actor's present state.
+    fn is_ready(&self) -> bool;
+}
+
 /// Implemented by nothing.
 ///
 /// Where only one impl of a trait could apply, rustc reports that impl's failed bound. A second,

@@ -9,9 +9,10 @@ use super::super::lints::Lints;
 use super::super::runtime::Runtime;
 use super::super::span::{Ends, generated, local};
 use super::marker::Hook;
-use super::model::{Handled, Model, State, When};
+use super::model::{Handled, Model};
 use super::parse::Block;
 use super::signature::Invocation;
+use super::state::{Condition, State};
 
 pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let code = Code::new(runtime);
@@ -32,7 +33,12 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let handles = model.events.iter().map(|handled| {
         let (event, own_lints) = (&handled.event, &handled.lints);
         let handle = code.handle(handled, model.state.as_ref());
+        let postpones = is_ready(handled, model.state.as_ref()).map(|is_ready| quote! {
+            #lints #own_lints
+            impl #impl_generics #runtime::__private::Postpones<#event> for #actor #where_clause { #is_ready }
+        });
         quote! {
+            #postpones
             #lints #own_lints
             impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle }
         }
@@ -86,17 +92,13 @@ impl<'a> Code<'a> {
         let reply = event_part(runtime, event_type, "Reply");
         let otherwise = match &handled.fallback {
             Some(method) => self.handler(method),
+            None if handled.postpone().is_some() => quote! {
+                #turn.postpone(#event, <Self as #runtime::__private::Postpones<#event_type>>::is_ready);
+            },
             None => quote!(#turn.unhandled(self, #event);),
         };
         let body = match state.filter(|_| !handled.in_states.is_empty()) {
-            Some(State { fields, .. }) => {
-                let arms = handled.in_states.iter().map(|(when, method)| {
-                    let (When { pattern, guard }, handler) = (when, self.handler(method));
-                    let (pattern, guard) = (refutable(pattern), guard.iter());
-                    quote!(#pattern #(if #guard)* => { #handler })
-                });
-                quote!(match &(*self) #(.#fields)* { #(#arms)* _ => { #otherwise } })
-            }
+            Some(state) => match_state(state, handled, |method| self.handler(method), &otherwise),
             None => otherwise,
         };
         // rustc reports a type that is no event at the whole signature too, so that has the type's span.
@@ -212,6 +214,28 @@ impl<'a> Code<'a> {
             }
         }
     }
+}
+
+/// For an event that is postponed, the method that says whether a handler would take it now.
+fn is_ready(handled: &Handled, state: Option<&State>) -> Option<TokenStream> {
+    handled.postpone()?;
+    let body = match_state(state?, handled, |_| quote!(true), &quote!(false));
+    Some(quote!(#[inline] fn is_ready(&self) -> ::core::primitive::bool { #body }))
+}
+
+/// A `match` on the state, with an arm for each handler that has a pattern.
+fn match_state(
+    State { fields, .. }: &State,
+    handled: &Handled,
+    arm: impl Fn(&Invocation) -> TokenStream,
+    otherwise: &TokenStream,
+) -> TokenStream {
+    let arms = handled.in_states.iter().map(|(condition, method)| {
+        let Condition { pattern, guard, .. } = condition;
+        let (pattern, guard, body) = (refutable(pattern), guard.iter(), arm(method));
+        quote!(#pattern #(if #guard)* => { #body })
+    });
+    quote!(match &(*self) #(.#fields)* { #(#arms)* _ => { #otherwise } })
 }
 
 /// The parameters that the runtime supplies. Their types are inferred from the call.

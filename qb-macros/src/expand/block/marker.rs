@@ -32,7 +32,7 @@ impl Marker {
         Self::Hook(Hook::Unhandled),
     ];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::On => "on",
             Self::Hook(Hook::Start) => "on_start",

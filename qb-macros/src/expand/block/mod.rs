@@ -5,6 +5,7 @@ mod marker;
 mod model;
 mod parse;
 mod signature;
+mod state;
 
 use proc_macro2::TokenStream;
 use quote::quote;

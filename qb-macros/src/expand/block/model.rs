@@ -2,14 +2,14 @@
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::parse::ParseStream;
-use syn::{Attribute, Error, Expr, Member, Meta, Pat, Token, Type};
+use syn::{Error, Meta, Type};
 
 use super::super::args::Args;
 use super::super::errors::Errors;
 use super::super::lints::Lints;
 use super::marker::{Hook, Marked, Marker};
 use super::signature::{Invocation, intended_event};
+use super::state::{Condition, State};
 
 #[derive(Default)]
 pub struct Model {
@@ -19,27 +19,14 @@ pub struct Model {
     pub hooks: Vec<(Hook, Invocation)>,
 }
 
-/// `state = self.field`.
-pub struct State {
-    pub written: Expr,
-    /// What follows `self`.
-    pub fields: Vec<Member>,
-}
-
 /// One event and its handlers. If they are all broken it has none, and its sends still compile.
 pub struct Handled {
     pub event: Type,
     spelling: String,
     /// Those of all its handlers.
     pub lints: Lints,
-    pub in_states: Vec<(When, Invocation)>,
+    pub in_states: Vec<(Condition, Invocation)>,
     pub fallback: Option<Invocation>,
-}
-
-/// The `Pattern` or `Pattern if guard` of an `#[on(..)]`.
-pub struct When {
-    pub pattern: Pat,
-    pub guard: Option<Expr>,
 }
 
 impl Model {
@@ -52,7 +39,7 @@ impl Model {
             ..Self::default()
         };
         let names_a_state = |method: &&Marked| {
-            method.marker == Marker::On && matches!(When::of(&method.attr), Ok(Some(_)))
+            method.marker == Marker::On && matches!(Condition::of(method), Ok(Some(_)))
         };
         if args.state.is_none()
             && !args.is_garbled()
@@ -70,6 +57,16 @@ impl Model {
                 Marker::Hook(hook) => model.add_hook(hook, method),
             });
         }
+        for handled in &model.events {
+            if let (Some(postpone), Some(fallback)) = (handled.postpone(), &handled.fallback) {
+                let message = format!(
+                    "`{}` handles this event in every other state, so it is never postponed: \
+                     remove `else = postpone`, or give that handler a state",
+                    fallback.name
+                );
+                errors.at(postpone, message);
+            }
+        }
         model
     }
 
@@ -81,8 +78,8 @@ impl Model {
             return Ok(());
         };
         handled.lints.add(&method.lints);
-        match (When::of(&method.attr)?, &handled.fallback) {
-            (Some(when), _) if has_state => handled.in_states.push((when, invocation)),
+        match (Condition::of(method)?, &handled.fallback) {
+            (Some(condition), _) if has_state => handled.in_states.push((condition, invocation)),
             (Some(_), _) => {}
             (None, None) => handled.fallback = Some(invocation),
             (None, Some(first)) => {
@@ -133,53 +130,10 @@ impl Model {
     }
 }
 
-impl State {
-    fn new(written: &Expr) -> syn::Result<Self> {
-        let mut fields = Vec::new();
-        let mut rest = written;
-        loop {
-            rest = match rest {
-                Expr::Group(group) => &group.expr,
-                Expr::Field(field) => {
-                    fields.insert(0, field.member.clone());
-                    &field.base
-                }
-                Expr::Path(base) if base.path.is_ident("self") => break,
-                _ => {
-                    let message = "the state is a field of the actor: write `state = self.field`";
-                    return Err(Error::new_spanned(written, message));
-                }
-            };
-        }
-        let written = written.clone();
-        Ok(Self { written, fields })
-    }
-}
-
-impl When {
-    fn of(attr: &Attribute) -> syn::Result<Option<Self>> {
-        let expected = |at: TokenStream| {
-            let message = "write `#[on]`, or `#[on(Pattern)]` with one pattern of the state, \
-                           such as `State::A | State::B`";
-            Error::new_spanned(at, message)
-        };
-        match &attr.meta {
-            Meta::Path(_) => Ok(None),
-            Meta::List(list) => list
-                .parse_args_with(Self::parse)
-                .map(Some)
-                .map_err(|_| expected(list.to_token_stream())),
-            Meta::NameValue(pair) => Err(expected(pair.to_token_stream())),
-        }
-    }
-
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let pattern = Pat::parse_multi_with_leading_vert(input)?;
-        let guard = input
-            .parse::<Option<Token![if]>>()?
-            .map(|_| input.parse())
-            .transpose()?;
-        input.parse::<Option<Token![,]>>()?;
-        Ok(Self { pattern, guard })
+impl Handled {
+    /// The first `else = postpone` among its handlers. One is enough for the event.
+    pub fn postpone(&self) -> Option<&TokenStream> {
+        let mut conditions = self.in_states.iter().map(|(condition, _)| condition);
+        conditions.find_map(|condition| condition.postpone.as_ref())
     }
 }

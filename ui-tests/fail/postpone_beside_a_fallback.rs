@@ -1,0 +1,31 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Job(u32);
+
+enum State {
+    Idle,
+    Busy,
+}
+
+#[actor]
+struct Worker {
+    state: State,
+}
+
+#[actor(state = self.state)]
+impl Worker {
+    #[on(State::Idle, else = postpone)]
+    fn begin(&mut self, _: Job) {
+        self.state = State::Busy;
+    }
+
+    #[on]
+    fn refuse(&mut self, _: Job) {}
+}
+
+fn _client(worker: Addr<Worker>) {
+    worker.send(Job(1));
+}
+
+fn main() {}

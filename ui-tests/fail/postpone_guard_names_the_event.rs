@@ -1,0 +1,28 @@
+use qb_runtime::prelude::*;
+
+#[event]
+struct Job(u32);
+
+enum State {
+    Idle,
+    Busy,
+}
+
+#[actor]
+struct Worker {
+    state: State,
+}
+
+#[actor(state = self.state)]
+impl Worker {
+    #[on(State::Idle if _job.0 > 1, else = postpone)]
+    fn begin(&mut self, _job: Job) {
+        self.state = State::Busy;
+    }
+}
+
+fn _client(worker: Addr<Worker>) {
+    worker.send(Job(1));
+}
+
+fn main() {}
