@@ -79,7 +79,7 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[on(Pattern, else = postpone)]` | the same | the same; in other states the event waits |
 /// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
 /// | `#[on_start]` | none | before any event; may be `async` |
-/// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit |
+/// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit; may be `async` |
 /// | `#[on_tick]` | none | once per pass of the core's loop |
 ///
 /// The handler of a request returns the reply, returns an `impl Ask` for it, or takes the `Reply`.

@@ -124,3 +124,26 @@ impl Forms {
         }
     }
 }
+
+/// Waits as it stops.
+#[actor]
+#[derive(Debug)]
+pub struct Flusher<const N: u8>(String);
+
+#[actor]
+impl Flusher<0> {
+    #[on_stop]
+    async fn stop(&mut self) {
+        self.0 = ask::ready(String::new()).await.unwrap_or_default();
+    }
+}
+
+#[actor]
+impl Flusher<1> {
+    #[on_stop]
+    async fn stop(&mut self, exit: &Exit, ctx: &mut Ctx<Self>) -> Fallible<()> {
+        let id = ask::ready(ctx.id()).await?;
+        self.0 = format!("{exit:?} {id:?}");
+        Ok(())
+    }
+}

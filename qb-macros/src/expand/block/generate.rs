@@ -155,6 +155,13 @@ impl<'a> Code<'a> {
                 Some(event),
             ),
         };
+        // A task outlives this call, so it owns a copy of the exit and lends that.
+        let (copy, lend) = (hook == Hook::Stop && method.is_async)
+            .then(|| {
+                let copy = quote!(let #exit = ::core::clone::Clone::clone(#exit););
+                (copy, quote!(let #exit = &#exit;))
+            })
+            .unzip();
         let given = given.map(|given| quote!(#given,));
         let body = self.in_turn(method, quote!(#actor), |actor| {
             let params = Params::new(&method.params);
@@ -165,6 +172,7 @@ impl<'a> Code<'a> {
             let (invoke, returned) = invoke(method, quote!(#actor #(, #names)*));
             let end = quote_spanned!(method.returned=> #end(#returned));
             quote! {
+                #lend
                 let #pattern = #supply;
                 #invoke
                 #end;
@@ -174,7 +182,7 @@ impl<'a> Code<'a> {
         quote! {
             #lints
             const #constant: #runtime::__private::#alias<Self> =
-                ::core::option::Option::Some(|#actor, #given #turn| { #body });
+                ::core::option::Option::Some(|#actor, #given #turn| { #copy #body });
         }
     }
 

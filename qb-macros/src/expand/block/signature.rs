@@ -96,7 +96,7 @@ fn check_qualifiers(marker: Marker, sig: &Signature) -> syn::Result<()> {
         return Err(Error::new_spanned(unsafety, message));
     }
     if let Some(asyncness) = sig.asyncness
-        && !matches!(marker, Marker::On | Marker::Hook(Hook::Start))
+        && matches!(marker, Marker::Hook(Hook::Tick | Hook::Unhandled))
     {
         let message = format!(
             "an {marker} method cannot be `async`: do the waiting in an `#[on]` handler or in `#[on_start]`"

@@ -5,7 +5,7 @@ struct Counter(u64);
 
 #[actor]
 impl Counter {
-    #[on_stop]
+    #[on_tick]
     async fn flush(&mut self) {}
 }
 
