@@ -2,6 +2,7 @@
 //!
 //! Stable Rust cannot print an expansion, so this test compiles the macros' own source as a module
 //! and calls it. `QB_REFRESH=1` makes it write the files instead of comparing them.
+//! The names that the macros refuse for calls are checked against the runtime in the same way.
 
 #[path = "../qb-macros/src/expand/mod.rs"]
 mod expand;
@@ -10,8 +11,8 @@ use std::path::Path;
 use std::{env, fs};
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
-use syn::{Item, Meta};
+use quote::{ToTokens, quote};
+use syn::{ImplItem, Item, Meta, Type, Visibility};
 
 const REFRESH: &str = "QB_REFRESH=1 cargo test --test expanded";
 
@@ -52,7 +53,13 @@ fn expand_file(name: &str, source: &str) -> String {
 #[test]
 fn the_expanded_examples_are_what_the_macros_generate() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/expanded");
-    for name in ["event.rs", "actor.rs", "states.rs", "aggregator.rs"] {
+    for name in [
+        "event.rs",
+        "actor.rs",
+        "states.rs",
+        "calls.rs",
+        "aggregator.rs",
+    ] {
         let input = fs::read_to_string(root.join("input").join(name)).unwrap();
         let generated = expand_file(name, &input);
         let output = root.join("output").join(name);
@@ -65,5 +72,45 @@ fn the_expanded_examples_are_what_the_macros_generate() {
                 "output/{name} is out of date: run `{REFRESH}`"
             );
         }
+    }
+}
+
+/// The public methods of `Addr` and `Entity` in the Rust files under `path`.
+fn methods_of_handles(path: &Path) -> Vec<syn::Ident> {
+    if path.is_dir() {
+        let entries = fs::read_dir(path).unwrap();
+        return entries
+            .flat_map(|entry| methods_of_handles(&entry.unwrap().path()))
+            .collect();
+    }
+    if path.extension().is_none_or(|ending| ending != "rs") {
+        return Vec::new();
+    }
+    let is_handle = |ty: &Type| matches!(ty, Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident == "Addr" || last.ident == "Entity"));
+    let file = syn::parse_file(&fs::read_to_string(path).unwrap()).unwrap();
+    let members = file.items.into_iter().flat_map(|item| match item {
+        Item::Impl(block) if is_handle(&block.self_ty) => block.items,
+        _ => Vec::new(),
+    });
+    let methods = members.filter_map(|member| match member {
+        ImplItem::Fn(method) if matches!(method.vis, Visibility::Public(_)) => Some(method.sig),
+        _ => None,
+    });
+    methods
+        .filter(|sig| sig.receiver().is_some())
+        .map(|sig| sig.ident)
+        .collect()
+}
+
+/// A new method on either type would hide the calls of that name in users' programs.
+#[test]
+fn no_call_can_have_the_name_of_a_method_of_a_handle() {
+    let runtime = Path::new(env!("CARGO_MANIFEST_DIR")).join("qb-runtime/src");
+    let methods = methods_of_handles(&runtime);
+    assert!(methods.iter().any(|name| name == "send"), "{methods:?}");
+    for name in methods {
+        let block = quote!(impl Counter { #[call] fn #name(&self) {} });
+        let expanded = expand::actor(TokenStream::new(), block).to_string();
+        assert!(expanded.contains("would hide this call"), "`{name}`");
     }
 }

@@ -13,12 +13,14 @@
 mod output {
     pub mod actor;
     pub mod aggregator;
+    pub mod calls;
     pub mod event;
     pub mod states;
 }
 
 use output::actor::Counter;
 use output::aggregator::Readings;
+use output::calls::{Tally, TallyCalls};
 use output::event::{Add, Get};
 use output::states::{Latch, State};
 use qb_runtime::prelude::*;
@@ -27,9 +29,11 @@ fn main() -> Result<(), qb_runtime::BoxError> {
     let engine = Engine::builder().start()?;
     let counter = engine.spawn(Counter(0));
     let latch = engine.spawn(Latch(State::Empty));
+    let tally = engine.spawn(Tally(0));
     counter.send(Add(2));
     counter.send(Add(3));
-    latch.send(Add(2));
+    tally.add(2);
+    latch.send(Add(tally.close().wait()?));
 
     let readings = Readings::gather()
         .total(counter.ask(Get))

@@ -77,15 +77,50 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[on]` | the event, then optionally a `Reply<T>` | for each such event; may be `async` |
 /// | `#[on(Pattern)]` | the same | only while the state matches |
 /// | `#[on(Pattern, else = postpone)]` | the same | the same; in other states the event waits |
+/// | `#[call]`, `#[call(Pattern)]` | its arguments; `ctx` is marked `#[ctx]` | for each [call](#calls); may be `async` |
 /// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
 /// | `#[on_start]` | none | before any event; may be `async` |
 /// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit; may be `async` |
 /// | `#[on_tick]` | none | once per pass of the core's loop |
 ///
 /// The handler of a request returns the reply, returns an `impl Ask` for it, or takes the `Reply`.
-/// Every other marked method returns `()`. Any of these may be in a `Result` whose error converts
+/// Every other handler and every hook returns `()`. Any of these may be in a `Result` whose error converts
 /// into `BoxError`, and an `Err` there is a failure of the actor. An expected refusal belongs in
 /// the reply type, or in `Reply::fail`.
+///
+/// # Calls
+///
+/// `#[call]` is `#[on]` with the event written for you: below, `CounterAdd { n }` and `CounterGet`.
+/// The trait `CounterCalls` gives `Addr<Counter>` a method for each call.
+///
+/// ```
+/// use qb_runtime::prelude::*;
+///
+/// #[actor]
+/// struct Counter(u64);
+///
+/// #[actor]
+/// impl Counter {
+///     #[call]
+///     fn add(&mut self, n: u64) {
+///         self.0 += n;
+///     }
+///
+///     #[call]
+///     fn get(&self) -> u64 {
+///         self.0
+///     }
+/// }
+///
+/// fn add_and_get(counter: Addr<Counter>) -> impl Ask<Reply = u64> {
+///     counter.add(2);
+///     counter.get()
+/// }
+/// ```
+///
+/// A call with no return type sends. Any other gives an ask for that type as written, even `()` or
+/// a `Result`; `impl Ask<Reply = T>` gives an ask for `T`. An event and its fields are as visible
+/// as the method, and the trait as the most visible call.
 ///
 /// # States
 ///

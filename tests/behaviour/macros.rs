@@ -1,5 +1,7 @@
 //! What the macros make of generics, `cfg`, aliases and their own arguments.
 
+mod calls;
+
 use std::fmt::Display;
 use std::ops::AddAssign;
 

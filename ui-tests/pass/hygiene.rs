@@ -32,6 +32,9 @@ macro_rules! store {
             #[$marker]
             fn handle(&mut $this, _: $event) -> u8 $body
 
+            #[call]
+            fn keep(&mut $this, _event: $event) -> u8 $body
+
             $($extra)*
         }
     };
@@ -47,7 +50,7 @@ pub struct Load;
 #[derive(Debug)]
 pub struct Save<T>(pub T);
 
-store!(
+store! {
     Store,
     Load,
     on,
@@ -57,7 +60,12 @@ store!(
     fn turn(&mut self, event: Save<u8>) {
         self.0 = event.0;
     }
-);
+    /// Is passed on whole too.
+    #[call]
+    pub fn swap(&mut self, value: u8) -> u8 {
+        std::mem::replace(&mut self.0, value)
+    }
+}
 
 /// Has parts that are named like the generated locals.
 #[actors::actor(aggregate, crate = facade::runtime)]

@@ -56,6 +56,19 @@ pub mod allowed {
             0
         }
 
+        #[call]
+        #[allow(deprecated, non_snake_case)]
+        fn Echo(&self, Value: Old) -> Old {
+            Value
+        }
+
+        /// Passes its deprecation on to its callers.
+        #[call]
+        #[deprecated]
+        pub fn gone(&self) -> u8 {
+            0
+        }
+
         #[on_start]
         #[deprecated]
         fn start(&self) {}
@@ -72,6 +85,11 @@ pub mod allowed {
     impl Block {
         #[on]
         fn retired(&self, _: Retired<0>) {}
+
+        #[call]
+        fn echo(&self, old: Old) -> Old {
+            old
+        }
     }
 
     /// Allows it on the struct.
@@ -137,6 +155,15 @@ pub mod forbidden {
         #[on]
         fn measure(&self, text: Measure) -> usize {
             text.0.len()
+        }
+
+        /// Is an ask only through its `-> ()`.
+        #[call]
+        pub fn flush(&self) -> () {}
+
+        #[call]
+        fn never_called(&self, text: String) -> usize {
+            text.len()
         }
     }
 

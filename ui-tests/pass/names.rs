@@ -84,6 +84,11 @@ impl Busy {
         answer.send(actors::ask::ready(self.0).await.unwrap_or(0));
     }
 
+    #[call]
+    async fn handle(&self, r#type: u8, r#gen: u8, #[ctx] _: &actors::Ctx<Self>) -> u8 {
+        actors::ask::ready(r#type + r#gen).await.unwrap_or(self.0)
+    }
+
     #[on_unhandled]
     fn other(&self, _: Unhandled) {}
 

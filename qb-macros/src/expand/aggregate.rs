@@ -3,7 +3,7 @@
 //! The builder has a type parameter per part, which is `Missing` until that part's method replaces
 //! it with the `Given` plan of an ask. The builder is an `Ask` once none is missing.
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Data, DataStruct, DeriveInput, Fields, GenericParam, Generics, parse_quote};
@@ -11,7 +11,7 @@ use syn::{Data, DataStruct, DeriveInput, Fields, GenericParam, Generics, parse_q
 use super::args::{Args, Key};
 use super::cfg::Cfg;
 use super::errors::Errors;
-use super::generics::{assume, bounded, refuse_lifetimes};
+use super::generics::{assume, bounded, refuse_lifetimes, replace_self};
 use super::lints::Lints;
 use super::runtime::Runtime;
 use super::span::local;
@@ -310,18 +310,4 @@ fn builder_name(input: &DeriveInput, runtime: &Runtime, parts: &[Part]) -> Ident
 /// `(a, (b, ()))`, as a type, a value or a pattern.
 fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
     items.rfold(quote!(()), |rest, item| quote!((#item, #rest)))
-}
-
-/// Spells out `Self`, which in the builder's impls would mean the builder.
-fn replace_self(tokens: TokenStream, whole: &TokenStream) -> TokenStream {
-    let replace = |token| match token {
-        TokenTree::Ident(ident) if ident == "Self" => whole.clone(),
-        TokenTree::Group(group) => {
-            let mut replaced = Group::new(group.delimiter(), replace_self(group.stream(), whole));
-            replaced.set_span(group.span());
-            replaced.into_token_stream()
-        }
-        token => token.into(),
-    };
-    tokens.into_iter().map(replace).collect()
 }

@@ -1,6 +1,7 @@
 //! What the impls for events, actors and aggregators do alike with the user's generics.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, Spacing, TokenStream, TokenTree};
+use quote::{TokenStreamExt, quote};
 use syn::{GenericParam, Generics, WherePredicate, parse_quote};
 
 use super::errors::Errors;
@@ -38,4 +39,31 @@ pub fn refuse_lifetimes(generics: &Generics, what: &str, errors: &mut Errors) {
 /// The binder stops rustc from checking a bound on a concrete type where it is written.
 pub fn assume(bound: TokenStream) -> WherePredicate {
     parse_quote!(for<'__qb> #bound)
+}
+
+/// Spells out `Self` as `ty`, for tokens that are moved to where it would mean another type.
+pub fn replace_self(tokens: TokenStream, ty: &TokenStream) -> TokenStream {
+    let starts_path = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':' && punct.spacing() == Spacing::Joint);
+    let mut replaced = TokenStream::new();
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        match token {
+            TokenTree::Ident(ident) if ident == "Self" => {
+                // `Stack<T>::LIMIT` is no expression, but `<Stack<T>>::LIMIT` is.
+                let is_qualifier = tokens.peek().is_some_and(starts_path);
+                replaced.extend(if is_qualifier {
+                    quote!(<#ty>)
+                } else {
+                    ty.clone()
+                });
+            }
+            TokenTree::Group(group) => {
+                let mut inner = Group::new(group.delimiter(), replace_self(group.stream(), ty));
+                inner.set_span(group.span());
+                replaced.append(inner);
+            }
+            token => replaced.append(token),
+        }
+    }
+    replaced
 }

@@ -16,7 +16,7 @@ impl Lints {
         Self::copy(attrs, &["allow", "warn", "deny", "forbid"])
     }
 
-    /// The levels of a method, a parameter or a field.
+    /// The levels of a method or a field.
     ///
     /// Several of these can share one generated item, so a stricter level is left out: it would
     /// apply to the others too, and rustc still enforces it where it is written.

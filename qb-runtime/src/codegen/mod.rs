@@ -3,6 +3,7 @@
 //! The macros never judge a type by its spelling. They call the functions here, whose traits tell
 //! the forms of a handler apart and word the error when it has none of them.
 
+mod calls;
 mod declared;
 mod gather;
 mod params;
@@ -11,6 +12,7 @@ mod returns;
 pub use crate::__qb_ask_methods as ask_methods;
 pub use crate::actor::{Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan};
+pub use calls::{CallTarget, Identity, ReplyOf, call_context, reply};
 pub use declared::{Capacity, Declared, Name, defaults, has_block};
 pub use gather::{Given, Missing, Part, Vacant};
 pub use params::{handler_params, hook_params, stop_params, unhandled_params};

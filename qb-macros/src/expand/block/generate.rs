@@ -11,13 +11,17 @@ use super::super::span::{Ends, generated, local};
 use super::marker::Hook;
 use super::model::{Handled, Model};
 use super::parse::Block;
-use super::signature::Invocation;
+use super::signature::{Form, Invocation, Returns};
 use super::state::{Condition, State};
 
 pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let code = Code::new(runtime);
     let (actor, lints) = (&block.self_ty, Lints::of_item(&block.attrs));
-    let generics = bounded(&block.generics, || [parse_quote!(Self: 'static)]);
+    let generics = bounded(&block.generics, || {
+        [parse_quote!(Self: 'static)]
+            .into_iter()
+            .chain(model.calls.bounds())
+    });
     let (impl_generics, _, where_clause) = generics.split_for_impl();
 
     let defaults = runtime.private_at("defaults", Ends::of(actor));
@@ -91,14 +95,19 @@ impl<'a> Code<'a> {
         let event_type = &handled.event;
         let reply = event_part(runtime, event_type, "Reply");
         let otherwise = match &handled.fallback {
-            Some(method) => self.handler(method),
+            Some(method) => self.handler(event_type, method),
             None if handled.postpone().is_some() => quote! {
                 #turn.postpone(#event, <Self as #runtime::__private::Postpones<#event_type>>::is_ready);
             },
             None => quote!(#turn.unhandled(self, #event);),
         };
         let body = match state.filter(|_| !handled.in_states.is_empty()) {
-            Some(state) => match_state(state, handled, |method| self.handler(method), &otherwise),
+            Some(state) => match_state(
+                state,
+                handled,
+                |method| self.handler(event_type, method),
+                &otherwise,
+            ),
             None => otherwise,
         };
         // rustc reports a type that is no event at the whole signature too, so that has the type's span.
@@ -111,7 +120,44 @@ impl<'a> Code<'a> {
     }
 
     /// Statements that call one handler and act on what it returns.
-    fn handler(&self, method: &Invocation) -> TokenStream {
+    fn handler(&self, event_type: &Type, method: &Invocation) -> TokenStream {
+        self.in_turn(method, quote!(self), |actor| match &method.form {
+            Form::Inferred => self.on_handler(&actor, method),
+            Form::Call { fields, returns } => {
+                self.call_handler(&actor, event_type, method, fields, returns)
+            }
+        })
+    }
+
+    fn call_handler(
+        &self,
+        actor: &TokenStream,
+        event_type: &Type,
+        method: &Invocation,
+        fields: &[Ident],
+        returns: &Returns,
+    ) -> TokenStream {
+        let Self {
+            runtime,
+            event,
+            turn,
+            ..
+        } = self;
+        let Params { names, ends } = Params::new(&method.params);
+        let supply = runtime.private_at("call_context", ends);
+        let supply = quote_spanned!(ends.last=> #supply(#turn));
+        let (invoke, returned) = invoke(method, quote!(#actor #(, #event.#fields)* #(, #names)*));
+        let answer = match returns {
+            Returns::Nothing => quote!(let () = #returned;),
+            Returns::Reply => {
+                quote!(#runtime::__private::reply::<Self, #event_type>(#returned, #turn);)
+            }
+            Returns::Ask => quote!(#runtime::Ask::reply_to(#returned, #turn.split().1);),
+        };
+        quote!(#(let #names = #supply;)* #invoke #answer)
+    }
+
+    fn on_handler(&self, actor: &TokenStream, method: &Invocation) -> TokenStream {
         let Self {
             runtime,
             event,
@@ -119,20 +165,18 @@ impl<'a> Code<'a> {
             duty,
             ..
         } = self;
-        self.in_turn(method, quote!(self), |actor| {
-            let extras = Params::new(&method.params[1..]);
-            let (pattern, names) = (extras.pattern(), &extras.names);
-            let supply = if names.is_empty() {
-                quote!(let #duty = #runtime::__private::owed(&#event, #turn);)
-            } else {
-                let supply = runtime.private_at("handler_params", extras.ends);
-                let supply = quote_spanned!(extras.ends.last=> #supply(&#event, #turn));
-                quote!(let (#pattern, #duty) = #supply;)
-            };
-            let (invoke, returned) = invoke(method, quote!(#actor, #event #(, #names)*));
-            let finish = quote_spanned!(method.returned=> #duty.finish(#returned, #turn));
-            quote!(#supply #invoke #finish;)
-        })
+        let extras = Params::new(&method.params);
+        let (pattern, names) = (extras.pattern(), &extras.names);
+        let supply = if names.is_empty() {
+            quote!(let #duty = #runtime::__private::owed(&#event, #turn);)
+        } else {
+            let supply = runtime.private_at("handler_params", extras.ends);
+            let supply = quote_spanned!(extras.ends.last=> #supply(&#event, #turn));
+            quote!(let (#pattern, #duty) = #supply;)
+        };
+        let (invoke, returned) = invoke(method, quote!(#actor, #event #(, #names)*));
+        let finish = quote_spanned!(method.returned=> #duty.finish(#returned, #turn));
+        quote!(#supply #invoke #finish;)
     }
 
     fn hook(&self, hook: Hook, method: &Invocation) -> TokenStream {

@@ -1,8 +1,8 @@
-//! The markers on methods: `#[on]` and the hooks.
+//! The markers on methods: `#[on]`, `#[call]` and the hooks.
 
 use std::fmt;
 
-use syn::{Attribute, Error, FnArg, Signature};
+use syn::{Attribute, Error, FnArg, Signature, Visibility};
 
 use super::super::cfg::Cfg;
 use super::super::errors::Errors;
@@ -12,6 +12,7 @@ use super::parse::{Block, MemberKind, Method};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Marker {
     On,
+    Call,
     Hook(Hook),
 }
 
@@ -24,7 +25,8 @@ pub enum Hook {
 }
 
 impl Marker {
-    const ALL: [Self; 5] = [
+    /// The markers whose names begin with `on`.
+    const ON: [Self; 5] = [
         Self::On,
         Self::Hook(Hook::Start),
         Self::Hook(Hook::Stop),
@@ -32,9 +34,16 @@ impl Marker {
         Self::Hook(Hook::Unhandled),
     ];
 
+    /// The marker after its article, for messages.
+    pub fn with_article(self) -> String {
+        let article = if self == Self::Call { "a" } else { "an" };
+        format!("{article} {self}")
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::On => "on",
+            Self::Call => "call",
             Self::Hook(Hook::Start) => "on_start",
             Self::Hook(Hook::Stop) => "on_stop",
             Self::Hook(Hook::Tick) => "on_tick",
@@ -42,16 +51,19 @@ impl Marker {
         }
     }
 
-    /// Whether the attribute is `on` or `on_..`. Another crate's macro of such a name needs its path.
+    /// Whether the attribute is `call`, `on` or `on_..`. Another crate's macro of such a name needs its path.
     fn is_meant(attr: &Attribute) -> bool {
         let name = attr.path().get_ident().map(ToString::to_string);
-        name.is_some_and(|name| name == "on" || name.starts_with("on_"))
+        name.is_some_and(|name| name == "call" || name == "on" || name.starts_with("on_"))
     }
 
     fn of(attr: &Attribute) -> syn::Result<Self> {
+        if attr.path().is_ident(Self::Call.name()) {
+            return Ok(Self::Call);
+        }
         let is_written = |marker: &Self| attr.path().is_ident(marker.name());
-        Self::ALL.into_iter().find(is_written).ok_or_else(|| {
-            let known = Self::ALL.map(|marker| marker.to_string()).join(", ");
+        Self::ON.into_iter().find(is_written).ok_or_else(|| {
+            let known = Self::ON.map(|marker| marker.to_string()).join(", ");
             Error::new_spanned(attr.path(), format!("unknown marker: use one of {known}"))
         })
     }
@@ -67,8 +79,10 @@ impl fmt::Display for Marker {
 pub struct Marked {
     pub marker: Marker,
     pub attr: Attribute,
+    pub vis: Visibility,
     pub sig: Signature,
-    /// Those of the method and of its parameters.
+    /// What its callers should see: doc comments and `#[deprecated]`.
+    pub docs: Vec<Attribute>,
     pub lints: Lints,
 }
 
@@ -105,11 +119,24 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         match (sig, &mut member.kind) {
             (Some(sig), MemberKind::Method(method)) => {
                 method.has_fixed_signature = true;
-                let lints = lints(&member.attrs, method, &sig);
+                take_ctx_markers(marker, &sig, method, errors);
+                let is_for_callers = |attr: &&Attribute| {
+                    attr.path().is_ident("doc") || attr.path().is_ident("deprecated")
+                };
+                let docs = member
+                    .attrs
+                    .iter()
+                    .filter(is_for_callers)
+                    .cloned()
+                    .collect();
+                let mut lints = Lints::of_member(&member.attrs);
+                lints.add(&Lints::of_member(&method.inner_attrs()));
                 marked.push(Marked {
                     marker,
                     attr,
+                    vis: method.vis.clone(),
                     sig,
+                    docs,
                     lints,
                 });
             }
@@ -120,15 +147,35 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
     marked
 }
 
-fn lints(attrs: &[Attribute], method: &Method, sig: &Signature) -> Lints {
-    let mut lints = Lints::of_member(attrs);
-    lints.add(&Lints::of_member(&method.inner_attrs()));
-    for input in &sig.inputs {
-        if let FnArg::Typed(param) = input {
-            lints.add(&Lints::of_member(&param.attrs));
-        }
+/// Whether this is the `#[ctx]` on a call's last parameter.
+pub fn is_ctx(attr: &Attribute) -> bool {
+    attr.path().is_ident("ctx")
+}
+
+/// Removes `#[ctx]` from the method's parameters. `configured` is its signature after `cfg`.
+fn take_ctx_markers(
+    marker: Marker,
+    configured: &Signature,
+    method: &mut Method,
+    errors: &mut Errors,
+) {
+    let mut sig = configured.clone();
+    let params = sig.inputs.iter_mut().filter_map(|input| match input {
+        FnArg::Receiver(_) => None,
+        FnArg::Typed(param) => Some(param),
+    });
+    let taken: Vec<_> = params
+        .flat_map(|param| param.attrs.extract_if(.., |attr| is_ctx(attr)))
+        .collect();
+    let Some(first) = taken.first() else { return };
+    if marker != Marker::Call {
+        let message =
+            format!("only a call marks its context: remove `#[ctx]` from this {marker} method");
+        errors.at(first, message);
+    } else if first.meta.require_path_only().is_err() {
+        errors.at(first, "`#[ctx]` takes no arguments");
     }
-    lints
+    method.sig = sig;
 }
 
 /// The signature with `cfg` and `cfg_attr` applied to its parameters.

@@ -1,5 +1,6 @@
 //! `#[actor]` on the `impl` block: parse it, find and check the marked methods, generate the impls.
 
+mod calls;
 mod generate;
 mod marker;
 mod model;
@@ -13,6 +14,7 @@ use quote::quote;
 use super::args::{Args, Key};
 use super::cfg::Cfg;
 use super::errors::Errors;
+use super::lints::Lints;
 use model::Model;
 use parse::Block;
 
@@ -35,7 +37,9 @@ pub fn expand(
         );
         return quote!(#block #errors);
     }
-    let model = Model::new(args, methods, &mut errors);
-    let impls = generate::impls(&args.runtime(), &block, &model);
-    quote!(#block #impls #errors)
+    let model = Model::new(args, &block, methods, &mut errors);
+    let runtime = args.runtime();
+    let calls = calls::items(&runtime, &model.calls, &Lints::of_item(&block.attrs));
+    let impls = generate::impls(&runtime, &block, &model);
+    quote!(#block #calls #impls #errors)
 }

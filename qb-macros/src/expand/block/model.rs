@@ -1,5 +1,7 @@
 //! An actor's handlers by event, its hooks and its state, checked against each other.
 
+use std::collections::HashMap;
+
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Error, Meta, Type};
@@ -7,22 +9,25 @@ use syn::{Error, Meta, Type};
 use super::super::args::Args;
 use super::super::errors::Errors;
 use super::super::lints::Lints;
+use super::calls::Calls;
 use super::marker::{Hook, Marked, Marker};
+use super::parse::Block;
 use super::signature::{Invocation, intended_event};
 use super::state::{Condition, State};
 
-#[derive(Default)]
 pub struct Model {
     pub state: Option<State>,
     /// In the order of their first handlers.
     pub events: Vec<Handled>,
+    /// The index in `events` of each type, as it is written.
+    by_spelling: HashMap<String, usize>,
     pub hooks: Vec<(Hook, Invocation)>,
+    pub calls: Calls,
 }
 
 /// One event and its handlers. If they are all broken it has none, and its sends still compile.
 pub struct Handled {
     pub event: Type,
-    spelling: String,
     /// Those of all its handlers.
     pub lints: Lints,
     pub in_states: Vec<(Condition, Invocation)>,
@@ -30,30 +35,36 @@ pub struct Handled {
 }
 
 impl Model {
-    pub fn new(args: &Args, methods: Vec<Marked>, errors: &mut Errors) -> Self {
+    pub fn new(args: &Args, block: &Block, methods: Vec<Marked>, errors: &mut Errors) -> Self {
         let mut model = Self {
             state: args
                 .state
                 .as_ref()
                 .and_then(|state| errors.check(State::new(state))),
-            ..Self::default()
+            events: Vec::new(),
+            by_spelling: HashMap::new(),
+            hooks: Vec::new(),
+            calls: Calls::new(block),
         };
         let names_a_state = |method: &&Marked| {
-            method.marker == Marker::On && matches!(Condition::of(method), Ok(Some(_)))
+            !matches!(method.marker, Marker::Hook(_))
+                && matches!(Condition::of(method), Ok(Some(_)))
         };
         if args.state.is_none()
             && !args.is_garbled()
             && let Some(method) = methods.iter().find(names_a_state)
         {
-            errors.at(
-                &method.attr.meta,
-                "the pattern in `#[on(..)]` is a state, and this block names no state field: \
-                 write `#[actor(state = self.field)]` on it, or a bare `#[on]` here",
+            let marker = method.marker.name();
+            let message = format!(
+                "the pattern in `#[{marker}(..)]` is a state, and this block names no state field: \
+                 write `#[actor(state = self.field)]` on it, or a bare `#[{marker}]` here"
             );
+            errors.at(&method.attr.meta, message);
         }
         for method in &methods {
             errors.check(match method.marker {
                 Marker::On => model.add_handler(method),
+                Marker::Call => model.add_call(method),
                 Marker::Hook(hook) => model.add_hook(hook, method),
             });
         }
@@ -71,12 +82,26 @@ impl Model {
     }
 
     fn add_handler(&mut self, method: &Marked) -> syn::Result<()> {
-        let has_state = self.state.is_some();
-        let handled = intended_event(&method.sig).map(|event| self.handled(event));
+        let event = intended_event(&method.sig);
+        // Listed before the signature is checked, so that sends compile even if that is wrong.
+        if let Some(event) = event {
+            self.handled(event);
+        }
         let invocation = Invocation::new(method)?;
-        let Some(handled) = handled else {
-            return Ok(());
-        };
+        event.map_or(Ok(()), |event| self.attach(event, method, invocation))
+    }
+
+    fn add_call(&mut self, method: &Marked) -> syn::Result<()> {
+        match self.calls.add(method)? {
+            Some((event, invocation)) => self.attach(&event, method, invocation),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the method a handler of `event`, in the states that its marker names.
+    fn attach(&mut self, event: &Type, method: &Marked, invocation: Invocation) -> syn::Result<()> {
+        let has_state = self.state.is_some();
+        let handled = self.handled(event);
         handled.lints.add(&method.lints);
         match (Condition::of(method)?, &handled.fallback) {
             (Some(condition), _) if has_state => handled.in_states.push((condition, invocation)),
@@ -88,7 +113,7 @@ impl Model {
                      or give each a state with `#[on(Pattern)]`",
                     first.name
                 );
-                return Err(Error::new_spanned(&invocation.params[0], message));
+                return Err(Error::new_spanned(event, message));
             }
         }
         Ok(())
@@ -97,14 +122,9 @@ impl Model {
     fn handled(&mut self, event: &Type) -> &mut Handled {
         // Tokens print with the spacing they were written with.
         let spelling = event.to_token_stream().to_string().replace(' ', "");
-        let known = self
-            .events
-            .iter()
-            .position(|known| known.spelling == spelling);
-        let index = known.unwrap_or_else(|| {
+        let index = *self.by_spelling.entry(spelling).or_insert_with(|| {
             self.events.push(Handled {
                 event: event.clone(),
-                spelling,
                 lints: Lints::default(),
                 in_states: Vec::new(),
                 fallback: None,

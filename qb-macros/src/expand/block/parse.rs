@@ -38,13 +38,14 @@ pub enum MemberKind {
 }
 
 pub struct Method {
-    vis: Visibility,
+    pub vis: Visibility,
     pub sig: Signature,
     body: TokenTree,
     /// Whether to present the method to clippy as the macro's output.
     ///
     /// A marker dictates the signature, so the user could not act on `unused_self`,
-    /// `needless_pass_by_value` and their like. An `allow` would clash with a `forbid`.
+    /// `needless_pass_by_value` and their like, and `unused_unit` would turn a call's ask into a
+    /// send. An `allow` would clash with a `forbid`.
     pub has_fixed_signature: bool,
 }
 

@@ -12,11 +12,30 @@ use super::marker::{Hook, Marked, Marker};
 pub struct Invocation {
     pub name: Ident,
     pub is_async: bool,
-    /// The types of the parameters after `self`.
+    pub form: Form,
+    /// The types of the parameters that the runtime supplies: not `self`, the event or its fields.
     pub params: Vec<Type>,
     /// Where an error about the returned type is shown.
     pub returned: Span,
     pub lints: Lints,
+}
+
+/// How a method takes its event, and how it answers.
+pub enum Form {
+    /// `#[on]` or a hook. rustc works out the rest from the types.
+    Inferred,
+    /// `#[call]`, which takes the event's fields.
+    Call {
+        fields: Vec<Ident>,
+        returns: Returns,
+    },
+}
+
+/// What a call returns.
+pub enum Returns {
+    Nothing,
+    Reply,
+    Ask,
 }
 
 impl Invocation {
@@ -28,7 +47,11 @@ impl Invocation {
         Ok(Self {
             name: sig.ident.clone(),
             is_async: sig.asyncness.is_some(),
-            params: param_types(sig).cloned().collect(),
+            form: Form::Inferred,
+            params: param_types(sig)
+                .skip(usize::from(marker == Marker::On))
+                .cloned()
+                .collect(),
             returned: match &sig.output {
                 ReturnType::Type(_, ty) => head(ty),
                 ReturnType::Default => sig.ident.span(),
@@ -67,7 +90,7 @@ fn param_types(sig: &Signature) -> impl Iterator<Item = &Type> {
 }
 
 /// A type without the invisible brackets that `macro_rules!` puts round it.
-fn ungrouped(ty: &Type) -> &Type {
+pub fn ungrouped(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => ungrouped(&group.elem),
         ty => ty,
@@ -89,9 +112,10 @@ fn generic_part(sig: &Signature) -> Option<TokenStream> {
 }
 
 fn check_qualifiers(marker: Marker, sig: &Signature) -> syn::Result<()> {
+    let method = format!("{} method", marker.with_article());
     if let Some(unsafety) = sig.unsafety {
         let message = format!(
-            "an {marker} method is called by safe code: remove `unsafe`, and use an `unsafe` block inside"
+            "{method} is called by safe code: remove `unsafe`, and use an `unsafe` block inside"
         );
         return Err(Error::new_spanned(unsafety, message));
     }
@@ -99,35 +123,37 @@ fn check_qualifiers(marker: Marker, sig: &Signature) -> syn::Result<()> {
         && matches!(marker, Marker::Hook(Hook::Tick | Hook::Unhandled))
     {
         let message = format!(
-            "an {marker} method cannot be `async`: do the waiting in an `#[on]` handler or in `#[on_start]`"
+            "{method} cannot be `async`: do the waiting in an `#[on]` handler or in `#[on_start]`"
         );
         return Err(Error::new_spanned(asyncness, message));
     }
     if let Some(generic) = generic_part(sig) {
-        let message = format!(
-            "an {marker} method cannot be generic: name one type, or make the actor itself generic"
-        );
+        let message =
+            format!("{method} cannot be generic: name one type, or make the actor itself generic");
         return Err(Error::new_spanned(generic, message));
     }
     Ok(())
 }
 
 fn check_receiver(marker: Marker, sig: &Signature) -> syn::Result<()> {
+    let method = format!("{} method", marker.with_article());
     match sig.receiver() {
         Some(receiver) if matches!(ungrouped(&receiver.ty), Type::Reference(_)) => Ok(()),
         Some(receiver) => Err(Error::new_spanned(
             receiver,
-            format!("the actor lives on after an {marker} method: take `&mut self` or `&self`"),
+            format!("the actor lives on after {method}: take `&mut self` or `&self`"),
         )),
         None => Err(Error::new_spanned(
             &sig.ident,
-            format!("an {marker} method takes `&mut self` or `&self` as its first parameter"),
+            format!("{method} takes `&mut self` or `&self` as its first parameter"),
         )),
     }
 }
 
 fn check_params(marker: Marker, sig: &Signature) -> syn::Result<()> {
     let (required, most, form) = match marker {
+        // It takes any number of arguments.
+        Marker::Call => return Ok(()),
         Marker::On => (
             Some("its event"),
             3,

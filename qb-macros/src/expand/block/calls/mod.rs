@@ -1,0 +1,10 @@
+//! `#[call]`: a handler whose event is generated, with a method on the address that sends it.
+
+mod generate;
+mod model;
+mod names;
+mod types;
+mod visibility;
+
+pub use generate::items;
+pub use model::Calls;

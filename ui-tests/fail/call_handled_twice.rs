@@ -1,0 +1,21 @@
+use qb_runtime::prelude::*;
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[call]
+    fn add(&mut self, n: u64) {
+        self.0 += n;
+    }
+
+    #[on]
+    fn add_again(&mut self, _: CounterAdd) {}
+}
+
+fn _client(counter: Addr<Counter>) {
+    counter.add(1);
+}
+
+fn main() {}

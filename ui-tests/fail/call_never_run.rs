@@ -1,0 +1,20 @@
+#![deny(unused_must_use)]
+
+use qb_runtime::prelude::*;
+
+#[actor]
+struct Counter(u64);
+
+#[actor]
+impl Counter {
+    #[call]
+    fn reset(&mut self) -> () {
+        self.0 = 0;
+    }
+}
+
+fn _client(counter: Addr<Counter>) {
+    counter.reset();
+}
+
+fn main() {}
