@@ -64,9 +64,9 @@ impl ::qb_runtime::Handles<Add> for Counter {
             <Add as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+        let __responder = ::qb_runtime::__private::owed(&__event, __turn);
         let __returned = Self::add(self, __event);
-        __duty.finish(__returned, __turn);
+        __responder.finish(__returned, __turn);
     }
 }
 
@@ -80,11 +80,11 @@ impl ::qb_runtime::Handles<Get> for Counter {
             <Get as ::qb_runtime::__private::IsEvent>::Reply,
         >,
     ) {
-        let (__param0, __duty) = ::qb_runtime::__private::handler_params(
+        let (__param0, __responder) = ::qb_runtime::__private::handler_params(
             &__event,
             __turn,
         );
         let __returned = Self::get(self, __event, __param0);
-        __duty.finish(__returned, __turn);
+        __responder.finish(__returned, __turn);
     }
 }

@@ -66,9 +66,9 @@ impl ::qb_runtime::Handles<Add> for Latch {
     ) {
         match &(*self).0 {
             State::Empty => {
-                let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+                let __responder = ::qb_runtime::__private::owed(&__event, __turn);
                 let __returned = Self::hold(self, __event);
-                __duty.finish(__returned, __turn);
+                __responder.finish(__returned, __turn);
             }
             _ => {
                 __turn.unhandled(self, __event);
@@ -99,9 +99,9 @@ impl ::qb_runtime::Handles<Get> for Latch {
     ) {
         match &(*self).0 {
             State::Holding(_) => {
-                let __duty = ::qb_runtime::__private::owed(&__event, __turn);
+                let __responder = ::qb_runtime::__private::owed(&__event, __turn);
                 let __returned = Self::get(self, __event);
-                __duty.finish(__returned, __turn);
+                __responder.finish(__returned, __turn);
             }
             _ => {
                 __turn

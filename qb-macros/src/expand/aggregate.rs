@@ -56,7 +56,7 @@ pub fn expand(
         .map(|(index, (name, ty))| Part {
             name,
             ty: replace_self(ty.to_token_stream(), &whole),
-            slot: format_ident!("__P{index}"),
+            param: format_ident!("__P{index}"),
             given: format_ident!("__Given{index}"),
         })
         .collect();
@@ -81,7 +81,7 @@ struct Part<'a> {
     name: &'a Ident,
     ty: TokenStream,
     /// The builder's type parameter for this part.
-    slot: Ident,
+    param: Ident,
     /// The trait whose error says that this part is missing.
     given: Ident,
 }
@@ -155,9 +155,9 @@ impl<'a> Aggregator<'a> {
             parts,
             ..
         } = self;
-        let (vis, slots) = (&self.input.vis, self.slots());
+        let (vis, params) = (&self.input.vis, self.params());
         let (impl_generics, _, where_clause) = self.generics.split_for_impl();
-        let builder_generics = self.generics_with(slots.iter().map(|slot| parse_quote!(#slot)));
+        let builder_generics = self.generics_with(params.iter().map(|param| parse_quote!(#param)));
         let missing = vec![quote!(#runtime::__private::Missing); parts.len()];
         let setters = parts
             .iter()
@@ -170,7 +170,7 @@ impl<'a> Aggregator<'a> {
             .map(|method| format_ident!("{method}"));
         quote! {
             #[must_use = "an ask does nothing until it is run"]
-            pub struct #builder<__Whole, #(#slots),*>(#(#slots,)* ::core::marker::PhantomData<fn() -> __Whole>);
+            pub struct #builder<__Whole, #(#params),*>(#(#params,)* ::core::marker::PhantomData<fn() -> __Whole>);
 
             impl #impl_generics #whole #where_clause {
                 /// Starts an ask that gathers one reply for each field.
@@ -179,7 +179,7 @@ impl<'a> Aggregator<'a> {
                 }
             }
 
-            impl #builder_generics #builder<#whole, #(#slots),*> #where_clause {
+            impl #builder_generics #builder<#whole, #(#params),*> #where_clause {
                 #(#setters)*
                 #runtime::__private::ask_methods!(#whole: #(#ask_methods)*);
             }
@@ -193,17 +193,23 @@ impl<'a> Aggregator<'a> {
             builder,
             ..
         } = self;
-        let Part { name, ty, slot, .. } = part;
-        let mut slots: Vec<_> = self.slots().iter().map(ToTokens::to_token_stream).collect();
-        slots[index] = quote!(#runtime::__private::Given<__Ask::Plan>);
+        let Part {
+            name, ty, param, ..
+        } = part;
+        let mut params: Vec<_> = self
+            .params()
+            .iter()
+            .map(ToTokens::to_token_stream)
+            .collect();
+        params[index] = quote!(#runtime::__private::Given<__Ask::Plan>);
         let mut values = self.values();
         values[index] = quote!(__ask.into_part());
         quote! {
             /// Gives the ask whose reply fills the field of this name.
-            pub fn #name<__Ask, __Form>(self, __ask: __Ask) -> #builder<#whole, #(#slots),*>
+            pub fn #name<__Ask, __Form>(self, __ask: __Ask) -> #builder<#whole, #(#params),*>
             where
                 __Ask: #runtime::__private::Part<#whole, #ty, __Form>,
-                #slot: #runtime::__private::Vacant<#whole>,
+                #param: #runtime::__private::Vacant<#whole>,
             {
                 #builder(#(#values,)* ::core::marker::PhantomData)
             }
@@ -243,21 +249,21 @@ impl<'a> Aggregator<'a> {
         });
         let generics = self.generics_with(parts.iter().map(
             |Part {
-                 ty, slot, given, ..
-             }| parse_quote!(#slot: #given<Plan: #private::Plan<Output = #ty>>),
+                 ty, param, given, ..
+             }| parse_quote!(#param: #given<Plan: #private::Plan<Output = #ty>>),
         ));
         // Assumed, so that a field that is not `Send` is one error, from the `Aggregate` impl.
         let mut assumed = self.generics.clone();
         let sent = [whole].into_iter().chain(parts.iter().map(|part| &part.ty));
         let sent = sent.map(|ty| assume(quote!(#ty: ::core::marker::Send)));
         assumed.make_where_clause().predicates.extend(sent);
-        let (slots, where_clause) = (self.slots(), &assumed.where_clause);
-        let plans = list(slots.iter().map(|slot| quote!(#slot::Plan)));
+        let (params, where_clause) = (self.params(), &assumed.where_clause);
+        let plans = list(params.iter().map(|param| quote!(#param::Plan)));
         let values = list(self.values().into_iter().map(|value| quote!(#value.plan())));
         quote! {
             #(#traits)*
 
-            impl #generics #runtime::Ask for #builder<#whole, #(#slots),*> #where_clause {
+            impl #generics #runtime::Ask for #builder<#whole, #(#params),*> #where_clause {
                 type Reply = #whole;
                 type Plan = #private::Gather<#whole, #plans>;
                 fn into_plan(self) -> Self::Plan {
@@ -265,7 +271,7 @@ impl<'a> Aggregator<'a> {
                 }
             }
 
-            impl #generics ::core::future::IntoFuture for #builder<#whole, #(#slots),*> #where_clause {
+            impl #generics ::core::future::IntoFuture for #builder<#whole, #(#params),*> #where_clause {
                 type Output = ::core::result::Result<#whole, #runtime::AskError>;
                 type IntoFuture = #private::AskFuture<#private::Gather<#whole, #plans>>;
                 fn into_future(self) -> Self::IntoFuture {
@@ -275,8 +281,8 @@ impl<'a> Aggregator<'a> {
         }
     }
 
-    fn slots(&self) -> Vec<&Ident> {
-        self.parts.iter().map(|part| &part.slot).collect()
+    fn params(&self) -> Vec<&Ident> {
+        self.parts.iter().map(|part| &part.param).collect()
     }
 
     /// The builder's fields, as expressions.

@@ -43,7 +43,7 @@ impl Key {
     }
 
     /// Where the argument belongs.
-    fn home(self) -> &'static str {
+    fn placement(self) -> &'static str {
         match self {
             Self::Reply => "the `#[event]` of a request",
             Self::Name | Self::Capacity => "the `#[actor]` on an actor's struct",
@@ -96,18 +96,21 @@ impl Args {
         }
         self.keys.push((name.clone(), key));
         let Some(key) = key else {
-            // `allow` reports it. Taking `returns = T` for `reply = T` spares the handlers an error.
+            // `allow` reports the unknown key. It may be a misspelt `reply`, so its value is taken as
+            // the reply type, which keeps the event's handlers from giving errors of their own.
             self.reply = self.reply.take().or(value(input, Type::parse).ok());
             while input.parse::<Option<TokenTree>>()?.is_some() {}
             return Ok(());
         };
-        let misspelt = |_| Error::new(name.span(), format!("write this as {}", key.usage()));
+        let malformed = |_| Error::new(name.span(), format!("write this as {}", key.usage()));
         match key {
-            Key::Reply => self.reply = Some(value(input, Type::parse).map_err(misspelt)?),
-            Key::Name => self.name = Some(value(input, Expr::parse).map_err(misspelt)?),
-            Key::Capacity => self.capacity = Some(value(input, Expr::parse).map_err(misspelt)?),
-            Key::State => self.state = Some(value(input, Expr::parse).map_err(misspelt)?),
-            Key::Crate => self.krate = Some(value(input, Path::parse_mod_style).map_err(misspelt)?),
+            Key::Reply => self.reply = Some(value(input, Type::parse).map_err(malformed)?),
+            Key::Name => self.name = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Capacity => self.capacity = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::State => self.state = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Crate => {
+                self.krate = Some(value(input, Path::parse_mod_style).map_err(malformed)?)
+            }
             Key::Aggregate => {}
         }
         Ok(())
@@ -118,7 +121,7 @@ impl Args {
     }
 
     /// Whether the user may have meant an argument that was not understood.
-    pub fn is_garbled(&self) -> bool {
+    pub fn has_unparsed(&self) -> bool {
         self.malformed || self.keys.iter().any(|(_, key)| key.is_none())
     }
 
@@ -128,7 +131,7 @@ impl Args {
         for (name, key) in &self.keys {
             match *key {
                 Some(key) if allowed().any(|allowed| allowed == key) => {}
-                Some(key) => errors.at(name, format!("`{name}` belongs in {}", key.home())),
+                Some(key) => errors.at(name, format!("`{name}` belongs in {}", key.placement())),
                 None => {
                     let known = allowed().map(Key::usage).collect::<Vec<_>>().join(", ");
                     errors.at(name, format!("unknown argument `{name}`: use {known}"));

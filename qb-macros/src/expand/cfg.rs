@@ -20,11 +20,11 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    /// Takes the first pass's notes, if there was one, out of the item's attributes.
+    /// Removes the `__qb_cfg` attributes that a first pass left on the item, and reads them.
     pub fn take_from(item_attrs: &mut Vec<Attribute>) -> Self {
         let mut held = None::<Vec<usize>>;
-        for note in item_attrs.extract_if(.., |attr| attr.path().is_ident("__qb_cfg")) {
-            let index = note
+        for marker in item_attrs.extract_if(.., |attr| attr.path().is_ident("__qb_cfg")) {
+            let index = marker
                 .parse_args::<LitInt>()
                 .and_then(|n| n.base10_parse::<usize>());
             held.get_or_insert_default().extend(index.ok());

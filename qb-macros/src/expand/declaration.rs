@@ -8,7 +8,7 @@ use super::args::{Args, Key};
 use super::errors::Errors;
 use super::generics::refuse_lifetimes;
 use super::lints::Lints;
-use super::span::Ends;
+use super::span::SpanRange;
 
 pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
     args.allow(&[Key::Name, Key::Capacity, Key::Aggregate], errors);
@@ -31,8 +31,8 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
     let (name, capacity) = (args.name.iter(), args.capacity.iter());
     // The block of a generic actor may have bounds of its own, so only its uses can be checked.
-    let check = (input.generics.params.is_empty() && !args.is_garbled()).then(|| {
-        let has_block = runtime.private_at("has_block", Ends::of(ident));
+    let check = (input.generics.params.is_empty() && !args.has_unparsed()).then(|| {
+        let has_block = runtime.private_at("has_block", SpanRange::of(ident));
         quote!(#lints const _: () = #has_block::<#ident>();)
     });
     quote! {

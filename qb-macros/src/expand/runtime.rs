@@ -5,7 +5,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Path;
 
-use super::span::Ends;
+use super::span::SpanRange;
 
 pub struct Runtime(TokenStream);
 
@@ -24,17 +24,17 @@ impl Runtime {
         Self(quote!(::#name))
     }
 
-    /// The path of an item of the hidden module, such that an error about it is shown at `ends`.
-    pub fn private_at(&self, item: &str, ends: Ends) -> TokenStream {
+    /// The path of an item of the hidden module, such that an error about it underlines `range`.
+    pub fn private_at(&self, item: &str, range: SpanRange) -> TokenStream {
         let root = self.0.clone().into_iter().map(|mut token| {
             // `$crate` is resolved by its span.
             if !matches!(&token, TokenTree::Ident(ident) if ident == "$crate") {
-                token.set_span(ends.first);
+                token.set_span(range.first);
             }
             token
         });
-        let item = Ident::new(item, ends.last);
-        quote_spanned!(ends.last=> #(#root)*::__private::#item)
+        let item = Ident::new(item, range.last);
+        quote_spanned!(range.last=> #(#root)*::__private::#item)
     }
 }
 

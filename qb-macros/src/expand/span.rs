@@ -10,12 +10,12 @@ use quote::ToTokens;
 /// Stable Rust cannot join spans, but an expression that starts with `first` and ends with `last`
 /// is underlined from one to the other.
 #[derive(Clone, Copy)]
-pub struct Ends {
+pub struct SpanRange {
     pub first: Span,
     pub last: Span,
 }
 
-impl Ends {
+impl SpanRange {
     pub fn at(span: Span) -> Self {
         Self {
             first: span,

@@ -1,7 +1,7 @@
 //! The link between the `#[actor]` on a type and the one on its `impl` block.
 //!
-//! The type's attribute implements [`Declared`], and the block's copies that into `Actor`. Were the
-//! type's left out, the block is thus the one place to fail, however often the actor is spawned.
+//! The type's attribute implements [`Declared`], and the block's copies that into `Actor`. If the
+//! type's attribute is missing, the error is then at the block, once, and not at each spawn.
 
 use crate::actor::Handlers;
 

@@ -1,6 +1,6 @@
 //! The pieces that every `gather()` builder shares.
 
-use super::Decoy;
+use super::Unimplemented;
 use super::returns::form::Asked;
 use crate::ask::Plan;
 use crate::{Ask, BoxAsk};
@@ -44,7 +44,7 @@ impl<W, Q: Ask> Part<W, Q::Reply, Asked> for Q {
 }
 
 #[diagnostic::do_not_recommend]
-impl<W, T: Send + 'static, Q: Decoy> Part<W, T, ()> for Q {
+impl<W, T: Send + 'static, Q: Unimplemented> Part<W, T, ()> for Q {
     type Plan = <BoxAsk<T> as Ask>::Plan;
     fn into_part(self) -> Given<Self::Plan> {
         self.unreachable()

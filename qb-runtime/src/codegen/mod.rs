@@ -47,7 +47,7 @@ pub trait Postpones<E> {
 ///
 /// Where only one impl of a trait could apply, rustc reports that impl's failed bound. A second,
 /// bounded by this trait, makes it use the trait's own message instead.
-pub trait Decoy: Sized {
+pub trait Unimplemented: Sized {
     /// The body of any method of such an impl.
     fn unreachable(self) -> !;
 }

@@ -17,7 +17,7 @@ use crate::{Ctx, Exit, NoReply, Reply, Unhandled};
     note = "any other data goes in the event"
 )]
 pub trait HandlerParams<'a, A, E, T>: Sized {
-    /// [`Handed`] if the list has the `Reply`, else [`Owed`].
+    /// Who replies: the handler ([`Handed`]) if the list has the `Reply`, else the runtime ([`Owed`]).
     type Duty;
     /// Takes the list from the turn.
     fn supply(turn: &'a mut Turn<A, T>) -> (Self, Self::Duty);
@@ -147,7 +147,7 @@ macro_rules! lists_with_ctx {
 lists_with_ctx!(mut);
 lists_with_ctx!();
 
-/// The parameters after the event, and who is then to reply.
+/// The parameters after the event, and the value whose `finish` acts on what the handler returns.
 #[inline]
 pub fn handler_params<'a, A, E, T, P>(_: &E, turn: &'a mut Turn<A, T>) -> (P, P::Duty)
 where

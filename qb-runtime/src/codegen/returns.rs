@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::Decoy;
+use super::Unimplemented;
 use crate::actor::{Turn, fail_actor};
 use crate::{Ask, BoxError, NoReply};
 
@@ -68,7 +68,7 @@ where
 }
 
 #[diagnostic::do_not_recommend]
-impl<E, T, R: Decoy> Answer<E, T, ()> for R {
+impl<E, T, R: Unimplemented> Answer<E, T, ()> for R {
     fn answer<A>(self, _: &mut Turn<A, T>) {
         self.unreachable()
     }
@@ -82,19 +82,19 @@ impl<E, T, R: Decoy> Answer<E, T, ()> for R {
 )]
 pub trait Outcome {
     /// Fails the actor if this is an error.
-    fn settle(self);
+    fn fail_on_error(self);
 }
 
 #[diagnostic::do_not_recommend]
 impl Outcome for () {
     #[inline]
-    fn settle(self) {}
+    fn fail_on_error(self) {}
 }
 
 #[diagnostic::do_not_recommend]
 impl<Error: Into<BoxError>> Outcome for Result<(), Error> {
     #[inline]
-    fn settle(self) {
+    fn fail_on_error(self) {
         if let Err(error) = self {
             fail_actor(error.into());
         }
@@ -104,7 +104,7 @@ impl<Error: Into<BoxError>> Outcome for Result<(), Error> {
 /// Acts on what a hook returned.
 #[inline]
 pub fn end_hook(returned: impl Outcome) {
-    returned.settle();
+    returned.fail_on_error();
 }
 
 /// The handler of `E` did not take the `Reply<T>`, so what it returns is the answer.
@@ -118,19 +118,19 @@ impl<E, T> Owed<E, T> {
     }
 }
 
-/// The duty of a handler that takes nothing but its event.
+/// What `handler_params` would give for a handler that takes nothing but its event.
 #[inline]
 pub fn owed<A, E, T>(_: &E, _: &Turn<A, T>) -> Owed<E, T> {
     Owed(PhantomData)
 }
 
-/// The handler took the `Reply`.
+/// The handler took the `Reply`, so what it returns can only be `()` or a failure.
 pub struct Handed;
 
 impl Handed {
     /// Acts on what the handler returned.
     #[inline]
     pub fn finish<A, T>(self, returned: impl Outcome, _: &mut Turn<A, T>) {
-        returned.settle();
+        returned.fail_on_error();
     }
 }

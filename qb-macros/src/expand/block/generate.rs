@@ -7,7 +7,7 @@ use syn::{Pat, Type, parse_quote};
 use super::super::generics::bounded;
 use super::super::lints::Lints;
 use super::super::runtime::Runtime;
-use super::super::span::{Ends, generated, local};
+use super::super::span::{SpanRange, generated, local};
 use super::marker::Hook;
 use super::model::{Handled, Model};
 use super::parse::Block;
@@ -24,7 +24,7 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     });
     let (impl_generics, _, where_clause) = generics.split_for_impl();
 
-    let defaults = runtime.private_at("defaults", Ends::of(actor));
+    let defaults = runtime.private_at("defaults", SpanRange::of(actor));
     let entries = model.events.iter().map(|Handled { event, lints, .. }| {
         let event = event_part(runtime, event, "Event");
         quote!(#lints #runtime::EventEntry::of::<#event>())
@@ -70,7 +70,7 @@ struct Code<'a> {
     event: Ident,
     exit: Ident,
     turn: Ident,
-    duty: Ident,
+    responder: Ident,
 }
 
 impl<'a> Code<'a> {
@@ -81,10 +81,11 @@ impl<'a> Code<'a> {
             event: local("event"),
             exit: local("exit"),
             turn: local("turn"),
-            duty: local("duty"),
+            responder: local("responder"),
         }
     }
 
+    /// The method of `Handles`: it picks the event's handler by the state, and calls it.
     fn handle(&self, handled: &Handled, state: Option<&State>) -> TokenStream {
         let Self {
             runtime,
@@ -110,8 +111,9 @@ impl<'a> Code<'a> {
             ),
             None => otherwise,
         };
-        // rustc reports a type that is no event at the whole signature too, so that has the type's span.
-        let Ends { first, last } = Ends::of(event_type);
+        // If the type is no event, rustc also reports this whole signature. With the type's span on
+        // it, the two errors are identical and only one is printed.
+        let SpanRange { first, last } = SpanRange::of(event_type);
         let (function, this) = (quote_spanned!(first=> fn), quote!(self));
         let signature = quote_spanned! {last=>
             #function handle(&mut #this, #event: #event_type, #turn: &mut #runtime::__private::Turn<Self, #reply>)
@@ -129,6 +131,7 @@ impl<'a> Code<'a> {
         })
     }
 
+    /// For a `#[call]`, whose signature says what it takes and how it answers.
     fn call_handler(
         &self,
         actor: &TokenStream,
@@ -143,9 +146,9 @@ impl<'a> Code<'a> {
             turn,
             ..
         } = self;
-        let Params { names, ends } = Params::new(&method.params);
-        let supply = runtime.private_at("call_context", ends);
-        let supply = quote_spanned!(ends.last=> #supply(#turn));
+        let Params { names, range } = Params::new(&method.params);
+        let supply = runtime.private_at("call_context", range);
+        let supply = quote_spanned!(range.last=> #supply(#turn));
         let (invoke, returned) = invoke(method, quote!(#actor #(, #event.#fields)* #(, #names)*));
         let answer = match returns {
             Returns::Nothing => quote!(let () = #returned;),
@@ -157,25 +160,26 @@ impl<'a> Code<'a> {
         quote!(#(let #names = #supply;)* #invoke #answer)
     }
 
+    /// For an `#[on]`, where rustc infers both from the types.
     fn on_handler(&self, actor: &TokenStream, method: &Invocation) -> TokenStream {
         let Self {
             runtime,
             event,
             turn,
-            duty,
+            responder,
             ..
         } = self;
         let extras = Params::new(&method.params);
         let (pattern, names) = (extras.pattern(), &extras.names);
         let supply = if names.is_empty() {
-            quote!(let #duty = #runtime::__private::owed(&#event, #turn);)
+            quote!(let #responder = #runtime::__private::owed(&#event, #turn);)
         } else {
-            let supply = runtime.private_at("handler_params", extras.ends);
-            let supply = quote_spanned!(extras.ends.last=> #supply(&#event, #turn));
-            quote!(let (#pattern, #duty) = #supply;)
+            let supply = runtime.private_at("handler_params", extras.range);
+            let supply = quote_spanned!(extras.range.last=> #supply(&#event, #turn));
+            quote!(let (#pattern, #responder) = #supply;)
         };
         let (invoke, returned) = invoke(method, quote!(#actor, #event #(, #names)*));
-        let finish = quote_spanned!(method.returned=> #duty.finish(#returned, #turn));
+        let finish = quote_spanned!(method.returned=> #responder.finish(#returned, #turn));
         quote!(#supply #invoke #finish;)
     }
 
@@ -210,9 +214,9 @@ impl<'a> Code<'a> {
         let body = self.in_turn(method, quote!(#actor), |actor| {
             let params = Params::new(&method.params);
             let (pattern, names) = (params.pattern(), &params.names);
-            let supply = runtime.private_at(supplier, params.ends);
-            let supply = quote_spanned!(params.ends.last=> #supply(#given #turn));
-            let end = runtime.private_at("end_hook", Ends::at(method.returned));
+            let supply = runtime.private_at(supplier, params.range);
+            let supply = quote_spanned!(params.range.last=> #supply(#given #turn));
+            let end = runtime.private_at("end_hook", SpanRange::at(method.returned));
             let (invoke, returned) = invoke(method, quote!(#actor #(, #names)*));
             let end = quote_spanned!(method.returned=> #end(#returned));
             quote! {
@@ -230,8 +234,9 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Runs `body` at once, or for an async method as a task that owns the actor.
-    /// `body` is given the expression for the actor, and finds the turn under its usual name.
+    /// Code that runs `body` at once or, for an async method, as a task that owns the actor.
+    ///
+    /// `body` is given the expression for the actor. Either way, `self.turn` names a `&mut Turn`.
     fn in_turn(
         &self,
         method: &Invocation,
@@ -252,9 +257,10 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The method by which the runtime notices that the state has changed to another variant.
     fn variant(&self, state: &State) -> TokenStream {
         let (runtime, fields) = (self.runtime, &state.fields);
-        let Ends { first, last } = Ends::of(&state.written);
+        let SpanRange { first, last } = SpanRange::of(&state.written);
         // With the user's spans, rustc's lint refuses a state that is no enum.
         let place = quote!(&(*self) #(.#fields)*);
         let function = quote_spanned!(first=> ::core::mem::discriminant);
@@ -293,7 +299,7 @@ fn match_state(
 /// The parameters that the runtime supplies. Their types are inferred from the call.
 struct Params {
     names: Vec<Ident>,
-    ends: Ends,
+    range: SpanRange,
 }
 
 impl Params {
@@ -301,7 +307,7 @@ impl Params {
         let name = |index| local(format_args!("param{index}"));
         Self {
             names: (0..types.len()).map(name).collect(),
-            ends: Ends::of(quote!(#(#types)*)),
+            range: SpanRange::of(quote!(#(#types)*)),
         }
     }
 
@@ -323,13 +329,13 @@ fn invoke(method: &Invocation, args: TokenStream) -> (TokenStream, Ident) {
 
 /// The `Event` or `Reply` of `IsEvent`, at the span of the user's type.
 fn event_part(runtime: &Runtime, event: &Type, part: &str) -> TokenStream {
-    let ends = Ends::of(event);
+    let range = SpanRange::of(event);
     let (is_event, part) = (
-        runtime.private_at("IsEvent", ends),
-        Ident::new(part, ends.last),
+        runtime.private_at("IsEvent", range),
+        Ident::new(part, range.last),
     );
-    let open = quote_spanned!(ends.first=> <);
-    quote_spanned!(ends.last=> #open #event as #is_event>::#part)
+    let open = quote_spanned!(range.first=> <);
+    quote_spanned!(range.last=> #open #event as #is_event>::#part)
 }
 
 /// Makes a lone name such as `Idle` an error unless it is a variant in scope. Left as it is, it

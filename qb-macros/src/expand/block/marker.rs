@@ -52,7 +52,7 @@ impl Marker {
     }
 
     /// Whether the attribute is `call`, `on` or `on_..`. Another crate's macro of such a name needs its path.
-    fn is_meant(attr: &Attribute) -> bool {
+    fn looks_like_marker(attr: &Attribute) -> bool {
         let name = attr.path().get_ident().map(ToString::to_string);
         name.is_some_and(|name| name == "call" || name == "on" || name.starts_with("on_"))
     }
@@ -98,7 +98,7 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         let Some(mut attrs) = attrs else { continue };
         let written = attrs.len();
         let markers: Vec<_> = attrs
-            .extract_if(.., |attr| Marker::is_meant(attr))
+            .extract_if(.., |attr| Marker::looks_like_marker(attr))
             .filter_map(|attr| Some((errors.check(Marker::of(&attr))?, attr)))
             .collect();
         if attrs.len() == written {

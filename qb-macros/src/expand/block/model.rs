@@ -51,7 +51,7 @@ impl Model {
                 && matches!(Condition::of(method), Ok(Some(_)))
         };
         if args.state.is_none()
-            && !args.is_garbled()
+            && !args.has_unparsed()
             && let Some(method) = methods.iter().find(names_a_state)
         {
             let marker = method.marker.name();

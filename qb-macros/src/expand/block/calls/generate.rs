@@ -8,7 +8,7 @@ use syn::{GenericParam, Generics, parse_quote};
 use super::super::super::generics::assume;
 use super::super::super::lints::Lints;
 use super::super::super::runtime::Runtime;
-use super::super::super::span::{Ends, generated};
+use super::super::super::span::{SpanRange, generated};
 use super::model::{BrokenCall, Call, Calls, Field};
 use super::visibility;
 
@@ -124,7 +124,7 @@ impl Code<'_> {
         let (runtime, index) = (self.runtime, Literal::usize_unsuffixed(index));
         let (_, type_generics, _) = self.generics.split_for_impl();
         // An error about the reply is shown where the user wrote it.
-        let Ends { first, last } = Ends::of(written);
+        let SpanRange { first, last } = SpanRange::of(written);
         let open = quote_spanned!(generated(first)=> <);
         Some(quote_spanned! {generated(last)=>
             #open #replies #type_generics as #runtime::__private::ReplyOf<#index>>::Type
