@@ -43,7 +43,10 @@ pub fn assume(bound: TokenStream) -> WherePredicate {
 
 /// Spells out `Self` as `ty`, for tokens that are moved to where it would mean another type.
 pub fn replace_self(tokens: TokenStream, ty: &TokenStream) -> TokenStream {
-    let starts_path = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':' && punct.spacing() == Spacing::Joint);
+    let starts_path = |token: &TokenTree| match token {
+        TokenTree::Punct(punct) => punct.as_char() == ':' && punct.spacing() == Spacing::Joint,
+        _ => false,
+    };
     let mut replaced = TokenStream::new();
     let mut tokens = tokens.into_iter().peekable();
     while let Some(token) = tokens.next() {

@@ -1,70 +1,19 @@
-//! The impls for an actor: `Actor`, `Handlers`, and one `Handles` per event.
+//! The code that calls a marked method: it supplies the parameters and acts on what is returned.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Pat, Type, parse_quote};
+use syn::Type;
 
-use super::super::generics::bounded;
-use super::super::lints::Lints;
-use super::super::runtime::Runtime;
-use super::super::span::{SpanRange, generated, local};
-use super::marker::Hook;
-use super::model::{Handled, Model};
-use super::parse::Block;
-use super::signature::{Form, Invocation, Returns};
-use super::state::{Condition, State};
-
-pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
-    let code = Code::new(runtime);
-    let (actor, lints) = (&block.self_ty, Lints::of_item(&block.attrs));
-    let generics = bounded(&block.generics, || {
-        [parse_quote!(Self: 'static)]
-            .into_iter()
-            .chain(model.calls.bounds())
-    });
-    let (impl_generics, _, where_clause) = generics.split_for_impl();
-
-    let defaults = runtime.private_at("defaults", SpanRange::of(actor));
-    let entries = model.events.iter().map(|Handled { event, lints, .. }| {
-        let event = event_part(runtime, event, "Event");
-        quote!(#lints #runtime::EventEntry::of::<#event>())
-    });
-    let hooks = model
-        .hooks
-        .iter()
-        .map(|(hook, method)| code.hook(*hook, method));
-    let variant = model.state.as_ref().map(|state| code.variant(state));
-    let handles = model.events.iter().map(|handled| {
-        let (event, own_lints) = (&handled.event, &handled.lints);
-        let handle = code.handle(handled, model.state.as_ref());
-        let postpones = is_ready(handled, model.state.as_ref()).map(|is_ready| quote! {
-            #lints #own_lints
-            impl #impl_generics #runtime::__private::Postpones<#event> for #actor #where_clause { #is_ready }
-        });
-        quote! {
-            #postpones
-            #lints #own_lints
-            impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle }
-        }
-    });
-    quote! {
-        #lints
-        impl #impl_generics #runtime::Actor for #actor #where_clause {
-            const NAME: #runtime::__private::Name = #defaults::<#actor>().name;
-            const CAPACITY: #runtime::__private::Capacity = #defaults::<#actor>().capacity;
-        }
-        #lints
-        impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
-            const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#entries),*];
-            #(#hooks)*
-            #variant
-        }
-        #(#handles)*
-    }
-}
+use super::super::super::runtime::Runtime;
+use super::super::super::span::{SpanRange, local};
+use super::super::marker::Hook;
+use super::super::model::Handled;
+use super::super::signature::{Form, Invocation, Returns};
+use super::super::state::State;
+use super::state::match_state;
 
 /// The path of the runtime and the names of the generated locals.
-struct Code<'a> {
+pub struct Code<'a> {
     runtime: &'a Runtime,
     actor: Ident,
     event: Ident,
@@ -74,7 +23,7 @@ struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    fn new(runtime: &'a Runtime) -> Self {
+    pub fn new(runtime: &'a Runtime) -> Self {
         Self {
             runtime,
             actor: local("actor"),
@@ -86,7 +35,7 @@ impl<'a> Code<'a> {
     }
 
     /// The method of `Handles`: it picks the event's handler by the state, and calls it.
-    fn handle(&self, handled: &Handled, state: Option<&State>) -> TokenStream {
+    pub fn handle(&self, handled: &Handled, state: Option<&State>) -> TokenStream {
         let Self {
             runtime,
             event,
@@ -183,7 +132,7 @@ impl<'a> Code<'a> {
         quote!(#supply #invoke #finish;)
     }
 
-    fn hook(&self, hook: Hook, method: &Invocation) -> TokenStream {
+    pub fn hook(&self, hook: Hook, method: &Invocation) -> TokenStream {
         let Self {
             runtime,
             actor,
@@ -256,44 +205,6 @@ impl<'a> Code<'a> {
             });
         }
     }
-
-    /// The method by which the runtime notices that the state has changed to another variant.
-    fn variant(&self, state: &State) -> TokenStream {
-        let (runtime, fields) = (self.runtime, &state.fields);
-        let SpanRange { first, last } = SpanRange::of(&state.written);
-        // With the user's spans, rustc's lint refuses a state that is no enum.
-        let place = quote!(&(*self) #(.#fields)*);
-        let function = quote_spanned!(first=> ::core::mem::discriminant);
-        let discriminant = quote_spanned!(last=> #function(#place));
-        quote! {
-            #[inline]
-            fn variant(&self) -> #runtime::__private::Variant {
-                #runtime::__private::Variant::of(#discriminant)
-            }
-        }
-    }
-}
-
-/// For an event that is postponed, the method that says whether a handler would take it now.
-fn is_ready(handled: &Handled, state: Option<&State>) -> Option<TokenStream> {
-    handled.postpone()?;
-    let body = match_state(state?, handled, |_| quote!(true), &quote!(false));
-    Some(quote!(#[inline] fn is_ready(&self) -> ::core::primitive::bool { #body }))
-}
-
-/// A `match` on the state, with an arm for each handler that has a pattern.
-fn match_state(
-    State { fields, .. }: &State,
-    handled: &Handled,
-    arm: impl Fn(&Invocation) -> TokenStream,
-    otherwise: &TokenStream,
-) -> TokenStream {
-    let arms = handled.in_states.iter().map(|(condition, method)| {
-        let Condition { pattern, guard, .. } = condition;
-        let (pattern, guard, body) = (refutable(pattern), guard.iter(), arm(method));
-        quote!(#pattern #(if #guard)* => { #body })
-    });
-    quote!(match &(*self) #(.#fields)* { #(#arms)* _ => { #otherwise } })
 }
 
 /// The parameters that the runtime supplies. Their types are inferred from the call.
@@ -328,7 +239,7 @@ fn invoke(method: &Invocation, args: TokenStream) -> (TokenStream, Ident) {
 }
 
 /// The `Event` or `Reply` of `IsEvent`, at the span of the user's type.
-fn event_part(runtime: &Runtime, event: &Type, part: &str) -> TokenStream {
+pub fn event_part(runtime: &Runtime, event: &Type, part: &str) -> TokenStream {
     let range = SpanRange::of(event);
     let (is_event, part) = (
         runtime.private_at("IsEvent", range),
@@ -336,20 +247,4 @@ fn event_part(runtime: &Runtime, event: &Type, part: &str) -> TokenStream {
     );
     let open = quote_spanned!(range.first=> <);
     quote_spanned!(range.last=> #open #event as #is_event>::#part)
-}
-
-/// Makes a lone name such as `Idle` an error unless it is a variant in scope. Left as it is, it
-/// would bind a variable and match every state.
-fn refutable(pattern: &Pat) -> TokenStream {
-    match pattern {
-        Pat::Ident(lone) if lone.subpat.is_none() => {
-            let variant = &lone.ident;
-            quote_spanned!(generated(variant.span())=> #variant { .. })
-        }
-        Pat::Or(or) => {
-            let cases = or.cases.iter().map(refutable);
-            quote!(#(#cases)|*)
-        }
-        pattern => pattern.to_token_stream(),
-    }
 }

@@ -1,0 +1,66 @@
+//! The impls for an actor: `Actor`, `Handlers`, and one `Handles` per event.
+
+mod methods;
+mod state;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::parse_quote;
+
+use super::super::generics::bounded;
+use super::super::lints::Lints;
+use super::super::runtime::Runtime;
+use super::super::span::SpanRange;
+use super::model::{Handled, Model};
+use super::parse::Block;
+use methods::{Code, event_part};
+use state::{is_ready, variant};
+
+pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
+    let code = Code::new(runtime);
+    let (actor, lints) = (&block.self_ty, Lints::of_item(&block.attrs));
+    let generics = bounded(&block.generics, || {
+        [parse_quote!(Self: 'static)]
+            .into_iter()
+            .chain(model.calls.bounds())
+    });
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+
+    let defaults = runtime.private_at("defaults", SpanRange::of(actor));
+    let entries = model.events.iter().map(|Handled { event, lints, .. }| {
+        let event = event_part(runtime, event, "Event");
+        quote!(#lints #runtime::EventEntry::of::<#event>())
+    });
+    let hooks = model
+        .hooks
+        .iter()
+        .map(|(hook, method)| code.hook(*hook, method));
+    let variant = model.state.as_ref().map(|state| variant(runtime, state));
+    let handles = model.events.iter().map(|handled| {
+        let (event, own_lints) = (&handled.event, &handled.lints);
+        let handle = code.handle(handled, model.state.as_ref());
+        let postpones = is_ready(handled, model.state.as_ref()).map(|is_ready| quote! {
+            #lints #own_lints
+            impl #impl_generics #runtime::__private::Postpones<#event> for #actor #where_clause { #is_ready }
+        });
+        quote! {
+            #postpones
+            #lints #own_lints
+            impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle }
+        }
+    });
+    quote! {
+        #lints
+        impl #impl_generics #runtime::Actor for #actor #where_clause {
+            const NAME: #runtime::__private::Name = #defaults::<#actor>().name;
+            const CAPACITY: #runtime::__private::Capacity = #defaults::<#actor>().capacity;
+        }
+        #lints
+        impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
+            const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#entries),*];
+            #(#hooks)*
+            #variant
+        }
+        #(#handles)*
+    }
+}
