@@ -44,6 +44,7 @@ mod doc_examples;
 mod actor;
 pub mod ask;
 mod engine;
+mod entity;
 mod group;
 #[cfg(feature = "nats")]
 pub mod nats;
@@ -69,6 +70,8 @@ pub use actor::{
 };
 pub use ask::root::*;
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
+#[allow(unused_imports)]
+pub use entity::*;
 pub use group::{Name, NameTaken, Pool, Topic};
 pub use outcome::{
     ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,

@@ -40,7 +40,7 @@ impl<E> Answer<E, NoReply, form::Nothing> for () {
 impl<E, T: Send + 'static> Answer<E, T, form::Value> for T {
     #[inline]
     fn answer<A>(self, turn: &mut Turn<A, T>) {
-        turn.split().1.send(self);
+        turn.reply().send(self);
     }
 }
 
@@ -48,7 +48,7 @@ impl<E, T: Send + 'static> Answer<E, T, form::Value> for T {
 impl<E, Q: Ask> Answer<E, Q::Reply, form::Asked> for Q {
     #[inline]
     fn answer<A>(self, turn: &mut Turn<A, Q::Reply>) {
-        self.reply_to(turn.split().1);
+        self.reply_to(turn.reply());
     }
 }
 

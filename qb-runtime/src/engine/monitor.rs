@@ -170,7 +170,7 @@ impl Monitor {
             if let Some(unfinished) = self.shared.unfinished() {
                 unfinished.add_actors(port.metrics.actors().try_into().unwrap_or(0));
             }
-            let running = port.metrics.turn_sample.lock().running;
+            let running = port.metrics.turn_sample.get();
             let handler = running
                 .map_or("a handler (`Builder::on_stall` would name it)", |running| {
                     running.vtable.name()

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::outcome::{ActorId, catch};
-use crate::scheduler::{Shared, TurnSample};
+use crate::scheduler::Shared;
 
 /// A handler that has kept its core for too long. See [`Builder::on_stall`](crate::Builder::on_stall).
 #[derive(Clone, Debug)]
@@ -57,8 +57,8 @@ impl fmt::Display for Stall {
 pub struct StallDetector {
     threshold: Duration,
     hook: Box<dyn Fn(Stall) + Send + Sync>,
-    /// By core: the last turn seen and, until it has been reported, since when.
-    last_seen: Vec<(u64, Option<Instant>)>,
+    /// By core: since when it has been in one turn, until that has been reported.
+    last_seen: Vec<Option<Instant>>,
 }
 
 impl StallDetector {
@@ -75,13 +75,11 @@ impl StallDetector {
     }
 
     pub fn sample(&mut self, engine: &Shared) {
-        self.last_seen.resize(engine.ports.len(), (0, None));
-        for (core, (port, (seen, since))) in
-            engine.ports.iter().zip(&mut self.last_seen).enumerate()
-        {
-            let TurnSample { turns, running } = *port.metrics.turn_sample.lock();
-            if turns != *seen {
-                (*seen, *since) = (turns, Some(Instant::now()));
+        self.last_seen.resize(engine.ports.len(), None);
+        for (core, (port, since)) in engine.ports.iter().zip(&mut self.last_seen).enumerate() {
+            let (is_same_turn, running) = (port.probe(), port.metrics.turn_sample.get());
+            if !is_same_turn || running.is_none() {
+                *since = Some(Instant::now());
             } else if let Some(running) = running
                 && let Some(since) = since.take_if(|since| since.elapsed() >= self.threshold)
             {

@@ -16,6 +16,11 @@ const STACK_BYTES: usize = 32 * 1024 * 1024;
 /// Sends to other cores wait for the end of a pass, so the budget shrinks when handlers are slow.
 const LONGEST_PASS: Duration = Duration::from_micros(200);
 const PASSES_BETWEEN_POLLS: u32 = 16;
+/// While outside threads are sending, so that their events wait for no more than a few handlers.
+const LONGEST_PASS_WITH_MAIL: Duration = Duration::from_micros(10);
+const SHORT_PASSES_FOR: Duration = Duration::from_millis(10);
+/// A burst of the engine's own work goes before the inbox for this many passes. A core that stays busy for longer reads
+/// its inbox on every pass.
 const MAX_INBOX_DELAY: u32 = 16;
 const SPINS_BETWEEN_POLLS: u32 = 64;
 const SPIN_FOR: Duration = Duration::from_micros(50);
@@ -107,6 +112,10 @@ struct RunLoop {
     /// When the last pass ended, if it used its whole budget.
     saturated_at: Option<Instant>,
     passes_until_poll: u32,
+    passes_since_idle: u32,
+    /// When a saturated core last polled, and when it last had mail.
+    polled_at: Instant,
+    mail_at: Option<Instant>,
 }
 
 impl RunLoop {
@@ -117,6 +126,9 @@ impl RunLoop {
             budget: 1,
             saturated_at: None,
             passes_until_poll: 0,
+            passes_since_idle: 0,
+            polled_at: Instant::now(),
+            mail_at: None,
         }
     }
 
@@ -128,17 +140,23 @@ impl RunLoop {
             } else {
                 self.passes_until_poll - 1
             };
+            self.passes_since_idle = self.passes_since_idle.saturating_add(1);
             match core.step(Pass {
                 budget: self.budget,
                 polls,
-                max_inbox_delay: MAX_INBOX_DELAY,
+                max_inbox_delay: if self.passes_since_idle < MAX_INBOX_DELAY {
+                    MAX_INBOX_DELAY
+                } else {
+                    0
+                },
                 first_lane: 0,
             }) {
-                Progress::Saturated => self.adapt_budget(),
+                Progress::Saturated => self.adapt_budget(core),
                 progress => {
                     self.saturated_at = None;
                     if progress == Progress::Idle && !core.has_work() {
                         self.wait_for_work(core);
+                        self.passes_since_idle = 0;
                     } else if progress == Progress::Ticked && self.is_oversubscribed {
                         thread::yield_now();
                     }
@@ -147,12 +165,25 @@ impl RunLoop {
         }
     }
 
-    fn adapt_budget(&mut self) {
+    fn adapt_budget(&mut self, core: &Core) {
         let now = Instant::now();
-        self.passes_until_poll = 0;
+        if core.take_had_mail() && self.passes_since_idle >= MAX_INBOX_DELAY {
+            self.mail_at = Some(now);
+        }
+        let has_mail = self
+            .mail_at
+            .is_some_and(|then| now - then < SHORT_PASSES_FOR);
+        let longest = if has_mail {
+            LONGEST_PASS_WITH_MAIL
+        } else {
+            LONGEST_PASS
+        };
+        if !has_mail || now - self.polled_at >= LONGEST_PASS / 2 {
+            (self.passes_until_poll, self.polled_at) = (0, now);
+        }
         match self.saturated_at.replace(now).map(|before| now - before) {
-            Some(took) if took > LONGEST_PASS => self.budget = (self.budget / 4).max(1),
-            Some(took) if took > LONGEST_PASS / 2 => {}
+            Some(took) if took > longest => self.budget = (self.budget / 4).max(1),
+            Some(took) if took > longest / 2 => {}
             _ => self.budget = (self.budget * 2).min(MAX_BUDGET),
         }
     }

@@ -57,7 +57,11 @@ impl ActorId {
         )
     }
 
+    /// The bit that `counted` sets.
+    pub(crate) const COUNTED_BIT: u64 = COUNTED;
+
     /// Marks the target of an event that was counted against the actor's capacity. Users never see the mark.
+    #[inline]
     pub(crate) fn counted(self) -> Self {
         Self(self.0 | COUNTED)
     }
@@ -67,8 +71,14 @@ impl ActorId {
         self.bits() & COUNTED != 0
     }
 
+    #[inline]
     pub(crate) fn unmarked(self) -> Self {
-        Self::on_port(self.port(), self.bits())
+        Self::from_bits(self.bits() & !COUNTED).unwrap_or(self)
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u64) -> Option<Self> {
+        NonZeroU64::new(bits).map(Self)
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod any_cell;
 mod arena;
+mod atomic_ref;
 mod core_bound;
 mod current;
 mod lane;
@@ -18,6 +19,7 @@ pub mod tests;
 
 pub use any_cell::{AnyCell, HasVTable};
 pub use arena::{Pooled, PooledFuture};
+pub use atomic_ref::AtomicRef;
 pub use core_bound::CoreBound;
 pub(crate) use current::scoped_thread_local;
 pub use lane::{Consumer, Producer};

@@ -61,7 +61,7 @@ impl Core {
         let core = Self {
             queues: Queues::default(),
             slots: SlotTable::new(port),
-            turn: TurnState::default(),
+            turn: TurnState::new(shared.settings.is_inspected),
             port,
             deferred: DeferredQueue::default(),
             lanes: Lanes::new(&shared.ports, port),
@@ -74,7 +74,7 @@ impl Core {
             index,
             shared,
         };
-        core.slots.set_inspected(core.shared.settings.is_inspected);
+
         core.update_fast_send();
         core
     }

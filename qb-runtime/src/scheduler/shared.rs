@@ -9,11 +9,11 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, RwLock};
 
+use super::lifecycle::restart_group::RestartGroup;
 use super::lifecycle::tier::Tier;
 use super::observe::observer::{Observer, TraceEvent};
 use super::registry::Registry;
 use super::slots::ids::is_from_earlier_engine;
-use super::slots::links::RestartGroup;
 use super::transport::port::Port;
 use crate::outcome::{ActorId, DeadLetter, Failure, MAX_PORTS, RunReport, UnfinishedCounters};
 use crate::sys::{Clock, Executor};
@@ -39,7 +39,7 @@ pub struct Settings {
     pub on_failure: Option<FailureHook>,
     pub on_dead_letter: Option<DeadLetterHook>,
     pub shutdown_timeout: Duration,
-    /// Somebody looks at every turn, so the cores give up their fast path.
+    /// The cores say whose turn it is, for a thread that looks for stalls.
     pub is_inspected: bool,
     pub observer: Option<Arc<dyn Observer>>,
 }

@@ -10,16 +10,10 @@ use super::lifecycle::state::{State, Transition};
 use super::message::control::run_on_live_core_of;
 use super::shared::Stage;
 use super::slots::slot::CoreSlot;
-use super::slots::task::Task;
+use super::slots::task::{Task, TaskWaker};
 use crate::outcome::{ActorId, Cause, Exit, catch};
 use crate::raw::PooledFuture;
-use crate::sys::{WakeFlag, with_budget};
-
-/// An actor's waker. It asks for one poll, however often it is called before that poll.
-struct TaskWaker {
-    actor: ActorId,
-    flag: WakeFlag,
-}
+use crate::sys::with_budget;
 
 impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
@@ -29,9 +23,9 @@ impl Wake for TaskWaker {
     fn wake_by_ref(self: &Arc<Self>) {
         if self.flag.set() {
             let waker = self.clone();
-            run_on_live_core_of(self.actor, move |core| {
+            run_on_live_core_of(self.actor(), move |core| {
                 waker.flag.clear();
-                core.poll_task(waker.actor);
+                core.poll_task(waker.actor());
             });
         }
     }
@@ -47,7 +41,7 @@ impl Core {
             .expect("an actor that is running has a slot");
         slot.close();
         slot.apply(Transition::BeginTask);
-        slot.extend().task.set(Task {
+        self.slots.extend(slot).task.set(Task {
             future,
             turn: self.turn.context(),
             request: None,
@@ -69,18 +63,10 @@ impl Core {
         // No user code can reach the task: it is begun, polled and cancelled only between turns.
         let mut place = extension.task.borrow_mut();
         let Some(task) = &mut *place else { return };
-        let waker = extension.task.waker(|| {
-            Arc::new(TaskWaker {
-                actor: id,
-                flag: WakeFlag::default(),
-            })
-            .into()
-        });
+        let waker = extension.task.waker(id);
 
         self.turn.set(task.turn);
-        if self.slots.is_inspected() {
-            self.inspect_resumed_turn(slot);
-        }
+        self.observe_resumed_turn(|| Some(slot), slot);
         self.turn.set_request(task.request);
         let poll = || with_budget(|| catch(|| task.future.poll(&mut Context::from_waker(waker))));
         let polled = self.turn.while_polling(id, waker, poll);
@@ -95,10 +81,11 @@ impl Core {
                     self.remove(timer);
                 }
                 *place = None;
+                drop(place);
                 self.port.metrics.in_flight.add(-1);
                 if slot.state() == State::Busy && !self.turn.has_failed() {
                     slot.apply(Transition::Return);
-                    self.reschedule_backlog(id, slot, &extension.backlog);
+                    self.reschedule_backlog(id, slot, &extension);
                 } else if slot.state() == State::StoppingAsync {
                     self.defer(Deferred::FinishStop(id));
                 } else {

@@ -54,10 +54,12 @@ pub struct TurnState {
     notice_source: Cell<Option<ActorId>>,
     /// Whether turns follow `tracing` spans.
     is_traced: Cell<bool>,
+    /// Whether another thread samples whose turn it is.
+    is_watched: bool,
 }
 
-impl Default for TurnState {
-    fn default() -> Self {
+impl TurnState {
+    pub(super) fn new(is_watched: bool) -> Self {
         Self {
             actor: Cell::new(None),
             sender: Cell::new(None),
@@ -70,11 +72,15 @@ impl Default for TurnState {
             request: Cell::new(None),
             notice_source: Cell::new(None),
             is_traced: Cell::new(false),
+            is_watched,
         }
     }
-}
 
-impl TurnState {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn is_watched(&self) -> bool {
+        self.is_watched
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn actor(&self) -> Option<ActorId> {
         self.actor.get()

@@ -43,6 +43,7 @@ impl Core {
     pub(super) fn run_deferred(&self) {
         loop {
             self.port.set_interrupt(false);
+            self.port.metrics.turn_sample.set_probed(false);
             if let Some(id) = self.turn.take_unpolled_task()
                 && !self.turn.has_failed()
             {

@@ -4,14 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::policy::Restart;
-use super::supervisor::{Construct, Membership, PolicySupervisor};
+use super::supervisor::{Membership, supervisor};
 use crate::actor::{Actor, ActorValue, Addr, Ctx, EngineHandle, Slot};
 use crate::outcome::ActorId;
 use crate::raw::Pooled;
-use crate::scheduler::{Core, RestartGroup, Supervisor, run_now_or_on_core_of};
+use crate::scheduler::{Core, CoreSlot, RestartGroup, Supervisor, run_now_or_on_core_of};
 
-fn construct_with<A: Actor>(mut factory: impl FnMut() -> A + 'static) -> Construct {
-    Box::new(move |slot| slot.value.put(Pooled::new(ActorValue(factory()))))
+fn construct_with<A: Actor>(mut factory: impl FnMut() -> A + 'static) -> impl FnMut(&CoreSlot) {
+    move |slot| slot.value.put(Pooled::new(ActorValue(factory())))
 }
 
 /// If the parent has ended, the child gets a restart group of its own.
@@ -58,11 +58,7 @@ impl<A: Actor> Slot<A> {
     ) -> Addr<A> {
         let membership = Membership::new(group);
         self.install(move |core, slot| {
-            let supervisor = wrap(PolicySupervisor::new(
-                policy,
-                membership,
-                construct_with(factory),
-            ));
+            let supervisor = wrap(supervisor(policy, membership, construct_with(factory)));
             core.supervisors.insert(slot, supervisor.clone());
             supervisor.build(core, core.slots.id_of(slot), slot);
         })
@@ -106,7 +102,7 @@ impl<A> Ctx<A> {
             let membership = Membership::new(restart_group_of(Some(core), self.id()));
             core.supervisors.insert(
                 slot,
-                PolicySupervisor::new(policy, membership, construct_with(factory)),
+                supervisor(policy, membership, construct_with(factory)),
             );
             core.start_later(id, slot);
             Addr::new(id)

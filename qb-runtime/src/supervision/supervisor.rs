@@ -1,9 +1,10 @@
-//! Where a restart is decided: `PolicySupervisor::failed` applies one actor's `Restart` policy to its failure.
+//! Where a restart is decided: `Supervision::decide` applies one actor's `Restart` policy to its failure.
 //!
 //! The supervisor lives on its actor's core, so a restart needs no other core.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
+use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,7 +19,7 @@ use crate::scheduler::{
 };
 use crate::sys::Time;
 
-/// An actor's place among its siblings, which it leaves when this is dropped.
+/// An actor's place among its siblings. It is taken on the spawning thread, so that ranks follow the order of spawning.
 pub struct Membership {
     group: Arc<RestartGroup>,
     rank: u64,
@@ -34,65 +35,138 @@ impl Membership {
     }
 }
 
-impl Drop for Membership {
-    fn drop(&mut self) {
-        self.group.lock().remove(&self.rank);
-    }
-}
-
-/// Puts a new value in the slot.
-pub type Construct = Box<dyn FnMut(&CoreSlot)>;
-
-pub struct PolicySupervisor {
+/// `construct` puts a new value in the slot.
+pub fn supervisor(
     policy: Restart,
     membership: Membership,
-    construct: RefCell<Construct>,
-    /// The restarts within the window, oldest first.
-    restarts: RefCell<VecDeque<Time>>,
-    failures_in_a_row: Cell<u32>,
-    built_at: Cell<Time>,
-    next_delay: Cell<Duration>,
-    /// The event whose failure the coming restart is for.
-    failed_on: Cell<Option<String>>,
+    construct: impl FnMut(&CoreSlot) + 'static,
+) -> Rc<dyn Supervisor> {
+    Rc::new(PolicySupervisor {
+        supervision: Supervision::new(policy, membership),
+        construct: RefCell::new(construct),
+    })
 }
 
-impl PolicySupervisor {
-    pub fn new(policy: Restart, membership: Membership, construct: Construct) -> Rc<Self> {
-        Rc::new(Self {
-            policy,
-            membership,
-            construct: RefCell::new(construct),
-            restarts: RefCell::default(),
-            failures_in_a_row: Cell::new(0),
-            built_at: Cell::default(),
-            next_delay: Cell::default(),
-            failed_on: Cell::default(),
-        })
+struct PolicySupervisor<F> {
+    supervision: Supervision,
+    construct: RefCell<F>,
+}
+
+impl<F: FnMut(&CoreSlot)> Supervisor for PolicySupervisor<F> {
+    fn failed(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
+        self.supervision.decide(core, id, failure)
     }
 
-    /// Counts a restart now, if the limit allows one.
-    fn claim_restart(&self, now: Time) -> bool {
-        let mut restarts = self.restarts.borrow_mut();
-        while restarts
-            .pop_front_if(|&mut then| now.since(then) >= self.policy.window)
+    fn set_delay(&self, delay: Duration) {
+        self.supervision.history().next_delay = delay;
+    }
+
+    fn build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
+        self.supervision.before_build(core, id, slot);
+        core.build(id, slot, &mut || self.construct.borrow_mut()(slot));
+    }
+
+    fn take_delay(&self) -> Duration {
+        mem::take(&mut self.supervision.history().next_delay)
+    }
+
+    fn task_limit(&self) -> Option<Duration> {
+        self.supervision.config.policy.watchdog
+    }
+
+    fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {
+        self.supervision.give_up(core, id, cause);
+    }
+}
+
+/// Three words, because most supervised actors never fail.
+struct Supervision {
+    config: Rc<Config>,
+    rank: u64,
+    history: OnceCell<Box<RefCell<History>>>,
+}
+
+/// Shared by siblings that are spawned one after the other under the same policy.
+struct Config {
+    policy: Restart,
+    group: Arc<RestartGroup>,
+}
+
+#[derive(Default)]
+struct History {
+    /// The restarts within the window, oldest first.
+    restarts: VecDeque<Time>,
+    failures_in_a_row: u32,
+    built_at: Time,
+    next_delay: Duration,
+    /// The event whose failure the coming restart is for.
+    failed_on: Option<String>,
+}
+
+impl Supervision {
+    fn new(policy: Restart, Membership { group, rank }: Membership) -> Self {
+        thread_local!(static LAST_CONFIG: Cell<std::rc::Weak<Config>> = const { Cell::new(std::rc::Weak::new()) });
+        let last = LAST_CONFIG
+            .try_with(Cell::take)
+            .ok()
+            .and_then(|config| config.upgrade());
+        let same = last.filter(|last| last.policy == policy && Arc::ptr_eq(&last.group, &group));
+        let config = same.unwrap_or_else(|| Rc::new(Config { policy, group }));
+        _ = LAST_CONFIG.try_with(|last| last.set(Rc::downgrade(&config)));
+        Self {
+            config,
+            rank,
+            history: OnceCell::new(),
+        }
+    }
+
+    fn history(&self) -> std::cell::RefMut<'_, History> {
+        self.history.get_or_init(Box::default).borrow_mut()
+    }
+
+    /// Returns whether the actor restarts: it does unless that would be one restart too many within the policy's window.
+    fn decide(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
+        let (policy, now) = (&self.config.policy, core.shared.clock.now());
+        let mut history = self.history();
+        while history
+            .restarts
+            .pop_front_if(|&mut then| now.since(then) >= policy.window)
             .is_some()
         {}
-        let is_allowed = self.policy.restarts && restarts.len() < self.policy.limit as usize;
-        if is_allowed {
-            restarts.push_back(now);
+        if !policy.restarts || history.restarts.len() >= policy.limit as usize {
+            drop(history);
+            self.give_up(core, id, failure);
+            return false;
         }
-        is_allowed
+        history.restarts.push_back(now);
+        let had_recovered = now.since(history.built_at) >= policy.window;
+        history.failures_in_a_row = if had_recovered {
+            1
+        } else {
+            history.failures_in_a_row.saturating_add(1)
+        };
+        let delay = policy.backoff.map_or(Duration::ZERO, |backoff| {
+            backoff.delay(history.failures_in_a_row)
+        });
+        history.next_delay = delay;
+        history.failed_on = failure.event().map(str::to_owned);
+        drop(history);
+        self.restart_siblings(id, delay);
+        true
     }
 
     fn restart_siblings(&self, id: ActorId, delay: Duration) {
-        let first_rank = match self.policy.scope {
+        let first_rank = match self.config.policy.scope {
             RestartScope::OneForOne => return,
             RestartScope::OneForAll => 0,
-            RestartScope::RestForOne => self.membership.rank,
+            RestartScope::RestForOne => self.rank,
         };
-        // Each is listed again when it is rebuilt, so failures that come together cost no more than one.
-        let siblings = self.membership.group.lock().split_off(&first_rank);
-        for sibling in siblings.into_values().filter(|&sibling| sibling != id) {
+        for sibling in self
+            .config
+            .group
+            .take_from(first_rank)
+            .filter(|&sibling| sibling != id)
+        {
             run_now_or_on_core_of(sibling, move |core| {
                 if let Some(core) = core {
                     core.defer(Deferred::Restart(sibling, delay));
@@ -102,7 +176,7 @@ impl PolicySupervisor {
     }
 
     fn give_up(&self, core: &Core, id: ActorId, failure: &Failure) {
-        if self.policy.give_up == GiveUp::Stop {
+        if self.config.policy.give_up == GiveUp::Stop {
             return;
         }
         let Some(parent) = core
@@ -112,7 +186,7 @@ impl PolicySupervisor {
         else {
             return core.shared.add_to_report(failure.clone());
         };
-        let (group, failure) = (self.membership.group.clone(), failure.clone());
+        let (group, failure) = (self.config.group.clone(), failure.clone());
         run_on_live_core_of(parent, move |core| {
             // A parent that has restarted since has another group, and is not to blame.
             let extension = core.slots.get(parent).and_then(CoreSlot::extension);
@@ -121,62 +195,25 @@ impl PolicySupervisor {
             }
         });
     }
-}
 
-impl Supervisor for PolicySupervisor {
-    fn failed(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
-        let now = core.shared.clock.now();
-        if !self.claim_restart(now) {
-            self.give_up(core, id, failure);
-            return false;
-        }
-        let had_recovered = now.since(self.built_at.get()) >= self.policy.window;
-        self.failures_in_a_row.set(if had_recovered {
-            1
-        } else {
-            self.failures_in_a_row.get().saturating_add(1)
-        });
-        let delay = self.policy.backoff.map_or(Duration::ZERO, |backoff| {
-            backoff.delay(self.failures_in_a_row.get())
-        });
-        self.next_delay.set(delay);
-        self.failed_on.set(failure.event().map(str::to_owned));
-        self.restart_siblings(id, delay);
-        true
-    }
-
-    fn set_delay(&self, delay: Duration) {
-        self.next_delay.set(delay);
-    }
-
-    fn build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
+    fn before_build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
         if slot.state().is_down() {
-            let (actor, event) = (slot.name(), self.failed_on.take());
+            self.history().built_at = core.shared.clock.now();
+            let (actor, event) = (slot.name(), self.history().failed_on.take());
             tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
             core.shared.observe(|| TraceEvent::Restart(id));
         }
-        if self.policy.restarts {
-            self.membership
-                .group
-                .lock()
-                .insert(self.membership.rank, id);
+        if self.config.policy.restarts {
+            self.config.group.insert(self.rank, id);
         }
-        self.built_at.set(core.shared.clock.now());
-        if let Some(check) = self.policy.health_check {
+        if let Some(check) = self.config.policy.health_check {
             health::check_later(core, id, check);
         }
-        core.build(id, slot, &mut || self.construct.borrow_mut()(slot));
     }
+}
 
-    fn take_delay(&self) -> Duration {
-        self.next_delay.take()
-    }
-
-    fn task_limit(&self) -> Option<Duration> {
-        self.policy.watchdog
-    }
-
-    fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {
-        self.give_up(core, id, cause);
+impl Drop for Supervision {
+    fn drop(&mut self) {
+        self.config.group.remove(self.rank);
     }
 }

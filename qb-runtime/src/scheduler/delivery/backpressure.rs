@@ -66,24 +66,28 @@ impl Port {
 
 impl Core {
     /// The record has stopped waiting.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn release_capacity(&self, record: &mut Record<'_>) {
         if record.route.target.is_counted() {
-            record.route.target = record.route.target.unmarked();
-            if self.port.inbox.capacities.release(record.route.target) {
-                self.port
-                    .inbox
-                    .update_pressure(|pressure| pressure.actor_may_have_room(record.route.target));
+            let target = record.route.target.unmarked();
+            record.route.target = target;
+            if self.port.inbox.capacities.release_local(target) {
+                self.wake_producers_of(target);
             }
         }
     }
 
     #[cold]
-    pub(in crate::scheduler) fn remove_capacity(&self, id: ActorId) {
-        self.port.inbox.capacities.remove(id);
+    fn wake_producers_of(&self, actor: ActorId) {
         self.port
             .inbox
-            .update_pressure(|pressure| pressure.actor_may_have_room(id));
+            .update_pressure(|pressure| pressure.actor_may_have_room(actor));
+    }
+
+    #[cold]
+    pub(in crate::scheduler) fn remove_capacity(&self, id: ActorId) {
+        self.port.inbox.capacities.remove(id);
+        self.wake_producers_of(id);
         self.update_fast_send();
     }
 

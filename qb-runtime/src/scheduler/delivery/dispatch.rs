@@ -7,7 +7,7 @@ use crate::scheduler::lifecycle::stop::final_exit;
 use crate::scheduler::message::header::{Class, Info, Route};
 use crate::scheduler::message::protocol::{CoreProtocol, Record};
 use crate::scheduler::message::rejection::Rejection;
-use crate::scheduler::observe::metrics::{Running, TurnSample};
+use crate::scheduler::observe::metrics::Running;
 use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::slots::links::Links;
 use crate::scheduler::slots::slot::CoreSlot;
@@ -23,16 +23,27 @@ impl Core {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn route(&self, record: Record<'_>) {
-        match self.slots.get_open(record.route.target) {
-            Some(slot) => {
-                self.shared
-                    .observe(|| TraceEvent::Delivery(record.route, record.info()));
-                self.turn.set(TurnContext::of(record.route, record.info()));
-                record.deliver(self, slot);
+    fn route(&self, mut record: Record<'_>) {
+        let target = record.route.target;
+        let slot = match self.slots.at_id(target) {
+            Some(slot) if slot.is_open_for(target) => slot,
+            Some(slot) if slot.is_open_for_counted(target) => {
+                self.release_capacity(&mut record);
+                slot
             }
-            None => self.route_slowly(record),
+            _ => return self.route_slowly(record),
+        };
+        let (route, info) = (record.route, record.info());
+        self.shared.observe(|| TraceEvent::Delivery(route, info));
+        self.turn.set(TurnContext::of(route, info));
+        if self.turn.is_watched() {
+            self.port.metrics.turn_sample.set(Running {
+                actor: route.target,
+                vtable: slot.vtable(),
+                info,
+            });
         }
+        record.deliver(self, slot);
     }
 
     #[inline(never)]
@@ -112,8 +123,8 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::scheduler) fn switch_turn(&self, context: TurnContext) {
         self.turn.set(context);
-        if self.slots.is_inspected() {
-            self.publish_turn();
+        if self.turn.is_watched() {
+            self.publish_turn(context.actor.and_then(|actor| self.slots.get(actor)));
         }
     }
 
@@ -121,35 +132,42 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hand_turn_to(&self, owner: Option<ActorId>, entry: &CoreSlot) {
         self.turn.set_actor(owner);
-        if self.slots.is_inspected() {
-            self.inspect_resumed_turn(entry);
+        self.observe_resumed_turn(|| self.slots.owner_of(entry), entry);
+    }
+
+    /// The turn goes on with a task or an ask that was suspended in `entry`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn observe_resumed_turn<'a>(
+        &self,
+        actor: impl FnOnce() -> Option<&'a CoreSlot>,
+        entry: &CoreSlot,
+    ) {
+        if self.turn.is_watched() {
+            self.publish_turn(actor());
+        }
+        if self.turn.is_traced() {
+            self.resume_span(entry);
         }
     }
 
-    /// The turn goes on with a task or an ask that was suspended in this slot.
     #[cold]
-    pub(in crate::scheduler) fn inspect_resumed_turn(&self, slot: &CoreSlot) {
-        self.publish_turn();
-        if let Some(span) = slot.read_links(Links::span) {
+    fn resume_span(&self, entry: &CoreSlot) {
+        if let Some(span) = entry.read_links(Links::span) {
             self.enter_span(self.turn.actor(), span);
         }
     }
 
-    /// Lets the thread that looks for stalls see whose turn it is.
-    #[inline(never)]
-    fn publish_turn(&self) {
-        let TurnContext { actor, info, .. } = self.turn.context();
-        let running = actor.and_then(|actor| {
-            Some(Running {
+    /// Lets the thread that looks for stalls see whose turn it is. `slot` is that actor's.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn publish_turn(&self, slot: Option<&CoreSlot>) {
+        let (sample, turn) = (&self.port.metrics.turn_sample, self.turn.context());
+        match turn.actor.zip(slot) {
+            Some((actor, slot)) => sample.set(Running {
                 actor,
-                vtable: self.slots.get(actor)?.vtable(),
-                info,
-            })
-        });
-        let mut sample = self.port.metrics.turn_sample.lock();
-        *sample = TurnSample {
-            turns: sample.turns + 1,
-            running,
-        };
+                vtable: slot.vtable(),
+                info: turn.info,
+            }),
+            None => sample.clear(),
+        }
     }
 }

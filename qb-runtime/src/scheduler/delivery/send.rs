@@ -2,7 +2,7 @@
 
 use super::hook::{is_in_hook, mark_as_from_hook};
 use crate::outcome::{ActorId, DeadLetterReason};
-use crate::raw::{Consumer, Payload, size_in_queue};
+use crate::raw::{Consumer, Payload, Producer, size_in_queue};
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::header::{Class, Info, Route};
 use crate::scheduler::message::protocol::{CoreProtocol, Record};
@@ -41,17 +41,21 @@ pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, me
 
 #[inline(never)]
 fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
-    if let Some(core) = core
-        && let Some(peer) = core.lanes.direct_peer(route.target.port())
-        && !(M::INFO.class == Class::Event && peer.port.inbox.capacities.may_have(route.target))
-    {
-        let size = const { size_in_queue::<CoreProtocol, M>() };
-        peer.lane_with_room(size)
-            .unwrap_or_else(|| core.lanes.make_room(peer, size))
-            .push(route, message);
-    } else {
-        Record::stage(route, message, |record| send_record(core, record));
+    let is_event = const { matches!(M::INFO.class, Class::Event) };
+    if let Some(core) = core {
+        if core.queues.is_direct_target(route.target) {
+            if let Some(target) = core.claim_local(route.target, is_event) {
+                return core.queues.local().push(Route { target, ..route }, message);
+            }
+        } else if let Some((target, lane)) = core.claim_lane(
+            route.target,
+            is_event,
+            const { size_in_queue::<CoreProtocol, M>() },
+        ) {
+            return lane.push(Route { target, ..route }, message);
+        }
     }
+    Record::stage(route, message, |record| send_record(core, record));
 }
 
 pub fn send_record(core: Option<&Core>, record: Record<'_>) {
@@ -111,12 +115,42 @@ impl Payload<CoreProtocol> for WokenLane {
 }
 
 impl Core {
+    /// The target to put on a record for this core, unless its actor is full.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn claim_local(&self, target: ActorId, is_event: bool) -> Option<ActorId> {
+        if is_event {
+            self.port.inbox.capacities.claim_local(target)
+        } else {
+            Some(target)
+        }
+    }
+
+    /// The same for a record of `size` bytes to another core of the engine, and the lane that has room for it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn claim_lane(
+        &self,
+        mut target: ActorId,
+        is_event: bool,
+        size: usize,
+    ) -> Option<(ActorId, &Producer<CoreProtocol>)> {
+        let peer = self.lanes.direct_peer(target.port())?;
+        let capacities = &peer.port.inbox.capacities;
+        if is_event && !capacities.is_empty() {
+            target = capacities.claim(target)?;
+        }
+        let lane = peer
+            .lane_with_room(size)
+            .unwrap_or_else(|| self.lanes.make_room(peer, size));
+        Some((target, lane))
+    }
+
     /// Sends skip every check, unless records must be wrapped or, for a send to this core, an actor here has a capacity.
     pub(in crate::scheduler) fn update_fast_send(&self) {
         let wraps = self.turn.is_traced() || is_in_hook();
         self.lanes.set_direct(!wraps);
-        self.queues.set_fast_port(
-            (!wraps && self.port.inbox.capacities.is_empty()).then_some(self.port.number),
+        self.queues.set_direct_port(
+            (!wraps).then_some(self.port.number),
+            !self.port.inbox.capacities.is_empty(),
         );
     }
 }

@@ -12,7 +12,7 @@ use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::message::traced::attach_span;
 use crate::scheduler::slots::backlog::Backlog;
 use crate::scheduler::slots::postponed::{IsReady, Postponed};
-use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::slots::slot::{CoreSlot, Extension};
 use crate::scheduler::slots::vtable::Variant;
 
 /// An actor that is working off its backlog gives way to the next after this many records.
@@ -21,7 +21,7 @@ const RECORDS_PER_VISIT: usize = 32;
 impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn add_to_backlog(&self, id: ActorId, slot: &CoreSlot, record: Record<'_>) {
-        let (backlog, class) = (&slot.extend().backlog, record.info().class);
+        let (backlog, class) = (&self.slots.extend(slot).backlog, record.info().class);
         backlog.push(self.store(record), class);
         self.update_congestion(id, backlog);
         if class == Class::Stop {
@@ -84,7 +84,7 @@ impl Core {
     pub(in crate::scheduler) fn reschedule(&self, id: ActorId, slot: &CoreSlot) {
         if slot.state() == State::Running && self.slots.id_of(slot) == id {
             match slot.extension() {
-                Some(extension) => self.reschedule_backlog(id, slot, &extension.backlog),
+                Some(extension) => self.reschedule_backlog(id, slot, &extension),
                 None => self.slots.open(id, slot),
             }
         }
@@ -96,8 +96,9 @@ impl Core {
         &self,
         id: ActorId,
         slot: &CoreSlot,
-        backlog: &Backlog,
+        extension: &Extension,
     ) {
+        let backlog = &extension.backlog;
         let has_postponed = backlog.postponed_len() > 0;
         if has_postponed {
             choose_postponed(slot, backlog);
@@ -109,6 +110,7 @@ impl Core {
             }
         } else if !has_postponed {
             self.slots.open(id, slot);
+            self.slots.shrink(slot, extension);
         }
     }
 
@@ -134,6 +136,8 @@ impl Core {
         else {
             return 0;
         };
+        // While this is set, the slot keeps its extension.
+        extension.backlog.set_scheduled(true);
         let mut delivered = 0;
         while delivered < budget.min(RECORDS_PER_VISIT)
             && slot.state() == State::Running

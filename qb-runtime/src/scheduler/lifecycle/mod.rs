@@ -6,6 +6,7 @@ pub mod failure;
 pub mod in_flight;
 pub mod open_requests;
 pub mod restart;
+pub mod restart_group;
 pub mod shutdown;
 pub mod spawn;
 pub mod state;

@@ -313,7 +313,7 @@ impl Core {
         );
         slot.set_root(false);
         let extension = self.slots.free(id, slot);
-        if self.port.inbox.capacities.may_have(id) {
+        if self.port.inbox.capacities.has(id) {
             self.remove_capacity(id);
         }
         if extension.is_some() || supervisor.is_some() {

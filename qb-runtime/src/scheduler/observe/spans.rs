@@ -85,8 +85,7 @@ impl Core {
         let is_on = is_wanted();
         if self.turn.is_traced() != is_on {
             self.turn.set_traced(is_on);
-            self.slots
-                .set_inspected(is_on || self.shared.settings.is_inspected);
+            self.slots.keep_closed(is_on);
 
             self.update_fast_send();
         }

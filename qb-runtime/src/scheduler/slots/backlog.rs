@@ -36,6 +36,13 @@ impl Backlog {
     }
 
     #[inline]
+    pub(super) fn is_blank(&self) -> bool {
+        self.waiting.is_empty()
+            && !(self.is_scheduled.get() | self.is_congested.get() | self.has_stop.get())
+            && self.postponed.get().is_none()
+    }
+
+    #[inline]
     pub fn push(&self, record: PooledRecord, class: Class) {
         if class == Class::Stop {
             self.has_stop.set(true);

@@ -5,12 +5,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tracing::Span;
 
 use super::ties::Ties;
 use crate::outcome::{ActorId, Exit};
+use crate::scheduler::lifecycle::restart_group::RestartGroup;
 use crate::scheduler::message::reply_to::ReplyTo;
 
 #[derive(Default)]
@@ -54,10 +54,6 @@ pub struct Ending {
     pub is_killed: bool,
     pub children_left: usize,
 }
-
-/// The supervised children of one actor value, or of the engine, by order of spawning. One that has been told to
-/// restart with a sibling is left out until it is rebuilt.
-pub type RestartGroup = Mutex<BTreeMap<u64, ActorId>>;
 
 impl Links {
     pub fn name(&self) -> Option<Arc<str>> {

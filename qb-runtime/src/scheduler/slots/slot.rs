@@ -36,7 +36,7 @@ pub struct CoreSlot {
 // An idle actor may cost 64 bytes beside its fields, and up to seven go to rounding its own size.
 const _: () = assert!(size_of::<CoreSlot>() <= 56);
 
-/// What few slots need. It is made on first use.
+/// What few slots need. It is made on first use, and given back when the actor is idle again.
 ///
 /// The order is fixed, so that what each turn of a busy actor reads shares the first cache lines.
 #[derive(Default)]
@@ -48,6 +48,12 @@ pub struct Extension {
 }
 
 impl Extension {
+    /// Whether it holds nothing, so that another slot could have it.
+    #[inline]
+    pub(super) fn is_blank(&self) -> bool {
+        self.links.get().is_none() && self.backlog.is_blank() && self.task.is_blank()
+    }
+
     pub fn links(&self) -> &Links {
         self.links.get_or_init(Box::default)
     }
@@ -111,6 +117,12 @@ impl CoreSlot {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_open_for(&self, id: ActorId) -> bool {
         self.key.get() == id.bits()
+    }
+
+    /// The same for an `id` that is marked as counted against a capacity.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn is_open_for_counted(&self, id: ActorId) -> bool {
+        self.key.get() ^ id.bits() == ActorId::COUNTED_BIT
     }
 
     /// Sends every record for this slot down the slow path.
@@ -183,7 +195,11 @@ impl CoreSlot {
 
     #[cold]
     fn add_extension(&self) -> Rc<Extension> {
-        let extension = Rc::<Extension>::default();
+        self.set_extension(Rc::default())
+    }
+
+    #[inline]
+    pub(super) fn set_extension(&self, extension: Rc<Extension>) -> Rc<Extension> {
         self.extension.set(Some(extension.clone()));
         extension
     }

@@ -1,6 +1,6 @@
 //! A core's slots: finding, filling and freeing them, and the tree of which entry owns which.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,6 +12,9 @@ use crate::outcome::{ActorId, MAX_GENERATION};
 use crate::raw::{CHUNK_LEN, HasVTable, Table};
 use crate::scheduler::lifecycle::state::{State, Transition};
 use crate::scheduler::transport::port::Port;
+
+/// How many extensions a core keeps for the next actors that are busy.
+const SPARE_EXTENSIONS: usize = 4096;
 
 pub enum Lookup<'a> {
     Live(&'a CoreSlot),
@@ -26,12 +29,13 @@ pub struct SlotTable {
     slots: Table<CoreSlot>,
     port: &'static Port,
     port_number: usize,
-    /// Applied to the key of a slot that opens. An inspected core masks the port, so that no slot is ever open.
+    /// Applied to the key of a slot that opens. A core that traces masks the port, so that no slot is ever open.
     key_mask: Cell<u64>,
     first_free: Cell<u32>,
     /// The first generation that this engine uses, by chunk of slots.
     floors: Arc<[u32]>,
     placeholder: CoreSlot,
+    spare_extensions: RefCell<Vec<Rc<Extension>>>,
 }
 
 impl SlotTable {
@@ -44,6 +48,7 @@ impl SlotTable {
             first_free: Cell::new(NO_SLOT),
             floors: port.ids.lock().floors(),
             placeholder: CoreSlot::vacant(port.own_id()),
+            spare_extensions: RefCell::default(),
         }
     }
 
@@ -56,6 +61,12 @@ impl SlotTable {
     #[inline]
     pub(in crate::scheduler) fn placeholder(&self) -> &CoreSlot {
         &self.placeholder
+    }
+
+    /// The slot that `id` names, whatever it holds now.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn at_id(&self, id: ActorId) -> Option<&CoreSlot> {
+        self.slots.get(id.slot())
     }
 
     /// The fast lookup. It finds only a slot that is open.
@@ -145,15 +156,9 @@ impl SlotTable {
         self.port.metrics.live(role) as usize
     }
 
-    /// Whether every record takes the slow path, where it can be observed.
-    #[inline]
-    pub(in crate::scheduler) fn is_inspected(&self) -> bool {
-        self.key_mask.get() != u64::MAX
-    }
-
-    /// When the inspection ends, each slot opens again after its next record.
-    pub(in crate::scheduler) fn set_inspected(&self, is_inspected: bool) {
-        if is_inspected {
+    /// Sends every record down the slow path. When that ends, each slot opens again after its next record.
+    pub(in crate::scheduler) fn keep_closed(&self, are_closed: bool) {
+        if are_closed {
             self.key_mask.set(ActorId::LOCAL_BITS);
             self.iter().for_each(CoreSlot::close);
         } else {
@@ -164,6 +169,29 @@ impl SlotTable {
     #[inline]
     pub(in crate::scheduler) fn open(&self, id: ActorId, slot: &CoreSlot) {
         slot.key.set(id.bits() & self.key_mask.get());
+    }
+
+    /// `CoreSlot::extend` for the hot paths: it uses an extension that another slot has given back.
+    #[inline]
+    pub(in crate::scheduler) fn extend(&self, slot: &CoreSlot) -> Rc<Extension> {
+        slot.extension().unwrap_or_else(|| {
+            slot.set_extension(self.spare_extensions.borrow_mut().pop().unwrap_or_default())
+        })
+    }
+
+    /// Takes the slot's extension back if it holds nothing, so that an idle actor is small again. Whoever has a clone of
+    /// it must not use that any more.
+    #[inline]
+    pub(in crate::scheduler) fn shrink(&self, slot: &CoreSlot, extension: &Extension) {
+        if extension.is_blank() {
+            let mut spare = self.spare_extensions.borrow_mut();
+            if let Some(extension) = slot
+                .take_extension()
+                .filter(|_| spare.len() < SPARE_EXTENSIONS)
+            {
+                spare.push(extension);
+            }
+        }
     }
 
     /// Takes a slot for a `T`, which the caller puts there. It is running and open, and has no owner.

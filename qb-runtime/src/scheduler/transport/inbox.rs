@@ -39,7 +39,7 @@ pub struct Inbox {
     flags: CachePadded<Flags>,
     state: Mutex<State>,
     condvar: Condvar,
-    pub capacities: Capacities,
+    pub capacities: CachePadded<Capacities>,
 }
 
 #[derive(Default)]

@@ -30,7 +30,7 @@ struct FreePorts {
 
 pub struct Port {
     pub number: usize,
-    /// Tells the core, which checks it after every record, that it has deferred work or a kill. It is only a hint:
+    /// Tells the core, which checks it after every record, that it has deferred work, a kill or a probe. It is only a hint:
     /// kills are also checked once per pass.
     interrupt: CachePadded<AtomicBool>,
     pub metrics: CachePadded<Metrics>,
@@ -89,6 +89,13 @@ impl Port {
 
     pub(in crate::scheduler) fn push_kill(&self, target: ActorId) {
         self.inbox.push_kill(target, || self.set_interrupt(true));
+    }
+
+    /// Returns whether the core has not ended a turn since the last call.
+    pub fn probe(&self) -> bool {
+        let is_unanswered = self.metrics.turn_sample.set_probed(true);
+        self.set_interrupt(true);
+        is_unanswered
     }
 
     #[inline]

@@ -14,6 +14,8 @@ pub struct Queues {
     local: Queue,
     /// The core's own port while a send to it needs no check, and otherwise 0, which no id has.
     fast_port: Cell<usize>,
+    /// The same while such a send needs only to be counted against a capacity.
+    direct_port: Cell<usize>,
     /// The batch last taken from the inbox.
     mail: RefCell<Queue>,
     /// For how many passes the inbox has waited.
@@ -36,8 +38,17 @@ impl Queues {
         target.port() == self.fast_port.get()
     }
 
-    pub fn set_fast_port(&self, port: Option<usize>) {
-        self.fast_port.set(port.unwrap_or(0));
+    /// Whether it may go there once it has been counted.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_direct_target(&self, target: ActorId) -> bool {
+        target.port() == self.direct_port.get()
+    }
+
+    /// `port` is `None` while records must be wrapped.
+    pub fn set_direct_port(&self, port: Option<usize>, has_capacities: bool) {
+        self.direct_port.set(port.unwrap_or(0));
+        self.fast_port
+            .set(port.filter(|_| !has_capacities).unwrap_or(0));
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -1,0 +1,1 @@
+//! Actors that are known by a key.
