@@ -19,6 +19,7 @@ pages! {
     readme: "../README.md",
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
+    calls: "../docs/calls.md",
     failure: "../docs/failure.md",
     groups: "../docs/groups.md",
     testing: "../docs/testing.md",

@@ -75,20 +75,47 @@ unsafe fn load<M>(stored: *const u8) -> M {
     }
 }
 
+// Named functions, because a closure in a table costs a debug build a second function.
+
+/// # Safety
+/// As for `load`.
+unsafe fn deliver<P: Protocol, M: Payload<P>>(
+    stored: *const u8,
+    route: P::Route,
+    core: &P::Core,
+    slot: &P::Slot,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { load::<M>(stored) }.deliver(route, core, slot);
+}
+
+/// # Safety
+/// As for `load`.
+unsafe fn reject<P: Protocol, M: Payload<P>>(
+    stored: *const u8,
+    route: P::Route,
+    why: &P::Rejection,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { load::<M>(stored) }.reject(route, why);
+}
+
+/// # Safety
+/// As for `load`.
+unsafe fn discard<M>(stored: *const u8) {
+    // SAFETY: the caller's promise.
+    let _dropped = unsafe { load::<M>(stored) };
+}
+
 fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
     &const {
         RecordVTable {
             size_in_queue: size_in_queue::<P, M>(),
             stored_bytes: stored_bytes::<M>(),
             info: M::INFO,
-            deliver: |stored, route, core, slot| {
-                // SAFETY: only a `Record` calls these, once, with the value that it owns.
-                unsafe { load::<M>(stored) }.deliver(route, core, slot)
-            },
-            // SAFETY: as above.
-            reject: |stored, route, why| unsafe { load::<M>(stored) }.reject(route, why),
-            // SAFETY: as above.
-            discard: |stored| drop(unsafe { load::<M>(stored) }),
+            deliver: deliver::<P, M>,
+            reject: reject::<P, M>,
+            discard: discard::<M>,
         }
     }
 }
@@ -198,6 +225,28 @@ impl<P: Protocol> Record<'_, P> {
                 this.vtable.stored_bytes,
             );
         }
+    }
+
+    /// Calls `take` in a function of its own, and passes the record in registers. A hot loop that passed it to such a
+    /// function directly would store it on the stack in every round.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn out_of_line<F: FnOnce(Record<'_, P>)>(self, take: F) {
+        #[inline(never)]
+        fn call<P: Protocol>(
+            route: P::Route,
+            vtable: &'static RecordVTable<P>,
+            stored: *const u8,
+            take: impl FnOnce(Record<'_, P>),
+        ) {
+            take(Record {
+                route,
+                vtable,
+                stored,
+                memory: PhantomData,
+            });
+        }
+        let this = ManuallyDrop::new(self);
+        call(this.route, this.vtable, this.stored, take);
     }
 
     #[inline]

@@ -70,6 +70,7 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn run_one(&self, work: Deferred) {
         match work {
+            Deferred::End(id, Exit::Stopped) if self.try_stop_plain(id) => {}
             Deferred::End(id, exit) => match self.slots.actor(id) {
                 Some(slot) => self.end(id, slot, exit, false),
                 None => self.end_non_actor(id, &exit),

@@ -22,11 +22,14 @@ const MARGIN: u64 = 64;
 /// Counters wrap at this many bits, which leaves room for a generation beside one.
 const COUNT_BITS: u32 = 39;
 const COUNT_MASK: u64 = (1 << COUNT_BITS) - 1;
+const FIRST_CHUNKS: usize = 64;
 const CHUNKS_PER_BLOCK: usize = 2048;
 
 /// The actors of one core that have a capacity, by slot.
 pub struct Capacities {
     limited_actors: AtomicUsize,
+    /// The first chunks, which most cores never outgrow, are one step nearer than those in `blocks`.
+    first: [OnceLock<Box<Chunk>>; FIRST_CHUNKS],
     blocks: [OnceLock<Box<Block>>; MAX_SLOTS / CHUNK_LEN / CHUNKS_PER_BLOCK],
     near_limit: CachePadded<Mutex<()>>,
 }
@@ -73,6 +76,7 @@ impl Default for Capacities {
     fn default() -> Self {
         Self {
             limited_actors: AtomicUsize::new(0),
+            first: [const { OnceLock::new() }; _],
             blocks: [const { OnceLock::new() }; _],
             near_limit: CachePadded::default(),
         }
@@ -142,7 +146,10 @@ impl Capacities {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, id: ActorId) -> Option<Counters<'_>> {
         let chunk = id.slot() / CHUNK_LEN;
-        let chunk = self.blocks[chunk / CHUNKS_PER_BLOCK].get()?[chunk % CHUNKS_PER_BLOCK].get()?;
+        let chunk = match self.first.get(chunk) {
+            Some(first) => first.get()?,
+            None => self.blocks[chunk / CHUNKS_PER_BLOCK].get()?[chunk % CHUNKS_PER_BLOCK].get()?,
+        };
         Some(chunk.counters(id)).filter(|counters| counters.limit.id.load(Acquire) == id.bits())
     }
 
@@ -154,16 +161,17 @@ impl Capacities {
     /// For an actor that has not started yet.
     pub fn set(&self, id: ActorId, capacity: usize) {
         let chunk = id.slot() / CHUNK_LEN;
-        let block = self.blocks[chunk / CHUNKS_PER_BLOCK]
-            .get_or_init(|| Box::new([const { OnceLock::new() }; _]));
+        let chunk = self.first.get(chunk).unwrap_or_else(|| {
+            let block = self.blocks[chunk / CHUNKS_PER_BLOCK]
+                .get_or_init(|| Box::new([const { OnceLock::new() }; _]));
+            &block[chunk % CHUNKS_PER_BLOCK]
+        });
         let Counters {
             limit,
             released,
             remote,
             ..
-        } = block[chunk % CHUNKS_PER_BLOCK]
-            .get_or_init(Chunk::new)
-            .counters(id);
+        } = chunk.get_or_init(Chunk::new).counters(id);
         let capacity = (capacity as u64).min(COUNT_MASK / 2);
         let _lock = self.near_limit.lock();
         limit.capacity.store(capacity << 1, Relaxed);
@@ -198,6 +206,7 @@ impl Capacities {
                 .iter()
                 .filter_map(OnceLock::get)
                 .flat_map(|block| block.iter())
+                .chain(&self.first)
                 .filter_map(OnceLock::get);
             for limit in chunks.flat_map(|chunk| &chunk.limits) {
                 limit.id.store(0, Relaxed);
@@ -227,9 +236,9 @@ impl Capacities {
         }
     }
 
-    /// `claim` for the actor's own core.
+    /// A quicker `claim` for the actor's own core. It gives `None` as soon as the actor is near its limit.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn claim_local(&self, id: ActorId) -> Option<ActorId> {
+    pub fn try_claim_local(&self, id: ActorId) -> Option<ActorId> {
         let Some(counters) = self.find(id) else {
             return Some(id);
         };
@@ -246,7 +255,7 @@ impl Capacities {
             return Some(id.counted());
         }
         counters.limit.local.store(local, Relaxed);
-        self.claim_exactly(id)
+        None
     }
 
     #[inline(never)]

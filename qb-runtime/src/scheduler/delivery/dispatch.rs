@@ -28,10 +28,10 @@ impl Core {
         let slot = match self.slots.at_id(target) {
             Some(slot) if slot.is_open_for(target) => slot,
             Some(slot) if slot.is_open_for_counted(target) => {
-                self.release_capacity(&mut record);
+                record.route.target = self.release_counted(target);
                 slot
             }
-            _ => return self.route_slowly(record),
+            _ => return record.out_of_line(|record| self.route_slowly(record)),
         };
         let (route, info) = (record.route, record.info());
         self.shared.observe(|| TraceEvent::Delivery(route, info));
@@ -46,7 +46,7 @@ impl Core {
         record.deliver(self, slot);
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn route_slowly(&self, record: Record<'_>) {
         if record.info().class == Class::Control {
             return record.deliver(self, self.slots.placeholder());

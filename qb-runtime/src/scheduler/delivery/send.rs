@@ -13,9 +13,16 @@ use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::transport::lanes::drain_lane;
 use crate::scheduler::transport::port::Port;
 
+/// The fast paths are compiled once per type of record, which a debug build is better off without. Tests keep them, so
+/// that they run the code that a release does.
+const HAS_FAST_PATHS: bool = !cfg!(debug_assertions) || cfg!(feature = "testkit");
+
 /// Sends from the actor whose turn it is, if any.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
+    if !HAS_FAST_PATHS {
+        return Record::stage(Route::to(target), message, send_staged as fn(Record<'_>));
+    }
     Current::with(|core| {
         send_from(
             core,
@@ -31,31 +38,48 @@ pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
 /// `core` is the core of the calling thread.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    if !HAS_FAST_PATHS {
+        return Record::stage(route, message, |record| send_record(core, record));
+    }
     match core {
         Some(core) if core.queues.is_fast_target(route.target) => {
             core.queues.local().push(route, message)
+        }
+        Some(core) if core.queues.is_direct_target(route.target) => {
+            send_counted(core, route, message)
         }
         _ => send_elsewhere(core, route, message),
     }
 }
 
+/// To this core, on which some actor has a capacity.
+#[inline(never)]
+fn send_counted<M: Payload<CoreProtocol>>(core: &Core, route: Route, message: M) {
+    match core.claim_local(route.target, is_event::<M>()) {
+        Some(target) => core.queues.local().push(Route { target, ..route }, message),
+        None => send_elsewhere(Some(core), route, message),
+    }
+}
+
+/// To another core, or in need of a check that the faster paths leave out.
 #[inline(never)]
 fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
-    let is_event = const { matches!(M::INFO.class, Class::Event) };
-    if let Some(core) = core {
-        if core.queues.is_direct_target(route.target) {
-            if let Some(target) = core.claim_local(route.target, is_event) {
-                return core.queues.local().push(Route { target, ..route }, message);
-            }
-        } else if let Some((target, lane)) = core.claim_lane(
-            route.target,
-            is_event,
-            const { size_in_queue::<CoreProtocol, M>() },
-        ) {
-            return lane.push(Route { target, ..route }, message);
-        }
+    let size = const { size_in_queue::<CoreProtocol, M>() };
+    match core.and_then(|core| core.claim_lane(route.target, is_event::<M>(), size)) {
+        Some((target, lane)) => lane.push(Route { target, ..route }, message),
+        None => Record::stage(route, message, |record| send_record(core, record)),
     }
-    Record::stage(route, message, |record| send_record(core, record));
+}
+
+const fn is_event<M: Payload<CoreProtocol>>() -> bool {
+    matches!(M::INFO.class, Class::Event)
+}
+
+fn send_staged(mut record: Record<'_>) {
+    Current::with(|core| {
+        record.route.sender = core.and_then(|core| core.turn.actor());
+        send_record(core, record);
+    });
 }
 
 pub fn send_record(core: Option<&Core>, record: Record<'_>) {
@@ -115,17 +139,17 @@ impl Payload<CoreProtocol> for WokenLane {
 }
 
 impl Core {
-    /// The target to put on a record for this core, unless its actor is full.
+    /// The target to put on a record for this core, unless its actor is nearly full.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn claim_local(&self, target: ActorId, is_event: bool) -> Option<ActorId> {
         if is_event {
-            self.port.inbox.capacities.claim_local(target)
+            self.port.inbox.capacities.try_claim_local(target)
         } else {
             Some(target)
         }
     }
 
-    /// The same for a record of `size` bytes to another core of the engine, and the lane that has room for it.
+    /// The target to put on a record of `size` bytes for another core of the engine, and the lane that has room for it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn claim_lane(
         &self,

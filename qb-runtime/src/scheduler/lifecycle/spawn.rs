@@ -250,8 +250,10 @@ impl Core {
         }
         let before = slot.state();
         slot.apply(Transition::Return);
-        if !before.has_started() {
-            notify_started(slot);
+        if !before.has_started()
+            && let Some(extension) = slot.extension()
+        {
+            notify_started(&extension);
         }
         self.reschedule(id, slot);
         if before.stops_after_task() {

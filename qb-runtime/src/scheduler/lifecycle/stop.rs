@@ -18,7 +18,7 @@ use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::observe::report::catch_unowned;
 use crate::scheduler::slots::links::{Ending, Links};
 use crate::scheduler::slots::slot::{CoreSlot, Extension};
-use crate::scheduler::slots::vtable::Role;
+use crate::scheduler::slots::vtable::{ActorHooks, Role};
 
 /// How the actor is ending, if it is and will not restart.
 pub fn final_exit(slot: &CoreSlot) -> Option<Exit> {
@@ -35,8 +35,45 @@ fn is_child_actor(slot: &CoreSlot) -> bool {
 }
 
 impl Core {
+    /// `end` for the commonest case, a plain actor without hooks that stops. Returns `false` if this is not that case.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn try_stop_plain(&self, id: ActorId) -> bool {
+        let has_no_hooks = |hooks: &ActorHooks| hooks.stop.is_none() && hooks.tick.is_none();
+        let Some(slot) = self.slots.get(id).filter(|slot| slot.is_plain()) else {
+            return false;
+        };
+        if !slot.vtable().actor.as_ref().is_some_and(has_no_hooks)
+            || self.exits.core_failure().is_some()
+        {
+            return false;
+        }
+        slot.close();
+        slot.apply(Transition::Stop);
+        slot.apply(Transition::Drop);
+        self.begin_turn(Route::to(id), Info::NO_EVENT);
+        if let Err(cause) = catch(|| slot.value.clear()) {
+            self.fail_turn(*cause);
+        }
+        // Its `Drop` may have failed, dropped a `Reply` or started an ask.
+        if self.port.is_interrupted() || slot.has_children() {
+            self.finish(
+                id,
+                slot,
+                Ending {
+                    exit: Exit::Stopped,
+                    restarts: false,
+                    is_killed: false,
+                    children_left: 0,
+                },
+            );
+        } else {
+            self.free_actor(id, slot, &Exit::Stopped);
+        }
+        true
+    }
+
     /// Begins to end the actor's value. It has ended on return, unless it has to wait for its task or its children.
-    #[inline]
+    #[inline(never)]
     pub(in crate::scheduler) fn end(
         &self,
         id: ActorId,
@@ -215,7 +252,7 @@ impl Core {
     }
 
     /// Runs `on_stop` and `Drop`. It is called again after an async `on_stop`, and if either spawned children.
-    #[inline]
+    #[inline(never)]
     fn finish(&self, id: ActorId, slot: &CoreSlot, mut ending: Ending) {
         let had_started = slot.state() == State::Stopping;
         slot.apply(Transition::Drop);

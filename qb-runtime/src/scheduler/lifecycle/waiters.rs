@@ -5,7 +5,7 @@ use crate::scheduler::core::Core;
 use crate::scheduler::message::control::{run_on_core_of, run_on_live_core_of};
 use crate::scheduler::message::reply_to::ReplyTo;
 use crate::scheduler::slots::links::LifecycleEvent;
-use crate::scheduler::slots::slot::{CoreSlot, Extension};
+use crate::scheduler::slots::slot::Extension;
 use crate::scheduler::slots::table::Lookup;
 
 impl LifecycleEvent {
@@ -53,12 +53,12 @@ impl Core {
     }
 }
 
-#[inline]
-pub fn notify_started(slot: &CoreSlot) {
-    let waiters =
-        slot.read_links(|links| Some(links.take_waiters(|event| event == LifecycleEvent::Started)));
-    for (_, reply) in waiters.unwrap_or_default() {
-        reply.send(Ok(()));
+#[inline(never)]
+pub fn notify_started(extension: &Extension) {
+    if let Some(links) = extension.existing_links() {
+        for (_, reply) in links.take_waiters(|event| event == LifecycleEvent::Started) {
+            reply.send(Ok(()));
+        }
     }
 }
 

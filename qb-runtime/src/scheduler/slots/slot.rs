@@ -150,6 +150,15 @@ impl CoreSlot {
         self.owner.get() as usize == owner.slot()
     }
 
+    /// Whether it is running, and has no extension, supervisor or child.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::scheduler) fn is_plain(&self) -> bool {
+        self.state() == State::Running
+            && !self.has_children()
+            && self.supervisor.get().is_none()
+            && self.extension().is_none()
+    }
+
     /// Whether the engine spawned it, so that `join` waits for it.
     #[inline]
     pub(in crate::scheduler) fn is_root(&self) -> bool {
