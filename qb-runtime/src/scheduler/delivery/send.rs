@@ -45,6 +45,14 @@ pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, me
         Some(core) if core.queues.is_fast_target(route.target) => {
             core.queues.local().push(route, message)
         }
+        _ => send_checked(core, route, message),
+    }
+}
+
+/// Not inlined, so that handlers stay small enough to be inlined themselves.
+#[inline(never)]
+fn send_checked<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    match core {
         Some(core) if core.queues.is_direct_target(route.target) => {
             send_counted(core, route, message)
         }
