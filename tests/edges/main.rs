@@ -5,6 +5,7 @@
 mod support;
 
 mod async_stop;
+mod busy_core;
 mod dead_letter_hook;
 mod draining;
 mod group_restarts;

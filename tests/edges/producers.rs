@@ -8,7 +8,7 @@ use std::thread;
 use qb_runtime::prelude::*;
 use qb_runtime::{SendError, SendErrorKind};
 
-use crate::support::{Log, Note, Puppet, World, on_both, on_sim, on_threads};
+use crate::support::{Log, Note, Puppet, Run, World, on_both, on_sim, on_threads};
 
 /// Writes its number in the log when it is woken.
 struct Numbered(usize, Log<usize>);
@@ -212,5 +212,38 @@ fn a_handler_that_never_has_to_wait_still_lets_its_core_run() {
     on_both(|world| {
         let (target, sender) = (world.puppet("a", 0), world.spawn_on(0, || Sender));
         assert!(world.get(sender.ask(Flood(target, world.journal.clone()))) <= 256);
+    });
+}
+
+#[test]
+fn a_large_capacity_is_exact_for_senders_on_its_core_on_another_and_outside() {
+    const CAPACITY: usize = 500;
+    on_both(|world| {
+        let (slot, role) = (world.reserve_on(0).capacity(CAPACITY), world.role("a"));
+        let target = slot.addr();
+        let flood = move |sender: Addr<Puppet>| {
+            sender.ask(Run::new(move |_, _| {
+                (0..400).for_each(|_| target.send(Note(0)))
+            }))
+        };
+        let floods = [0, 1].map(|core| flood(world.puppet("sender", core)));
+        let from_outside =
+            ask::ready(()).map(move |()| (0..400).for_each(|_| target.send(Note(0))));
+        world.get(ask::all(
+            floods
+                .map(Ask::boxed)
+                .into_iter()
+                .chain([from_outside.boxed()]),
+        ));
+        assert_eq!(world.dead_letters.take().len(), 1200 - CAPACITY);
+
+        // Once they are handled, all of the capacity is free again.
+        slot.spawn(role.factory());
+        world.until(|| world.journal.count("a got 0") == CAPACITY);
+        world.inside(target, move |_, _| {
+            (0..=CAPACITY).for_each(|_| target.send(Note(1)))
+        });
+        world.until(|| world.journal.count("a got 1") == CAPACITY);
+        assert_eq!(world.dead_letters.len(), 1);
     });
 }

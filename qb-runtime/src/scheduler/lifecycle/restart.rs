@@ -25,7 +25,7 @@ impl Core {
     /// The old value is gone.
     pub(super) fn go_down(&self, id: ActorId, slot: &CoreSlot) {
         slot.apply(Transition::GoDown);
-        let extension = slot.extend();
+        let extension = self.slots.extend(slot);
         extension.backlog.release_postponed();
         if let Some(links) = extension.existing_links() {
             links.clear_watches();

@@ -196,7 +196,7 @@ impl CoreSlot {
         extension
     }
 
-    /// The extension, made if there is none.
+    /// The extension, made if there is none. For links, which keep it for good; see `SlotTable::extend` for the rest.
     #[inline]
     pub fn extend(&self) -> Rc<Extension> {
         self.extension().unwrap_or_else(|| self.add_extension())

@@ -171,7 +171,7 @@ impl SlotTable {
         slot.key.set(id.bits() & self.key_mask.get());
     }
 
-    /// `CoreSlot::extend` for the hot paths: it uses an extension that another slot has given back.
+    /// `CoreSlot::extend` for a backlog or a task: it uses an extension that another slot has given back.
     #[inline]
     pub(in crate::scheduler) fn extend(&self, slot: &CoreSlot) -> Rc<Extension> {
         slot.extension().unwrap_or_else(|| {
