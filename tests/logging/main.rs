@@ -4,6 +4,11 @@
 #[path = "../behaviour/support/mod.rs"]
 mod support;
 
+#[allow(dead_code, reason = "each test binary uses a part of this")]
+#[path = "../isolation/mod.rs"]
+mod isolation;
+
 mod capture;
 mod incidents;
+mod layers;
 mod requests;

@@ -1,5 +1,8 @@
 //! Making a failure known: to the log, to the engine's hook, and in its report.
 
+use std::cell::Cell;
+use std::fmt;
+
 use super::observer::TraceEvent;
 use crate::outcome::{ActorId, Cause, Failure, FailureSite, catch};
 use crate::scheduler::core::Current;
@@ -14,6 +17,8 @@ impl Shared {
         }
     }
 
+    /// Returns whether a subscriber read the message. `enabled!` would run the filters once more, and per-layer
+    /// filters apply that verdict to the thread's next event.
     fn trace_failure(failure: &Failure) -> bool {
         let (actor, id, core, event) = (
             failure.actor_name(),
@@ -22,9 +27,14 @@ impl Shared {
             failure.event(),
         );
         let (cause, location) = (failure.message(), failure.location());
+        let was_read = Cell::new(false);
+        let message = fmt::from_fn(|f| {
+            was_read.set(true);
+            f.write_str("actor failed")
+        });
         catch(|| {
-            tracing::error!(target: "qb", actor, %id, core, event, cause, location, "actor failed");
-            tracing::enabled!(target: "qb", tracing::Level::ERROR)
+            tracing::error!(target: "qb", actor, %id, core, event, cause, location, "{message}");
+            was_read.get()
         })
         .unwrap_or(false)
     }

@@ -6,9 +6,11 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tracing::level_filters::LevelFilter;
+use tracing::level_filters::{LevelFilter, STATIC_MAX_LEVEL};
 use tracing::span::EnteredSpan;
-use tracing::{Level, Span};
+use tracing::{Level, Metadata, Span};
+use tracing_core::callsite::DefaultCallsite;
+use tracing_core::metadata::Kind;
 
 use crate::outcome::{ActorId, catch};
 use crate::scheduler::core::Core;
@@ -21,11 +23,23 @@ thread_local!(static CURRENT: RefCell<Option<EnteredSpan>> = const { RefCell::ne
 /// One load, and false while nothing at all listens at `DEBUG`.
 #[inline]
 pub fn may_trace() -> bool {
-    Level::DEBUG <= LevelFilter::current()
+    Level::DEBUG <= STATIC_MAX_LEVEL && Level::DEBUG <= LevelFilter::current()
 }
 
+/// Whether a subscriber may want `request` spans, by the interest that `tracing` has cached.
+///
+/// `span_enabled!` would run the filters, and per-layer filters apply that verdict to the thread's next event.
 fn is_wanted() -> bool {
-    catch(|| tracing::span_enabled!(target: "qb", Level::DEBUG)).unwrap_or(false)
+    static CALLSITE: DefaultCallsite = DefaultCallsite::new(&METADATA);
+    static METADATA: Metadata<'static> = tracing_core::metadata! {
+        name: "request",
+        target: "qb",
+        level: Level::DEBUG,
+        fields: &["id"],
+        callsite: &CALLSITE,
+        kind: Kind::SPAN,
+    };
+    may_trace() && catch(|| !CALLSITE.interest().is_never()).unwrap_or(false)
 }
 
 /// The request that this thread is working on.
@@ -42,7 +56,9 @@ pub fn current_or_new_span() -> Option<Span> {
     fn begin() -> Option<Span> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = || NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        is_wanted().then(|| tracing::debug_span!(target: "qb", "request", id = id()))
+        let open = || tracing::debug_span!(target: "qb", "request", id = id());
+        let span = is_wanted().then(|| catch(open))?.ok()?;
+        (!span.is_disabled()).then_some(span)
     }
     may_trace().then(|| current_span().or_else(begin))?
 }
