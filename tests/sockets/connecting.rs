@@ -2,8 +2,9 @@
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpListener, ToSocketAddrs};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use qb_runtime::net::{self, AcceptFailed, Accepted, ConnOptions, DisconnectReason, Listener};
@@ -97,6 +98,67 @@ fn a_port_is_taken_until_its_listener_closes_or_its_actor_ends() {
             .unwrap();
         assert_eq!(source.kind(), ErrorKind::ConnectionRefused);
     });
+}
+
+/// A name whose lookup is this closure.
+struct Name<F>(F);
+
+impl<F: Fn() -> SocketAddr> ToSocketAddrs for Name<F> {
+    type Iter = std::iter::Once<SocketAddr>;
+
+    fn to_socket_addrs(&self) -> io::Result<Self::Iter> {
+        Ok(std::iter::once(self.0()))
+    }
+}
+
+#[track_caller]
+fn assert_connects(to: impl ToSocketAddrs + Send + 'static, listener: &TcpListener) {
+    let stream = net::connect(to).timeout(PATIENCE).wait().unwrap();
+    assert_eq!(listener.accept().unwrap().1, stream.local_addr().unwrap());
+}
+
+#[test]
+fn a_name_does_not_wait_for_blocking_work_nor_an_address_for_lookups() {
+    // Alone, because it takes all the helper threads of its process.
+    crate::isolation::isolated(|| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let (ip, port) = (Ipv4Addr::LOCALHOST, address.port());
+
+        let (gate, (tell, begun)) = (Arc::new(RwLock::new(())), mpsc::channel());
+        let _closed = gate.write().unwrap();
+        let shared_gate = gate.clone();
+        let block = move || {
+            tell.send(()).unwrap();
+            drop(shared_gate.read());
+            address
+        };
+        let jobs = ask::all((0..64).map(|_| ask::blocking(block.clone())));
+        std::thread::spawn(|| jobs.wait());
+        (0..64).for_each(|_| next(&begun));
+        assert_connects(("localhost", port), &listener);
+
+        let lookups = ask::all((0..64).map(|_| net::connect(Name(block.clone()))));
+        std::thread::spawn(|| lookups.wait());
+        (0..64).for_each(|_| next(&begun));
+        assert_connects(address, &listener);
+        assert_connects(SocketAddrV4::new(ip, port), &listener);
+        assert_connects((address.ip(), port), &listener);
+        assert_connects((ip, port), &listener);
+        assert_connects(&*vec![address].leak(), &listener);
+        assert_connects(address.to_string(), &listener);
+        assert_connects(&*address.to_string().leak(), &listener);
+        assert_connects(("127.0.0.1", port), &listener);
+        assert_connects((ip.to_string(), port), &listener);
+    });
+}
+
+#[test]
+fn a_panic_in_a_lookup_fails_the_ask() {
+    let connect = net::connect(Name(|| panic!("planted")));
+    let error = connect.timeout(PATIENCE).wait().unwrap_err();
+    assert_eq!(error.kind(), AskErrorKind::Failed);
+    assert!(error.to_string().contains("planted"), "{error}");
 }
 
 #[test]

@@ -92,3 +92,30 @@ fn silence_between_frames_counts_for_the_idle_timeout_alone() {
     assert_eq!(strict.client.rest(), "");
     patient.client.assert_echoes();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_bytes_behind_urgent_data_are_read_without_more_input() {
+    use std::ffi::c_int;
+    use std::os::fd::AsRawFd;
+
+    use crate::rig::{Servant, Serve, pair};
+
+    const MSG_OOB: c_int = 1;
+    unsafe extern "C" {
+        fn send(socket: c_int, bytes: *const u8, count: usize, flags: c_int) -> isize;
+    }
+
+    let engine = engine(1);
+    let (stream, mut client) = pair();
+    client.send("before\n");
+    // SAFETY: the socket is open, and the pointer is to one byte.
+    let sent = unsafe { send(client.socket().as_raw_fd(), b"!".as_ptr(), 1, MSG_OOB) };
+    assert_eq!(sent, 1);
+    client.send("after\n");
+    // All of it waits in the socket before the first read, which stops at the mark.
+    let servant = engine.spawn_on(0, || Servant::new(std::sync::mpsc::channel().0));
+    servant.send(Serve(stream, ConnOptions::new()));
+    assert_eq!([client.line(), client.line()], ["before", "after"]);
+    client.assert_echoes();
+}

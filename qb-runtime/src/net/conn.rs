@@ -6,13 +6,13 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use mio::Interest;
 use tokio_util::codec::{Decoder, Encoder};
 
 use super::attached::{Attached, ConnEntry};
 use super::connection::Connection;
 use super::delivery::{SocketDelivery, handler};
 use super::reactor::Reactor;
+use super::transport::Transport;
 use super::{ConnId, ConnOptions, DisconnectReason, Disconnected, Frame, Stream};
 use crate::actor::{Ctx, Handles};
 use crate::outcome::BoxError;
@@ -151,7 +151,7 @@ fn open(
     delivery: SocketDelivery,
     options: ConnOptions,
 ) -> io::Result<Rc<Connection>> {
-    let interest = Interest::READABLE | Interest::WRITABLE;
+    let interest = Transport::INTEREST;
     let connection =
         Reactor::start(core)?.register(stream.into_mio(), interest, |stream, token| {
             Connection::new(core, stream, token, delivery, options)

@@ -6,21 +6,22 @@ use std::time::Duration;
 use std::vec;
 
 use super::dialer::dial;
+use super::resolver::resolve;
 use super::{NOT_SIMULATED, Stream};
 use crate::ask::{self, Ask, BoxAsk, RequireRealEngine};
 
 /// How long an address gets while the name has others to try.
 const TIMEOUT_PER_ADDRESS: Duration = Duration::from_secs(3);
 
-/// An ask for a TCP connection to `address`. It blocks no core: a host name is resolved on a helper thread.
+/// An ask for a TCP connection to `address`. It blocks no core: a host name is resolved on a helper thread, which
+/// never waits behind [`ask::blocking`]. An IP address needs no lookup.
 ///
 /// The addresses of a name are tried in turn. If none answers, the ask fails as `Refused`, with an [`io::Error`] as its
 /// source. The last address gets as long as the system allows, so add a [`timeout`](Ask::timeout). In the simulator
 /// the ask fails as `WouldDeadlock`, which [`ask::retry`] does not try again.
 pub fn connect<T: ToSocketAddrs + Send + 'static>(address: T) -> impl Ask<Reply = Stream> {
-    let resolve = move || address.to_socket_addrs().map(Vec::from_iter);
     RequireRealEngine(NOT_SIMULATED)
-        .and_ask(|()| ask::blocking(resolve))
+        .and_ask(|()| ask::future(resolve(address)))
         .and_ask(|resolved| match resolved {
             Ok(addresses) => try_in_turn(addresses.into_iter()),
             Err(error) => refuse("cannot resolve the address", &error),

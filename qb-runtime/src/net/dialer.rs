@@ -63,8 +63,11 @@ impl Drop for Ticket {
 
 /// Dropping the future gives the handshake up.
 pub async fn dial(address: SocketAddr) -> io::Result<Stream> {
-    let dialer = Dialer::get()?;
     let mut stream = TcpStream::connect(address)?;
+    if handshake(&stream)?.is_ready() {
+        return Ok(Stream::from_mio(stream));
+    }
+    let dialer = Dialer::get()?;
     let ticket = Ticket(
         dialer.clone(),
         dialer.wakers.lock().insert(Waker::noop().clone()),

@@ -46,6 +46,7 @@ mod events;
 mod listener;
 mod options;
 mod reactor;
+mod resolver;
 mod stream;
 mod timeouts;
 mod transport;

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 
 use bytes::{Buf, BytesMut};
+use mio::Interest;
 use mio::event::Event;
 use mio::net::TcpStream;
 
@@ -44,19 +45,27 @@ pub struct Transport {
     pub stream: Option<TcpStream>,
     pub may_read: bool,
     pub may_write: bool,
-    /// The end of the input or an error is waiting behind the bytes, and the poller will not say so again.
-    is_end_near: bool,
+    /// A short read may leave something behind that the poller will not announce again: the end of the input, an
+    /// error, or the bytes behind TCP's urgent mark.
+    must_drain: bool,
     pub has_error: bool,
     pub has_written: bool,
 }
 
 impl Transport {
+    #[cfg(target_os = "linux")]
+    pub const INTEREST: Interest = Interest::READABLE
+        .add(Interest::WRITABLE)
+        .add(Interest::PRIORITY);
+    #[cfg(not(target_os = "linux"))]
+    pub const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
     pub fn new(stream: TcpStream) -> Self {
         Self {
             stream: Some(stream),
             may_read: false,
             may_write: true,
-            is_end_near: false,
+            must_drain: !cfg!(target_os = "linux"),
             has_error: false,
             has_written: false,
         }
@@ -64,6 +73,7 @@ impl Transport {
 
     pub fn on_ready(&mut self, event: &Event) {
         self.has_error |= event.is_error();
+        self.must_drain |= event.is_priority();
         self.may_read |= event.is_readable();
         self.may_write |= event.is_writable() || event.is_write_closed() || event.is_error();
         if event.is_read_closed() || event.is_error() {
@@ -72,7 +82,7 @@ impl Transport {
     }
 
     pub fn expect_end(&mut self) {
-        self.is_end_near = true;
+        self.must_drain = true;
         self.may_read = true;
     }
 
@@ -84,9 +94,8 @@ impl Transport {
         match stream.read(scratch) {
             Ok(0) => Ok(Received::End),
             Ok(count) => {
-                // With epoll a short read has emptied the socket, which saves the read that would say so.
-                self.may_read =
-                    count == scratch.len() || self.is_end_near || !cfg!(target_os = "linux");
+                // With epoll a short read has usually emptied the socket, which saves the read that would say so.
+                self.may_read = count == scratch.len() || self.must_drain;
                 Ok(Received::Bytes(&scratch[..count]))
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(Received::Nothing),
