@@ -4,6 +4,8 @@
 mod isolation;
 
 use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 use std::{panic, thread};
 
@@ -43,6 +45,10 @@ struct CoreCpus;
 #[event(reply = Vec<usize>)]
 struct HelperCpus;
 
+/// Is answered with a thread that the handler starts.
+#[event(reply = thread::JoinHandle<Vec<usize>>)]
+struct OnNewThread(fn() -> Vec<usize>);
+
 /// Has an interval of this period.
 #[actor]
 struct Probe(Duration);
@@ -66,10 +72,18 @@ impl Probe {
     fn helper_cpus(&self, _: HelperCpus) -> impl Ask<Reply = Vec<usize>> {
         ask::blocking(allowed_cpus)
     }
+
+    #[on]
+    fn on_new_thread(&self, OnNewThread(work): OnNewThread) -> thread::JoinHandle<Vec<usize>> {
+        thread::spawn(work)
+    }
 }
 
 fn cpus_of_each_core(builder: Builder) -> Vec<Vec<usize>> {
-    let engine = builder.start().unwrap();
+    cpus_of(&builder.start().unwrap())
+}
+
+fn cpus_of(engine: &Engine) -> Vec<Vec<usize>> {
     let probes = (0..engine.cores()).map(|core| engine.spawn_on(core, || Probe(HOUR)));
     ask::all(probes.map(|probe| probe.ask(CoreCpus)))
         .wait()
@@ -128,6 +142,110 @@ fn no_thread_but_the_cores_is_pinned() {
         let pinned = masks.filter(|mask| *mask != unpinned).count();
         assert_eq!(pinned, usize::from(allowed_cpus().len() > 1));
     });
+}
+
+#[test]
+fn a_thread_that_a_handler_starts_is_pinned_until_it_unpins_and_passes_no_pin_to_a_helper() {
+    isolated(|| {
+        let engine = Engine::builder().cores(1).start().unwrap();
+        let probe = engine.spawn(Probe(HOUR));
+        let run = |work| probe.ask(OnNewThread(work)).wait().unwrap().join().unwrap();
+        assert_eq!(run(allowed_cpus), allowed_cpus()[..1]);
+        let unpinned = run(|| {
+            qb_runtime::unpin();
+            allowed_cpus()
+        });
+        assert_eq!(unpinned, allowed_cpus());
+        let helper = run(|| ask::blocking(allowed_cpus).wait().unwrap());
+        assert_eq!(helper, allowed_cpus());
+    });
+}
+
+fn one_core(pinning: Pinning) -> Engine {
+    Engine::builder().cores(1).pinning(pinning).start().unwrap()
+}
+
+/// The allowed CPUs, unless a quota keeps `Pinning::Auto` from using them, or there is no choice.
+fn cpus_to_choose_from() -> Option<Vec<usize>> {
+    let allowed = allowed_cpus();
+    if allowed.len() > 1 && allowed.len() == thread::available_parallelism().unwrap().get() {
+        return Some(allowed);
+    }
+    eprintln!("skipped: this needs two CPUs and no quota");
+    None
+}
+
+#[test]
+fn auto_takes_the_cpus_that_running_engines_use_least() {
+    isolated(|| {
+        let Some(allowed) = cpus_to_choose_from() else {
+            return;
+        };
+        let _unpinned = one_core(Pinning::Off);
+        let first = one_core(Pinning::Auto);
+        assert_eq!(cpus_of(&first), [[allowed[0]]]);
+        let second = one_core(Pinning::Auto);
+        assert_eq!(cpus_of(&second), [[allowed[1]]]);
+        drop(second);
+        assert_eq!(cpus_of(&one_core(Pinning::Auto)), [[allowed[1]]]);
+        drop(first);
+        assert_eq!(cpus_of(&one_core(Pinning::Auto)), [[allowed[0]]]);
+
+        let _pinned = one_core(Pinning::BestEffort);
+        let (a, b) = (allowed[0], allowed[1]);
+        let builder = Engine::builder().cpus([a, b]).pinning(Pinning::Auto);
+        assert_eq!(cpus_of_each_core(builder.cores(3)), [[b], [a], [b]]);
+    });
+}
+
+#[test]
+fn auto_engines_that_start_at_once_get_a_cpu_each() {
+    isolated(|| {
+        let Some(allowed) = cpus_to_choose_from() else {
+            return;
+        };
+        let together = Barrier::new(allowed.len());
+        let start = || {
+            together.wait();
+            one_core(Pinning::Auto)
+        };
+        for _ in 0..20 {
+            let engines = thread::scope(|scope| {
+                let threads = Vec::from_iter(allowed.iter().map(|_| scope.spawn(start)));
+                Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
+            });
+            let mut taken = Vec::from_iter(engines.iter().flat_map(cpus_of).flatten());
+            taken.sort_unstable();
+            assert_eq!(taken, allowed);
+        }
+    });
+}
+
+#[test]
+fn under_a_quota_auto_does_not_pin() {
+    /// In namespaces of its own, the process reads a quota of one CPU from files that stand in for its cgroup's.
+    const UNDER_QUOTA: [&str; 6] = [
+        "unshare",
+        "-rmC",
+        "sh",
+        "-ec",
+        "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir cpu
+         echo cpu > cgroup.controllers; echo 1000 1000 > cpu.max
+         echo 1000 | tee cpu/cpu.cfs_quota_us > cpu/cpu.cfs_period_us
+         exec \"$@\"",
+        "sh",
+    ];
+    let mut trial = std::process::Command::new(UNDER_QUOTA[0]);
+    let trial = trial.args(&UNDER_QUOTA[1..]).arg("true").output();
+    if !trial.is_ok_and(|trial| trial.status.success()) {
+        return eprintln!("skipped: this needs `unshare` and user namespaces");
+    }
+    let body = || {
+        let auto = Engine::builder().pinning(Pinning::Auto);
+        assert_eq!(cpus_of_each_core(auto), [allowed_cpus()]);
+        assert_eq!(cpus_of_each_core(Engine::builder()), [[allowed_cpus()[0]]]);
+    };
+    isolated_under(&UNDER_QUOTA, body, |status| status.success());
 }
 
 fn assert_refused(builder: Builder, cause: &str) {
@@ -268,6 +386,69 @@ fn once_the_engine_is_gone_a_signal_ends_the_process_as_usual() {
         signal_hook::low_level::raise(SIGTERM).unwrap();
     };
     isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
+}
+
+fn own_handler(signal: i32) -> Arc<AtomicBool> {
+    let has_come = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(signal, has_come.clone()).unwrap();
+    has_come
+}
+
+#[test]
+fn once_the_engine_is_gone_the_programs_earlier_handler_is_in_charge_again() {
+    let body = || {
+        let has_come = own_handler(SIGINT);
+        for is_ended_by_signal in [false, true] {
+            let engine = Engine::builder().stop_on_signals().start().unwrap();
+            engine.spawn(Probe(HOUR));
+            if is_ended_by_signal {
+                signal_hook::low_level::raise(SIGINT).unwrap();
+            } else {
+                engine.begin_shutdown();
+            }
+            engine.join().into_result().unwrap();
+            assert_eq!(has_come.swap(false, Ordering::SeqCst), is_ended_by_signal);
+            signal_hook::low_level::raise(SIGINT).unwrap();
+            assert!(has_come.swap(false, Ordering::SeqCst));
+        }
+        // It has no handler for this one.
+        signal_hook::low_level::raise(SIGTERM).unwrap();
+    };
+    isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
+}
+
+#[test]
+fn a_second_signal_during_the_shutdown_ends_even_a_program_with_a_handler() {
+    let body = || {
+        own_handler(SIGTERM);
+        let builder = Engine::builder().shutdown_timeout(HOUR);
+        let engine = builder.stop_on_signals().start().unwrap();
+        let (probe, hold) = (engine.spawn(Probe(HOUR)), engine.hold());
+        signal_hook::low_level::raise(SIGTERM).unwrap();
+        until(|| probe.try_send(Tick).is_err());
+        signal_hook::low_level::raise(SIGTERM).unwrap();
+        drop(hold);
+    };
+    isolated_under(&[], body, |status| status.signal() == Some(SIGTERM));
+}
+
+#[test]
+fn without_stop_on_signals_the_programs_handler_decides_throughout() {
+    isolated(|| {
+        let engine = Engine::builder().start().unwrap();
+        let mut signals = signal_hook::iterator::Signals::new([SIGTERM]).unwrap();
+        let mut raise_and_hear = || {
+            signal_hook::low_level::raise(SIGTERM).unwrap();
+            assert_eq!(signals.forever().next(), Some(SIGTERM));
+        };
+        let probe = engine.spawn(Probe(HOUR));
+        raise_and_hear();
+        probe.ask(CoreCpus).wait().unwrap();
+        engine.begin_shutdown();
+        raise_and_hear();
+        engine.join().into_result().unwrap();
+        raise_and_hear();
+    });
 }
 
 /// Engines of one process take over each other's cores, so this needs a process to itself.

@@ -42,7 +42,7 @@ impl Builder {
         self
     }
 
-    /// Whether to pin the cores' threads. No other thread is ever pinned.
+    /// Whether to pin the cores' threads. qb pins no other, but one that a handler starts needs [`unpin`](crate::unpin).
     pub fn pinning(mut self, pinning: Pinning) -> Self {
         self.worker.pinning = pinning;
         self
@@ -92,6 +92,9 @@ impl Builder {
     }
 
     /// Begins a shutdown on SIGINT or SIGTERM. A second signal ends the process at once.
+    ///
+    /// In a program with a handler of its own, leave this off and call
+    /// [`begin_shutdown`](crate::EngineHandle::begin_shutdown) from that handler.
     #[cfg(unix)]
     pub fn stop_on_signals(mut self) -> Self {
         self.stops_on_signals = true;
@@ -101,7 +104,8 @@ impl Builder {
     /// Lets handlers use Tokio's timers and sockets, and the libraries built on them, through this runtime.
     ///
     /// The cores still poll the handlers. The runtime's own threads drive its timers and sockets, so it must be a
-    /// multi-threaded one, or one that another thread keeps in `block_on`.
+    /// multi-threaded one, or one that another thread keeps in `block_on`. Pass [`unpin`](crate::unpin) to its
+    /// `on_thread_start`. As in a task of Tokio's, a loop over its sockets or channels is made to yield.
     #[cfg(feature = "tokio")]
     pub fn tokio(mut self, runtime: tokio::runtime::Handle) -> Self {
         self.worker.tokio = Some(runtime);
@@ -113,7 +117,7 @@ impl Builder {
     /// # Errors
     /// If the settings cannot be met, or the system gives no threads.
     pub fn start(self) -> Result<Engine, StartError> {
-        let placement = Placement::choose(self.cores, self.cpus)?;
+        let placement = Placement::choose(self.cores, self.cpus, self.worker.pinning)?;
         let shared = Shared::new(placement.cores, self.settings, None)
             .ok_or(StartError::TooManyCores(placement.cores))?;
         let mut monitor = Monitor::new(shared.clone(), self.stall_detector);

@@ -1,6 +1,7 @@
 //! The driver with pinned threads and a real clock.
 
 mod builder;
+mod cpu_usage;
 mod monitor;
 mod placement;
 mod running;

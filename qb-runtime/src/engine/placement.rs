@@ -1,8 +1,12 @@
 //! How many cores there are, and on which CPUs.
 
+use std::any::Any;
+use std::sync::Arc;
 use std::thread;
 
+use super::cpu_usage::{CpuLease, CpuUsage};
 use super::start_error::StartError;
+use crate::outcome::MAX_PORTS;
 
 /// Whether each core's thread is tied to one CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,12 +19,15 @@ pub enum Pinning {
     Required,
     /// Leave placement to the system.
     Off,
+    /// Pin to the CPUs that this process's engines use least, and not at all under a CPU quota that is smaller than
+    /// the set of allowed CPUs. For a process with several engines, and for a container.
+    Auto,
 }
 
 pub struct Placement {
     pub cores: usize,
-    /// The cores take these in turn. It is empty if the system does not tell.
-    cpus: Vec<usize>,
+    /// By core. It is empty if the cores are not to be pinned, or the system does not tell its CPUs.
+    leases: Vec<Arc<CpuLease>>,
     pub is_oversubscribed: bool,
 }
 
@@ -28,6 +35,7 @@ impl Placement {
     pub fn choose(
         cores: Option<usize>,
         chosen_cpus: Option<Vec<usize>>,
+        pinning: Pinning,
     ) -> Result<Self, StartError> {
         let allowed: Vec<usize> = core_affinity::get_core_ids()
             .into_iter()
@@ -47,23 +55,43 @@ impl Placement {
         if cores == 0 || chosen_cpus.as_ref().is_some_and(Vec::is_empty) {
             return Err(StartError::NoCores);
         }
+        if cores >= MAX_PORTS as usize {
+            return Err(StartError::TooManyCores(cores));
+        }
+        // Others under a quota see the same CPUs, and would all pin to the first of them.
+        let has_quota = usable < allowed.len();
         let cpus = chosen_cpus.unwrap_or(allowed);
-        let shares_a_cpu = (1..cores.min(cpus.len() + 1))
-            .any(|core| cpus[..core].contains(&cpus[core % cpus.len()]));
+        let in_turn = Vec::from_iter(cpus.iter().copied().cycle().take(cores));
+
+        let mut usage = CpuUsage::lock();
+        let mut shares_a_cpu =
+            (1..in_turn.len()).any(|core| in_turn[..core].contains(&in_turn[core]));
+        let leases = match pinning {
+            Pinning::Off => Vec::new(),
+            Pinning::Auto if has_quota => Vec::new(),
+            Pinning::Auto => {
+                let leases =
+                    Vec::from_iter((0..cores).filter_map(|_| usage.lease_least_used(&cpus)));
+                shares_a_cpu = leases.iter().any(|lease| usage.cores_on(lease.cpu()) > 1);
+                leases
+            }
+            Pinning::BestEffort | Pinning::Required => {
+                in_turn.iter().map(|&cpu| usage.lease(cpu)).collect()
+            }
+        };
         Ok(Self {
             cores,
-            cpus,
+            leases: leases.into_iter().map(Arc::new).collect(),
             is_oversubscribed: shares_a_cpu || cores > usable,
         })
     }
 
-    /// What the core's thread keeps for as long as it runs.
-    pub fn lease(&self, _core: usize) -> Option<Box<dyn std::any::Any + Send>> {
-        None
+    /// The core keeps this until it ends. Until then its CPU counts as used.
+    pub fn lease(&self, core: usize) -> Option<Box<dyn Any + Send>> {
+        Some(Box::new(self.leases.get(core)?.clone()))
     }
 
     pub fn cpu_of(&self, core: usize) -> Option<usize> {
-        core.checked_rem(self.cpus.len())
-            .map(|turn| self.cpus[turn])
+        Some(self.leases.get(core)?.cpu())
     }
 }

@@ -1,9 +1,11 @@
 //! SIGINT and SIGTERM.
+//!
+//! A handler cannot be taken out again, so while no engine listens, ours does what the signal would have done.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
+use std::{fs, io};
 
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -15,72 +17,123 @@ use crate::sys::spawn_unpinned;
 
 const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 
-/// A handler cannot be taken out again, so while no engine listens, it does what the signal would have done.
+struct Disposition {
+    /// Before the first engine listened, the program neither handled nor ignored the signal.
+    was_default: bool,
+    ends_process: Arc<AtomicBool>,
+}
+
+impl Disposition {
+    fn install(signal: i32) -> io::Result<Self> {
+        let was_default = !is_handled_or_ignored(signal);
+        let ends_process = Arc::new(AtomicBool::new(was_default));
+        flag::register_conditional_default(signal, ends_process.clone())?;
+        Ok(Self {
+            was_default,
+            ends_process,
+        })
+    }
+}
+
+/// False on a system without Linux's `/proc`.
+fn is_handled_or_ignored(signal: i32) -> bool {
+    let status = fs::read("/proc/self/status").unwrap_or_default();
+    String::from_utf8_lossy(&status)
+        .lines()
+        .filter_map(|line| {
+            line.strip_prefix("SigCgt:")
+                .or(line.strip_prefix("SigIgn:"))
+        })
+        .filter_map(|mask| u128::from_str_radix(mask.trim(), 16).ok())
+        .any(|mask| mask & (1 << (signal - 1)) != 0)
+}
+
 struct Listeners {
-    count: usize,
-    are_none: Option<Arc<AtomicBool>>,
+    /// The engines with a `Listener`.
+    running: usize,
+    /// Those of them that have had no signal yet.
+    waiting: usize,
+    dispositions: Vec<Disposition>,
 }
 
 static LISTENERS: Mutex<Listeners> = Mutex::new(Listeners {
-    count: 0,
-    are_none: None,
+    running: 0,
+    waiting: 0,
+    dispositions: Vec::new(),
 });
 
-struct Listening;
-
-impl Listening {
-    fn begin() -> io::Result<(Self, Signals)> {
-        let mut listeners = LISTENERS.lock();
-        if listeners.are_none.is_none() {
-            let are_none = Arc::new(AtomicBool::new(true));
-            for signal in SIGNALS {
-                flag::register_conditional_default(signal, are_none.clone())?;
-            }
-            listeners.are_none = Some(are_none);
-        }
-        // Handlers run in the order they were added. Were this one first, its listener could leave
-        // in time for the other to end the process on the very same signal.
-        let signals = Signals::new(SIGNALS)?;
-        listeners.set_count(|count| count + 1);
-        Ok((Self, signals))
-    }
-}
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        LISTENERS.lock().set_count(|count| count - 1);
-    }
-}
-
 impl Listeners {
-    fn set_count(&mut self, change: impl FnOnce(usize) -> usize) {
-        self.count = change(self.count);
-        if let Some(are_none) = &self.are_none {
-            are_none.store(self.count == 0, Ordering::SeqCst);
+    fn update(&mut self, change: impl FnOnce(&mut Self)) {
+        change(self);
+        for disposition in &self.dispositions {
+            let ends_process = self.waiting == 0 && (self.running > 0 || disposition.was_default);
+            disposition
+                .ends_process
+                .store(ends_process, Ordering::SeqCst);
         }
     }
+}
+
+/// Counts an engine in `Listeners::running`.
+struct Running;
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        LISTENERS.lock().update(|listeners| listeners.running -= 1);
+    }
+}
+
+/// Counts an engine in `Listeners::waiting`.
+struct Waiting;
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        LISTENERS.lock().update(|listeners| listeners.waiting -= 1);
+    }
+}
+
+fn listen() -> io::Result<(Signals, Running, Waiting)> {
+    let mut listeners = LISTENERS.lock();
+    for &signal in &SIGNALS[listeners.dispositions.len()..] {
+        listeners.dispositions.push(Disposition::install(signal)?);
+    }
+    // Handlers run in the order they were added. Were this one first, its listener could leave
+    // in time for the other to end the process on the very same signal.
+    let signals = Signals::new(SIGNALS)?;
+    listeners.update(|listeners| {
+        listeners.running += 1;
+        listeners.waiting += 1;
+    });
+    Ok((signals, Running, Waiting))
 }
 
 pub struct Listener {
     handle: Handle,
     thread: JoinHandle<()>,
+    running: Running,
 }
 
 impl Listener {
     pub fn start(engine: Arc<Shared>) -> io::Result<Self> {
-        let (listening, mut signals) = Listening::begin()?;
+        let (mut signals, running, waiting) = listen()?;
         let handle = signals.handle();
         let thread = spawn_unpinned("qb-signals", move || {
             let signal = signals.forever().next();
-            drop(listening);
+            drop(waiting);
             if signal.is_some() {
                 engine.begin_shutdown();
             }
         })?;
-        Ok(Self { handle, thread })
+        Ok(Self {
+            handle,
+            thread,
+            running,
+        })
     }
 
     pub fn stop(self) {
+        // First, or a signal that came just now would count as a second one.
+        drop(self.running);
         self.handle.close();
         let _ended = self.thread.join();
     }
