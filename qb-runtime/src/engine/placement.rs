@@ -55,7 +55,7 @@ impl Placement {
         if cores == 0 || chosen_cpus.as_ref().is_some_and(Vec::is_empty) {
             return Err(StartError::NoCores);
         }
-        if cores >= MAX_PORTS as usize {
+        if cores >= MAX_PORTS {
             return Err(StartError::TooManyCores(cores));
         }
         // Others under a quota see the same CPUs, and would all pin to the first of them.

@@ -11,12 +11,12 @@ use mio::net::TcpListener;
 use mio::{Interest, Token};
 use socket2::{Domain, Socket, Type};
 
-use super::delivery::{Handler, SocketDelivery, handler};
 use super::reactor::{Reactor, Source};
 use super::{AcceptFailed, Accepted, Listener, Stream};
 use crate::actor::{Ctx, Handles};
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{Core, Current, Role, Stage, VTable};
+use crate::stream::{Delivery, Handler, handler};
 
 /// The system lowers it to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -43,11 +43,7 @@ impl<A> Ctx<A> {
                     socket: RefCell::new(Some(socket)),
                     token,
                     address,
-                    delivery: SocketDelivery::new(
-                        core,
-                        self.id(),
-                        core.slots.insert::<Listening>().0,
-                    ),
+                    delivery: Delivery::new(core, self.id(), core.slots.insert::<Listening>().0),
                     on_accepted: handler::<A, Accepted>(),
                     may_have_clients: Cell::new(false),
                     is_failing: Cell::new(false),
@@ -119,7 +115,7 @@ struct Acceptor {
     socket: RefCell<Option<TcpListener>>,
     token: Token,
     address: SocketAddr,
-    delivery: SocketDelivery,
+    delivery: Delivery,
     on_accepted: Handler<Accepted>,
     may_have_clients: Cell<bool>,
     is_failing: Cell<bool>,

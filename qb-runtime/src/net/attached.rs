@@ -6,11 +6,11 @@ use std::rc::Rc;
 use tokio_util::codec::Decoder;
 
 use super::connection::{Connection, Decoded, NextEvent};
-use super::delivery::Handler;
 use super::{ConnId, Disconnected, Drained, Frame, ReadClosed};
 use crate::outcome::BoxError;
 use crate::raw::HasVTable;
 use crate::scheduler::{Core, Current, Role, VTable};
+use crate::stream::Handler;
 
 /// Shared, so that the entry is not lent out while a handler runs and sends.
 pub struct ConnEntry<C: Decoder>(pub Rc<Attached<C>>);

@@ -10,7 +10,6 @@ use tokio_util::codec::{Decoder, Encoder};
 
 use super::attached::{Attached, ConnEntry};
 use super::connection::Connection;
-use super::delivery::{SocketDelivery, handler};
 use super::reactor::Reactor;
 use super::transport::Transport;
 use super::{ConnId, ConnOptions, DisconnectReason, Disconnected, Frame, Stream};
@@ -18,6 +17,7 @@ use crate::actor::{Ctx, Handles};
 use crate::outcome::BoxError;
 use crate::raw::Pooled;
 use crate::scheduler::{Core, Current};
+use crate::stream::{Delivery, handler};
 
 /// The writing end of an attached connection, whose codec is a `C`. It is `Copy`, and stays on its core.
 ///
@@ -118,12 +118,7 @@ impl<A> Ctx<A> {
         let id = Core::running(|core| {
             let (entry, slot) = core.slots.insert::<ConnEntry<C>>();
             let conn = ConnId(entry);
-            match open(
-                core,
-                stream,
-                SocketDelivery::new(core, self.id(), entry),
-                options,
-            ) {
+            match open(core, stream, Delivery::new(core, self.id(), entry), options) {
                 Ok(connection) => slot.value.put(Pooled::new(ConnEntry(Rc::new(Attached {
                     connection,
                     codec: RefCell::new(codec),
@@ -148,7 +143,7 @@ impl<A> Ctx<A> {
 fn open(
     core: &Core,
     stream: Stream,
-    delivery: SocketDelivery,
+    delivery: Delivery,
     options: ConnOptions,
 ) -> io::Result<Rc<Connection>> {
     let interest = Transport::INTEREST;

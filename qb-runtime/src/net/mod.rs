@@ -40,7 +40,6 @@ mod attached;
 mod conn;
 mod connect;
 mod connection;
-mod delivery;
 mod dialer;
 mod events;
 mod listener;

@@ -14,12 +14,12 @@ use mio::Token;
 use mio::event::Event;
 use mio::net::TcpStream;
 
-use super::delivery::SocketDelivery;
 use super::reactor::{Reactor, Source};
 use super::timeouts::{ReadWait, Timeout};
 use super::transport::{Buffer, Transport};
 use super::{ConnOptions, DisconnectReason, Drained};
 use crate::scheduler::{Core, Port};
+use crate::stream::Delivery;
 use crate::sys::Time;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +61,7 @@ pub enum NextEvent {
 }
 
 pub struct Connection {
-    pub delivery: SocketDelivery,
+    pub delivery: Delivery,
     token: Token,
     port: &'static Port,
     options: ConnOptions,
@@ -97,7 +97,7 @@ impl Connection {
         core: &Core,
         stream: TcpStream,
         token: Token,
-        delivery: SocketDelivery,
+        delivery: Delivery,
         options: ConnOptions,
     ) -> Self {
         Self {

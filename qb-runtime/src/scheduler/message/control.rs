@@ -101,7 +101,6 @@ impl Core {
     }
 
     /// If the last event that `owner` postponed is of the type in `info`, postpones a `fire` behind it and says so.
-    #[cfg(feature = "net")]
     #[inline]
     pub fn fire_behind_postponed(&self, owner: ActorId, info: &Info, entry: ActorId) -> bool {
         let fire = || super::protocol::PooledRecord::new(Route::to(owner), Fire(entry));

@@ -85,7 +85,6 @@ impl Postponed {
     }
 
     /// Postpones `record` too, if the last postponed event is of the type in `info`. Returns whether it did.
-    #[cfg(feature = "net")]
     pub fn push_behind(
         &mut self,
         info: &crate::scheduler::message::header::Info,

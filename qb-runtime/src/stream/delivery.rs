@@ -1,7 +1,7 @@
-//! How a socket reaches its owner: it asks for a turn, and makes its event only when it has one.
+//! How a stream or a socket reaches its owner: it asks for a turn, and makes its event only when it has one.
 //!
-//! So a socket has one record in its owner's queue at most, and input that the owner is not ready for stays with the
-//! system, where it slows the peer down.
+//! So it has one record in its owner's queue at most, and input that the owner is not ready for stays at its source,
+//! where it slows the producer down.
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -10,9 +10,9 @@ use crate::actor::{Event, Handles, handle_event};
 use crate::outcome::ActorId;
 use crate::scheduler::{Class, Core, CoreSlot, Info, ReplyTo, Route};
 
-pub struct SocketDelivery {
+pub struct Delivery {
     owner: ActorId,
-    /// The socket's entry, whose `fire` hook takes the turn.
+    /// The source's entry, whose `fire` hook takes the turn.
     pub entry: ActorId,
     is_waiting: Cell<bool>,
     last_event: Cell<&'static Info>,
@@ -25,7 +25,7 @@ pub fn handler<A: Handles<E>, E: Event>() -> Handler<E> {
     |core, id, slot, event| handle_event::<A, E>(core, id, slot, event, ReplyTo::Nowhere)
 }
 
-impl SocketDelivery {
+impl Delivery {
     /// Makes the entry end with `owner`.
     pub fn new(core: &Core, owner: ActorId, entry: ActorId) -> Self {
         let slot = |id| {
@@ -48,6 +48,7 @@ impl SocketDelivery {
     }
 
     /// Takes up to `most` turns, while there is an event and the owner is free. No user code may be running.
+    #[cfg(feature = "net")]
     pub fn take_turns(&self, core: &Core, most: usize, has_event: impl Fn() -> bool) -> usize {
         let mut taken = 0;
         while taken < most && !self.is_waiting() && has_event() {
@@ -81,13 +82,18 @@ impl SocketDelivery {
             return;
         };
         self.last_event.set(&const { Info::of::<E>(Class::Notice) });
-        core.begin_notice(Route::to(self.owner), self.last_event.get(), None);
-        // The handler may close the socket, which must not ask for a second turn meanwhile.
+        core.begin_notice(
+            Route::to(self.owner),
+            self.last_event.get(),
+            Some(self.entry),
+        );
+        // The handler may close a socket, which must not ask for a second turn meanwhile.
         self.is_waiting.set(true);
         handler(core, self.owner, slot, event);
         self.wait_if_postponed(core);
     }
 
+    #[cfg(feature = "net")]
     pub fn is_handled<E: Event>(&self, core: &Core) -> bool {
         let handler = |slot: &CoreSlot| slot.vtable().handler(TypeId::of::<E>());
         core.slots.get(self.owner).and_then(handler).is_some()
