@@ -1,15 +1,19 @@
 //! Each test has a single Tokio thread, so whatever blocked that thread would hang it.
 
 use std::future::{self, IntoFuture};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
 use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, BoxError, SendErrorKind};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::coop::unconstrained;
 
 use crate::support::eventually;
 
@@ -223,4 +227,241 @@ async fn dropping_the_future_of_an_ask_frees_its_aggregator_and_closures() {
         let stats = engine.stats();
         (stats.actors(), stats.pending_asks(), stats.timers()) == (1, 0, 0)
     });
+}
+
+/// Its async handler awaits the future.
+#[event(reply = u32)]
+struct Await(BoxFuture<'static, u32>);
+
+/// Its handler returns the future as an ask.
+#[event(reply = u32)]
+struct Forward(BoxFuture<'static, u32>);
+
+/// Its plain handler calls the closure.
+#[event(reply = u32)]
+struct Call(Box<dyn FnOnce() -> u32 + Send>);
+
+/// Its handler adds a stream, which runs the future and has no item.
+#[event]
+struct Drain(BoxFuture<'static, u32>);
+
+#[actor]
+struct Runner;
+
+#[actor]
+impl Runner {
+    #[on]
+    async fn run(&mut self, Await(future): Await) -> u32 {
+        future.await
+    }
+
+    #[on]
+    fn forward(&self, Forward(future): Forward) -> impl Ask<Reply = u32> {
+        ask::future(future)
+    }
+
+    #[on]
+    fn call(&self, Call(closure): Call) -> u32 {
+        closure()
+    }
+
+    #[on]
+    fn drain(&self, Drain(future): Drain, ctx: &mut Ctx<Self>) {
+        ctx.add_stream(stream::once(future).filter_map(|_| async { None::<Call> }));
+    }
+}
+
+/// Many times Tokio's budget.
+const STEPS: u32 = 10_000;
+
+fn one_core() -> Engine {
+    let builder = Engine::builder().cores(1).tokio(Handle::current());
+    builder.start().unwrap()
+}
+
+/// Receives from a channel that is always ready, and counts until `is_done`.
+async fn spin_on_channel(is_done: Arc<AtomicBool>) -> u32 {
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    let mut steps = 0;
+    while steps < STEPS && !is_done.load(Ordering::SeqCst) {
+        sender.send(1).unwrap();
+        steps += receiver.recv().await.unwrap();
+    }
+    steps
+}
+
+/// The same over a socket, whose bytes have all arrived.
+async fn spin_on_socket(mut socket: TcpStream, is_done: Arc<AtomicBool>) -> u32 {
+    let mut steps = 0;
+    while steps < STEPS && !is_done.load(Ordering::SeqCst) {
+        steps += u32::from(socket.read_u8().await.unwrap());
+    }
+    steps
+}
+
+async fn full_socket() -> TcpStream {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let socket = TcpStream::connect(listener.local_addr().unwrap());
+    let socket = socket.await.unwrap();
+    let (mut peer, _) = listener.accept().await.unwrap();
+    peer.write_all(&[1; STEPS as usize]).await.unwrap();
+    while socket.peek(&mut [0; STEPS as usize]).await.unwrap() < STEPS as usize {}
+    socket
+}
+
+#[tokio::test]
+async fn a_loop_that_is_always_ready_lets_another_actor_on_its_core_run() {
+    let engine = one_core();
+    let (looper, neighbour) = (engine.spawn(Runner), engine.spawn(Runner));
+    for place in ["handler", "ask", "stream"] {
+        for source in ["channel", "socket"] {
+            let is_done = Arc::new(AtomicBool::new(false));
+            let spin = match source {
+                "channel" => spin_on_channel(is_done.clone()).boxed(),
+                _ => spin_on_socket(full_socket().await, is_done.clone()).boxed(),
+            };
+            let (tell, steps) = oneshot::channel();
+            let future = async move {
+                neighbour.send(Call(Box::new(move || {
+                    is_done.swap(true, Ordering::SeqCst).into()
+                })));
+                tell.send(spin.await).unwrap();
+                0
+            };
+            match place {
+                "handler" => looper.send(Await(future.boxed())),
+                "ask" => _ = looper.ask(Forward(future.boxed())).await.unwrap(),
+                _ => looper.send(Drain(future.boxed())),
+            }
+            let steps = steps.await.unwrap();
+            assert!((1..=256).contains(&steps), "{steps}: {source} in {place}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_loop_that_was_made_to_yield_goes_on_to_its_end() {
+    let engine = one_core();
+    let runner = engine.spawn(Runner);
+    let spin = || spin_on_channel(Arc::default());
+    let nested = async move { ask::future(spin()).await.unwrap() };
+    assert_eq!(runner.ask(Await(spin().boxed())).await.unwrap(), STEPS);
+    assert_eq!(runner.ask(Forward(spin().boxed())).await.unwrap(), STEPS);
+    assert_eq!(runner.ask(Await(nested.boxed())).await.unwrap(), STEPS);
+}
+
+#[tokio::test]
+async fn the_budget_outlasts_a_panic_in_a_stream() {
+    let engine = one_core();
+    let runner = engine.supervise(Restart::on_failure(), || Runner);
+    runner.send(Drain(async { panic!("planted") }.boxed()));
+    eventually("it restarts", || engine.stats().restarts() == 1);
+    let is_constrained = async {
+        let mut spin = spin_on_channel(Arc::default()).boxed();
+        spin.as_mut().now_or_never().is_none().into()
+    };
+    assert_eq!(runner.ask(Await(is_constrained.boxed())).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn handlers_may_block_on_tokios_channels_and_nest_an_executor() {
+    fn through_blocking_calls() -> u32 {
+        let (sender, mut receiver) = mpsc::channel(1);
+        let pass = |_| {
+            sender.blocking_send(1).unwrap();
+            receiver.blocking_recv().unwrap()
+        };
+        (0..STEPS).map(pass).sum()
+    }
+    let engine = one_core();
+    let runner = engine.spawn(Runner);
+    let spin = || spin_on_channel(Arc::default());
+
+    let in_async_handler: [Box<dyn FnOnce() -> u32 + Send>; 3] = [
+        Box::new(through_blocking_calls),
+        Box::new(move || Handle::current().block_on(spin())),
+        Box::new(move || pollster::block_on(unconstrained(spin()))),
+    ];
+    for work in in_async_handler {
+        let future = async { work() }.boxed();
+        assert_eq!(runner.ask(Await(future)).await.unwrap(), STEPS);
+    }
+    // No budget is left behind for a plain handler.
+    let in_plain_handler: [Box<dyn FnOnce() -> u32 + Send>; 3] = [
+        Box::new(through_blocking_calls),
+        Box::new(move || Handle::current().block_on(spin())),
+        Box::new(move || pollster::block_on(spin())),
+    ];
+    for work in in_plain_handler {
+        assert_eq!(runner.ask(Call(work)).await.unwrap(), STEPS);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_unpin_a_blocking_thread_that_a_handler_makes_tokio_start_is_not_pinned() {
+    fn cpu_count() -> u32 {
+        core_affinity::get_core_ids().unwrap().len() as u32
+    }
+    let cpus_of_blocking_thread = |on_thread_start: fn()| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.on_thread_start(on_thread_start).build().unwrap();
+        let builder = Engine::builder().cores(1).tokio(runtime.handle().clone());
+        let engine = builder.start().unwrap();
+        let count = async { tokio::task::spawn_blocking(cpu_count).await.unwrap() };
+        let runner = engine.spawn(Runner);
+        runner.ask(Await(count.boxed())).wait().unwrap()
+    };
+    assert_eq!(cpus_of_blocking_thread(|| ()), 1);
+    assert_eq!(cpus_of_blocking_thread(qb_runtime::unpin), cpu_count());
+}
+
+#[tokio::test]
+async fn a_tokio_channel_as_a_stream_holds_its_sender_back_and_loses_nothing() {
+    #[actor]
+    struct Slow(Vec<u32>, Option<mpsc::Receiver<Push>>);
+
+    #[actor]
+    impl Slow {
+        #[on_start]
+        fn start(&mut self, ctx: &mut Ctx<Self>) {
+            let mut receiver = self.1.take().unwrap();
+            ctx.add_stream(stream::poll_fn(move |context| receiver.poll_recv(context)));
+        }
+
+        #[on]
+        async fn hold(&mut self, Hold(release): Hold) {
+            _ = release.await;
+        }
+
+        #[on]
+        fn push(&mut self, Push(n): Push) {
+            self.0.push(n);
+        }
+
+        #[on]
+        fn pushed(&self, _: Pushed) -> Vec<u32> {
+            self.0.clone()
+        }
+    }
+
+    let engine = one_core();
+    let (sender, receiver) = mpsc::channel(4);
+    let slow = engine.spawn(Slow(Vec::new(), Some(receiver)));
+    let (release, held) = oneshot::channel();
+    slow.send(Hold(held));
+    let neighbour = engine.spawn(Client::default());
+    neighbour.ask(Pushed).await.unwrap();
+    for n in 0..4 {
+        sender.send(Push(n)).await.unwrap();
+    }
+    neighbour.ask(Pushed).await.unwrap();
+    assert_eq!(sender.capacity(), 0);
+
+    release.send(()).unwrap();
+    for n in 4..STEPS {
+        sender.send(Push(n)).await.unwrap();
+    }
+    drop(sender.reserve_many(4).await.unwrap());
+    assert_eq!(slow.ask(Pushed).await.unwrap(), Vec::from_iter(0..STEPS));
 }

@@ -2,6 +2,9 @@
 //!
 //! Outside Tokio's own tasks there is no budget, so a loop over a socket that always has data would never yield.
 //! `block_on` would set one, but would also make `blocking_send` panic. Dropping a `RestoreOnPending` sets just the budget.
+//!
+//! Only a return from the poll renews it. So, as in a task of Tokio's, an executor that is nested in the poll and is
+//! not Tokio's own must run its future `unconstrained`.
 
 #[cfg(feature = "tokio")]
 pub use with_tokio::{enable_budget, with_budget};
@@ -26,12 +29,21 @@ mod with_tokio {
     // Remembers a full budget. It is empty during a poll, so that a nested one shares the budget of the outer.
     thread_local!(static FULL_BUDGET: Cell<Option<RestoreOnPending>> = const { Cell::new(None) });
 
+    /// Keeps the full budget for the next poll, even if this one panics.
+    struct PutBack(Option<RestoreOnPending>);
+
+    impl Drop for PutBack {
+        fn drop(&mut self) {
+            FULL_BUDGET.set(self.0.take());
+        }
+    }
+
     /// Gives this thread's later calls of `with_budget` a budget.
     pub fn enable_budget(runtime: &Handle) {
         FULL_BUDGET.set(Some(runtime.block_on(poll_fn(poll_proceed))));
     }
 
-    /// Polls a future, whose Tokio resources make it yield after a while. `poll` must not panic.
+    /// Polls a future, whose Tokio resources make it yield after a while.
     #[inline]
     pub fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
         let Ok(Some(full)) = FULL_BUDGET.try_with(Cell::take) else {
@@ -40,10 +52,8 @@ mod with_tokio {
         // `unconstrained` takes the budget away again afterwards.
         let scope = unconstrained(async {
             drop(full);
-            let next = poll_fn(poll_proceed).await;
-            let result = poll();
-            FULL_BUDGET.set(Some(next));
-            result
+            let _next = PutBack(Some(poll_fn(poll_proceed).await));
+            poll()
         });
         match pin!(scope).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(result) => result,
