@@ -7,17 +7,20 @@
 mod metrics;
 mod reports;
 mod service;
+mod signals;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::{get, post};
+use futures_util::FutureExt;
 use pico_args::Arguments;
-use qb_runtime::{BoxError, Engine};
+use qb_runtime::{BoxError, Engine, Pinning};
 use service::Settings;
 use tokio::net::TcpListener;
-use tokio::runtime::Handle;
+use tokio::runtime::{self, Handle};
+use tokio::time::sleep;
 
 const USAGE: &str = "usage: report_http [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --capacity N       requests that may wait for one actor before the answer is 503 (4096)
@@ -25,11 +28,12 @@ const USAGE: &str = "usage: report_http [OPTIONS] [ADDRESS]    (default 127.0.0.
   --plot-delay-ms N  make each plot take this long
   --panic-every N    make the plotter panic on every Nth plot";
 
-// The engine has a thread on every CPU already.
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+/// After a signal, open connections get this long beyond the time for a report.
+const GRACE: Duration = Duration::from_secs(1);
+
+fn main() -> ExitCode {
     let outcome = match parse(Arguments::from_env()) {
-        Ok((address, settings)) => serve(&address, settings).await,
+        Ok((address, settings)) => run(&address, settings),
         Err(error) => Err(format!("{error}\n{USAGE}").into()),
     };
     outcome.map_or_else(
@@ -63,11 +67,24 @@ fn parse(mut arguments: Arguments) -> Result<(String, Settings), BoxError> {
     Ok((address, settings))
 }
 
+fn run(address: &str, settings: Settings) -> Result<(), BoxError> {
+    // The engine has a thread on every CPU already.
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .on_thread_start(qb_runtime::unpin)
+        .build()?;
+    runtime.block_on(serve(address, settings))
+}
+
 async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
     let listener = TcpListener::bind(address)
         .await
         .map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    let engine = Engine::builder().tokio(Handle::current()).start()?;
+    let patience = settings.timeout.saturating_add(GRACE);
+    let engine = Engine::builder()
+        .pinning(Pinning::Auto)
+        .tokio(Handle::current())
+        .start()?;
     let routes = Router::new()
         .route(
             "/reports",
@@ -75,14 +92,12 @@ async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
         )
         .route("/metrics", get(metrics::show).with_state(engine.handle()));
 
+    let stop = signals::first()?.shared();
     println!("listening on {}", listener.local_addr()?);
-    let ctrl_c = async {
-        tokio::signal::ctrl_c()
-            .await
-            .expect("cannot listen for Ctrl-C")
-    };
-    axum::serve(listener, routes)
-        .with_graceful_shutdown(ctrl_c)
-        .await?;
+    tokio::select! {
+        served = axum::serve(listener, routes).with_graceful_shutdown(stop.clone()) => served?,
+        // axum would wait for ever for a client that has sent half a request.
+        () = stop.then(|()| sleep(patience)) => eprintln!("closing connections that did not finish"),
+    }
     Ok(engine.shutdown_async().await.into_result()?)
 }

@@ -73,6 +73,49 @@ fn a_series_gets_its_report_and_ctrl_c_ends_the_server() {
     assert!(finished.status.success(), "{finished:?}");
 }
 
+/// A connection whose request the server has begun to read, and whose body has yet to come.
+fn half_sent(address: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let length = SALES.len();
+    let head = format!(
+        "POST /reports HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: {length}\r\n\r\n"
+    );
+    stream.write_all(head.as_bytes()).unwrap();
+    let mut answer = *b"HTTP/1.1 ??? Continue\r\n\r\n";
+    stream.read_exact(&mut answer).unwrap();
+    assert!(answer.starts_with(b"HTTP/1.1 100"));
+    stream
+}
+
+#[test]
+fn after_sigterm_an_open_request_is_still_answered() {
+    let mut service = Service::start(&["--timeout-ms", "600000"]);
+    let mut client = half_sent(&service.address);
+    service.process.signal("TERM");
+    service.process.stdout.after("stopping");
+    client.write_all(SALES.as_bytes()).unwrap();
+    let response = std::io::read_to_string(client).unwrap();
+    assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+    let finished = service.process.finish();
+    assert!(finished.status.success(), "{finished:?}");
+}
+
+#[test]
+fn half_a_request_holds_the_server_up_until_a_second_signal_or_for_a_limited_time() {
+    let mut service = Service::start(&["--timeout-ms", "600000"]);
+    let _client = half_sent(&service.address);
+    service.process.signal("INT");
+    service.process.stdout.after("stopping");
+    assert_eq!(service.process.interrupt().status.code(), Some(1));
+
+    let service = Service::start(&["--timeout-ms", "1"]);
+    let _client = half_sent(&service.address);
+    let finished = service.process.interrupt();
+    assert!(finished.status.success(), "{finished:?}");
+    assert_in_order(&finished.stderr, &["did not finish"]);
+}
+
 #[test]
 fn bad_input_is_400_with_the_reason() {
     let service = Service::start(&[]);
