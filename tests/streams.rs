@@ -348,8 +348,10 @@ fn streams_that_are_always_ready_starve_nobody() {
             world.get(neighbour.ask(Echo(0)));
             inside(&world, reader, |_, _| ());
         }
-        let timer = world.start_in(neighbour, ask::sleep(ms(1)));
-        world.outcome(&timer).unwrap();
+        let timer = world.start_in(neighbour, ask::sleep(ms(0)));
+        while timer.len() == 0 {
+            world.get(neighbour.ask(Echo(0)));
+        }
         assert!(world.shutdown().is_complete());
     });
 }

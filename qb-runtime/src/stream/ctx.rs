@@ -2,7 +2,6 @@
 
 use futures_core::Stream;
 
-use super::delivery::handler;
 use super::entry::StreamEntry;
 use super::events::StreamId;
 use crate::actor::{Ctx, Event, Handles};
@@ -64,9 +63,7 @@ impl<A> Ctx<A> {
     where
         A: Handles<E>,
     {
-        Core::running(|core| {
-            StreamEntry::open(core, self.id(), Box::pin(stream), handler::<A, E>())
-        })
+        Core::running(|core| StreamEntry::open(core, self.id(), Box::pin(stream)))
     }
 
     /// Drops a stream of this actor. Nothing more of it arrives: no item that was postponed, and no `StreamEnded`.

@@ -6,7 +6,9 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use crate::actor::{Event, Handles, handle_event};
+use crate::actor::Event;
+#[cfg(feature = "net")]
+use crate::actor::{Handles, handle_event};
 use crate::outcome::ActorId;
 use crate::scheduler::{Class, Core, CoreSlot, Info, ReplyTo, Route};
 
@@ -21,6 +23,7 @@ pub struct Delivery {
 /// Calls one actor type's handler of `E`, without a search of its dispatch table.
 pub type Handler<E> = fn(&Core, ActorId, &CoreSlot, E);
 
+#[cfg(feature = "net")]
 pub fn handler<A: Handles<E>, E: Event>() -> Handler<E> {
     |core, id, slot, event| handle_event::<A, E>(core, id, slot, event, ReplyTo::Nowhere)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_core::Stream;
 
-use super::delivery::{Delivery, Handler};
+use super::delivery::Delivery;
 use super::events::{StreamEnded, StreamId};
 use crate::actor::Event;
 use crate::outcome::ActorId;
@@ -25,7 +25,6 @@ pub struct StreamEntry<E> {
     waker: Waker,
     /// Shared, so that the entry is not lent out while a handler runs and removes it.
     delivery: Rc<Delivery>,
-    on_item: Handler<E>,
 }
 
 impl<E: Event> HasVTable<VTable> for StreamEntry<E> {
@@ -36,12 +35,7 @@ impl<E: Event> HasVTable<VTable> for StreamEntry<E> {
 }
 
 impl<E: Event> StreamEntry<E> {
-    pub fn open(
-        core: &Core,
-        owner: ActorId,
-        stream: Pin<Box<dyn Stream<Item = E>>>,
-        on_item: Handler<E>,
-    ) -> StreamId {
+    pub fn open(core: &Core, owner: ActorId, stream: Pin<Box<dyn Stream<Item = E>>>) -> StreamId {
         let (entry, slot) = core.slots.insert::<Self>();
         let delivery = Rc::new(Delivery::new(core, owner, entry));
         delivery.request_turn(core);
@@ -55,7 +49,6 @@ impl<E: Event> StreamEntry<E> {
             waker: wakeup.clone().into(),
             wakeup,
             delivery,
-            on_item,
         }));
         StreamId(entry)
     }
@@ -79,12 +72,12 @@ impl<E: Event> StreamEntry<E> {
             return Self::retry_later(core, id);
         }
         let polled = entry.poll();
-        let (delivery, on_item) = (entry.delivery.clone(), entry.on_item);
+        let delivery = entry.delivery.clone();
         drop(entry);
         match polled {
             Poll::Pending => {}
             Poll::Ready(Some(item)) => {
-                delivery.deliver(core, on_item, item);
+                delivery.deliver_if_handled(core, item);
                 // At the back of the queue, so that a stream which is always ready starves nobody.
                 delivery.request_turn(core);
             }
