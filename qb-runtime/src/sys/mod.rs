@@ -5,6 +5,8 @@ mod clock;
 mod coop;
 mod deadlines;
 mod executor;
+#[cfg(feature = "nats")]
+pub(crate) mod json;
 mod log_limit;
 mod parker;
 mod threads;
