@@ -1,9 +1,10 @@
 use std::marker::PhantomData;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::outcome::{ActorId, BoxError, Cause, Exit};
 use crate::raw::CoreBound;
-use crate::scheduler::{Core, CoreSlot, Deferred};
+use crate::scheduler::{Core, CoreSlot, Deferred, ReplyTo};
+use crate::sys::Time;
 
 /// An actor's way to the runtime. A handler or a hook gets it by taking `&mut Ctx<Self>` as its last parameter.
 ///
@@ -29,6 +30,8 @@ use crate::scheduler::{Core, CoreSlot, Deferred};
 #[doc = end_example!()]
 pub struct Ctx<A> {
     id: ActorId,
+    /// Of the request in hand, on the engine's clock. `NEVER` if there is none.
+    deadline: Time,
     actor: PhantomData<fn(A) -> A>,
     _stays_on_its_core: CoreBound<Self>,
 }
@@ -38,8 +41,22 @@ impl<A> Ctx<A> {
     pub(crate) fn new(id: ActorId) -> Self {
         Self {
             id,
+            deadline: Time::NEVER,
             actor: PhantomData,
             _stays_on_its_core: CoreBound::NEW,
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn for_request(id: ActorId, reply: &ReplyTo) -> Self {
+        let deadline = if reply.has_deadline() {
+            deadline_here(reply)
+        } else {
+            Time::NEVER
+        };
+        Self {
+            deadline,
+            ..Self::new(id)
         }
     }
 
@@ -63,6 +80,36 @@ impl<A> Ctx<A> {
     /// The engine's time, which is virtual in the simulator.
     pub fn now(&self) -> Instant {
         Core::running(|core| core.shared.clock.now_as_instant())
+    }
+
+    /// The time until the [`deadline`](crate::Ask::deadline) of the request being handled, and zero once that has passed.
+    ///
+    /// `None` if it has none, and in a hook or a callback.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// #[event(reply = Option<Duration>)]
+    /// struct Budget;
+    ///
+    /// #[actor]
+    /// struct Planner;
+    ///
+    /// #[actor]
+    /// impl Planner {
+    ///     #[on]
+    ///     fn budget(&self, _: Budget, ctx: &mut Ctx<Self>) -> Option<Duration> {
+    ///         ctx.time_left()
+    ///     }
+    /// }
+    ///
+    /// let engine = Engine::builder().cores(1).start()?;
+    /// let (planner, minute) = (engine.spawn(Planner), Duration::from_secs(60));
+    /// assert!(planner.ask(Budget).deadline(minute).wait()?.is_some_and(|left| left <= minute));
+    /// assert_eq!(planner.ask(Budget).timeout(minute).wait()?, None);
+    #[doc = end_example!()]
+    pub fn time_left(&self) -> Option<Duration> {
+        (self.deadline != Time::NEVER)
+            .then(|| Core::running(|core| self.deadline.since(core.shared.clock.now())))
     }
 
     /// Stops this actor when the handler ends. Events that are still waiting become dead letters.
@@ -91,6 +138,15 @@ impl<A> Ctx<A> {
             );
         });
     }
+}
+
+/// The request's deadline on this engine's clock, which need not be the asker's.
+#[cold]
+fn deadline_here(reply: &ReplyTo) -> Time {
+    let now = Core::running(|core| core.shared.clock.now());
+    reply
+        .time_left()
+        .map_or(Time::NEVER, |left| now.after(left))
 }
 
 /// A handler or a hook returned an error.

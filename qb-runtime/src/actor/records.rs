@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::traits::{Event, Handles};
 use super::value::call_actor;
-use crate::outcome::ActorId;
+use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, is_inline};
 use crate::scheduler::{
     Core, CoreProtocol, CoreSlot, Current, Info, Promise, Rejection, ReplyTo, Route, send,
@@ -80,11 +80,22 @@ struct Asked<A, E> {
     actor: PhantomData<fn() -> A>,
 }
 
+impl<A: Handles<E>, E: Event> Asked<A, E> {
+    #[cold]
+    #[inline(never)]
+    fn expire(self, route: Route) {
+        self.reject(route, &Rejection::because(DeadLetterReason::Expired));
+    }
+}
+
 impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Asked<A, E> {
     const INFO: &'static Info = &Info::addressed::<A, E>();
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        if self.reply.is_expired() {
+            return self.expire(route);
+        }
         handle::<A, E>(
             core,
             route.target,

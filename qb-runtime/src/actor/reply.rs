@@ -49,6 +49,28 @@ impl<T> Reply<T> {
         self.promise.into_reply_to()
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn path(&self) -> &ReplyTo {
+        self.promise.reply_to()
+    }
+
+    /// Until the request's deadline, if it has one.
+    #[cfg(feature = "nats")]
+    #[allow(dead_code)]
+    pub(crate) fn time_left(&self) -> Option<std::time::Duration> {
+        self.path().time_left()
+    }
+
+    /// Answers with the result of an ask that a handler has run.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn pass_on(self, result: Result<T, AskError>)
+    where
+        T: Send + 'static,
+    {
+        self.into_reply_to()
+            .send(result.map_err(AskError::passed_on));
+    }
+
     /// Whether the request was asked, and not just sent.
     #[cfg(feature = "nats")]
     pub(crate) fn is_awaited(&self) -> bool {
@@ -66,9 +88,10 @@ impl<T> Reply<T> {
 
     /// Refuses the request: the asker gets `Refused` with `error` as its source, and this actor lives on.
     ///
-    /// An [`AskError`] is passed on as it is, with its own kind.
+    /// An [`AskError`] is passed on with its own kind, except that `Unavailable` becomes `Uncertain`: this handler has run.
     pub fn fail(self, error: impl Into<BoxError>) {
-        self.into_reply_to().fail(AskError::refused(error.into()));
+        self.into_reply_to()
+            .fail(AskError::refused(error.into()).passed_on());
     }
 }
 

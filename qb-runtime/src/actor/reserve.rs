@@ -39,7 +39,7 @@ macro_rules! text_names {
     ($($text:ty),*) => {$(
         impl<A: Actor> ActorName<A> for $text {
             fn give_to(self, mut slot: Slot<A>, _: Seal) -> Slot<A> {
-                slot.options().name = Some(Arc::from(&self[..]));
+                slot.set_name(Arc::from(&self[..]));
                 slot
             }
         }
@@ -88,7 +88,7 @@ impl<A: Actor> Slot<A> {
         self
     }
 
-    /// What logs and failures call this one actor. With a [`Name`](crate::Name) in place of text, it can also be
+    /// What logs, failures and the errors of asks call this one actor. With a [`Name`](crate::Name) in place of text, it can also be
     /// [looked up](EngineHandle::lookup).
     ///
     /// # Panics
@@ -131,6 +131,13 @@ impl<A: Actor> Slot<A> {
             };
             core.build(core.slots.id_of(slot), slot, &mut construct);
         })
+    }
+
+    fn set_name(&mut self, name: Arc<str>) {
+        if let Some(guard) = self.engine.names.set_label(self.addr.id(), name.clone()) {
+            self.options().drop_guards.push(Box::new(guard));
+        }
+        self.options().name = Some(name);
     }
 
     pub(crate) fn options(&mut self) -> &mut SpawnOptions {

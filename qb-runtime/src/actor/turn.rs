@@ -20,7 +20,7 @@ impl<A, T> Turn<A, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(id: ActorId, reply: ReplyTo) -> Self {
         Self {
-            ctx: Ctx::new(id),
+            ctx: Ctx::for_request(id, &reply),
             reply: Promise::new(reply),
             scope: RequestScope(false),
             answer: PhantomData,

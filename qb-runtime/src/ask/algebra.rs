@@ -2,11 +2,14 @@ use std::time::Duration;
 
 use super::awaiting::detach;
 use super::boxed::BoxAsk;
+use super::breaker::{Breaker, Through};
 use super::chain::{AndAsk, Map, Settled};
+use super::deadline::{Deadline, Inheriting, WithoutDeadline};
 use super::external::wait_for;
 use super::finish::{Callback, OnReply};
 use super::job::run_on_core;
 use super::plan::Plan;
+use super::scope::DeadlineScope;
 use super::timeout::Timeout;
 use crate::actor::{Ctx, Destination, Reply};
 use crate::outcome::AskError;
@@ -85,6 +88,65 @@ pub trait Ask:
         Timeout::new(self.into_plan(), limit)
     }
 
+    /// A timeout that travels with the ask's requests, so that the work for them ends when the asker gives up.
+    ///
+    /// A request whose deadline has passed is not handled: it is an `Expired` dead letter. An ask that a handler returns
+    /// for it, or runs by [`reply_to`](Self::reply_to), inherits the deadline and ends with it. An awaited ask inherits
+    /// none, and a running handler is never cancelled. The error is `TimedOut`, and names the innermost request that was
+    /// missing. Of two deadlines, the earlier holds.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// # use std::time::Duration;
+    /// assert_eq!(counter.ask(Get).deadline(Duration::from_secs(60)).wait()?, 0);
+    ///
+    /// let too_late = counter.ask(Get).deadline(Duration::ZERO).wait().unwrap_err();
+    /// assert_eq!(too_late.to_string(), "Get to Counter (core 0) timed out after 0ns");
+    #[doc = end_example!()]
+    #[inline]
+    fn deadline(self, limit: Duration) -> Deadline<Self::Plan> {
+        Deadline::new(self.into_plan(), limit)
+    }
+
+    /// Exempts the ask from the deadline that it would inherit, for work that must not stop halfway.
+    ///
+    /// Its requests carry no deadline from outside it. If it is a part of a larger ask, an inherited deadline ends that
+    /// only once this part has ended. The asker still times out.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// # use std::time::Duration;
+    /// #[actor]
+    /// struct Audit(Addr<Counter>);
+    ///
+    /// #[actor]
+    /// impl Audit {
+    ///     #[on]
+    ///     fn get(&self, request: Get) -> impl Ask<Reply = u64> {
+    ///         self.0.ask(request).without_deadline()
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(engine.spawn(Audit(counter)).ask(Get).deadline(Duration::from_secs(60)).wait()?, 0);
+    #[doc = end_example!()]
+    #[inline]
+    fn without_deadline(self) -> WithoutDeadline<Self::Plan> {
+        WithoutDeadline::new(self.into_plan())
+    }
+
+    /// Fails at once as `Unavailable` while `breaker` is open. Otherwise it runs, and the breaker counts its result.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// # use std::time::Duration;
+    /// let breaker = qb_runtime::Breaker::new(5, Duration::from_secs(10));
+    /// assert_eq!(counter.ask(Get).timeout(Duration::from_secs(60)).through(&breaker).wait()?, 0);
+    #[doc = end_example!()]
+    #[inline]
+    fn through(self, breaker: &Breaker) -> Through<Self::Plan> {
+        Through::new(self.into_plan(), breaker.clone())
+    }
+
     /// Never fails: the answer is the `Result`. This makes a part of an aggregator optional.
     ///
     /// # Example
@@ -152,7 +214,8 @@ pub trait Ask:
         });
     }
 
-    /// Runs the ask, and answers `reply` with its result, be it a value or an error.
+    /// Runs the ask, and answers `reply` with its result, be it a value or an error. It inherits the request's
+    /// [`deadline`](Self::deadline).
     ///
     /// # Example
     #[doc = with_counter!()]
@@ -171,14 +234,11 @@ pub trait Ask:
     #[doc = end_example!()]
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn reply_to(self, reply: Reply<Self::Reply>) {
-        Current::with(|core| match core {
-            Some(core) => {
-                run_on_core(core, self.into_plan(), reply);
-            }
-            None => detach(self.into_plan(), None, |result| {
-                reply.into_reply_to().send(result)
-            }),
-        });
+        if reply.path().has_deadline() {
+            answer_in_time(BoxAsk::new(self.into_plan()), reply);
+        } else {
+            answer(self.into_plan(), reply);
+        }
     }
 
     /// Runs the ask, and sends the event that `wrap` makes of its result to an `Addr` or a `Recipient`.
@@ -201,4 +261,22 @@ pub trait Ask:
             None => detach(self.into_plan(), Some(destination.target()), send),
         });
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn answer<P: Plan>(plan: P, reply: Reply<P::Output>) {
+    Current::with(|core| match core {
+        Some(core) => {
+            run_on_core(core, plan, reply);
+        }
+        None => detach(plan, None, |result| reply.pass_on(result)),
+    });
+}
+
+/// The ask is boxed, so that this is compiled once per type of reply and not once per handler.
+#[cold]
+#[inline(never)]
+fn answer_in_time<T: Send + 'static>(ask: BoxAsk<T>, reply: Reply<T>) {
+    let scope = DeadlineScope::inherit(reply.path()).expect("the request has a deadline");
+    answer(Inheriting(ask, scope), reply);
 }

@@ -224,7 +224,7 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
         let notifier = match self {
-            Self::Forward(reply) => return reply.finish(entry, result),
+            Self::Forward(reply) => return forward(reply, entry, result),
             Self::Wake { waker, .. } => waker,
         };
         entry.slot.value.put(Pooled::new(Finished(result)));
@@ -258,6 +258,13 @@ fn poll_job<R: Run<Output: Send + 'static>>(
     Poll::Pending
 }
 
+/// Gives a result to the thread that the future has moved to. Unlike a handler's answer, it stays as it is.
+#[cold]
+fn forward<T: Send + 'static>(reply: Reply<T>, entry: DoneJob<'_>, result: Result<T, AskError>) {
+    entry.release();
+    reply.into_reply_to().send(result);
+}
+
 fn owner_has_ended() -> AskError {
     AskError::explained(AskErrorKind::Gone, "ended with the actor that started it")
 }
@@ -279,7 +286,8 @@ impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
                 return reply.into_reply_to().fail(owner_has_ended());
             };
             if let Some(finished) = slot.value.take::<Finished<R::Output>>() {
-                reply.finish(
+                forward(
+                    reply,
                     DoneJob {
                         core,
                         id,

@@ -34,10 +34,12 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
     type Run = Working<T>;
 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        // Taken first, because a leaf is how the asks around it know that it has done something.
+        let leaf = context.new_leaf();
         if context.is_simulated() {
             return Started::Done(context.call(self.0));
         }
-        let (leaf, interest) = (context.new_leaf(), Arc::new(()));
+        let interest = Arc::new(());
         let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
         let request = current_span();
         let submitted = POOL.run(Box::new(move || {

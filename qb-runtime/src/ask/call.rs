@@ -2,10 +2,12 @@
 
 use std::any::type_name;
 use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
 
 use super::algebra::Ask;
 use super::context::{Context, Waiter};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use super::scope::DeadlineScope;
 use crate::actor::{
     Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
 };
@@ -62,18 +64,29 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
             let addressee = addressee(type_name::<E>(), self.to.target(), self.to.vtable());
             return Started::Done(Err(error.of_request(addressee)));
         }
+        let mut reply_to = context.path_to(leaf);
+        if let Some(scope) = context.deadline {
+            reply_to = stamp(
+                scope,
+                reply_to,
+                type_name::<E>(),
+                self.to.target(),
+                self.to.vtable(),
+            );
+        }
+        let awaited = ManuallyDrop::new(reply_to.clone());
         self.to.request(
             Route {
                 target: self.to.target(),
                 sender: context.sender,
             },
             self.request,
-            context.path_to(leaf),
+            reply_to,
         );
         Started::Running(Calling {
             to: self.to,
             leaf,
-            awaited: Awaited(context.path_to(leaf)),
+            awaited: Awaited(awaited),
             request: PhantomData,
         })
     }
@@ -81,6 +94,25 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
     fn first_target(&self) -> Option<ActorId> {
         Some(self.to.target())
     }
+
+    fn first_request(&self) -> Option<Addressee> {
+        Some(addressee(
+            type_name::<E>(),
+            self.to.target(),
+            self.to.vtable(),
+        ))
+    }
+}
+
+#[cold]
+fn stamp(
+    scope: &DeadlineScope,
+    reply_to: ReplyTo,
+    request: &'static str,
+    target: ActorId,
+    vtable: &'static VTable,
+) -> ReplyTo {
+    scope.stamp(reply_to, move || addressee(request, target, vtable))
 }
 
 impl Waiter {
@@ -115,11 +147,22 @@ impl<D: Destination<E>, E> Calling<D, E> {
 }
 
 fn addressee(request: &'static str, target: ActorId, vtable: &VTable) -> Addressee {
-    Addressee {
-        request: short_name(request),
-        target,
-        actor: vtable.name(),
-        core: Shared::of(target).map(|(_, core)| core),
+    Addressee::new(short_name(request), target, vtable.name())
+}
+
+impl Addressee {
+    /// `actor` is what the target is called unless it has a name of its own.
+    pub(crate) fn new(request: &'static str, target: ActorId, actor: &'static str) -> Self {
+        let home = Shared::of(target);
+        Self {
+            request,
+            target,
+            actor,
+            name: home
+                .as_ref()
+                .and_then(|(engine, _)| engine.names.label(target)),
+            core: home.map(|(_, core)| core),
+        }
     }
 }
 
@@ -131,7 +174,7 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
         if signal.leaf != self.leaf {
             return Resumed::NotMine;
         }
-        self.awaited.0 = ReplyTo::Nowhere;
+        self.awaited.arrived();
         let result = signal.take();
         context.observe(|| TraceEvent::Answer {
             from: self.to.target(),
@@ -145,18 +188,37 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
     }
 
     fn list_waits(&self, waits: &mut Waits) {
-        waits.add(self.leaf, || Wait::Reply(self.addressee()));
+        if self.awaited.0.has_deadline() && waits.wants_names() {
+            waits.leaves.push(self.leaf);
+            self.awaited.0.name_lacking(self.addressee(), waits);
+        } else {
+            waits.add(self.leaf, || Wait::Reply(self.addressee()));
+        }
     }
 }
 
 /// Where the reply will go, until it has come. If the run is dropped before that, the `Reply` reads as closed.
-struct Awaited(ReplyTo);
+struct Awaited(ManuallyDrop<ReplyTo>);
+
+impl Awaited {
+    /// Keeps the dropping of the shared variants out of the hot path.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn arrived(&mut self) {
+        #[inline(never)]
+        fn release(_: ReplyTo) {}
+
+        match mem::take(&mut *self.0) {
+            job @ ReplyTo::Job { .. } => mem::forget(job),
+            shared => release(shared),
+        }
+    }
+}
 
 impl Drop for Awaited {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
-        if !matches!(self.0, ReplyTo::Nowhere) {
-            self.0.cancel();
+        if !matches!(*self.0, ReplyTo::Nowhere) {
+            mem::take(&mut *self.0).cancel();
         }
     }
 }

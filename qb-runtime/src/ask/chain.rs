@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, AskError, Waits};
+use crate::outcome::{ActorId, Addressee, AskError, Waits};
 use crate::scheduler::Signal;
 
 pub(super) const CALLED_ONCE: &str = "a run is not resumed after it is done";
@@ -37,12 +37,20 @@ impl<P: Plan, U: Send + 'static, F: FnOnce(P::Output) -> U + Send + 'static> Pla
     fn first_target(&self) -> Option<ActorId> {
         self.0.first_target()
     }
+
+    fn first_request(&self) -> Option<Addressee> {
+        self.0.first_request()
+    }
 }
 
 pub struct Mapping<R, F>(R, Option<F>);
 
 impl<R: Run, U, F: FnOnce(R::Output) -> U + Send + 'static> Run for Mapping<R, F> {
     type Output = U;
+
+    fn may_act() -> bool {
+        R::may_act()
+    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<U> {
@@ -98,12 +106,20 @@ impl<P: Plan> Plan for Settled<P> {
     fn first_target(&self) -> Option<ActorId> {
         self.0.first_target()
     }
+
+    fn first_request(&self) -> Option<Addressee> {
+        self.0.first_request()
+    }
 }
 
 pub struct Settling<R>(R);
 
 impl<R: Run> Run for Settling<R> {
     type Output = Result<R::Output, AskError>;
+
+    fn may_act() -> bool {
+        R::may_act()
+    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(

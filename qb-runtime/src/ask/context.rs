@@ -1,11 +1,14 @@
 //! What a running ask may do, the same on a core and outside.
 
+use std::cell::RefCell;
+use std::sync::Weak;
 use std::time::Duration;
 
 use super::host::ExternalHost;
-use crate::outcome::{ActorId, AskError, Cause, catch};
+use super::scope::{DeadlineScope, LazyPart};
+use crate::outcome::{ActorId, AskError, Cause, Waits, catch};
 use crate::scheduler::{Core, Current, InFlight, ReplyTo, Signal, TraceEvent, Wakeup};
-use crate::sys::with_budget;
+use crate::sys::{Clock, with_budget};
 
 pub struct Context<'a> {
     pub(super) place: Place<'a>,
@@ -13,6 +16,30 @@ pub struct Context<'a> {
     /// Whom the ask's requests come from.
     pub(super) sender: Option<ActorId>,
     pub(super) waiter: Waiter,
+    /// What the ask's requests take with them.
+    pub(super) deadline: Option<&'a DeadlineScope>,
+    /// How many boxed asks the caller is in.
+    pub(super) depth: u32,
+    /// Set in a frame: where to put off what would otherwise be a deeper call.
+    pub(super) steps: Option<&'a RefCell<Vec<Step>>>,
+}
+
+/// A boxed ask that is nested so deeply that a loop runs it, and not its holder. See `frames.rs`.
+pub(super) trait AnyFrame: Send + Sync {
+    /// Starts it if there is no signal, and else resumes it.
+    fn step(&self, context: &mut Context<'_>, signal: Option<&mut Signal<'_>>) -> Stepped;
+    fn list_waits(&self, waits: &mut Waits);
+}
+
+pub(super) enum Step {
+    Start(Weak<dyn AnyFrame>),
+    Wake(u32),
+}
+
+pub(super) enum Stepped {
+    NotMine,
+    Running,
+    Done { wakes: Option<u32> },
 }
 
 pub(super) enum Place<'a> {
@@ -51,7 +78,98 @@ pub(super) struct LeafTimer {
     _entry: Option<OwnedEntry>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn new(
+        place: Place<'a>,
+        next_leaf: u32,
+        sender: Option<ActorId>,
+        waiter: Waiter,
+    ) -> Self {
+        Self {
+            place,
+            next_leaf,
+            sender,
+            waiter,
+            deadline: None,
+            depth: 0,
+            steps: None,
+        }
+    }
+
+    /// Runs `code` with another deadline, or with none.
+    pub(super) fn under<R>(
+        &mut self,
+        deadline: Option<&DeadlineScope>,
+        code: impl FnOnce(&mut Context<'_>) -> R,
+    ) -> R {
+        self.nest(deadline, self.steps, code)
+    }
+
+    /// Runs a frame's `code`, and collects the steps that it puts off.
+    pub(super) fn collecting<R>(
+        &mut self,
+        steps: &RefCell<Vec<Step>>,
+        code: impl FnOnce(&mut Context<'_>) -> R,
+    ) -> R {
+        self.nest(self.deadline, Some(steps), code)
+    }
+
+    fn nest<R>(
+        &mut self,
+        deadline: Option<&DeadlineScope>,
+        steps: Option<&RefCell<Vec<Step>>>,
+        code: impl FnOnce(&mut Context<'_>) -> R,
+    ) -> R {
+        let place = match &mut self.place {
+            &mut Place::Core { core, job } => Place::Core { core, job },
+            Place::External(host) => Place::External(host),
+        };
+        let mut inner = Context {
+            deadline,
+            depth: self.depth,
+            steps,
+            ..Context::new(place, self.next_leaf, self.sender, self.waiter)
+        };
+        let result = code(&mut inner);
+        self.next_leaf = inner.next_leaf;
+        result
+    }
+
+    /// Starts or resumes a field of an aggregator.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn in_part<R>(&mut self, part: LazyPart, code: impl FnOnce(&mut Self) -> R) -> R {
+        let entered = self.deadline.filter(|scope| scope.enter_part(part));
+        let result = code(self);
+        if let Some(scope) = entered {
+            scope.leave_part();
+        }
+        result
+    }
+
+    #[inline]
+    pub(super) fn steps_put_off(&self) -> usize {
+        self.steps.map_or(0, |steps| steps.borrow().len())
+    }
+
+    /// A leaf that is signalled once the steps that were put off so far have been taken.
+    #[cold]
+    pub(super) fn wake_after_steps(&mut self) -> u32 {
+        let leaf = self.new_leaf();
+        self.steps
+            .expect("only a frame puts steps off")
+            .borrow_mut()
+            .push(Step::Wake(leaf));
+        leaf
+    }
+
+    pub(super) fn clock(&self) -> &Clock {
+        match &self.place {
+            Place::Core { core, .. } => &core.shared.clock,
+            Place::External(host) => host.clock(),
+        }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new_leaf(&mut self) -> u32 {
         let leaf = self.next_leaf;

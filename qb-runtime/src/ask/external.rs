@@ -36,12 +36,7 @@ impl<R: Run> External<R> {
     ) -> Result<Self, Result<R::Output, AskError>> {
         let near = plan.first_target();
         let mut host = ExternalHost::new(near, simulation);
-        let mut context = Context {
-            place: Place::External(&mut host),
-            next_leaf: 0,
-            sender: None,
-            waiter,
-        };
+        let mut context = Context::new(Place::External(&mut host), 0, None, waiter);
         let request = current_or_new_span();
         match in_span(request.as_ref(), || plan.start(&mut context)) {
             Started::Running(run) => Ok(Self {
@@ -83,12 +78,12 @@ impl<R: Run> External<R> {
     }
 
     fn resume(&mut self, mut signal: Signal<'_>) -> Resumed<R::Output> {
-        let mut context = Context {
-            place: Place::External(&mut self.host),
-            next_leaf: self.next_leaf,
-            sender: None,
-            waiter: self.waiter,
-        };
+        let mut context = Context::new(
+            Place::External(&mut self.host),
+            self.next_leaf,
+            None,
+            self.waiter,
+        );
         let resumed = in_span(self.request.as_ref(), || {
             self.run.resume(&mut context, &mut signal)
         });

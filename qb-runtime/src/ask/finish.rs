@@ -18,7 +18,7 @@ impl<T: Send + 'static> Finish<T> for Reply<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
         entry.release();
-        self.into_reply_to().send(result);
+        self.pass_on(result);
     }
 }
 

@@ -4,8 +4,9 @@ use std::task::{self, Poll, Wake};
 
 use super::algebra::Ask;
 use super::context::Context;
+use super::immediate::{fail, ready};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{Wait, Waits};
+use crate::outcome::{BoxError, Wait, Waits};
 use crate::scheduler::{InFlight, ReplyTo, Signal, Wakeup};
 use crate::sys::WakeFlag;
 
@@ -20,6 +21,23 @@ pub fn future<F: Future<Output: Send + 'static> + Send + 'static>(
     future: F,
 ) -> impl Ask<Reply = F::Output> {
     FromFuture(future)
+}
+
+/// Like [`future`], for a future of a `Result`. An `Err` fails the ask as [`fail`] does: as `Refused`, with it as the source.
+///
+/// # Example
+#[doc = with_prelude!()]
+/// let parse = |text: &'static str| ask::try_future(async move { text.parse::<u8>() });
+/// assert_eq!(parse("7").wait()?, 7);
+/// assert_eq!(parse("seven").wait().unwrap_err().kind(), qb_runtime::AskErrorKind::Refused);
+#[doc = end_example!()]
+pub fn try_future<T, E, F>(future: F) -> impl Ask<Reply = T>
+where
+    T: Send + 'static,
+    E: Into<BoxError> + Send + 'static,
+    F: Future<Output = Result<T, E>> + Send + 'static,
+{
+    FromFuture(future).and_ask(|result| result.map_or_else(fail, ready))
 }
 
 pub struct FromFuture<F>(F);

@@ -9,6 +9,7 @@ use std::mem;
 use super::aggregator::AggregatorHandle;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use super::scope::LazyPart;
 use crate::outcome::{ActorId, AskError, Part, Waits, short_name};
 use crate::scheduler::{Role, Signal, TraceEvent, VTable};
 
@@ -34,6 +35,7 @@ pub trait Parts: Send + 'static {
     fn start(
         self,
         context: &mut Context<'_>,
+        part: fn(usize) -> Part,
         index: usize,
     ) -> Result<Self::Runs, (usize, AskError)>;
     #[doc(hidden)]
@@ -48,8 +50,11 @@ pub trait PartRuns: Send + 'static {
         &mut self,
         context: &mut Context<'_>,
         signal: &mut Signal<'_>,
+        part: fn(usize) -> Part,
         index: usize,
     ) -> (usize, Resumed<()>);
+    /// Whether a part other than the `failed` one can have had an effect.
+    fn another_may_act(failed: usize, index: usize) -> bool;
     fn is_complete(&self) -> bool;
     fn take_values(&mut self) -> Self::Values;
     fn list_waits(&self, waits: &mut Waits, part: fn(usize) -> Part, index: usize);
@@ -66,7 +71,12 @@ impl Parts for () {
     type Runs = ();
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn start(self, _: &mut Context<'_>, _: usize) -> Result<(), (usize, AskError)> {
+    fn start(
+        self,
+        _: &mut Context<'_>,
+        _: fn(usize) -> Part,
+        _: usize,
+    ) -> Result<(), (usize, AskError)> {
         Ok(())
     }
 
@@ -83,13 +93,23 @@ impl<P: Plan, Rest: Parts> Parts for (P, Rest) {
     fn start(
         self,
         context: &mut Context<'_>,
+        part: fn(usize) -> Part,
         index: usize,
     ) -> Result<Self::Runs, (usize, AskError)> {
-        let first = match self.0.start(context) {
+        let first_leaf = context.next_leaf;
+        let first = match context.in_part(
+            LazyPart(part, index),
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |context| self.0.start(context),
+        ) {
             Started::Running(run) => PartRun::Missing(run),
             Started::Done(result) => PartRun::Present(result.map_err(|error| (index, error))?),
         };
-        Ok((first, self.1.start(context, index + 1)?))
+        let has_acted = P::Run::may_act() && context.next_leaf != first_leaf;
+        match self.1.start(context, part, index + 1) {
+            Ok(rest) => Ok((first, rest)),
+            Err((index, error)) => Err((index, error.uncertain_if(has_acted))),
+        }
     }
 
     fn first_target(&self) -> Option<ActorId> {
@@ -105,9 +125,14 @@ impl PartRuns for () {
         &mut self,
         _: &mut Context<'_>,
         _: &mut Signal<'_>,
+        _: fn(usize) -> Part,
         index: usize,
     ) -> (usize, Resumed<()>) {
         (index, Resumed::NotMine)
+    }
+
+    fn another_may_act(_: usize, _: usize) -> bool {
+        false
     }
 
     #[inline]
@@ -129,14 +154,19 @@ impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
         &mut self,
         context: &mut Context<'_>,
         signal: &mut Signal<'_>,
+        part: fn(usize) -> Part,
         index: usize,
     ) -> (usize, Resumed<()>) {
         let resumed = match &mut self.0 {
-            PartRun::Missing(run) => run.resume(context, signal),
+            PartRun::Missing(run) => context.in_part(
+                LazyPart(part, index),
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |context| run.resume(context, signal),
+            ),
             _ => Resumed::NotMine,
         };
         match resumed {
-            Resumed::NotMine => self.1.resume(context, signal, index + 1),
+            Resumed::NotMine => self.1.resume(context, signal, part, index + 1),
             mine => (
                 index,
                 mine.then(|result| {
@@ -144,6 +174,10 @@ impl<R: Run<Output: Send>, Rest: PartRuns> PartRuns for (PartRun<R>, Rest) {
                 }),
             ),
         }
+    }
+
+    fn another_may_act(failed: usize, index: usize) -> bool {
+        index != failed && R::may_act() || Rest::another_may_act(failed, index + 1)
     }
 
     #[inline]
@@ -207,7 +241,7 @@ impl<W: Aggregate<L::Values>, L: Parts> Plan for Gather<W, L> {
             });
         }
         let asker = mem::replace(&mut context.sender, aggregator.id());
-        let started = self.0.start(context, 0);
+        let started = self.0.start(context, part::<W, _>, 0);
         context.sender = asker;
         match started {
             Ok(mut parts) if parts.is_complete() => {
@@ -246,14 +280,16 @@ impl<W: Aggregate<L::Values>, L: PartRuns> Run for Gathering<W, L> {
                 .within(format_args!("{}", short_name(type_name::<W>())))));
         }
         let asker = mem::replace(&mut context.sender, self.aggregator.id());
-        let (index, resumed) = self.parts.resume(context, signal, 0);
+        let (index, resumed) = self.parts.resume(context, signal, part::<W, _>, 0);
         context.sender = asker;
         resumed.then(|result| match result {
             Ok(()) if self.parts.is_complete() => {
                 Resumed::Done(Ok(W::assemble(self.parts.take_values())))
             }
             Ok(()) => Resumed::Running,
-            Err(error) => Resumed::Done(Err(error.in_part(part::<W, _>(index)))),
+            Err(error) => Resumed::Done(Err(error
+                .uncertain_if(L::another_may_act(index, 0))
+                .in_part(part::<W, _>(index)))),
         })
     }
 

@@ -57,7 +57,7 @@ impl ExternalHost {
         }
     }
 
-    fn clock(&self) -> &Clock {
+    pub fn clock(&self) -> &Clock {
         self.simulation
             .as_ref()
             .map_or_else(|| &*REAL_CLOCK, |executor| &executor.clock)

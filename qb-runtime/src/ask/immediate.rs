@@ -40,6 +40,10 @@ pub struct NeverRuns<T>(Infallible, PhantomData<fn() -> T>);
 impl<T: 'static> Run for NeverRuns<T> {
     type Output = T;
 
+    fn may_act() -> bool {
+        false
+    }
+
     fn resume(&mut self, _: &mut Context<'_>, _: &mut Signal<'_>) -> Resumed<T> {
         match self.0 {}
     }

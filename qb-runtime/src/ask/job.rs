@@ -55,12 +55,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
 ) -> (ActorId, bool) {
     let (id, slot) = core.slots.insert::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
-    let mut context = Context {
-        place: Place::Core { core, job: id },
-        next_leaf: 0,
-        sender: owner,
-        waiter: finish.waiter(),
-    };
+    let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
     let started = plan.start(&mut context);
     let is_done = matches!(started, Started::Done(_));
     match started {
@@ -116,12 +111,12 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         if F::KEEPS_REQUEST {
             core.turn.set_request(job.request);
         }
-        let mut context = Context {
-            place: Place::Core { core, job: id },
-            next_leaf: job.next_leaf,
-            sender: owner,
-            waiter: job.finish.waiter(),
-        };
+        let mut context = Context::new(
+            Place::Core { core, job: id },
+            job.next_leaf,
+            owner,
+            job.finish.waiter(),
+        );
         match job.run.resume(&mut context, &mut signal) {
             Resumed::NotMine => signal.discard_for(id),
             Resumed::Running => job.next_leaf = context.next_leaf,

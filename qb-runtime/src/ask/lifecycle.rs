@@ -9,7 +9,7 @@ use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::actor::{Actor, ActorValue, Addr};
 use crate::outcome::{ActorId, Addressee, Exit, Wait, Waits};
 use crate::raw::HasVTable;
-use crate::scheduler::{LifecycleEvent, Shared, Signal, VTable};
+use crate::scheduler::{LifecycleEvent, Signal, VTable};
 
 impl<A: Actor> Addr<A> {
     /// An ask that is answered once the actor's `on_start` has succeeded. It fails if the actor has ended.
@@ -57,16 +57,15 @@ impl_ask!([T] LifecycleAsk<T>);
 
 impl<T> LifecycleAsk<T> {
     fn addressee(&self) -> Addressee {
-        Addressee {
-            request: if self.event == LifecycleEvent::Started {
-                "started()"
-            } else {
-                "stopped()"
-            },
-            target: self.actor,
-            actor: self.vtable.map_or("an actor", VTable::name),
-            core: Shared::of(self.actor).map(|(_, core)| core),
-        }
+        let request = match self.event {
+            LifecycleEvent::Started => "started()",
+            LifecycleEvent::Stopped => "stopped()",
+        };
+        Addressee::new(
+            request,
+            self.actor,
+            self.vtable.map_or("an actor", VTable::name),
+        )
     }
 }
 
@@ -105,6 +104,10 @@ pub struct AwaitingLifecycle<T> {
 
 impl<T: 'static> Run for AwaitingLifecycle<T> {
     type Output = T;
+
+    fn may_act() -> bool {
+        false
+    }
 
     fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
         if signal.leaf != self.leaf {

@@ -1,9 +1,11 @@
 //! Any number of asks of one type, running at once.
 
-use std::ops::ControlFlow;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::vec;
 
 use super::context::Context;
-use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use super::plan::{Plan, Resumed, Run, Started, impl_ask, may_have_acted};
+use super::routes::Routes;
 use crate::outcome::{ActorId, AskError, Waits};
 use crate::scheduler::Signal;
 
@@ -23,10 +25,13 @@ pub trait Reducer<T>: Send + 'static {
     ) -> ControlFlow<Result<Self::Output, AskError>>;
 }
 
-/// The ask that [`all`](super::all), [`any`](super::any), [`quorum`](super::quorum) and [`fold`](super::fold) return.
+/// The ask that [`all`](super::all), [`all_limited`](super::all_limited), [`any`](super::any), [`quorum`](super::quorum)
+/// and [`fold`](super::fold) return.
 #[must_use = "an ask does nothing until it is run"]
 pub struct Many<P, S> {
     pub(super) plans: Vec<P>,
+    /// How many may run at a time.
+    pub(super) limit: usize,
     pub(super) reducer: S,
 }
 
@@ -34,7 +39,7 @@ impl_ask!([P, S] Many<P, S>);
 
 impl<P: Plan, S: Reducer<P::Output>> Plan for Many<P, S> {
     type Output = S::Output;
-    type Run = Reducing<P::Run, S>;
+    type Run = Reducing<P, S>;
 
     fn start(mut self, context: &mut Context<'_>) -> Started<Self::Run> {
         let count = self.plans.len();
@@ -42,28 +47,18 @@ impl<P: Plan, S: Reducer<P::Output>> Plan for Many<P, S> {
             return Started::Done(result);
         }
         let mut all = Reducing {
+            unstarted: self.plans.into_iter(),
             runs: Vec::with_capacity(count),
-            routes: Vec::with_capacity(count),
-            first_leaf: context.next_leaf,
-            routes_when_rebuilt: count,
+            routes: Routes::new(context.next_leaf, count),
+            room: self.limit,
+            pause: None,
+            acting: 0,
             reducer: self.reducer,
         };
-        for (index, plan) in self.plans.into_iter().enumerate() {
-            let next_leaf = context.next_leaf;
-            match plan.start(context) {
-                Started::Running(run) => {
-                    all.runs.push(Some(run));
-                    all.add_route(next_leaf, index);
-                }
-                Started::Done(result) => {
-                    all.runs.push(None);
-                    if let ControlFlow::Break(result) = all.reducer.add(context, index, result) {
-                        return Started::Done(result);
-                    }
-                }
-            }
+        match all.start_more(context) {
+            Continue(()) => Started::Running(all),
+            Break(result) => Started::Done(result),
         }
-        Started::Running(all)
     }
 
     fn first_target(&self) -> Option<ActorId> {
@@ -71,54 +66,103 @@ impl<P: Plan, S: Reducer<P::Output>> Plan for Many<P, S> {
     }
 }
 
-pub struct Reducing<R, S> {
-    runs: Vec<Option<R>>,
-    /// Sorted. The leaves from this one (counted from `first_leaf`) up to the next route's belong to this run, or to
-    /// none of ours.
-    routes: Vec<(u32, usize)>,
-    first_leaf: u32,
-    routes_when_rebuilt: usize,
+pub struct Reducing<P: Plan, S> {
+    unstarted: vec::IntoIter<P>,
+    /// One for each plan that has been started, `None` once it is done.
+    runs: Vec<Option<P::Run>>,
+    routes: Routes<usize>,
+    /// How many more may run now.
+    room: usize,
+    /// The last plan has put off a part of its start. The next must not overtake it, and waits for this leaf.
+    pause: Option<u32>,
+    /// How many may have had an effect.
+    acting: usize,
     reducer: S,
 }
 
-impl<R: Run, S> Reducing<R, S> {
-    fn add_route(&mut self, leaf: u32, index: usize) {
-        self.routes
-            .push((leaf.wrapping_sub(self.first_leaf), index));
+impl<P: Plan, S: Reducer<P::Output>> Reducing<P, S> {
+    #[inline]
+    fn start_more(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> ControlFlow<Result<S::Output, AskError>> {
+        while self.room > 0
+            && self.pause.is_none()
+            && let Some(plan) = self.unstarted.next()
+        {
+            let (index, first_leaf, put_off) =
+                (self.runs.len(), context.next_leaf, context.steps_put_off());
+            match plan.start(context) {
+                Started::Running(run) => {
+                    self.runs.push(Some(run));
+                    self.routes.add(first_leaf, index);
+                    self.room -= 1;
+                    self.acting += usize::from(P::Run::may_act());
+                    if context.steps_put_off() != put_off && self.unstarted.len() > 0 {
+                        self.pause = Some(context.wake_after_steps());
+                    }
+                }
+                Started::Done(result) => {
+                    self.runs.push(None);
+                    self.acting += usize::from(
+                        context.next_leaf != first_leaf && may_have_acted::<P::Run>(&result),
+                    );
+                    self.reduce(context, index, result)?;
+                }
+            }
+        }
+        if self.unstarted.len() == 0 {
+            self.unstarted = vec::IntoIter::default();
+        }
+        Continue(())
     }
 
-    fn route(&self, leaf: u32) -> Option<usize> {
-        let leaf = leaf.wrapping_sub(self.first_leaf);
-        let after = self.routes.partition_point(|&(first, _)| first <= leaf);
-        Some(self.routes[after.checked_sub(1)?].1)
+    #[inline]
+    fn reduce(
+        &mut self,
+        context: &Context<'_>,
+        index: usize,
+        result: Result<P::Output, AskError>,
+    ) -> ControlFlow<Result<S::Output, AskError>> {
+        let reduced = self.reducer.add(context, index, result);
+        reduced.map_break(|result| result.map_err(|error| error.uncertain_if(self.acting > 0)))
     }
 
-    /// A run that retries for ever adds routes for ever, so now and then only those still in use are kept.
+    #[inline]
+    fn go_on(&mut self, context: &mut Context<'_>) -> Resumed<S::Output> {
+        if self.unstarted.len() == 0 {
+            return Resumed::Running;
+        }
+        self.start_more(context)
+            .break_value()
+            .map_or(Resumed::Running, Resumed::Done)
+    }
+
     fn rebuild_routes(&mut self) {
-        let mut routes = Vec::new();
-        for (index, run) in self.runs.iter().enumerate() {
+        let leaves = self.runs.iter().enumerate().flat_map(|(index, run)| {
             let mut waits = Waits::of_leaves_only();
-            if let Some(run) = &run {
+            if let Some(run) = run {
                 run.list_waits(&mut waits);
             }
-            routes.extend(
-                waits
-                    .leaves
-                    .iter()
-                    .map(|leaf| (leaf.wrapping_sub(self.first_leaf), index)),
-            );
-        }
-        routes.sort_unstable();
-        self.routes_when_rebuilt = routes.len().max(self.runs.len());
-        self.routes = routes;
+            waits.leaves.into_iter().map(move |leaf| (leaf, index))
+        });
+        self.routes.rebuild(self.runs.len(), leaves);
     }
 }
 
-impl<R: Run, S: Reducer<R::Output>> Run for Reducing<R, S> {
+impl<P: Plan, S: Reducer<P::Output>> Run for Reducing<P, S> {
     type Output = S::Output;
 
+    fn may_act() -> bool {
+        P::Run::may_act()
+    }
+
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<S::Output> {
-        let Some(index) = self.route(signal.leaf) else {
+        if self.pause == Some(signal.leaf) {
+            self.pause = None;
+            return self.go_on(context);
+        }
+        let Some(&index) = self.routes.find(signal.leaf) else {
             return Resumed::NotMine;
         };
         let Some(run) = &mut self.runs[index] else {
@@ -127,21 +171,24 @@ impl<R: Run, S: Reducer<R::Output>> Run for Reducing<R, S> {
         let next_leaf = context.next_leaf;
         let resumed = run.resume(context, signal);
         if context.next_leaf != next_leaf && matches!(resumed, Resumed::Running) {
-            self.add_route(next_leaf, index);
-            if self.routes.len() > 4 * self.routes_when_rebuilt + 16 {
+            self.routes.add(next_leaf, index);
+            if self.routes.wants_rebuild() {
                 self.rebuild_routes();
             }
         }
         resumed.then(|result| {
             self.runs[index] = None;
-            self.reducer
-                .add(context, index, result)
-                .break_value()
-                .map_or(Resumed::Running, Resumed::Done)
+            self.room += 1;
+            self.acting -= usize::from(P::Run::may_act() && !may_have_acted::<P::Run>(&result));
+            match self.reduce(context, index, result) {
+                Continue(()) => self.go_on(context),
+                Break(result) => Resumed::Done(result),
+            }
         })
     }
 
     fn list_waits(&self, waits: &mut Waits) {
+        waits.leaves.extend(self.pause);
         for run in self.runs.iter().flatten() {
             run.list_waits(waits);
         }

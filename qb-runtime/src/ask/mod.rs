@@ -10,11 +10,14 @@ mod awaiting;
 mod backoff;
 mod blocking;
 mod boxed;
+mod breaker;
 mod call;
 mod chain;
 mod context;
+mod deadline;
 mod external;
 mod finish;
+mod frames;
 mod future;
 mod gather;
 mod host;
@@ -28,6 +31,8 @@ mod plan;
 mod real_engine;
 mod reducers;
 mod retry;
+mod routes;
+mod scope;
 mod sleep;
 mod timeout;
 
@@ -36,11 +41,13 @@ pub use awaiting::AskFuture;
 pub use backoff::Backoff;
 pub use blocking::blocking;
 pub use boxed::BoxAsk;
+pub use breaker::Through;
 pub use chain::{AndAsk, Map, Settled};
-pub use future::future;
+pub use deadline::{Deadline, WithoutDeadline};
+pub use future::{future, try_future};
 pub use immediate::{Immediate, fail, ready};
 pub use many::Many;
-pub use reducers::{all, any, fold, quorum};
+pub use reducers::{all, all_limited, any, fold, quorum};
 pub use retry::retry;
 pub use sleep::sleep;
 pub use timeout::Timeout;
@@ -61,5 +68,6 @@ pub(crate) use real_engine::RequireRealEngine;
 
 /// What the crate exports at its root.
 pub(crate) mod root {
+    pub use super::breaker::Breaker;
     pub use super::{Ask, Backoff, BoxAsk};
 }

@@ -3,7 +3,7 @@
 //! Whatever a run waits for is a *leaf* with a number, and a signal names its leaf. Dropping a run cancels it.
 
 use super::context::Context;
-use crate::outcome::{ActorId, AskError, Waits};
+use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
 use crate::scheduler::Signal;
 
 /// What an ask does when it is run.
@@ -21,10 +21,24 @@ pub trait Plan: Sized + Send + 'static {
     fn first_target(&self) -> Option<ActorId> {
         None
     }
+
+    /// For the error of an ask that is not started.
+    #[doc(hidden)]
+    fn first_request(&self) -> Option<Addressee> {
+        None
+    }
 }
 
 pub trait Run: Send + 'static {
     type Output;
+
+    /// Whether running it can have an effect, as a request can and a sleep cannot.
+    fn may_act() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
 
     /// It is not called again once it has returned `Done`.
     fn resume(
@@ -34,6 +48,32 @@ pub trait Run: Send + 'static {
     ) -> Resumed<Self::Output>;
 
     fn list_waits(&self, waits: &mut Waits);
+}
+
+/// Whether a run that has ended with `result` may have had an effect.
+#[inline]
+pub fn may_have_acted<R: Run>(result: &Result<R::Output, AskError>) -> bool {
+    R::may_act()
+        && !result
+            .as_ref()
+            .is_err_and(|error| error.kind() == AskErrorKind::Unavailable)
+}
+
+pub type BoxedRun<T> = Box<dyn Run<Output = T>>;
+
+/// A plan whose type is erased.
+pub type Start<T> = Box<dyn FnOnce(&mut Context<'_>) -> Started<BoxedRun<T>> + Send>;
+
+impl<T: 'static> Run for BoxedRun<T> {
+    type Output = T;
+
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
+        (**self).resume(context, signal)
+    }
+
+    fn list_waits(&self, waits: &mut Waits) {
+        (**self).list_waits(waits);
+    }
 }
 
 pub enum Started<R: Run> {

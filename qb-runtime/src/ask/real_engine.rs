@@ -16,7 +16,7 @@ impl Plan for RequireRealEngine {
 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         Started::Done(if context.is_simulated() {
-            // The one kind that `retry` does not try again, which in virtual time would never end.
+            // A kind that `retry` does not try again, which in virtual time would never end.
             let explanation = format!("cannot run: {}", self.0);
             Err(AskError::explained(
                 AskErrorKind::WouldDeadlock,

@@ -11,6 +11,7 @@ use crate::outcome::{AskError, AskErrorKind};
 fn many<A: Ask, S>(asks: impl IntoIterator<Item = A>, reducer: S) -> Many<A::Plan, S> {
     Many {
         plans: asks.into_iter().map(A::into_plan).collect(),
+        limit: usize::MAX,
         reducer,
     }
 }
@@ -30,6 +31,28 @@ pub fn all<A: Ask>(asks: impl IntoIterator<Item = A>) -> Many<A::Plan, All<A::Re
             missing: 0,
         },
     )
+}
+
+/// Like [`all`], with at most `limit` running at a time. They start in order, and none starts after one has failed.
+///
+/// # Panics
+/// If `limit` is zero.
+///
+/// # Example
+#[doc = with_counter!()]
+/// let answers = ask::all_limited(8, (0..1000).map(|_| counter.ask(Get))).wait()?;
+/// assert_eq!(answers.len(), 1000);
+#[doc = end_example!()]
+#[track_caller]
+pub fn all_limited<A: Ask>(
+    limit: usize,
+    asks: impl IntoIterator<Item = A>,
+) -> Many<A::Plan, All<A::Reply>> {
+    assert!(
+        limit > 0,
+        "a limit of 0 would never run an ask: give at least 1"
+    );
+    Many { limit, ..all(asks) }
 }
 
 /// The first answer to arrive. It fails once all have failed, and as `Gone` if there are no asks.

@@ -1,14 +1,14 @@
 use super::algebra::Ask;
 use super::backoff::Backoff;
 use super::context::Context;
-use super::plan::{Plan, Resumed, Run, Started, impl_ask};
+use super::plan::{Plan, Resumed, Run, Started, impl_ask, may_have_acted};
 use super::sleep::Sleeping;
 use crate::outcome::{AskError, AskErrorKind, Wait, Waits};
 use crate::scheduler::Signal;
 
 /// Runs the ask that `attempt` makes until one succeeds, pausing after each failure.
 ///
-/// It gives up with the last error when the backoff's attempts are spent, and at once on `WouldDeadlock`.
+/// It gives up with the last error when the backoff's attempts are spent, and at once on `WouldDeadlock` or `Uncertain`.
 ///
 /// # Example
 #[doc = with_prelude!()]
@@ -27,6 +27,7 @@ pub fn retry<A: Ask, F: FnMut() -> A + Send + 'static>(
         attempt,
         backoff,
         failures: 0,
+        has_acted: false,
     }
 }
 
@@ -34,6 +35,8 @@ pub struct Retry<F> {
     attempt: F,
     backoff: Backoff,
     failures: u32,
+    /// Whether an attempt may have had an effect.
+    has_acted: bool,
 }
 
 impl_ask!([F] Retry<F>);
@@ -61,14 +64,22 @@ impl<A: Ask, F: FnMut() -> A> Retry<F> {
 
     fn judge(&mut self, context: &mut Context<'_>, result: Result<A::Reply, AskError>) -> Next<A> {
         self.failures = self.failures.saturating_add(1);
+        self.has_acted |= may_have_acted::<RunOf<A>>(&result);
         match result {
-            Err(error) if self.backoff.is_spent(self.failures) => Err(Err(
-                error.within(format_args!("attempt {0} of {0}", self.failures))
-            )),
-            Err(error) if error.kind() != AskErrorKind::WouldDeadlock => Ok(Step::Pausing(
-                Sleeping::new(context, self.backoff.delay(self.failures)),
-                error,
-            )),
+            Err(error) if self.backoff.is_spent(self.failures) => Err(Err(error
+                .uncertain_if(self.has_acted)
+                .within(format_args!("attempt {0} of {0}", self.failures)))),
+            Err(error)
+                if !matches!(
+                    error.kind(),
+                    AskErrorKind::WouldDeadlock | AskErrorKind::Uncertain
+                ) =>
+            {
+                Ok(Step::Pausing(
+                    Sleeping::new(context, self.backoff.delay(self.failures)),
+                    error,
+                ))
+            }
             result => Err(result),
         }
     }

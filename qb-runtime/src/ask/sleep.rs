@@ -45,6 +45,10 @@ impl Sleeping {
 impl Run for Sleeping {
     type Output = ();
 
+    fn may_act() -> bool {
+        false
+    }
+
     fn resume(&mut self, _: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<()> {
         if signal.leaf == self.timer.leaf {
             Resumed::Done(Ok(()))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::context::{Context, LeafTimer};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{ActorId, AskError, AskErrorKind, Waits};
+use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
 use crate::scheduler::Signal;
 
 /// The ask that [`Ask::timeout`](super::Ask::timeout) returns.
@@ -36,6 +36,10 @@ impl<P: Plan> Plan for Timeout<P> {
     fn first_target(&self) -> Option<ActorId> {
         self.0.first_target()
     }
+
+    fn first_request(&self) -> Option<Addressee> {
+        self.0.first_request()
+    }
 }
 
 pub struct Timing<R> {
@@ -48,6 +52,7 @@ impl<R: Run> Timing<R> {
     #[cold]
     fn timed_out(&self) -> AskError {
         let mut waits = Waits::default();
+        waits.is_timeout = true;
         self.run.list_waits(&mut waits);
         AskError::unanswered(
             AskErrorKind::TimedOut,
@@ -59,6 +64,10 @@ impl<R: Run> Timing<R> {
 
 impl<R: Run> Run for Timing<R> {
     type Output = R::Output;
+
+    fn may_act() -> bool {
+        R::may_act()
+    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<R::Output> {

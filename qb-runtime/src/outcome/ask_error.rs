@@ -2,7 +2,14 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+use super::failure::{abridge, drop_flat};
 use super::{ActorId, Addressee, BoxError, Cause, Exit, Failure, Part, Waits};
+
+/// Of an error that has passed through more, the innermost steps and fields are kept.
+const MAX_TRAIL_BYTES: usize = 1024;
+const MAX_PARTS: usize = 256;
+const UNAVAILABLE: &str = "was not handled: its target is unavailable";
+const TRAIL_GAP: &str = "...: ";
 
 /// Why an ask has no answer, and which part of it is to blame.
 ///
@@ -25,6 +32,13 @@ struct Details {
     source: Option<Arc<dyn Error + Send + Sync>>,
 }
 
+/// The source may hold the error that caused this one, and so on.
+impl Drop for Details {
+    fn drop(&mut self) {
+        drop_flat(self.source.take());
+    }
+}
+
 /// The ways in which an ask can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -39,12 +53,18 @@ pub enum AskErrorKind {
     Dropped,
     /// The target has no handler for the request in its current state.
     Unhandled,
-    /// The ask's timeout passed.
+    /// The ask's timeout or deadline passed.
     TimedOut,
     /// The target was at its capacity.
     Overloaded,
     /// The answer could never come: `wait()` on a core, or an async handler awaiting its own actor.
     WouldDeadlock,
+    /// The ask surely had no effect, as when a [`Breaker`](crate::Breaker) is open, so it is safe to repeat.
+    Unavailable,
+    /// The ask may have had an effect. [`ask::retry`](crate::ask::retry) does not repeat it.
+    ///
+    /// `Unavailable` becomes this when a handler passes it on, and when another part of the ask was sent.
+    Uncertain,
 }
 
 impl AskError {
@@ -64,7 +84,7 @@ impl AskError {
 
     pub(crate) fn explained(kind: AskErrorKind, explanation: impl Into<String>) -> Self {
         let mut error = Self::new(kind);
-        error.0.explanation = Some(explanation.into());
+        error.0.explanation = Some(abridge(&explanation.into()).into_owned());
         error
     }
 
@@ -130,18 +150,57 @@ impl AskError {
     }
 
     /// Says which request failed, unless the error came from further down and knows already.
-    pub(crate) fn of_request(mut self, addressee: Addressee) -> Self {
+    pub(crate) fn of_request(mut self, mut addressee: Addressee) -> Self {
+        if let Some(failure) = self
+            .failure()
+            .filter(|failure| failure.actor() == addressee.target)
+            && self.0.explanation.is_none()
+        {
+            // The engine forgets the name of an actor that ended long ago.
+            addressee.name = addressee.name.or_else(|| failure.own_name());
+        }
         self.0.addressee.get_or_insert(addressee);
         self
     }
 
+    /// A handler answers its own request with this error.
+    pub(crate) fn passed_on(self) -> Self {
+        self.uncertain_if(true)
+    }
+
+    /// `has_acted` says whether something else in the ask may have had an effect.
+    #[cold]
+    pub(crate) fn uncertain_if(mut self, has_acted: bool) -> Self {
+        if has_acted && self.kind() == AskErrorKind::Unavailable {
+            self.0.kind = AskErrorKind::Uncertain;
+            let explanation = self
+                .0
+                .explanation
+                .get_or_insert_with(|| UNAVAILABLE.to_owned());
+            explanation.push_str("; what came before it may have had an effect");
+        }
+        self
+    }
+
+    /// Drops one link of a chain of errors or asks, without a deeper stack for a longer chain.
+    pub(crate) fn drop_flat<T: 'static>(link: T) {
+        drop_flat(link);
+    }
+
     pub(crate) fn in_part(mut self, part: Part) -> Self {
-        self.0.parts.insert(0, part.field);
+        if self.0.parts.len() < MAX_PARTS {
+            self.0.parts.insert(0, part.field);
+        }
         self.within(format_args!("{part}"))
     }
 
     pub(crate) fn within(mut self, context: fmt::Arguments<'_>) -> Self {
-        self.0.trail.insert_str(0, &format!("{context}: "));
+        let trail = &mut self.0.trail;
+        if trail.len() < MAX_TRAIL_BYTES {
+            trail.insert_str(0, &format!("{context}: "));
+        } else if !trail.starts_with(TRAIL_GAP) {
+            trail.insert_str(0, TRAIL_GAP);
+        }
         self
     }
 
@@ -157,12 +216,12 @@ impl AskError {
 
     /// The actor whose answer is lacking.
     pub fn target(&self) -> Option<ActorId> {
-        self.0.addressee.map(|addressee| addressee.target)
+        Some(self.0.addressee.as_ref()?.target)
     }
 
     /// The type name of the request whose answer is lacking.
     pub fn request(&self) -> Option<&'static str> {
-        self.0.addressee.map(|addressee| addressee.request)
+        Some(self.0.addressee.as_ref()?.request)
     }
 
     /// The panic or error behind a [`Failed`](AskErrorKind::Failed).
@@ -175,7 +234,7 @@ impl fmt::Display for AskError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let details = &*self.0;
         f.write_str(&details.trail)?;
-        match details.addressee {
+        match &details.addressee {
             _ if details.names_addressee => {}
             Some(addressee) => write!(f, "{addressee} ")?,
             None => f.write_str("the ask ")?,
@@ -199,6 +258,8 @@ impl fmt::Display for AskError {
                 AskErrorKind::TimedOut => "timed out",
                 AskErrorKind::Overloaded => "was turned away: the actor is at its capacity",
                 AskErrorKind::WouldDeadlock => "would deadlock",
+                AskErrorKind::Unavailable => UNAVAILABLE,
+                AskErrorKind::Uncertain => "has no answer, and may have had an effect",
             }),
         }
     }

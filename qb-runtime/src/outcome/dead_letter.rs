@@ -24,6 +24,8 @@ pub enum DeadLetterReason {
     Unhandled,
     /// The target already had as many events waiting as its capacity allows.
     Overloaded,
+    /// The request's [`deadline`](crate::Ask::deadline) passed before its turn came.
+    Expired,
 }
 
 impl DeadLetter {

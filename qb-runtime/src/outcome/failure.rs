@@ -1,8 +1,13 @@
+mod abridge;
+mod flat_drop;
+
 use std::borrow::Cow;
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+pub(super) use self::abridge::abridge;
+pub(super) use self::flat_drop::drop_flat;
 use super::ActorId;
 
 /// Any error that can cross threads.
@@ -12,7 +17,19 @@ pub type BoxError = Box<dyn Error + Send + Sync + 'static>;
 ///
 /// Clones of one failure are equal; two failures that read alike are not.
 #[derive(Clone)]
-pub struct Failure(Arc<(FailureSite, Cause)>);
+pub struct Failure(Arc<Details>);
+
+struct Details {
+    site: FailureSite,
+    cause: Cause,
+}
+
+/// The source may hold the failure that caused this one, and so on.
+impl Drop for Details {
+    fn drop(&mut self) {
+        drop_flat(self.cause.source.take());
+    }
+}
 
 /// Where a failure happened.
 pub struct FailureSite {
@@ -55,42 +72,49 @@ impl fmt::Display for Cause {
             None if self.is_panic => f.write_str("panicked: ")?,
             None => {}
         }
-        f.write_str(&self.message)
+        f.write_str(&abridge(&self.message))
     }
 }
 
 impl Failure {
     pub(crate) fn new(culprit: FailureSite, cause: Cause) -> Self {
-        Self(Arc::new((culprit, cause)))
+        Self(Arc::new(Details {
+            site: culprit,
+            cause,
+        }))
+    }
+
+    pub(super) fn own_name(&self) -> Option<Arc<str>> {
+        self.0.site.name.clone()
     }
 
     pub(crate) fn cause(&self) -> &Cause {
-        &self.0.1
+        &self.0.cause
     }
 
     /// The actor that failed.
     pub fn actor(&self) -> ActorId {
-        self.0.0.actor
+        self.0.site.actor
     }
 
     /// The `name` in the actor's `#[actor]` attribute, or else the name of its type.
     pub fn actor_type(&self) -> &str {
-        &self.0.0.actor_type
+        &self.0.site.actor_type
     }
 
     /// The name that the actor's [`Slot`](crate::Slot) gave it, or else [`actor_type`](Self::actor_type).
     pub fn actor_name(&self) -> &str {
-        self.0.0.name.as_deref().unwrap_or(self.actor_type())
+        self.0.site.name.as_deref().unwrap_or(self.actor_type())
     }
 
     /// The index of the actor's core.
     pub fn core(&self) -> usize {
-        self.0.0.core
+        self.0.site.core
     }
 
     /// The type name of the event being handled. `None` in a hook, a factory or a `Drop`.
     pub fn event(&self) -> Option<&str> {
-        self.0.0.event.as_deref()
+        self.0.site.event.as_deref()
     }
 
     /// Whether it was a panic, as opposed to an error that was returned or passed to `ctx.fail`.

@@ -1,6 +1,8 @@
 //! What an unfinished ask is waiting for.
 
-use std::fmt;
+use std::fmt::{self, Write};
+use std::mem;
+use std::sync::Arc;
 
 use super::ActorId;
 
@@ -8,20 +10,47 @@ use super::ActorId;
 const MAX_NAMED_WAITS: usize = 8;
 
 /// A request and the actor that it went to.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Addressee {
     pub request: &'static str,
     pub target: ActorId,
     pub actor: &'static str,
+    /// The name given to this one actor, if any.
+    pub name: Option<Arc<str>>,
     /// Unknown once the actor's engine is gone.
     pub core: Option<usize>,
 }
 
+/// An actor's own name stands in place of its type. The alternate form gives both.
 impl fmt::Display for Addressee {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to {}", self.request, self.actor)?;
-        self.core.map_or(Ok(()), |core| write!(f, " (core {core})"))
+        let (called, also_named) = match self.name.as_deref() {
+            Some(name) if !f.alternate() => (name, None),
+            name => (self.actor, name),
+        };
+        write!(f, "{} to ", self.request)?;
+        write_name(f, called)?;
+        if let Some(core) = self.core {
+            write!(f, " (core {core})")?;
+        }
+        if let Some(name) = also_named {
+            f.write_str(" named ")?;
+            write_name(f, name)?;
+        }
+        Ok(())
     }
+}
+
+/// A name may come from a client, and must not begin a line of its own in a log.
+fn write_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
+    for character in name.chars() {
+        if character.is_control() {
+            write!(f, "{}", character.escape_debug())?;
+        } else {
+            f.write_char(character)?;
+        }
+    }
+    Ok(())
 }
 
 /// A field of an aggregator.
@@ -42,6 +71,8 @@ pub enum Wait {
     Other(String),
 }
 
+type Walk = Box<dyn FnOnce(&mut Waits)>;
+
 /// Filled in by a walk over a running ask.
 #[derive(Default)]
 pub struct Waits {
@@ -50,13 +81,22 @@ pub struct Waits {
     /// The fields that lack their value, outermost first.
     pub parts: Vec<&'static str>,
     pub first_addressee: Option<Addressee>,
+    /// The walk is made because the ask has run out of time.
+    pub is_timeout: bool,
+    /// An actor that has a name of its own is also called by its type.
+    pub shows_types: bool,
     path: Vec<Part>,
     named: Vec<String>,
     unnamed: usize,
     skips_names: bool,
+    /// While `walk_flat` runs: the walks that it has yet to make, each with its path.
+    put_off: Option<Vec<(Vec<Part>, Walk)>>,
 }
 
 impl Waits {
+    /// A wait is named with at most this many of the aggregator fields around it.
+    pub const MAX_PATH: usize = 16;
+
     pub fn of_leaves_only() -> Self {
         Self {
             skips_names: true,
@@ -64,9 +104,27 @@ impl Waits {
         }
     }
 
+    pub fn wants_leaves_only(&self) -> bool {
+        self.skips_names && !self.is_timeout
+    }
+
+    pub fn wants_names(&self) -> bool {
+        !self.skips_names
+    }
+
+    /// The fields that the walk is in, outermost first.
+    pub fn path(&self) -> &[Part] {
+        &self.path
+    }
+
     /// Notes a leaf that stands between the ask and its answer.
     pub fn add(&mut self, leaf: u32, wait: impl FnOnce() -> Wait) {
         self.leaves.push(leaf);
+        self.name(wait);
+    }
+
+    /// Like `add`, for something that is no leaf of this ask.
+    pub fn name(&mut self, wait: impl FnOnce() -> Wait) {
         if self.skips_names || self.named.len() == MAX_NAMED_WAITS {
             self.unnamed += 1;
             return;
@@ -74,20 +132,57 @@ impl Waits {
         let path: String = self.path.iter().map(|part| format!("{part}: ")).collect();
         self.named.push(match wait() {
             Wait::Reply(addressee) => {
+                let text = if self.shows_types {
+                    format!("{path}{addressee:#}")
+                } else {
+                    format!("{path}{addressee}")
+                };
                 self.first_addressee.get_or_insert(addressee);
-                format!("{path}{addressee}")
+                text
             }
             Wait::Other(what) => path + &what,
         });
     }
 
+    /// Like `name`, for a request that another ask has made for these fields.
+    pub fn name_at(&mut self, path: Vec<Part>, addressee: Addressee) {
+        for &part in &path {
+            self.add_part(part);
+        }
+        let own_path = mem::replace(&mut self.path, path);
+        self.name(|| Wait::Reply(addressee));
+        self.path = own_path;
+    }
+
     pub fn within(&mut self, part: Part, walk: impl FnOnce(&mut Self)) {
+        self.add_part(part);
+        let depth = self.path.len();
+        if depth < Self::MAX_PATH {
+            self.path.push(part);
+        }
+        walk(self);
+        self.path.truncate(depth);
+    }
+
+    fn add_part(&mut self, part: Part) {
         if !self.parts.contains(&part.field) {
             self.parts.push(part.field);
         }
-        self.path.push(part);
-        walk(self);
-        self.path.pop();
+    }
+
+    /// Makes the walk, but not inside another of its kind, so that nesting them costs no stack.
+    pub fn walk_flat(&mut self, walk: impl FnOnce(&mut Self) + 'static) {
+        let walk = (self.path.clone(), Box::new(walk) as Walk);
+        if let Some(put_off) = &mut self.put_off {
+            return put_off.push(walk);
+        }
+        let (own_path, mut walks) = (mem::take(&mut self.path), vec![walk]);
+        while let Some((path, walk)) = walks.pop() {
+            (self.path, self.put_off) = (path, Some(Vec::new()));
+            walk(self);
+            walks.extend(self.put_off.take().into_iter().flatten().rev());
+        }
+        self.path = own_path;
     }
 }
 

@@ -1,4 +1,7 @@
-//! Timers and tasks for asks that run outside the cores. A helper thread drives them, or a simulator does.
+//! Timers and tasks for asks that run outside the cores. Helper threads drive them, or a simulator does.
+//!
+//! Tasks run users' closures, which may block. So one thread keeps time, and workers poll the tasks. There is one worker,
+//! which keeps the tasks in order, and one more for each time that the others are held up.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -6,9 +9,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::Context;
 use std::task::{Wake, Waker};
 use std::thread::Thread;
-use std::{iter, mem, thread};
+use std::time::Duration;
+use std::{iter, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, REAL_CLOCK, Time};
@@ -16,11 +20,16 @@ use super::deadlines::DeadlineQueue;
 use super::threads::spawn_unpinned;
 use crate::outcome::catch;
 
+/// Another worker starts when tasks are ready and none has been taken for this long.
+const PATIENCE: Duration = Duration::from_millis(20);
+const MAX_WORKERS: usize = 512;
+
 pub struct Executor {
     pub clock: Clock,
-    /// The thread that calls `run_due`. It is unparked when there is more to do.
+    /// The thread that keeps time. It is unparked when there is more for it to do.
     pub thread: Thread,
     state: Mutex<State>,
+    task_is_ready: Condvar,
 }
 
 #[derive(Default)]
@@ -30,6 +39,12 @@ struct State {
     wakers: FxHashMap<u64, Waker>,
     last_timer: u64,
     ready: VecDeque<Arc<Task>>,
+    workers: usize,
+    has_idle_worker: bool,
+    /// Since when the ready tasks have been seen to wait. Taking one clears it.
+    waiting_since: Option<Time>,
+    /// The thread that keeps time will look at the ready tasks again without being unparked.
+    is_watched: bool,
 }
 
 impl State {
@@ -72,8 +87,13 @@ struct Task {
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
         if let Some(executor) = self.executor.upgrade() {
-            executor.state.lock().ready.push_back(self);
-            executor.thread.unpark();
+            let mut state = executor.state.lock();
+            state.ready.push_back(self);
+            if state.has_idle_worker {
+                executor.task_is_ready.notify_one();
+            } else if !state.is_watched {
+                executor.thread.unpark();
+            }
         }
     }
 }
@@ -101,6 +121,7 @@ impl Executor {
             clock,
             thread,
             state: Mutex::default(),
+            task_is_ready: Condvar::new(),
         })
     }
 
@@ -119,7 +140,7 @@ impl Executor {
         }
     }
 
-    /// Polls `future` once on this thread, and from then on in `run_due`.
+    /// Polls `future` once on this thread, and from then on wherever the executor's tasks run.
     pub fn spawn(self: &Arc<Self>, future: impl Future<Output = ()> + Send + 'static) {
         let task = Task {
             executor: Arc::downgrade(self),
@@ -128,17 +149,25 @@ impl Executor {
         Arc::new(task).poll();
     }
 
-    /// Returns whether there was anything to do.
-    pub fn run_due(&self) -> bool {
+    /// Returns whether any was due.
+    fn fire_timers(&self) -> bool {
         let now = self.clock.now();
         let mut state = self.state.lock();
         let due: Vec<_> = iter::from_fn(|| state.pop_due(now)).collect();
-        let ready = mem::take(&mut state.ready);
         drop(state);
-        let had_work = !due.is_empty() || !ready.is_empty();
+        let was_any_due = !due.is_empty();
         for waker in due {
-            waker.wake();
+            // A waker of the user's that panics must not cost the others their turn. The panic hook has printed it.
+            _ = catch(|| waker.wake());
         }
+        was_any_due
+    }
+
+    /// For a simulator, which has no workers. Returns whether there was anything to do.
+    #[cfg(feature = "testkit")]
+    pub fn run_due(&self) -> bool {
+        let ready = std::mem::take(&mut self.state.lock().ready);
+        let had_work = self.fire_timers() || !ready.is_empty();
         for task in ready {
             task.poll();
         }
@@ -152,30 +181,76 @@ impl Executor {
     /// Drops every task that waits for a timer.
     #[cfg(feature = "testkit")]
     pub fn clear(&self) {
-        let _dropped_after_the_lock = mem::take(&mut *self.state.lock());
+        let _dropped_after_the_lock = std::mem::take(&mut *self.state.lock());
     }
 }
 
-/// The executor of the whole process. Its thread is made on first use.
+/// The executor of the whole process. Its threads are made on first use.
 pub fn global_executor() -> Arc<Executor> {
     static EXECUTOR: OnceLock<Arc<Executor>> = OnceLock::new();
     let start = || {
-        let thread = spawn_unpinned("qb-asks", || run(EXECUTOR.wait()))
+        let thread = spawn_unpinned("qb-asks", || EXECUTOR.wait().keep_time())
             .expect("the system has no thread for the timers of asks");
         Executor::new(REAL_CLOCK.clone(), thread.thread().clone())
     };
     EXECUTOR.get_or_init(start).clone()
 }
 
-fn run(executor: &Executor) {
-    loop {
-        // A task may have parked this thread and used up its unpark token, so it sleeps only after an empty round.
-        if catch(|| executor.run_due()).unwrap_or(true) {
-            continue;
+impl Executor {
+    fn keep_time(&'static self) {
+        loop {
+            // A waker may have parked this thread and used up its unpark token, so it sleeps only after an empty round.
+            if self.fire_timers() {
+                continue;
+            }
+            match self
+                .watch_workers()
+                .into_iter()
+                .chain(self.next_deadline())
+                .min()
+            {
+                Some(deadline) => thread::park_timeout(deadline.since(self.clock.now())),
+                None => thread::park(),
+            }
         }
-        match executor.next_deadline() {
-            Some(deadline) => thread::park_timeout(deadline.since(executor.clock.now())),
-            None => thread::park(),
+    }
+
+    /// Starts a worker if one is needed. Returns when to look again.
+    fn watch_workers(&'static self) -> Option<Time> {
+        let mut state = self.state.lock();
+        state.is_watched = !state.ready.is_empty();
+        if !state.is_watched {
+            return None;
+        }
+        let now = self.clock.now();
+        let is_held_up = now.since(*state.waiting_since.get_or_insert(now)) >= PATIENCE;
+        if state.workers == 0 || is_held_up && !state.has_idle_worker && state.workers < MAX_WORKERS
+        {
+            // If the system has no thread to give, the next look tries again.
+            state.workers += usize::from(spawn_unpinned("qb-ask-worker", || self.work()).is_ok());
+            state.waiting_since = Some(now);
+        }
+        Some(now.after(PATIENCE))
+    }
+
+    /// Ends when there is nothing to do and another worker is idle.
+    fn work(&self) {
+        let mut state = self.state.lock();
+        loop {
+            if let Some(task) = state.ready.pop_front() {
+                state.waiting_since = None;
+                if !state.ready.is_empty() && !state.is_watched {
+                    self.thread.unpark();
+                }
+                MutexGuard::unlocked(&mut state, || task.poll());
+            } else if state.has_idle_worker {
+                state.workers -= 1;
+                return;
+            } else {
+                state.has_idle_worker = true;
+                self.task_is_ready.wait(&mut state);
+                state.has_idle_worker = false;
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ pub fn explain(own_waits: Waits, why: &str, cores: &[Core]) -> AskError {
 fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
     core.slots.actors().filter_map(|actor| {
         let mut waits = Waits::default();
+        waits.shows_types = true;
         for ask in core
             .slots
             .children(actor)

@@ -29,6 +29,9 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
     const INFO: &'static Info = &Info::of::<E>(Class::Event);
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        if self.reply.is_expired() {
+            return self.reject(route, &Rejection::because(DeadLetterReason::Expired));
+        }
         let kind = slot.vtable();
         match (kind.handler(TypeId::of::<E>()), &kind.actor) {
             (Some(handler), _) => {

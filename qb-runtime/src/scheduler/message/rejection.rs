@@ -60,6 +60,10 @@ impl Rejection {
             (Some(failure), _) => AskError::failed(failure.clone()),
             (None, DeadLetterReason::Unhandled) => AskError::new(AskErrorKind::Unhandled),
             (None, DeadLetterReason::Overloaded) => AskError::new(AskErrorKind::Overloaded),
+            (None, DeadLetterReason::Expired) => AskError::explained(
+                AskErrorKind::TimedOut,
+                "timed out: its deadline passed before it was handled",
+            ),
             (None, _) => AskError::new(AskErrorKind::Gone),
         }
     }

@@ -21,7 +21,23 @@ impl ReplyTo {
         match self {
             Self::Nowhere => {}
             Self::Job { job, leaf } => send(job, Answer { leaf, result }),
-            Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(result)))),
+            shared => shared.send_shared(result),
+        }
+    }
+
+    #[inline(never)]
+    fn send_shared<T: Send + 'static>(self, result: Result<T, AskError>) {
+        match (self, result) {
+            (Self::Mailbox { mailbox, leaf }, result) => {
+                mailbox.put((leaf, Box::new(Some(result))))
+            }
+            (Self::Timed(timed), Ok(answer)) => {
+                timed.end();
+                timed.reply_to.clone().send(Ok(answer));
+            }
+            // Without its type, so that the ask can tell a timeout wherever the signal passes.
+            (timed, Err(error)) => timed.fail(error),
+            (unshared, answer) => unshared.send(answer),
         }
     }
 
@@ -32,16 +48,24 @@ impl ReplyTo {
             Self::Nowhere => {}
             Self::Job { job, leaf } => send(job, Failed { leaf, error }),
             Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(error)))),
+            Self::Timed(timed) => {
+                timed.end();
+                timed.reply_to.clone().fail(error);
+            }
         }
     }
 
     /// The ask no longer waits for this leaf, whose signal has not come.
     #[cold]
-    pub fn cancel(&self) {
+    pub fn cancel(self) {
         match self {
             Self::Nowhere => {}
-            Self::Job { job, leaf } => Port::of(*job).cancelled.insert(*job, *leaf),
-            Self::Mailbox { mailbox, leaf } => mailbox.cancel(*leaf),
+            Self::Job { job, leaf } => Port::of(job).cancelled.insert(job, leaf),
+            Self::Mailbox { mailbox, leaf } => mailbox.cancel(leaf),
+            Self::Timed(timed) => {
+                timed.end();
+                timed.reply_to.clone().cancel();
+            }
         }
     }
 
@@ -54,6 +78,7 @@ impl ReplyTo {
                 !is_running || Port::of(*job).cancelled.contains(*job, *leaf)
             }
             Self::Mailbox { mailbox, leaf } => mailbox.is_cancelled(*leaf),
+            Self::Timed(timed) => timed.time_left().is_zero() || timed.reply_to.is_closed(),
         }
     }
 
@@ -83,6 +108,17 @@ impl Promise {
     #[inline]
     pub fn into_reply_to(self) -> ReplyTo {
         mem::take(&mut ManuallyDrop::new(self).0)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn reply_to(&self) -> &ReplyTo {
+        &self.0
+    }
+
+    /// Whether the request has a deadline, and that has passed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_expired(&self) -> bool {
+        self.0.time_left().is_some_and(|left| left.is_zero())
     }
 
     pub fn is_closed(&self) -> bool {

@@ -1,15 +1,20 @@
 //! Where a reply goes, and the form in which an ask receives it.
 
+mod timed;
+
 use std::any::Any;
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use crate::outcome::{ActorId, AskError};
+use self::timed::{Describe, Timed};
+use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
 use crate::raw::sync::Mutex;
+use crate::sys::{Clock, Time};
 
 /// One *leaf* of one ask: a single thing that the ask waits for.
 #[derive(Clone, Default)]
@@ -24,6 +29,52 @@ pub enum ReplyTo {
         mailbox: Arc<ReplyMailbox>,
         leaf: u32,
     },
+    /// Either of those, for a request with a deadline.
+    Timed(Arc<Timed<Self>>),
+}
+
+// It is in every request's record.
+const _: () = assert!(size_of::<ReplyTo>() <= 16);
+
+impl ReplyTo {
+    pub fn with_deadline(self, clock: Clock, deadline: Time) -> Self {
+        Self::Timed(Arc::new(Timed::new(self, clock, deadline)))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn has_deadline(&self) -> bool {
+        matches!(self, Self::Timed(_))
+    }
+
+    /// On the asker's clock.
+    pub fn deadline(&self) -> Option<(&Clock, Time)> {
+        match self {
+            Self::Timed(timed) => Some((&timed.clock, timed.deadline)),
+            _ => None,
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn time_left(&self) -> Option<Duration> {
+        match self {
+            Self::Timed(timed) => Some(timed.time_left()),
+            _ => None,
+        }
+    }
+
+    /// Notes that this request's answer waits for that of `other`. Both have a deadline.
+    pub fn add_need(&self, other: &Self, describe: Describe) {
+        if let (Self::Timed(timed), Self::Timed(other)) = (self, other) {
+            timed.add_need(other.clone(), describe);
+        }
+    }
+
+    /// For a request with a deadline, which went to `addressee`: names the innermost requests that it waits for.
+    pub fn name_lacking(&self, addressee: Addressee, waits: &mut Waits) {
+        if let Self::Timed(timed) = self {
+            timed.name_lacking(addressee, waits);
+        }
+    }
 }
 
 /// What one leaf of an ask was sent. `value` is an `Option<Result<T, AskError>>` for the leaf's `T`, or an
@@ -55,6 +106,11 @@ impl Signal<'_> {
             .downcast_mut::<Option<AskError>>()
             .and_then(Option::take)
             .expect("a leaf is sent its own type or an error")
+    }
+
+    /// Whether it fails its leaf as `TimedOut`.
+    pub fn is_timeout(&self) -> bool {
+        matches!(self.value.downcast_ref::<Option<AskError>>(), Some(Some(error)) if error.kind() == AskErrorKind::TimedOut)
     }
 
     /// Whether an actor sent it as its answer.

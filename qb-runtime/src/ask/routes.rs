@@ -1,0 +1,47 @@
+//! Finds which of many runs a signal is for, by the order in which they took their leaves.
+
+pub struct Routes<T> {
+    /// Sorted. The leaves from this one (counted from `first_leaf`) up to the next route's belong to this run, or to
+    /// none of ours.
+    routes: Vec<(u32, T)>,
+    first_leaf: u32,
+    len_when_rebuilt: usize,
+}
+
+impl<T> Routes<T> {
+    pub fn new(first_leaf: u32, runs: usize) -> Self {
+        Self {
+            routes: Vec::with_capacity(runs),
+            first_leaf,
+            len_when_rebuilt: runs,
+        }
+    }
+
+    /// `run` has taken the leaves from `leaf` on.
+    #[inline]
+    pub fn add(&mut self, leaf: u32, run: T) {
+        self.routes.push((leaf.wrapping_sub(self.first_leaf), run));
+    }
+
+    #[inline]
+    pub fn find(&self, leaf: u32) -> Option<&T> {
+        let leaf = leaf.wrapping_sub(self.first_leaf);
+        let after = self.routes.partition_point(|&(first, _)| first <= leaf);
+        Some(&self.routes[after.checked_sub(1)?].1)
+    }
+
+    /// A run that retries for ever adds routes for ever, so now and then only those still in use are kept.
+    #[inline]
+    pub fn wants_rebuild(&self) -> bool {
+        self.routes.len() > 4 * self.len_when_rebuilt + 16
+    }
+
+    /// Keeps only these leaves. `runs` is how many runs were searched for them, which the next rebuild must pay for.
+    pub fn rebuild(&mut self, runs: usize, leaves: impl Iterator<Item = (u32, T)>) {
+        self.routes = leaves
+            .map(|(leaf, run)| (leaf.wrapping_sub(self.first_leaf), run))
+            .collect();
+        self.routes.sort_unstable_by_key(|&(leaf, _)| leaf);
+        self.len_when_rebuilt = self.routes.len().max(runs);
+    }
+}
