@@ -7,11 +7,9 @@ use std::fs;
 use std::path::Path;
 
 /// The mistakes that rustc reports a second time, with no macro in a position to prevent it.
-const REPORTED_TWICE: [&str; 3] = [
+const REPORTED_TWICE: [&str; 2] = [
     // The marker is an unknown attribute, beside our own error.
     "actor_missing_on_the_impl",
-    // One conflict for each of the two traits that a block implements.
-    "actor_with_two_blocks",
     // The bounds of a function that returns `impl Ask` are checked again where the ask is run.
     "ask_of_a_plain_event",
 ];

@@ -24,18 +24,10 @@ impl Counter {
     }
 }
 
-impl ::qb_runtime::Actor for Counter {
-    const NAME: ::qb_runtime::__private::Name = ::qb_runtime::__private::defaults::<
-        Counter,
-    >()
-        .name;
-    const CAPACITY: ::qb_runtime::__private::Capacity = ::qb_runtime::__private::defaults::<
-        Counter,
-    >()
-        .capacity;
-}
-
 impl ::qb_runtime::__private::Handlers for Counter {
+    const DECLARED: ::qb_runtime::__private::Defaults = ::qb_runtime::__private::defaults::<
+        Counter,
+    >();
     const EVENTS: &'static [::qb_runtime::EventEntry<Self>] = &[
         ::qb_runtime::EventEntry::of::<
             <Add as ::qb_runtime::__private::IsEvent>::Event,

@@ -80,18 +80,10 @@ pub trait TallyCalls: ::qb_runtime::__private::CallTarget<Actor = Tally> {
 impl<__Target: ::qb_runtime::__private::CallTarget<Actor = Tally>> TallyCalls
 for __Target {}
 
-impl ::qb_runtime::Actor for Tally {
-    const NAME: ::qb_runtime::__private::Name = ::qb_runtime::__private::defaults::<
-        Tally,
-    >()
-        .name;
-    const CAPACITY: ::qb_runtime::__private::Capacity = ::qb_runtime::__private::defaults::<
-        Tally,
-    >()
-        .capacity;
-}
-
 impl ::qb_runtime::__private::Handlers for Tally {
+    const DECLARED: ::qb_runtime::__private::Defaults = ::qb_runtime::__private::defaults::<
+        Tally,
+    >();
     const EVENTS: &'static [::qb_runtime::EventEntry<Self>] = &[
         ::qb_runtime::EventEntry::of::<
             <TallyAdd as ::qb_runtime::__private::IsEvent>::Event,

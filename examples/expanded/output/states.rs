@@ -28,18 +28,10 @@ impl Latch {
     }
 }
 
-impl ::qb_runtime::Actor for Latch {
-    const NAME: ::qb_runtime::__private::Name = ::qb_runtime::__private::defaults::<
-        Latch,
-    >()
-        .name;
-    const CAPACITY: ::qb_runtime::__private::Capacity = ::qb_runtime::__private::defaults::<
-        Latch,
-    >()
-        .capacity;
-}
-
 impl ::qb_runtime::__private::Handlers for Latch {
+    const DECLARED: ::qb_runtime::__private::Defaults = ::qb_runtime::__private::defaults::<
+        Latch,
+    >();
     const EVENTS: &'static [::qb_runtime::EventEntry<Self>] = &[
         ::qb_runtime::EventEntry::of::<
             <Add as ::qb_runtime::__private::IsEvent>::Event,

@@ -64,6 +64,13 @@ pub trait Actor: Handlers {
     const CAPACITY: Option<usize> = None;
 }
 
+// A block implements only `Handlers`, so that a second block for one actor is one conflict.
+#[diagnostic::do_not_recommend]
+impl<A: Handlers> Actor for A {
+    const NAME: Option<&'static str> = A::DECLARED.0;
+    const CAPACITY: Option<usize> = A::DECLARED.1;
+}
+
 type Hook<A> = fn(&mut A, &mut Turn<A, NoReply>);
 type StopHook<A> = fn(&mut A, &Exit, &mut Turn<A, NoReply>);
 type UnhandledHook<A> = fn(&mut A, Unhandled, &mut Turn<A, NoReply>);
@@ -77,6 +84,9 @@ type UnhandledHook<A> = fn(&mut A, Unhandled, &mut Turn<A, NoReply>);
 pub trait Handlers: Sized + 'static {
     /// The dispatch table: one entry per event that the actor handles.
     const EVENTS: &'static [EventEntry<Self>];
+    /// The name and the capacity from the `#[actor]` on the type.
+    #[doc(hidden)]
+    const DECLARED: (Option<&'static str>, Option<usize>);
     #[doc(hidden)]
     const ON_START: Option<Hook<Self>> = None;
     #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! The link between the `#[actor]` on a type and the one on its `impl` block.
 //!
-//! The type's attribute implements [`Declared`], and the block's copies that into `Actor`. If the
+//! The type's attribute implements [`Declared`], and the block's copies that into `Handlers`. If the
 //! type's attribute is missing, the error is then at the block, once, and not at each spawn.
 
 use crate::actor::Handlers;
@@ -24,20 +24,12 @@ pub trait Declared {
     const CAPACITY: Capacity = None;
 }
 
-/// The constants of [`Declared`], behind one function so that rustc reports its bound once.
-pub struct Defaults {
-    /// [`Declared::NAME`]
-    pub name: Name,
-    /// [`Declared::CAPACITY`]
-    pub capacity: Capacity,
-}
+/// The type of `Handlers::DECLARED`.
+pub type Defaults = (Name, Capacity);
 
 /// What the `#[actor]` on `A` says.
 pub const fn defaults<A: Declared>() -> Defaults {
-    Defaults {
-        name: A::NAME,
-        capacity: A::CAPACITY,
-    }
+    (A::NAME, A::CAPACITY)
 }
 
 /// `Handlers`, with an error that does not list every other actor.

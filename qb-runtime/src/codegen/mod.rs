@@ -13,7 +13,7 @@ pub use crate::__qb_ask_methods as ask_methods;
 pub use crate::actor::{Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan};
 pub use calls::{CallTarget, Identity, ReplyOf, call_context, reply};
-pub use declared::{Capacity, Declared, Name, defaults, has_block};
+pub use declared::{Capacity, Declared, Defaults, Name, defaults, has_block};
 pub use gather::{Given, Missing, Part, Vacant};
 pub use params::{handler_params, hook_params, stop_params, unhandled_params};
 pub use returns::{end_hook, owed};

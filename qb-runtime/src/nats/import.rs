@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::link::{BUFFER_MIB, CLOSED, Link, Outgoing};
 use super::open_asks::Silence;
 use super::wire::{self, WireError};
-use crate::actor::{Actor, Event, EventEntry, Handlers, Handles, Turn};
+use crate::actor::{Event, EventEntry, Handlers, Handles, Turn};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
 use crate::scheduler::{Class, Info, Rejection, Route};
 
@@ -50,12 +50,8 @@ impl<E: Serialize> Import<E> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Event<Reply: DeserializeOwned> + Serialize> Actor for Import<E> {
-    const NAME: Option<&'static str> = Some("NATS");
-}
-
-#[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handlers for Import<E> {
+    const DECLARED: (Option<&'static str>, Option<usize>) = (Some("NATS"), None);
     const EVENTS: &'static [EventEntry<Self>] = &[EventEntry::of::<E>()];
 }
 

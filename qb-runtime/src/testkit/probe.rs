@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::sim::Sim;
-use crate::actor::{Actor, Event, EventEntry, Handlers, Handles, Recipient, Reply, Request, Turn};
+use crate::actor::{Event, EventEntry, Handlers, Handles, Recipient, Reply, Request, Turn};
 use crate::group::Topic;
 
 type Received<E> = Arc<Mutex<VecDeque<(E, Reply<<E as Event>::Reply>)>>>;
@@ -18,11 +18,8 @@ pub struct Probe<E: Event> {
 
 struct ProbeActor<E: Event>(Received<E>);
 
-impl<E: Event> Actor for ProbeActor<E> {
-    const NAME: Option<&'static str> = Some("Probe");
-}
-
 impl<E: Event> Handlers for ProbeActor<E> {
+    const DECLARED: (Option<&'static str>, Option<usize>) = (Some("Probe"), None);
     const EVENTS: &'static [EventEntry<Self>] = &[EventEntry::of::<E>()];
 }
 

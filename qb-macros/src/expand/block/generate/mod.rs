@@ -1,4 +1,4 @@
-//! The impls for an actor: `Actor`, `Handlers`, and one `Handles` per event.
+//! The impls for an actor: `Handlers`, and one `Handles` per event.
 
 mod methods;
 mod state;
@@ -51,12 +51,8 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     });
     quote! {
         #lints
-        impl #impl_generics #runtime::Actor for #actor #where_clause {
-            const NAME: #runtime::__private::Name = #defaults::<#actor>().name;
-            const CAPACITY: #runtime::__private::Capacity = #defaults::<#actor>().capacity;
-        }
-        #lints
         impl #impl_generics #runtime::__private::Handlers for #actor #where_clause {
+            const DECLARED: #runtime::__private::Defaults = #defaults::<#actor>();
             const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#entries),*];
             #(#hooks)*
             #variant
