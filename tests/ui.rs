@@ -10,7 +10,8 @@ use std::path::Path;
 const REPORTED_TWICE: [&str; 2] = [
     // The marker is an unknown attribute, beside our own error.
     "actor_missing_on_the_impl",
-    // The bounds of a function that returns `impl Ask` are checked again where the ask is run.
+    // The bounds of a function that returns `impl Ask` are checked again where the ask is run. A named return type
+    // would give one error, but then `put_twice` in `ui-tests/pass/asks.rs` would not compile.
     "ask_of_a_plain_event",
 ];
 

@@ -52,3 +52,23 @@ pub fn reveal() -> impl Ask<Reply = u8> {
         .secret(ask::ready(Secret(7)))
         .map(|sealed| sealed.secret.0)
 }
+
+/// Has parts that are named like the methods for deadlines and breakers.
+#[actor(aggregate)]
+#[derive(Debug)]
+pub struct Trip {
+    /// A method of `Ask`.
+    pub deadline: Duration,
+    /// Another, spelt as a raw name.
+    pub r#through: u8,
+}
+
+/// The setters have those names, and the trait's methods are still there.
+pub fn trip(breaker: &actors::Breaker) -> impl Ask<Reply = Trip> + use<> {
+    let trip = Trip::gather()
+        .deadline(ask::ready(Duration::ZERO))
+        .through(ask::ready(7));
+    trip.without_deadline()
+        .deadline(Duration::from_secs(1))
+        .through(breaker)
+}

@@ -17,6 +17,7 @@
 #![deny(clippy::pedantic)]
 
 pub mod aggregators;
+pub mod asks;
 pub mod calls;
 pub mod handler_forms;
 pub mod hygiene;

@@ -61,7 +61,8 @@ const _: () = {
             ReadingsBuilder(self.0, __ask.into_part(), ::core::marker::PhantomData)
         }
         ::qb_runtime::__private::ask_methods!(
-            Readings : map and_ask timeout settled boxed wait on_reply reply_to send_to
+            Readings : map and_ask timeout deadline without_deadline through settled
+            boxed wait on_reply reply_to send_to
         );
     }
     #[diagnostic::on_unimplemented(
@@ -96,6 +97,9 @@ const _: () = {
             self.0
         }
     }
+    #[diagnostic::do_not_recommend]
+    impl<__Whole, __P0, __P1> ::qb_runtime::__private::Sealed
+    for ReadingsBuilder<__Whole, __P0, __P1> {}
     impl<
         __P0: __Given0<Plan: ::qb_runtime::__private::Plan<Output = u64>>,
         __P1: __Given1<Plan: ::qb_runtime::__private::Plan<Output = u64>>,

@@ -18,8 +18,19 @@ use super::span::local;
 
 /// The methods of `Ask` that the builder repeats, since only an inherent method's error can name
 /// the part that is missing.
-const ASK_METHODS: [&str; 9] = [
-    "map", "and_ask", "timeout", "settled", "boxed", "wait", "on_reply", "reply_to", "send_to",
+const ASK_METHODS: [&str; 12] = [
+    "map",
+    "and_ask",
+    "timeout",
+    "deadline",
+    "without_deadline",
+    "through",
+    "settled",
+    "boxed",
+    "wait",
+    "on_reply",
+    "reply_to",
+    "send_to",
 ];
 
 pub fn expand(
@@ -166,7 +177,7 @@ impl<'a> Aggregator<'a> {
         // A part may be called `map` or `timeout`, and then has that name to itself.
         let ask_methods = ASK_METHODS
             .iter()
-            .filter(|method| parts.iter().all(|part| part.name != method))
+            .filter(|method| parts.iter().all(|part| part.name.unraw() != method))
             .map(|method| format_ident!("{method}"));
         quote! {
             #[must_use = "an ask does nothing until it is run"]
@@ -262,6 +273,9 @@ impl<'a> Aggregator<'a> {
         let values = list(self.values().into_iter().map(|value| quote!(#value.plan())));
         quote! {
             #(#traits)*
+
+            #[diagnostic::do_not_recommend]
+            impl<__Whole, #(#params),*> #private::Sealed for #builder<__Whole, #(#params),*> {}
 
             impl #generics #runtime::Ask for #builder<#whole, #(#params),*> #where_clause {
                 type Reply = #whole;

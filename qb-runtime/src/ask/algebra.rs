@@ -3,12 +3,13 @@ use std::time::Duration;
 use super::awaiting::detach;
 use super::boxed::BoxAsk;
 use super::breaker::{Breaker, Through};
+use super::callback::{ReplyCallback, ReturnsNothing};
 use super::chain::{AndAsk, Map, Settled};
 use super::deadline::{Deadline, Inheriting, WithoutDeadline};
 use super::external::wait_for;
 use super::finish::{Callback, OnReply};
 use super::job::run_on_core;
-use super::plan::Plan;
+use super::plan::{Plan, Sealed};
 use super::scope::DeadlineScope;
 use super::timeout::Timeout;
 use crate::actor::{Ctx, Destination, Reply};
@@ -36,7 +37,11 @@ use crate::scheduler::{Core, Current};
     note = "`addr.ask(request)` makes one, and so does `ask::ready(value)`"
 )]
 pub trait Ask:
-    IntoFuture<Output = Result<Self::Reply, AskError>, IntoFuture: Send> + Sized + Send + 'static
+    IntoFuture<Output = Result<Self::Reply, AskError>, IntoFuture: Send>
+    + Sealed
+    + Sized
+    + Send
+    + 'static
 {
     /// The type of the answer.
     type Reply: Send + 'static;
@@ -181,7 +186,8 @@ pub trait Ask:
 
     /// Runs the ask, and calls `callback` with the actor and the result, as if it were a handler.
     ///
-    /// The actor goes on handling events meanwhile. If it stops or restarts first, `callback` is dropped.
+    /// The actor goes on handling events meanwhile. If it stops or restarts first, `callback` is dropped. It returns `()`,
+    /// and cannot be async.
     ///
     /// # Example
     #[doc = with_counter!()]
@@ -205,12 +211,17 @@ pub trait Ask:
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn on_reply<A: 'static, F>(self, ctx: &mut Ctx<A>, callback: F)
     where
-        F: FnOnce(&mut A, Result<Self::Reply, AskError>, &mut Ctx<A>) + 'static,
+        F: FnOnce(&mut A, Result<Self::Reply, AskError>, &mut Ctx<A>) -> F::Returned + 'static,
+        F: ReplyCallback<A, Self::Reply> + ReturnsNothing<F::Returned>,
     {
         // Holding it proves that this is a turn of an `A`.
         let _ = ctx;
+        let finish = OnReply::<A, _, true>::new(
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |actor, result, ctx| _ = callback(actor, result, ctx),
+        );
         Core::running(|core| {
-            run_on_core(core, self.into_plan(), OnReply::<A, F, true>::new(callback));
+            run_on_core(core, self.into_plan(), finish);
         });
     }
 

@@ -12,6 +12,7 @@ mod blocking;
 mod boxed;
 mod breaker;
 mod call;
+mod callback;
 mod chain;
 mod context;
 mod deadline;
@@ -54,6 +55,8 @@ pub use timeout::Timeout;
 
 #[cfg(feature = "nats")]
 pub(crate) use call::call;
+#[doc(hidden)]
+pub use callback::{ReplyCallback, ReturnsNothing};
 #[cfg(feature = "testkit")]
 pub(crate) use external::External;
 pub(crate) use finish::OnReply;
@@ -62,7 +65,7 @@ pub use gather::{Aggregate, Gather, Parts};
 pub(crate) use job::run_on_core;
 pub(crate) use lifecycle::stopped;
 #[doc(hidden)]
-pub use plan::Plan;
+pub use plan::{Plan, Sealed};
 #[cfg(feature = "net")]
 pub(crate) use real_engine::RequireRealEngine;
 

@@ -6,6 +6,14 @@ use super::context::Context;
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
 use crate::scheduler::Signal;
 
+/// Keeps `Ask` from being implemented by hand. Only generated code can reach it.
+#[diagnostic::on_unimplemented(
+    message = "`Ask` cannot be implemented by hand",
+    label = "not one of qb's asks",
+    note = "write a function that returns `impl Ask`, and make it with `addr.ask(request)`, `ask::future(future)` or a combinator"
+)]
+pub trait Sealed {}
+
 /// What an ask does when it is run.
 pub trait Plan: Sized + Send + 'static {
     /// The ask's reply.
@@ -121,6 +129,9 @@ macro_rules! impl_ask {
                 $crate::ask::AskFuture::new(self)
             }
         }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::ask::Sealed for $plan {}
 
         impl<$($generics)*> $crate::Ask for $plan where Self: $crate::ask::Plan {
             type Reply = <Self as $crate::ask::Plan>::Output;

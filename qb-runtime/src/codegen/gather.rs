@@ -93,6 +93,33 @@ macro_rules! __qb_ask_methods {
             $crate::Ask::timeout(self, __limit)
         }
     };
+    (@deadline $whole:ty) => {
+        /// See `Ask::deadline`.
+        pub fn deadline<__P>(self, __limit: ::core::time::Duration) -> $crate::ask::Deadline<__P>
+        where
+            Self: $crate::Ask<Plan = __P>,
+        {
+            $crate::Ask::deadline(self, __limit)
+        }
+    };
+    (@without_deadline $whole:ty) => {
+        /// See `Ask::without_deadline`.
+        pub fn without_deadline<__P>(self) -> $crate::ask::WithoutDeadline<__P>
+        where
+            Self: $crate::Ask<Plan = __P>,
+        {
+            $crate::Ask::without_deadline(self)
+        }
+    };
+    (@through $whole:ty) => {
+        /// See `Ask::through`.
+        pub fn through<__P>(self, __breaker: &$crate::Breaker) -> $crate::ask::Through<__P>
+        where
+            Self: $crate::Ask<Plan = __P>,
+        {
+            $crate::Ask::through(self, __breaker)
+        }
+    };
     (@settled $whole:ty) => {
         /// See `Ask::settled`.
         pub fn settled<__P>(self) -> $crate::ask::Settled<__P>
@@ -129,7 +156,10 @@ macro_rules! __qb_ask_methods {
                     &mut __A,
                     ::core::result::Result<$whole, $crate::AskError>,
                     &mut $crate::Ctx<__A>,
-                ) + 'static,
+                ) -> __F::Returned
+                + 'static,
+            __F: $crate::__private::ReplyCallback<__A, $whole>
+                + $crate::__private::ReturnsNothing<__F::Returned>,
         {
             $crate::Ask::on_reply(self, __ctx, __callback)
         }
