@@ -6,7 +6,7 @@ use std::task::{Poll, Waker};
 
 use super::pressure::{Demand, Pause, Ticket};
 use crate::outcome::{ActorId, DeadLetterReason};
-use crate::scheduler::core::Core;
+use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::header::Class;
 use crate::scheduler::message::protocol::Record;
 use crate::scheduler::message::rejection::Rejection;
@@ -34,9 +34,13 @@ impl Admission {
 
     /// The target to put on the event, which must then be sent.
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<ActorId, Closed>> {
-        Port::of(self.demand.target)
-            .inbox
-            .poll_admit(self.demand, &mut self.ticket, waker)
+        let (inbox, has_waited) = (&Port::of(self.demand.target).inbox, self.ticket.is_some());
+        let polled = inbox.poll_admit(self.demand, &mut self.ticket, waker);
+        // A core's event does not pass through the inbox, so the room that was set aside there goes to the next producer.
+        if has_waited && polled.is_ready() && Current::with(|core| core.is_some()) {
+            inbox.update_pressure(|_| ());
+        }
+        polled
     }
 }
 
