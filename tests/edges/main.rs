@@ -10,6 +10,7 @@ mod dead_letter_hook;
 mod draining;
 mod group_restarts;
 mod notices;
+mod pool_queue;
 mod pools;
 mod postponing;
 mod producers;

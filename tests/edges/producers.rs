@@ -8,7 +8,7 @@ use std::thread;
 use qb_runtime::prelude::*;
 use qb_runtime::{SendError, SendErrorKind};
 
-use crate::support::{Log, Note, Puppet, Run, World, on_both, on_sim, on_threads};
+use crate::support::{Drivers, Log, Note, Puppet, Run, World, on_both, on_sim, on_threads};
 
 /// Writes its number in the log when it is woken.
 struct Numbered(usize, Log<usize>);
@@ -246,4 +246,60 @@ fn a_large_capacity_is_exact_for_senders_on_its_core_on_another_and_outside() {
         world.until(|| world.journal.count("a got 1") == CAPACITY);
         assert_eq!(world.dead_letters.len(), 1);
     });
+}
+
+#[test]
+fn a_send_that_returns_ok_as_a_shutdown_begins_is_handled() {
+    for round in 0..30 {
+        on_threads(move |world| {
+            let role = world.role("a");
+            let pool = world.pool(1, Restart::never(), move |_| role.build());
+            let send = |note| match round % 2 {
+                0 => pool.members()[0].send_blocking(note),
+                _ => pool.send_blocking(note),
+            };
+            let (journal, letters) = (world.journal.clone(), world.dead_letters.clone());
+            let sent: usize = thread::scope(|scope| {
+                let produce = || (0..).take_while(|_| send(Note(0)).is_ok()).count();
+                let producers = [(); 4].map(|()| scope.spawn(produce));
+                world.until(|| journal.len() > 100);
+                assert!(world.shutdown().is_complete());
+                producers.map(|sent| sent.join().unwrap()).iter().sum()
+            });
+            assert_eq!((journal.count("a got 0"), letters.len()), (sent, 0));
+        });
+    }
+}
+
+#[event]
+struct Pass(Addr<Puppet>);
+
+#[actor]
+struct Relay;
+
+#[actor]
+impl Relay {
+    #[on]
+    async fn pass(&mut self, Pass(target): Pass) {
+        target.send_async(Note(0)).await.unwrap();
+    }
+}
+
+#[test]
+fn more_handlers_than_are_woken_at_once_all_get_their_turn() {
+    const RELAYS: usize = 2500;
+    Drivers::Sim.run(
+        |builder| builder.cores(1),
+        |world| {
+            let slot = world.reserve::<Puppet>();
+            (0..1024).for_each(|_| slot.addr().send(Note(1)));
+            world.sim().run_until_idle();
+            (0..RELAYS).for_each(|_| world.spawn(Relay).send(Pass(slot.addr())));
+            world.sim().run_until_idle();
+            // What is sent from here on is a dead letter, and makes no backlog whose end would wake the rest.
+            drop(slot);
+            world.sim().run_until_idle();
+            assert_eq!(world.dead_letters.len(), 1024 + RELAYS);
+        },
+    );
 }

@@ -26,7 +26,7 @@ pub fn start(engine: &Engine, job: &Job) -> Result<()> {
     settle(pool.members())?;
     job.race.start();
     for number in 1..=job.units {
-        pool.next().send(Work(number));
+        pool.send(Work(number));
     }
     Ok(())
 }

@@ -2,14 +2,14 @@
 
 use std::any::type_name;
 use std::error::Error;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::{fmt, future, thread};
 
 use super::addr::Addr;
 use super::recipient::{Destination, Recipient};
 use super::traits::{Actor, Event, Handles};
 use crate::outcome::{ActorId, short_name};
-use crate::scheduler::{Admission, Closed, Current, Demand, Port, Shared};
+use crate::scheduler::{Admission, Closed, Current, Demand, Port, Sending, Shared};
 use crate::sys::Parker;
 
 /// An event that was not sent, and why.
@@ -85,12 +85,23 @@ fn demand(target: ActorId) -> Demand {
     }
 }
 
-fn admit(target: ActorId) -> Result<ActorId, SendErrorKind> {
-    let admitted = Port::of(target).inbox.try_admit(demand(target));
-    admitted.map_err(gone)?.ok_or(SendErrorKind::Overloaded)
+/// The target to put on the event, and what makes a shutdown wait for it.
+type Admitted = Result<(ActorId, Sending), SendErrorKind>;
+
+fn admit(target: ActorId) -> Admitted {
+    let port = Port::of(target);
+    let sending = port.senders.begin();
+    let admitted = port.inbox.try_admit(demand(target)).map_err(gone)?;
+    Ok((admitted.ok_or(SendErrorKind::Overloaded)?, sending))
 }
 
-pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
+fn poll_admit(target: ActorId, admission: &mut Admission, waker: &Waker) -> Poll<Admitted> {
+    let sending = Port::of(target).senders.begin();
+    let polled = admission.poll(waker).map_err(gone);
+    polled.map_ok(|target| (target, sending))
+}
+
+pub fn admit_blocking(target: ActorId) -> Admitted {
     match admit(target) {
         Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
             Err(SendErrorKind::WouldDeadlock)
@@ -98,8 +109,8 @@ pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
         Err(SendErrorKind::Overloaded) => {
             let (parker, mut admission) = (Parker::new(), Admission::new(demand(target)));
             loop {
-                match admission.poll(&parker.waker) {
-                    Poll::Ready(admitted) => return admitted.map_err(gone),
+                match poll_admit(target, &mut admission, &parker.waker) {
+                    Poll::Ready(admitted) => return admitted,
                     Poll::Pending => parker.park(None),
                 }
             }
@@ -108,7 +119,7 @@ pub fn admit_blocking(target: ActorId) -> Result<ActorId, SendErrorKind> {
     }
 }
 
-async fn admit_async(target: ActorId) -> Result<ActorId, SendErrorKind> {
+async fn admit_async(target: ActorId) -> Admitted {
     let mut admission = Admission::new(demand(target));
     future::poll_fn(|context| {
         let (must_yield, awaiting) = Current::with(|core| {
@@ -121,10 +132,12 @@ async fn admit_async(target: ActorId) -> Result<ActorId, SendErrorKind> {
             Poll::Pending
         } else if awaiting == Some(target) {
             // The actor takes no event until this handler ends, so no place can become free.
-            let admitted = Port::of(target).inbox.try_admit_own(demand(target));
-            Poll::Ready(admitted.map_err(gone)?.ok_or(SendErrorKind::WouldDeadlock))
+            let port = Port::of(target);
+            let admitted = port.inbox.try_admit_own(demand(target)).map_err(gone)?;
+            let target = admitted.ok_or(SendErrorKind::WouldDeadlock)?;
+            Poll::Ready(Ok((target, port.senders.begin())))
         } else {
-            admission.poll(context.waker()).map_err(gone)
+            poll_admit(target, &mut admission, context.waker())
         }
     })
     .await
@@ -134,14 +147,10 @@ fn gone(_: Closed) -> SendErrorKind {
     SendErrorKind::Gone
 }
 
-fn send_if<E>(
-    admitted: Result<ActorId, SendErrorKind>,
-    to: impl Destination<E>,
-    event: E,
-) -> Result<(), SendError<E>> {
+fn send_if<E>(admitted: Admitted, to: impl Destination<E>, event: E) -> Result<(), SendError<E>> {
     match admitted {
-        Ok(target) => {
-            to.tell(target, event);
+        Ok((target, sending)) => {
+            sending.finish(|| to.tell(target, event));
             Ok(())
         }
         Err(kind) => Err(SendError { event, kind }),

@@ -28,6 +28,7 @@ pub use hold::Hold;
 pub use recipient::{Destination, Recipient};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
+pub use records::request_record;
 pub use reply::Reply;
 pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};

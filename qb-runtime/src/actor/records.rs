@@ -23,12 +23,21 @@ pub fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
-    let request = Asked::<A, E> {
+    let request = request_record::<A, E>(event, reply);
+    Current::with(|core| send_from(core, route, request));
+}
+
+/// A request that any actor of the type can take.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn request_record<A: Handles<E>, E: Event>(
+    event: E,
+    reply: ReplyTo,
+) -> impl Payload<CoreProtocol> {
+    Asked::<A, E> {
         event,
         reply: Promise::new(reply),
         actor: PhantomData,
-    };
-    Current::with(|core| send_from(core, route, request));
+    }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

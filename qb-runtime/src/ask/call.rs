@@ -59,35 +59,10 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
-        let leaf = context.new_leaf();
-        if let Some(error) = context.waiter.deadlock_with(self.to.target()) {
-            let addressee = addressee(type_name::<E>(), self.to.target(), self.to.vtable());
-            return Started::Done(Err(error.of_request(addressee)));
-        }
-        let mut reply_to = context.path_to(leaf);
-        if let Some(scope) = context.deadline {
-            reply_to = stamp(
-                scope,
-                reply_to,
-                type_name::<E>(),
-                self.to.target(),
-                self.to.vtable(),
-            );
-        }
-        let awaited = ManuallyDrop::new(reply_to.clone());
-        self.to.request(
-            Route {
-                target: self.to.target(),
-                sender: context.sender,
-            },
-            self.request,
-            reply_to,
-        );
-        Started::Running(Calling {
-            to: self.to,
-            leaf,
-            awaited: Awaited(awaited),
-            request: PhantomData,
+        let Self { to, request } = self;
+        let deadlock = context.waiter.deadlock_with(to.target());
+        start_call(to, deadlock, context, |route, reply_to| {
+            to.request(route, request, reply_to)
         })
     }
 
@@ -101,6 +76,74 @@ impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
             self.to.target(),
             self.to.vtable(),
         ))
+    }
+}
+
+/// Fails with `deadlock` if there is one, and otherwise has `send` send the request.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn start_call<D: Destination<E>, E: Event>(
+    to: D,
+    deadlock: Option<AskError>,
+    context: &mut Context<'_>,
+    send: impl FnOnce(Route, ReplyTo),
+) -> Started<Calling<D, E>> {
+    let (leaf, target) = (context.new_leaf(), to.target());
+    if let Some(error) = deadlock {
+        let addressee = addressee(type_name::<E>(), target, to.vtable());
+        return Started::Done(Err(error.of_request(addressee)));
+    }
+    let mut reply_to = context.path_to(leaf);
+    if let Some(scope) = context.deadline {
+        reply_to = stamp(scope, reply_to, type_name::<E>(), target, to.vtable());
+    }
+    let awaited = ManuallyDrop::new(reply_to.clone());
+    let sender = context.sender;
+    send(Route { target, sender }, reply_to);
+    Started::Running(Calling {
+        to,
+        leaf,
+        awaited: Awaited(awaited),
+        request: PhantomData,
+    })
+}
+
+/// A request that `send` gives to one of a group of actors. Errors and diagrams name `stand_in` for it.
+pub struct GroupCall<D, E, F> {
+    pub stand_in: D,
+    /// Whether the group has more actors, which can answer while `stand_in` awaits.
+    pub has_others: bool,
+    pub request: E,
+    pub send: F,
+}
+
+impl_ask!([D, E, F] GroupCall<D, E, F>);
+
+impl<D, E, F> Plan for GroupCall<D, E, F>
+where
+    D: Destination<E>,
+    E: Event,
+    F: FnOnce(Route, E, ReplyTo) + Send + 'static,
+{
+    type Output = E::Reply;
+    type Run = Calling<D, E>;
+
+    fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
+        let deadlock = match context.waiter {
+            Waiter::Owner(_) if self.has_others => None,
+            waiter => waiter.deadlock_with(self.stand_in.target()),
+        };
+        start_call(self.stand_in, deadlock, context, |route, reply_to| {
+            (self.send)(route, self.request, reply_to)
+        })
+    }
+
+    fn first_target(&self) -> Option<ActorId> {
+        Some(self.stand_in.target())
+    }
+
+    fn first_request(&self) -> Option<Addressee> {
+        let to = self.stand_in;
+        Some(addressee(type_name::<E>(), to.target(), to.vtable()))
     }
 }
 

@@ -53,6 +53,7 @@ pub use retry::retry;
 pub use sleep::sleep;
 pub use timeout::Timeout;
 
+pub(crate) use call::GroupCall;
 #[cfg(feature = "nats")]
 pub(crate) use call::call;
 #[doc(hidden)]

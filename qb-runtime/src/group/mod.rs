@@ -1,8 +1,11 @@
 //! Ways to reach actors without knowing each one's address: topics, pools and names.
 
+mod jobs;
 mod members;
 mod name;
 mod pool;
+mod producers;
+mod queue;
 mod subscribers;
 mod topic;
 

@@ -7,10 +7,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crossbeam_utils::CachePadded;
 
 use super::members::{MemberGuard, MemberState, MemberSupervisor, Members};
+use super::queue::JobQueue;
 use crate::actor::{Actor, Addr, Ctx, EngineHandle, Slot};
 use crate::supervision::Restart;
 
 /// Supervised actors of one type, spread over the cores. Its clones are the same pool, and none keeps a member alive.
+///
+/// [`send`](Self::send) leaves a job to the member that is free first. [`next`](Self::next) and [`by_key`](Self::by_key)
+/// route to one member.
 ///
 /// Routing passes over members that have ended or are waiting out a backoff. A member that is given up, after a failure
 /// of its own or of its core, hands its events to the next one, in order: those that wait for it, and all that reach
@@ -45,6 +49,7 @@ struct Routing<A> {
     members: Box<[Addr<A>]>,
     states: Arc<Members>,
     turns: CachePadded<AtomicUsize>,
+    queue: Arc<JobQueue>,
 }
 
 impl<A> Pool<A> {
@@ -66,6 +71,7 @@ impl<A> Pool<A> {
             members,
             states,
             turns,
+            ..
         } = &*self.0;
         let take_turn = || turns.fetch_add(1, Ordering::Relaxed) % members.len();
         // Taking another turn, where a walk along the ring would do, spreads a missing member's share evenly.
@@ -104,6 +110,10 @@ impl<A> Pool<A> {
             .count()
     }
 
+    pub(super) fn queue(&self) -> &Arc<JobQueue> {
+        &self.0.queue
+    }
+
     fn best_from(&self, start: usize) -> Addr<A> {
         let first = |state| self.0.states.first_from(start, state);
         let best = first(MemberState::Up).or_else(|| first(MemberState::Down));
@@ -124,7 +134,9 @@ impl<A: Actor> Pool<A> {
             "a pool of 0 could route nothing: give it at least 1 member"
         );
         let slots: Vec<_> = std::iter::repeat_with(reserve).take(size).collect();
-        let states = Arc::new(Members::new(slots.iter().map(|slot| slot.addr().id())));
+        let ids: Vec<_> = slots.iter().map(|slot| slot.addr().id()).collect();
+        let queue = Arc::new(JobQueue::new(&ids));
+        let states = Arc::new(Members::new(ids.into_iter()));
         let factory = Arc::new(factory);
         let members = slots.into_iter().enumerate().map(|(index, mut slot)| {
             let (states, factory) = (states.clone(), factory.clone());
@@ -144,6 +156,7 @@ impl<A: Actor> Pool<A> {
             members: members.collect(),
             states,
             turns: CachePadded::default(),
+            queue,
         }))
     }
 }

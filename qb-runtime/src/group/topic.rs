@@ -96,10 +96,19 @@ impl<E: Event + Clone> Topic<E> {
     /// As [`Addr::send_blocking`](crate::Addr::send_blocking). No subscriber gets the event then.
     pub fn publish_blocking(&self, event: E) -> Result<usize, SendError<E>> {
         let core_entries = self.state.snapshot().core_entries;
-        match core_entries.iter().find_map(|&id| admit_blocking(id).err()) {
-            Some(kind) => Err(SendError::new(event, kind)),
-            None => Ok(self.publish(event)),
+        // The last core's admission is enough to make a shutdown wait.
+        let mut last = None;
+        for &id in core_entries.iter() {
+            drop(last);
+            match admit_blocking(id) {
+                Ok((_, sending)) => last = Some(sending),
+                Err(kind) => return Err(SendError::new(event, kind)),
+            }
         }
+        Ok(match last {
+            Some(sending) => sending.finish(|| self.publish(event)),
+            None => self.publish(event),
+        })
     }
 }
 

@@ -25,6 +25,7 @@ mod turn_end;
 pub use self::core::{Core, Current};
 pub use deferred::Deferred;
 pub use delivery::backpressure::Admission;
+pub use delivery::hook::{is_in_hook, mark_as_from_hook};
 pub use delivery::pressure::Demand;
 pub use delivery::send::{send, send_from};
 #[cfg(feature = "net")]
@@ -42,15 +43,16 @@ pub use message::control::{
 };
 pub use message::dynamic::Dynamic;
 pub use message::header::{Class, Info, Route};
-pub use message::protocol::{CoreProtocol, PooledRecord};
+pub use message::protocol::{CoreProtocol, PooledRecord, Record};
 pub use message::rejection::Rejection;
 pub use message::reply::Promise;
 pub use message::reply_to::{ReplyMailbox, ReplyTo, Signal, Wakeup};
+pub use message::traced::attach_span;
 pub use observe::metrics::Metrics;
 #[cfg(feature = "testkit")]
 pub use observe::observer::Observer;
 pub use observe::observer::TraceEvent;
-pub use observe::spans::{current_or_new_span, current_span, in_span};
+pub use observe::spans::{current_or_new_span, current_span, in_span, may_trace};
 pub use registry::Registry;
 pub use shared::{OnPanic, Settings, Shared, Stage};
 pub use slots::links::LifecycleEvent;
@@ -59,6 +61,7 @@ pub use slots::vtable::{ActorHooks, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
 pub use transport::inbox::Closed;
 pub use transport::port::Port;
+pub use transport::senders::Sending;
 #[cfg(feature = "nats")]
 #[allow(unused_imports)]
 pub use {delivery::pressure::Pause, transport::inbox::join_engine};

@@ -217,6 +217,7 @@ impl Shared {
     pub fn begin_shutdown(&self) {
         for port in &self.ports {
             port.inbox.refuse_events();
+            port.senders.set_refused(true);
         }
         self.advance_to(Stage::Draining);
         let waiting = mem::take(&mut *self.shutdown_wakers.lock());
@@ -224,6 +225,13 @@ impl Shared {
             waker.wake_by_ref();
         }
         self.wake_monitor();
+    }
+
+    /// Wakes `waker`, if it still lives, when a shutdown begins. One that has begun already does not.
+    pub fn wake_at_shutdown(&self, waker: &Arc<Waker>) {
+        let mut wakers = self.shutdown_wakers.lock();
+        wakers.retain(|waker| waker.strong_count() > 0);
+        wakers.push(Arc::downgrade(waker));
     }
 
     /// Ends when a shutdown has begun.

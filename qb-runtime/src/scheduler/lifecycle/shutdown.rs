@@ -53,7 +53,7 @@ impl Shutdown {
                 && engine
                     .ports
                     .iter()
-                    .all(|port| port.metrics.in_flight.get() == 0)
+                    .all(|port| port.metrics.in_flight.get() == 0 && port.senders.is_empty())
         };
         // Checked twice, because work may be handed from a core to a hold, or back, in between.
         let is_quiet = || nothing_in_flight() && are_cores_idle() && nothing_in_flight();

@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
+use super::senders::is_admitted;
 use crate::outcome::ActorId;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, Ordering};
 use crate::scheduler::delivery::capacity::Capacities;
@@ -74,7 +75,9 @@ impl State {
     fn accepts(&self, target: ActorId, class: Class) -> bool {
         let is_open = match self.accepts {
             Accepts::Everything => true,
-            Accepts::AllButEvents => class != Class::Event || IS_PART_OF_ENGINE.get(),
+            Accepts::AllButEvents => {
+                class != Class::Event || IS_PART_OF_ENGINE.get() || is_admitted()
+            }
             Accepts::Nothing => false,
         };
         is_open && !is_from_earlier_engine(&self.floors, target)
@@ -223,6 +226,11 @@ impl Inbox {
             self.flags.has_kills.store(false, Ordering::Relaxed);
             mem::take(&mut state.queue)
         })
+    }
+
+    /// Whether an event from this thread would be let in.
+    pub fn check_open(&self, target: ActorId) -> Result<(), Closed> {
+        self.state.lock().check_open(target)
     }
 
     /// The target to put on the event, if it may be sent now.

@@ -4,3 +4,4 @@ pub mod inbox;
 pub mod lanes;
 pub mod port;
 pub mod queues;
+pub mod senders;

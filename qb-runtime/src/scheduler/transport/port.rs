@@ -11,6 +11,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::inbox::Inbox;
+use super::senders::Senders;
 use crate::outcome::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
 use crate::scheduler::lifecycle::open_requests::AnsweredElsewhere;
 use crate::scheduler::message::cancelled::CancelledRequests;
@@ -35,6 +36,7 @@ pub struct Port {
     interrupt: CachePadded<AtomicBool>,
     pub metrics: CachePadded<Metrics>,
     pub inbox: Inbox,
+    pub senders: CachePadded<Senders>,
     pub answered: AnsweredElsewhere,
     pub cancelled: CancelledRequests,
     pub ids: Mutex<IdPool>,
@@ -68,6 +70,7 @@ impl Port {
         self.metrics.reset();
         self.cancelled.clear();
         self.answered.set_urgent(false);
+        self.senders.set_refused(false);
         self.set_interrupt(false);
         self.inbox.open(self.ids.lock().floors());
     }
@@ -119,6 +122,7 @@ impl FreePorts {
                 interrupt: CachePadded::default(),
                 metrics: CachePadded::default(),
                 inbox: Inbox::default(),
+                senders: CachePadded::default(),
                 answered: AnsweredElsewhere::default(),
                 cancelled: CancelledRequests::default(),
                 ids: Mutex::default(),
