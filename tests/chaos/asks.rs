@@ -8,7 +8,7 @@ use qb_runtime::prelude::*;
 use qb_runtime::{ActorId, AskError, Backoff, BoxAsk};
 
 use crate::ledger::{Sender, Token};
-use crate::node::Query;
+use crate::node::{Node, Query};
 use crate::world::World;
 
 /// The tokens of the answers, which thus wait inside the aggregators.
@@ -101,20 +101,31 @@ impl Asker {
     }
 
     fn leaf(&self) -> BoxAsk<Haul> {
-        let to = iter::repeat_with(|| self.world.anybody())
-            .find(|to| Some(to.id()) != self.avoids)
-            .unwrap();
-        let query = Query {
-            stamp: self.world.stamp(self.from, to),
+        let world = self.world.clone();
+        let query = |stamp| Query {
+            stamp,
             answer_may_panic: self.is_on_a_core,
         };
-        let (asked, world) = (query.stamp.token.id, self.world.clone());
-        to.ask(query)
-            .map(move |answer| {
-                let is_mine = answer.query == asked;
-                world.ledger.check(is_mine, "an answer went astray");
-                vec![answer.token]
-            })
-            .boxed()
+        let can_answer = |member: &Addr<Node>| Some(member.id()) != self.avoids;
+        let pool = world.any_pool().filter(|_| world.one_in(4));
+        let (asked, ask) = match pool.filter(|pool| pool.members().iter().any(can_answer)) {
+            Some(pool) => {
+                let stamp = world.stamp_job(self.from, &pool);
+                (stamp.token.id, pool.ask(query(stamp)).boxed())
+            }
+            None => {
+                let to = iter::repeat_with(|| world.anybody())
+                    .find(can_answer)
+                    .unwrap();
+                let stamp = world.stamp(self.from, to);
+                (stamp.token.id, to.ask(query(stamp)).boxed())
+            }
+        };
+        ask.map(move |answer| {
+            let is_mine = answer.query == asked;
+            world.ledger.check(is_mine, "an answer went astray");
+            vec![answer.token]
+        })
+        .boxed()
     }
 }

@@ -40,6 +40,10 @@ impl Driver {
         Self::Threads(builder.pinning(Pinning::Off).start().unwrap())
     }
 
+    pub fn is_simulated(&self) -> bool {
+        matches!(self, Self::Simulator(_))
+    }
+
     pub fn handle(&self) -> EngineHandle {
         match self {
             Self::Simulator(sim) => sim.handle(),

@@ -27,6 +27,8 @@ pub fn then_drop<T>(returned: T, risky: impl Sized) -> T {
 pub enum Duty {
     /// Used once: handled, reported as a dead letter, or handed back.
     Event,
+    /// Its producer may still give up. It is an `Event` once the send has returned `Ok`.
+    Offer,
     /// The end of an ask or a timer. Used once, unless the actor value that owns it ends first.
     Ending {
         owner: Option<TokenId>,
@@ -55,6 +57,8 @@ pub enum Sender {
 pub enum Stream {
     Plain,
     Postponable,
+    /// Through a pool's own queue. Each member gets its share in order.
+    Queued,
 }
 
 #[derive(Debug)]
@@ -75,10 +79,16 @@ pub struct Tally {
     pub actor_values: u64,
     pub restarts: u64,
     pub failed_cores: u64,
+    pub jobs_from_queues: u64,
+    pub notices_postponed: u64,
+    pub producers_woken: u64,
+    pub producers_gave_up: u64,
+    pub open_requests_answered: u64,
+    pub open_requests_cut_off: u64,
 }
 
 impl Tally {
-    fn counters(&mut self) -> [&mut u64; 8] {
+    fn counters(&mut self) -> [&mut u64; 14] {
         [
             &mut self.handled,
             &mut self.dead_letters,
@@ -88,6 +98,12 @@ impl Tally {
             &mut self.actor_values,
             &mut self.restarts,
             &mut self.failed_cores,
+            &mut self.jobs_from_queues,
+            &mut self.notices_postponed,
+            &mut self.producers_woken,
+            &mut self.producers_gave_up,
+            &mut self.open_requests_answered,
+            &mut self.open_requests_cut_off,
         ]
     }
 
@@ -115,6 +131,7 @@ pub struct Books {
     /// Each use and each drop, in order.
     pub history: Vec<TokenId>,
     pub tally: Tally,
+    pub letters_for_clerks: u64,
     pub violations: Vec<String>,
 }
 
@@ -238,10 +255,18 @@ impl Books {
 
     pub fn note_arrival(&mut self, event: TokenId, from: Sender, to: ActorId, stream: Stream) {
         self.tally.handled += 1;
+        self.tally.jobs_from_queues += u64::from(stream == Stream::Queued);
         let before = self.last_handled.insert((from, to, stream), event);
         self.check(from == Sender::Unordered || before < Some(event), || {
             format!("event {event} came after {before:?}, from {from:?} to {to:?}")
         });
+    }
+
+    pub fn note_accepted(&mut self, offer: TokenId) {
+        self.check_entry(offer, "accepted, and then lost", |entry| {
+            entry.is_used || !entry.is_dropped
+        });
+        self.entries[offer].duty = Duty::Event;
     }
 
     pub fn note_turn(&mut self, value: TokenId) {
@@ -283,7 +308,7 @@ impl Books {
             Duty::Ending { owner: Some(owner) } if entry.is_dropped => {
                 !entry.is_used && !self.has_ended(owner)
             }
-            Duty::Event | Duty::Answer | Duty::Ending { .. } => !entry.is_dropped,
+            Duty::Event | Duty::Offer | Duty::Answer | Duty::Ending { .. } => !entry.is_dropped,
             Duty::Watch(actor) => !entry.is_dropped && !self.is_alive(actor),
             Duty::Value { .. } | Duty::None => false,
         };

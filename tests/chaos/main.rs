@@ -3,9 +3,11 @@
 //! `QB_CHAOS_SEEDS` says how many seeds each driver runs, and `QB_SEED` replays one.
 
 mod asks;
+mod closing;
 mod driver;
 mod ledger;
 mod node;
+mod producers;
 mod scenario;
 mod world;
 

@@ -10,12 +10,14 @@ use qb_runtime::{ActorId, ChildFailed, Terminated, TimerId, Unhandled};
 
 use crate::asks::{Asker, note_end};
 use crate::ledger::{Duty, Sender, Stream, Token, TokenId, planned_panic, then_drop};
+use crate::producers::offer;
 use crate::world::World;
 
 pub struct Stamp {
     pub token: Token,
     pub from: Sender,
     pub to: ActorId,
+    pub stream: Stream,
 }
 
 #[event]
@@ -74,6 +76,7 @@ pub struct Node {
     world: Arc<World>,
     door: Door,
     has_called_fail: bool,
+    is_stopping: bool,
     kept: Vec<(Reply<Answer>, Answer)>,
     /// Armed, with the token of its event and one that is used when it fires or is cancelled.
     timers: Vec<(TimerId, TokenId, Option<Token>)>,
@@ -100,6 +103,7 @@ impl Node {
     #[on_stop]
     fn stop(&mut self, ctx: &mut Ctx<Self>) -> Outcome {
         self.world.ledger.books().note_stop(self.value.id);
+        self.is_stopping = true;
         // What is spawned here cannot have stopped before this.
         self.improvise(None, ctx)
     }
@@ -148,6 +152,8 @@ impl Node {
 
     #[on_unhandled]
     fn not_now(&mut self, event: Unhandled) {
+        let is_notice = event.name() != "Picky";
+        self.world.ledger.books().tally.notices_postponed += u64::from(is_notice);
         event.postpone();
     }
 
@@ -192,7 +198,7 @@ impl Node {
         }
     }
 
-    #[on]
+    #[on(Door::Open)]
     fn alarm(&mut self, alarm: Alarm, ctx: &mut Ctx<Self>) -> Outcome {
         self.check(ctx.now() >= alarm.due, "a timer fired early");
         if let Some(index) = self.armed(&alarm.token) {
@@ -201,13 +207,13 @@ impl Node {
         self.take_turn(ctx)
     }
 
-    #[on]
+    #[on(Door::Open, else = postpone)]
     fn beat(&mut self, Beat(token): Beat, ctx: &mut Ctx<Self>) -> Outcome {
         self.armed(&token);
         self.take_turn(ctx)
     }
 
-    #[on]
+    #[on(Door::Open)]
     fn terminated(&mut self, death: Terminated, ctx: &mut Ctx<Self>) -> Outcome {
         let was_watched = self.watches.remove(&death.actor).is_some();
         self.check(was_watched, "`Terminated` came without a watch");
@@ -215,7 +221,7 @@ impl Node {
         self.take_turn(ctx)
     }
 
-    #[on]
+    #[on(Door::Open, else = postpone)]
     fn child_failed(&mut self, _: ChildFailed, ctx: &mut Ctx<Self>) -> Outcome {
         self.take_turn(ctx)
     }
@@ -227,6 +233,7 @@ impl Node {
             world: world.clone(),
             door: Door::Open,
             has_called_fail: false,
+            is_stopping: false,
             kept: Vec::new(),
             timers: Vec::new(),
             watches: BTreeMap::new(),
@@ -242,7 +249,9 @@ impl Node {
         stamp.token.use_up();
         let mut books = self.world.ledger.books();
         books.note_destination(stamp.to, ctx.id());
-        if stamp.to == ctx.id() {
+        if stamp.stream == Stream::Queued {
+            books.note_arrival(stamp.token.id, stamp.from, ctx.id(), Stream::Queued);
+        } else if stamp.to == ctx.id() {
             books.note_arrival(stamp.token.id, stamp.from, stamp.to, stream);
         }
     }
@@ -279,7 +288,8 @@ impl Node {
             match world.roll(0..100) {
                 0..3 => _ = ctx.subscribe(&world.topic),
                 3 => _ = ctx.unsubscribe(&world.topic),
-                4..35 => world.send_something(Sender::Actor(ctx.id()), &ctx.engine()),
+                4..8 => self.wait_for_room(ctx),
+                8..35 => world.send_something(Sender::Actor(ctx.id()), &ctx.engine()),
                 35..52 => self.run_an_ask(ctx),
                 52..66 => self.spawn_a_child(as_parent, ctx),
                 66..68 => world.spawn_root(&ctx.engine()),
@@ -304,6 +314,14 @@ impl Node {
             }
         }
         Ok(())
+    }
+
+    fn wait_for_room(&self, ctx: &mut Ctx<Self>) {
+        let send = ask::future(offer(self.world.clone()));
+        let patience = self.world.delay();
+        send.timeout(patience).on_reply(ctx, |node, result, _| {
+            node.world.ledger.books().tally.producers_gave_up += u64::from(result.is_err());
+        });
     }
 
     fn run_an_ask(&self, ctx: &mut Ctx<Self>) {
@@ -335,7 +353,7 @@ impl Node {
             6 => {
                 let factory = world.factory(parent);
                 let pool = ctx.pool(world.roll(1..4), world.policy(), move |_| factory());
-                world.introduce_pool(pool.members());
+                world.introduce_pool(pool);
             }
             _ => world.take_slot(ctx.reserve_on(world.roll(0..world.cores)), parent),
         }
@@ -357,7 +375,9 @@ impl Node {
 
     fn cancel_a_timer(&mut self, ctx: &mut Ctx<Self>) {
         if let Some((timer, _, end)) = self.timers.pop() {
-            self.check(ctx.cancel(timer), "an armed timer could not be cancelled");
+            // By `on_stop`, an event that was postponed has become a dead letter.
+            let is_cancelled = ctx.cancel(timer) || self.is_stopping;
+            self.check(is_cancelled, "an armed timer could not be cancelled");
             self.check(!ctx.cancel(timer), "a timer was cancelled twice");
             end.inspect(Token::use_up);
         }

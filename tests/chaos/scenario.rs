@@ -10,9 +10,11 @@ use qb_runtime::prelude::*;
 use qb_runtime::{Builder, DeadLetter, EngineHandle, OnPanic};
 
 use crate::asks::{Asker, note_end};
+use crate::closing::{OpenRequests, is_for_a_clerk};
 use crate::driver::{Driver, Start, wait_out};
 use crate::ledger::{Books, Duty, Ledger, Sender};
 use crate::node::{BigNote, Note, Picky, Query, Release, SlowNote};
+use crate::producers::Producers;
 use crate::world::World;
 
 /// Panics in the runtime's own code, which it may well have contained. Those of the cores' threads are shared.
@@ -47,7 +49,9 @@ impl Drop for Replay {
 pub fn run(seed: u64, start: Start) -> Books {
     let (_replay, panics_before) = (Replay(seed), unplanned_panics());
     let (mut dice, ledger) = (fastrand::Rng::with_seed(seed), Ledger::default());
-    let driver = start(seed, builder(&mut dice, ledger.clone()));
+    let timeout = Duration::from_micros([0, 300, 5_000_000, 5_000_000][dice.usize(..4)]);
+    let builder = builder(&mut dice, ledger.clone()).shutdown_timeout(timeout);
+    let driver = start(seed, builder);
     let engine = driver.handle();
     let world = World::new(dice, ledger.clone(), engine.cores());
     let audit = |stage: &str, complaint: Option<String>| {
@@ -57,18 +61,31 @@ pub fn run(seed: u64, start: Start) -> Books {
         assert_eq!(complaint, None, "{stage}");
     };
 
-    stir(&world, &driver);
-    if !world.one_in(2) {
+    let mut producers = Producers::default();
+    stir(&world, &driver, &mut producers);
+    let has_no_roots = !world.ends_abruptly && world.one_in(2);
+    if !world.ends_abruptly {
         world.calm_down();
-        audit("at rest", driver.run_out(|| unrest(&world, &engine)));
-        if world.one_in(2) {
-            let complaint = driver.run_out(|| survivors(&world, &engine));
-            audit("without roots", complaint);
-        }
+        let complaint = driver.run_out(|| {
+            producers.poll(&world);
+            unrest(&world, &engine)
+        });
+        audit("at rest", complaint);
     }
+    if has_no_roots {
+        let complaint = driver.run_out(|| survivors(&world, &engine));
+        audit("without roots", complaint);
+    }
+    let requests = OpenRequests::send(&world, &driver, timeout);
     let report = driver.shutdown();
     let mut failures = report.failures().iter().map(ToString::to_string);
     audit("shutting down", failures.find(|why| why.contains("stuck")));
+    let has_failed = |core| engine.stats().core(core).has_failed();
+    let failed_cores = (0..engine.cores()).filter(|&core| has_failed(core)).count();
+    let complaint = requests.complaint(&world, &report, has_no_roots, failed_cores > 0);
+    audit("open requests", complaint);
+    // The shutdown has woken all that still waited. One that it has not keeps its token.
+    producers.poll(&world);
 
     // Addresses still work: they give dead letters and errors.
     world.calm_down();
@@ -77,32 +94,29 @@ pub fn run(seed: u64, start: Start) -> Books {
     world.cancel_reservations();
     audit("closed", wait_out(|| leftovers(&world, &engine)));
 
-    let (stats, cores) = (engine.stats(), engine.cores());
+    let stats = engine.stats();
     drop((world, engine));
     let still_held = || (ledger.holders() > 1).then(|| "a closure is never freed".to_owned());
     audit("dropped", wait_out(still_held));
     let mut books = mem::take(&mut *ledger.books());
     assert_eq!(stats.dead_letters(), books.tally.dead_letters);
     books.tally.restarts = stats.restarts();
-    books.tally.failed_cores = (0..cores)
-        .filter(|&core| stats.core(core).has_failed())
-        .count() as u64;
+    books.tally.failed_cores = failed_cores as u64;
     books
 }
 
 fn builder(dice: &mut fastrand::Rng, ledger: Ledger) -> Builder {
     use OnPanic::{StopActor, StopCore, StopEngine};
-    let timeout = Duration::from_micros([0, 300, 5_000_000, 5_000_000][dice.usize(..4)]);
     Engine::builder()
         .cores(dice.usize(1..5))
         .on_panic([StopActor, StopActor, StopCore, StopCore, StopEngine][dice.usize(..5)])
-        .shutdown_timeout(timeout)
         .on_failure(|_| ())
         .on_dead_letter(move |letter| sign_for(&ledger, letter))
 }
 
 fn sign_for(ledger: &Ledger, letter: DeadLetter) {
     ledger.books().tally.dead_letters += 1;
+    ledger.books().letters_for_clerks += u64::from(is_for_a_clerk(letter.event()));
     let target = letter.target();
     let stamp = (letter.downcast().map(|Note(stamp)| stamp))
         .or_else(|letter| letter.downcast().map(|BigNote(stamp, _)| stamp))
@@ -124,7 +138,7 @@ fn outside_asker(world: &Arc<World>) -> Asker {
     }
 }
 
-fn stir(world: &Arc<World>, driver: &Driver) {
+fn stir(world: &Arc<World>, driver: &Driver, producers: &mut Producers) {
     let engine = driver.handle();
     // Actors begin to pick addresses as soon as they start, and need one besides their own.
     for _ in 0..2 {
@@ -143,6 +157,9 @@ fn stir(world: &Arc<World>, driver: &Driver) {
             // It returns in the midst of things, even on the simulator.
             (50..90, _) => drop(driver.run(outside_asker(world).any_ask().timeout(world.delay()))),
             (90..110, _) => detach_an_ask(world),
+            (110..120, _) => (0..world.roll(1..8)).for_each(|_| producers.add(world)),
+            (120..128, _) => producers.let_one_give_up(world),
+            (128..134, _) => producers.poll(world),
             _ => world.send_something(Sender::Driver, &engine),
         }
     }

@@ -8,15 +8,20 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use qb_runtime::prelude::*;
-use qb_runtime::{Backoff, EngineHandle, GiveUp, RestartScope, Slot, Topic};
+use qb_runtime::{Backoff, EngineHandle, GiveUp, Pool, RestartScope, SendError, Slot, Topic};
 
-use crate::ledger::{Duty, Ledger, Sender, Token, TokenId, planned_panic, then_drop};
+use crate::ledger::{Duty, Ledger, Sender, Stream, Token, TokenId, planned_panic, then_drop};
 use crate::node::{BigNote, Node, Note, Picky, Rumour, SlowNote, Stamp};
+
+/// Longer than any run.
+pub const FOR_EVER: Duration = Duration::from_secs(3600);
 
 pub struct World {
     pub ledger: Ledger,
     pub cores: usize,
     pub topic: Topic<Rumour>,
+    /// The shutdown comes in the midst of things, so a backoff need never end.
+    pub ends_abruptly: bool,
     dice: Mutex<fastrand::Rng>,
     /// Each deed of an actor takes one, so every run comes to rest.
     fuel: AtomicUsize,
@@ -24,6 +29,9 @@ pub struct World {
     fault_odds: usize,
     /// Dead ones too.
     addresses: Mutex<Vec<Addr<Node>>>,
+    /// Those of them that have a capacity.
+    bounded: Mutex<Vec<Addr<Node>>>,
+    pools: Mutex<Vec<Pool<Node>>>,
     pub roots: Mutex<Vec<Addr<Node>>>,
     reserved: Mutex<Vec<Slot<Node>>>,
 }
@@ -34,10 +42,13 @@ impl World {
             ledger,
             cores,
             topic: Topic::new(),
+            ends_abruptly: dice.bool(),
             fuel: AtomicUsize::new(dice.usize(20..600)),
             fault_odds: [12, 40, 150, 1000][dice.usize(..4)],
             dice: Mutex::new(dice),
             addresses: Mutex::default(),
+            bounded: Mutex::default(),
+            pools: Mutex::default(),
             roots: Mutex::default(),
             reserved: Mutex::default(),
         })
@@ -90,14 +101,32 @@ impl World {
         addresses[self.roll(addresses.len().saturating_sub(among)..addresses.len())]
     }
 
+    pub fn somebody_with_little_room(&self) -> Addr<Node> {
+        let youngest = self.bounded.lock().last().copied();
+        youngest.unwrap_or_else(|| self.anybody())
+    }
+
+    /// One of the youngest.
+    pub fn any_pool(&self) -> Option<Pool<Node>> {
+        let pools = self.pools.lock();
+        pools
+            .iter()
+            .rev()
+            .take(self.roll(1..4))
+            .next_back()
+            .cloned()
+    }
+
     pub fn introduce(&self, addr: Addr<Node>) {
         self.addresses.lock().push(addr);
     }
 
-    pub fn introduce_pool(&self, members: &[Addr<Node>]) {
+    pub fn introduce_pool(&self, pool: Pool<Node>) {
+        let members = pool.members();
         let ids: Vec<_> = members.iter().map(|member| member.id()).collect();
         self.ledger.books().note_pool(&ids);
         self.addresses.lock().extend(members);
+        self.pools.lock().push(pool);
     }
 
     pub fn stamp(&self, from: Sender, to: Addr<Node>) -> Stamp {
@@ -105,10 +134,33 @@ impl World {
             token: self.risky_token(Duty::Event),
             from,
             to: to.id(),
+            stream: Stream::Plain,
+        }
+    }
+
+    pub fn stamp_job(&self, from: Sender, pool: &Pool<Node>) -> Stamp {
+        Stamp {
+            stream: Stream::Queued,
+            ..self.stamp(from, pool.members()[0])
+        }
+    }
+
+    fn send_job(&self, from: Sender, pool: &Pool<Node>) {
+        let stamp = || self.stamp_job(from, pool);
+        match self.roll(0..40) {
+            0 => (0..self.roll(900..1400)).for_each(|_| pool.send(Note(stamp()))),
+            1..4 => pool.send(BigNote(stamp(), [0xA5; _])),
+            4..10 => take_back(pool.try_send(Note(stamp()))),
+            10..15 => pool.send(Picky(self.stamp(Sender::Unordered, pool.members()[0]))),
+            15..25 => pool.send(SlowNote(stamp())),
+            _ => pool.send(Note(stamp())),
         }
     }
 
     pub fn send_something(&self, from: Sender, engine: &EngineHandle) {
+        if let Some(pool) = self.any_pool().filter(|_| self.one_in(4)) {
+            return self.send_job(from, &pool);
+        }
         let to = self.anybody();
         let stamp = || self.stamp(from, to);
         let rumour = || Rumour(Arc::new(self.ledger.token(Duty::None)), from);
@@ -118,13 +170,7 @@ impl World {
             5..10 => to.send(BigNote(stamp(), [0xA5; _])),
             10..20 => to.id().send_dyn(Note(stamp())),
             20..30 => to.recipient().send(Note(stamp())),
-            30..40 => {
-                if let Err(refused) = to.try_send(Note(stamp())) {
-                    let Note(mut stamp) = refused.into_inner();
-                    stamp.token.panics_when_dropped = false;
-                    stamp.token.use_up();
-                }
-            }
+            30..40 => take_back(to.try_send(Note(stamp()))),
             40..55 => to.send(Picky(stamp())),
             55..70 => to.send(SlowNote(stamp())),
             70..78 => _ = self.topic.publish(rumour()),
@@ -141,6 +187,12 @@ impl World {
     }
 
     pub fn spawn_root(self: &Arc<Self>, engine: &EngineHandle) {
+        if self.one_in(8) {
+            let factory = self.factory(None);
+            let pool = engine.pool(self.roll(1..6), self.policy(), move |_| factory());
+            self.roots.lock().extend(pool.members());
+            return self.introduce_pool(pool);
+        }
         let slot = engine.reserve_on(self.roll(0..self.cores));
         self.roots.lock().push(slot.addr());
         self.take_slot(slot, None);
@@ -150,6 +202,7 @@ impl World {
     pub fn take_slot(self: &Arc<Self>, mut slot: Slot<Node>, parent: Option<TokenId>) {
         if self.one_in(6) {
             slot = slot.capacity(self.roll(1..5));
+            self.bounded.lock().push(slot.addr());
         }
         self.introduce(slot.addr());
         if self.one_in(8) {
@@ -205,7 +258,9 @@ impl World {
             .limit(self.roll(1..6) as u32, Duration::from_secs(60))
             .scope([OneForOne, OneForOne, OneForAll, RestForOne][self.roll(0..4)]);
         if self.one_in(2) {
-            policy = policy.backoff(Backoff::fixed(self.delay()));
+            let is_long = self.ends_abruptly && self.one_in(3);
+            let pause = if is_long { FOR_EVER } else { self.delay() };
+            policy = policy.backoff(Backoff::fixed(pause));
         }
         if self.one_in(3) {
             policy = policy.give_up(GiveUp::Stop);
@@ -214,5 +269,13 @@ impl World {
             policy = policy.health_check(Duration::from_micros(700), Duration::from_micros(300));
         }
         policy
+    }
+}
+
+fn take_back(sent: Result<(), SendError<Note>>) {
+    if let Err(refused) = sent {
+        let Note(mut stamp) = refused.into_inner();
+        stamp.token.panics_when_dropped = false;
+        stamp.token.use_up();
     }
 }

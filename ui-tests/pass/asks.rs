@@ -1,7 +1,7 @@
 //! Ways to write an ask that depend on its exact signatures.
 
-use actors::AskError;
 use actors::prelude::*;
+use actors::AskError;
 
 /// A request whose type may have a lifetime in it.
 #[event(reply = u8)]
