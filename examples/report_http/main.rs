@@ -4,6 +4,7 @@
 //!     curl localhost:3000/reports -d '{"name": "sales", "values": [1, 2, 4]}'
 //!     curl localhost:3000/metrics
 
+mod front;
 mod metrics;
 mod reports;
 mod service;

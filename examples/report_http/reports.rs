@@ -39,7 +39,12 @@ impl IntoResponse for Problem {
 
 fn status_of(kind: AskErrorKind) -> StatusCode {
     match kind {
-        AskErrorKind::Overloaded | AskErrorKind::Gone => StatusCode::SERVICE_UNAVAILABLE,
+        // A report changes nothing, so even one that is `Uncertain` may be asked for again.
+        AskErrorKind::Overloaded
+        | AskErrorKind::Gone
+        | AskErrorKind::Refused
+        | AskErrorKind::Unavailable
+        | AskErrorKind::Uncertain => StatusCode::SERVICE_UNAVAILABLE,
         AskErrorKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }

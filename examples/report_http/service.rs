@@ -3,11 +3,15 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use qb::forecast::{
-    Calculator, GenerateReport, Plot, Plotter, Renderer, ReportGenerator, Trajectory,
-};
-use qb_runtime::EngineHandle;
+use qb::forecast::{Calculator, GenerateReport, Plot, Plotter, Renderer, Trajectory};
 use qb_runtime::prelude::*;
+use qb_runtime::{Breaker, EngineHandle};
+
+use crate::front::Front;
+
+const FAILURES_TO_OPEN: u32 = 5;
+/// Short, because an open breaker turns away requests that a plotter which has recovered could serve.
+const BREAKER_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Settings {
     pub capacity: usize,
@@ -32,10 +36,14 @@ pub fn start(engine: &EngineHandle, settings: Settings) -> Recipient<GenerateRep
     if let Some(delay) = plot_delay {
         let slow = engine.reserve().capacity(capacity);
         plotter = slow
-            .spawn(move || SlowPlotter { plotter, delay })
+            .spawn(move || SlowPlotter {
+                plotter,
+                delay,
+                min_time_left: timeout / 2,
+            })
             .recipient();
     }
-    let generator = ReportGenerator {
+    let front = Front {
         calculator: engine
             .reserve()
             .capacity(capacity)
@@ -43,12 +51,13 @@ pub fn start(engine: &EngineHandle, settings: Settings) -> Recipient<GenerateRep
             .recipient(),
         plotter,
         renderer: engine.spawn(Renderer).recipient(),
-        timeout,
+        plotter_breaker: Breaker::new(FAILURES_TO_OPEN, BREAKER_PAUSE),
+        deadline: timeout,
     };
     engine
         .reserve()
         .capacity(capacity)
-        .spawn(|| generator)
+        .spawn(|| front)
         .recipient()
 }
 
@@ -57,12 +66,22 @@ pub fn start(engine: &EngineHandle, settings: Settings) -> Recipient<GenerateRep
 struct SlowPlotter {
     plotter: Recipient<Plot>,
     delay: Duration,
+    min_time_left: Duration,
 }
 
 #[actor]
 impl SlowPlotter {
+    /// Under overload the oldest request is always about to expire, so serving each in turn would answer none in time.
+    /// Refusing those keeps the plotter on requests that it can finish, and does not count against its breaker.
     #[on]
-    async fn plot(&mut self, plot: Plot, reply: Reply<Trajectory>) {
+    async fn plot(&mut self, plot: Plot, reply: Reply<Trajectory>, ctx: &mut Ctx<Self>) {
+        if reply.is_closed()
+            || ctx
+                .time_left()
+                .is_some_and(|left| left < self.min_time_left)
+        {
+            return reply.fail("the plotter is too far behind");
+        }
         tokio::time::sleep(self.delay).await;
         self.plotter.ask(plot).reply_to(reply);
     }

@@ -1,6 +1,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -165,6 +166,86 @@ fn overload_is_503() {
         count(503) >= 5 && count(503) + count(504) == 8,
         "{statuses:?}"
     );
+}
+
+#[test]
+fn under_overload_every_plot_is_answered_in_time_and_the_rest_are_refused() {
+    let service = Service::start(&["--plot-delay-ms", "200", "--timeout-ms", "4000"]);
+    let address = &service.address;
+    // Ten times what fits in a deadline.
+    let answers = thread::scope(|scope| {
+        [(); 200]
+            .map(|()| scope.spawn(|| post(address, SALES)))
+            .map(|client| client.join().unwrap())
+    });
+    let (served, refused): (Vec<_>, Vec<_>) = answers.iter().partition(|answer| answer.0 == 200);
+    assert!(!served.is_empty() && !refused.is_empty());
+    for (status, problem) in refused {
+        assert_eq!(*status, 503, "{problem}");
+        assert_in_order(problem["error"].as_str().unwrap(), &["too far behind"]);
+    }
+    assert_eq!(post(address, SALES).0, 200);
+}
+
+/// How many reports a second wrk gets with this many connections, and how many requests it makes.
+fn rates_under_load(address: &str, connections: u32, seconds: u32) -> (f64, f64) {
+    let mut script = NamedTempFile::new().unwrap();
+    write!(
+        script,
+        "wrk.method = 'POST'
+        wrk.body = '{SALES}'
+        function done(run)
+            local seconds = run.duration / 1e6
+            print('rates: ' .. (run.requests - run.errors.status) / seconds .. ' ' .. run.requests / seconds)
+        end"
+    )
+    .unwrap();
+    let mut wrk = tool("wrk").expect("this measurement needs wrk");
+    wrk.args(["--threads=1", "--timeout=60s", "--script"])
+        .arg(script.path())
+        .arg(format!("--connections={connections}"))
+        .arg(format!("--duration={seconds}s"))
+        .arg(format!("http://{address}/reports"));
+    let rates = Process::start(&mut wrk).stdout.after("rates: ");
+    let (reports, requests) = rates.split_once(' ').unwrap();
+    (reports.parse().unwrap(), requests.parse().unwrap())
+}
+
+#[test]
+#[ignore = "it measures wall time, so `.ci/slow overload` runs it alone"]
+fn at_ten_times_its_capacity_it_keeps_answering_and_recovers_within_a_deadline() {
+    const PLOT: Duration = Duration::from_millis(20);
+    const DEADLINE: Duration = Duration::from_secs(2);
+    let service = Service::start(&["--plot-delay-ms", "20", "--timeout-ms", "2000"]);
+    let address = &service.address;
+    let (capacity, _) = rates_under_load(address, 8, 5);
+    // A hundred plots fit in one deadline.
+    let (served, offered) = rates_under_load(address, 1000, 20);
+
+    let end_of_load = Instant::now();
+    let mut recovery = Duration::ZERO;
+    while end_of_load.elapsed() < 3 * DEADLINE {
+        let sent = Instant::now();
+        if post(address, SALES).0 != 200 || sent.elapsed() > 10 * PLOT {
+            recovery = end_of_load.elapsed();
+        }
+    }
+    println!(
+        "capacity {capacity:.1}/s; of {offered:.0}/s it served {served:.1}/s; normal after {recovery:.2?}"
+    );
+    assert!(offered >= 10.0 * capacity, "the load was too light");
+    assert!(served >= 0.8 * capacity);
+    assert!(recovery <= DEADLINE);
+}
+
+#[test]
+fn a_plotter_that_hangs_opens_its_breaker() {
+    let service = Service::start(&["--plot-delay-ms", "600000", "--timeout-ms", "500"]);
+    let answers = std::iter::repeat_with(|| post(&service.address, SALES));
+    let mut answers = answers.take(50).enumerate();
+    let (timeouts, (status, problem)) = answers.find(|(_, answer)| answer.0 != 504).unwrap();
+    assert!(timeouts >= 5 && status == 503, "{timeouts}: {problem}");
+    assert_in_order(problem["error"].as_str().unwrap(), &["circuit breaker"]);
 }
 
 #[test]
