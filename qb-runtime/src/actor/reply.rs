@@ -39,7 +39,30 @@ impl<T> Reply<T> {
 
     /// Whether the asker is known to be waiting no longer: its ask timed out, was dropped, or was decided by other parts.
     ///
-    /// It is also `true` for a request that was sent and not asked.
+    /// It is also `true` once the request's [`deadline`](crate::Ask::deadline) has passed, and for a request that was sent
+    /// and not asked.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// #[event(reply = u64)]
+    /// struct Sum;
+    ///
+    /// #[actor]
+    /// struct Adder;
+    ///
+    /// #[actor]
+    /// impl Adder {
+    ///     #[on]
+    ///     fn sum(&self, _: Sum, reply: Reply<u64>) {
+    ///         if !reply.is_closed() {
+    ///             reply.send((1..=100).sum());
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// let engine = Engine::builder().cores(1).start()?;
+    /// assert_eq!(engine.spawn(Adder).ask(Sum).wait()?, 5050);
+    #[doc = end_example!()]
     pub fn is_closed(&self) -> bool {
         self.promise.is_closed()
     }

@@ -72,6 +72,12 @@ impl Breaker {
     ///
     /// # Panics
     /// If `failures` is zero.
+    ///
+    /// # Example
+    #[doc = with_prelude!()]
+    /// let breaker = qb_runtime::Breaker::new(5, Duration::from_secs(10));
+    /// assert_eq!(ask::ready(7).through(&breaker).wait()?, 7);
+    #[doc = end_example!()]
     #[track_caller]
     pub fn new(failures: u32, pause: Duration) -> Self {
         assert!(
