@@ -26,9 +26,10 @@ impl Shelf {
 }
 
 /// rustc forgets the lifetimes in a future, so it can prove this one `Send` only from the bounds of an opaque ask.
+#[must_use]
 pub fn put_twice(shelf: Addr<Shelf>) -> impl Send {
     let first = shelf.ask(Put("tea"));
-    async move { Ok::<_, AskError>(first.await? + shelf.ask(Put("rice")).await?) }
+    async move { first.await.is_ok() && shelf.ask(Put("rice")).await.is_ok() }
 }
 
 /// A callback may be a method, a parameter, or a closure whose return type is left to inference.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::outcome::{Addressee, Part, Waits};
@@ -25,13 +26,17 @@ struct Inherited {
     request: ReplyTo,
     /// The aggregator fields that are being started or resumed, outermost first.
     path: RefCell<Vec<LazyPart>>,
-    /// Shared with the parts that are exempt from the deadline.
-    exemptions: Arc<Arc<()>>,
+    /// How many running parts are exempt from the deadline. It is atomic only so that the ask stays `Send`.
+    exemptions: Arc<AtomicUsize>,
 }
 
 /// While it lives, an inherited deadline does not end the ask.
-pub struct Exemption {
-    _count: Arc<()>,
+pub struct Exemption(Arc<AtomicUsize>);
+
+impl Drop for Exemption {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
 }
 
 impl DeadlineScope {
@@ -110,14 +115,14 @@ impl DeadlineScope {
     }
 
     pub fn exempt(&self) -> Option<Exemption> {
-        Some(Exemption {
-            _count: Arc::clone(&self.inherited.as_ref()?.exemptions),
-        })
+        let count = &self.inherited.as_ref()?.exemptions;
+        count.fetch_add(1, Relaxed);
+        Some(Exemption(count.clone()))
     }
 
     pub fn has_exemptions(&self) -> bool {
         self.inherited
             .as_ref()
-            .is_some_and(|inherited| Arc::strong_count(&*inherited.exemptions) > 1)
+            .is_some_and(|inherited| inherited.exemptions.load(Relaxed) > 0)
     }
 }
