@@ -47,6 +47,21 @@ impl Parker {
     }
 }
 
+/// `parking` leaves these out under loom. No model uses a `Parker`.
+#[cfg(loom)]
+trait TimedPark {
+    fn park_timeout(&self, _: Duration) -> bool {
+        unreachable!("loom has no time")
+    }
+
+    fn park_deadline(&self, _: Instant) -> bool {
+        unreachable!("loom has no time")
+    }
+}
+
+#[cfg(loom)]
+impl TimedPark for parking::Parker {}
+
 /// Yields the CPU, unless a recent yield was slow. Returns whether it did.
 ///
 /// A thread that yields to a busy one loses a whole time slice, whereas one that sleeps is woken at once.

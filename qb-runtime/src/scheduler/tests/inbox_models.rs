@@ -12,13 +12,13 @@ use crate::scheduler::message::protocol::{Queue, Record};
 use crate::scheduler::transport::inbox::Inbox;
 use crate::scheduler::{Dynamic, Route};
 
-fn open_inbox() -> Arc<Inbox> {
+pub fn open_inbox() -> Arc<Inbox> {
     let inbox = Arc::new(Inbox::default());
     inbox.open(Arc::default());
     inbox
 }
 
-fn actor(slot: usize) -> ActorId {
+pub fn actor(slot: usize) -> ActorId {
     ActorId::new(1, slot, 0)
 }
 
@@ -41,7 +41,7 @@ fn slots_in(queue: &Queue) -> Vec<usize> {
     slots
 }
 
-fn take_mail(inbox: &Inbox) -> Vec<usize> {
+pub fn take_mail(inbox: &Inbox) -> Vec<usize> {
     let mut mail = Queue::default();
     if inbox.has_mail() {
         inbox.take_mail(&mut mail);

@@ -11,7 +11,7 @@ use crate::scheduler::{Promise, ReplyMailbox, ReplyTo};
 
 fn path(mailbox: &Arc<ReplyMailbox>, leaf: u32) -> ReplyTo {
     let mailbox = mailbox.clone();
-    ReplyTo::ReplyMailbox { mailbox, leaf }
+    ReplyTo::Mailbox { mailbox, leaf }
 }
 
 #[test]

@@ -6,5 +6,9 @@ mod inbox_models;
 mod mailbox_models;
 #[cfg(loom)]
 mod notifier;
+#[cfg(loom)]
+mod producer_models;
 #[cfg(all(not(loom), feature = "testkit"))]
 mod timers;
+#[cfg(loom)]
+mod wake_flag_models;
