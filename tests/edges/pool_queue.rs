@@ -162,6 +162,32 @@ fn a_job_whose_deadline_passes_in_the_queue_is_not_handled() {
     });
 }
 
+#[test]
+fn a_failed_core_leaves_the_queue_to_the_other() {
+    on_sim(|world| {
+        let pool = pool(&world, 4, Restart::on_failure());
+        (0..100).for_each(|n| pool.send(Note(n)));
+        world.sim().fail_core(0);
+        (100..200).for_each(|n| pool.send(Note(n)));
+        world.sim().run_until_idle();
+        assert_eq!(pool.available(), 2);
+        assert_each_once(&world.journal, 200);
+    });
+}
+
+#[test]
+fn the_request_of_a_dropped_ask_is_handled_with_a_closed_reply() {
+    on_sim(|world| {
+        let pool = pool(&world, 1, Restart::never());
+        drop(start(pool.ask(Hold)));
+        assert!(world.take_held(pool.members()[0]).is_closed());
+    });
+}
+
+/// Is answered with the error that ends its sending.
+#[event(reply = SendErrorKind)]
+struct Fill(Pool<Diver>);
+
 #[event(reply = Result<u32, AskErrorKind>)]
 struct Descend(Pool<Diver>, u32);
 
@@ -170,6 +196,15 @@ struct Diver;
 
 #[actor]
 impl Diver {
+    #[on]
+    async fn fill(&mut self, Fill(pool): Fill) -> SendErrorKind {
+        loop {
+            if let Err(error) = pool.send_async(Descend(pool.clone(), 0)).await {
+                return error.kind();
+            }
+        }
+    }
+
     #[on]
     async fn descend(&mut self, Descend(pool, depth): Descend) -> Result<u32, AskErrorKind> {
         let Some(depth) = depth.checked_sub(1) else {
@@ -189,6 +224,15 @@ fn a_member_may_await_its_pool_unless_it_is_the_only_one() {
             assert_eq!(world.get(first.ask(Descend(pool, 1))), expected);
         });
     }
+}
+
+#[test]
+fn a_member_does_not_wait_for_room_in_its_own_pool() {
+    on_both(|world| {
+        let pool = world.pool(1, Restart::never(), |_| Diver);
+        let refusal = world.get(pool.ask(Fill(pool.clone())));
+        assert_eq!(refusal, SendErrorKind::WouldDeadlock);
+    });
 }
 
 #[test]

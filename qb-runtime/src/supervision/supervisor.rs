@@ -1,5 +1,6 @@
 //! Where a restart is decided: `Supervision::decide` applies one actor's `Restart` policy to its failure.
 //!
+//! `scheduler/lifecycle/failure.rs` asks it, and `scheduler/lifecycle/restart.rs` carries the restart out.
 //! The supervisor lives on its actor's core, so a restart needs no other core.
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -139,6 +140,7 @@ impl Supervision {
             return false;
         }
         history.restarts.push_back(now);
+        // The backoff grows with each failure, and starts short again once a value has lived for a whole window.
         let had_recovered = now.since(history.built_at) >= policy.window;
         history.failures_in_a_row = if had_recovered {
             1
@@ -155,6 +157,7 @@ impl Supervision {
         true
     }
 
+    /// Siblings that are within the policy's scope restart too, after the same delay.
     fn restart_siblings(&self, id: ActorId, delay: Duration) {
         let first_rank = match self.config.policy.scope {
             RestartScope::OneForOne => return,
@@ -175,6 +178,7 @@ impl Supervision {
         }
     }
 
+    /// The actor ends for good. To escalate is to fail its parent, or to put the failure in the report if it has none.
     fn give_up(&self, core: &Core, id: ActorId, failure: &Failure) {
         if self.config.policy.give_up == GiveUp::Stop {
             return;

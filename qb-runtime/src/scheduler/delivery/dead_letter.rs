@@ -1,4 +1,7 @@
 //! Where a dead letter is made: a record that is rejected is counted, logged and given to the engine's hook.
+//!
+//! Whoever finds that a record cannot be delivered, most often `dispatch.rs`, calls `Rejection::apply` with the reason.
+//! Only the record knows its own type, so it is the record that then calls `dead_letter` with its event.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -17,7 +20,9 @@ use crate::scheduler::shared::Shared;
 use crate::scheduler::transport::port::Port;
 
 impl Rejection {
-    /// Lets the record reject itself: an event calls `dead_letter`, and a request also fails its ask. It never panics, whatever the record's `Drop` or a hook does.
+    /// Calls the record's `reject`: an event calls `dead_letter`, and a request also `fail_ask`.
+    ///
+    /// It never panics, whatever the record's `Drop` or a hook does.
     pub fn apply(&self, mut record: Record<'_>) {
         record.route.target = record.route.target.unmarked();
         let (target, info) = (record.route.target, record.info());
@@ -55,12 +60,14 @@ impl Rejection {
             .as_ref()
             .and_then(|(engine, _)| engine.settings.on_dead_letter.as_ref());
         catch_unowned(target, info, || match hook {
+            // What the hook itself sent is not given back to it, which could go on for ever.
             Some(hook) if !is_from_hook(&letter) => run_hook(|| hook(letter)),
             _ => drop(letter),
         });
     }
 }
 
+/// Lines are limited in rate. Each says how many were left out before it.
 fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) {
     let (id, event, reason) = (letter.target, letter.name, letter.reason);
     let now = engine.map_or_else(Instant::now, |(engine, _)| engine.clock.now_as_instant());
@@ -77,7 +84,7 @@ fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) 
 }
 
 impl Core {
-    /// No later line will say how many were left out.
+    /// Logs how many dead letters the rate limit has left out since the last line, as the core closes.
     pub(in crate::scheduler) fn close_dead_letter_log(&self) {
         let left_out = self.port.metrics.dead_letter_log.lock().take_left_out();
         if left_out > 0 {

@@ -1,7 +1,10 @@
-//! The one place that decides whether a producer outside the engine is held back. It lives under the inbox's lock.
+//! Decides whether a producer is held back: a caller of `try_send`, `send_blocking` or `send_async`. A plain `send` never is.
 //!
-//! A producer needs room on the core and room with its actor. Those that wait are served in order of arrival, and each
-//! is woken once, when a place has been set aside for it. `backpressure.rs` reports the load of the core and its actors.
+//! A producer needs room on the core (`core_has_room`) and room with its actor (`claim`). Those that wait are served in
+//! order of arrival, and each is woken once, when a place has been set aside for it (`grant`).
+//!
+//! Each core has one `Pressure`, under its inbox's lock. `backpressure.rs` beside this file tells it the load of the core
+//! and its actors, and `capacity.rs` counts an actor's events.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -41,6 +44,7 @@ pub enum Pause {
 #[derive(Default)]
 pub struct Pressure {
     inbox_bytes: usize,
+    /// The core's own queue or its lanes are backed up.
     is_core_overloaded: bool,
     paused: FxHashSet<(ActorId, Pause)>,
     /// The producers that wait, by actor. No queue is empty.
@@ -59,7 +63,7 @@ impl Pressure {
         self.inbox_bytes + self.granted_bytes < FULL_INBOX_BYTES && !self.is_core_overloaded
     }
 
-    /// The target to put on the event, if the actor itself has room.
+    /// The target to put on the event, if the actor itself has room. It is marked if the event counts against a capacity.
     pub fn claim(
         &self,
         Demand {
@@ -146,6 +150,7 @@ impl Pressure {
             .collect()
     }
 
+    /// Has the next `grant` try this actor's first producer again.
     pub fn actor_may_have_room(&mut self, actor: ActorId) {
         if let Some((&first, _)) = self.queues.get(&actor).and_then(BTreeMap::first_key_value) {
             self.candidates.insert(first, actor);
@@ -156,6 +161,7 @@ impl Pressure {
         self.inbox_bytes += bytes.max(MIN_EVENT_BYTES);
     }
 
+    /// The core has taken what was in the inbox.
     pub fn clear_queued(&mut self) {
         (self.inbox_bytes, self.granted_bytes) = (0, 0);
     }

@@ -1,4 +1,4 @@
-//! From one value of a supervised actor to the next. Whether there is a next is decided in `failure.rs`.
+//! From one value of a supervised actor to the next. `supervision/supervisor.rs` decides whether there is a next.
 
 use std::time::Duration;
 
