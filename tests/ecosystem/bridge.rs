@@ -9,7 +9,7 @@ use qb_runtime::{AskError, AskErrorKind, DeadLetterReason};
 use serde::{Deserialize, Serialize, Serializer};
 use tempfile::TempDir;
 
-use crate::nats_fixture::{Node, Note, Order, Server, echo};
+use crate::nats_fixture::{Job, Node, Note, Order, Server, echo};
 use crate::support::{Process, assert_in_order, eventually, tool};
 
 #[track_caller]
@@ -436,4 +436,98 @@ fn a_reply_whose_drop_panics_does_not_end_its_export() {
     let mut brittle = maker.ask(Make { breaks: true }).wait().unwrap();
     assert!(std::mem::take(&mut brittle.breaks));
     assert!(!maker.ask(Make { breaks: false }).wait().unwrap().breaks);
+}
+
+/// Answers with the quotient.
+#[event(reply = Vec<Option<f64>>)]
+#[derive(Serialize, Deserialize)]
+struct Divide(Option<f32>, f64);
+
+#[actor]
+struct Divider;
+
+#[actor]
+impl Divider {
+    #[on]
+    fn divide(&self, Divide(dividend, divisor): Divide) -> Vec<Option<f64>> {
+        vec![dividend.map(|dividend| f64::from(dividend) / divisor)]
+    }
+}
+
+#[test]
+fn a_float_that_is_not_finite_is_refused_in_both_directions() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    node.bridge
+        .export::<Divide>("divide", node.engine.spawn(Divider))
+        .unwrap();
+    let divider = node.bridge.import::<Divide>("divide");
+    for bad in [f32::INFINITY, f32::NEG_INFINITY, f32::NAN] {
+        assert_fails(
+            divider.ask(Divide(Some(bad), 1.0)).wait(),
+            AskErrorKind::Refused,
+            &["no JSON form", "not a finite number"],
+        );
+    }
+    assert_fails(
+        divider.ask(Divide(Some(1.0), 0.0)).wait(),
+        AskErrorKind::Failed,
+        &["the reply", "inf is not a finite number"],
+    );
+    assert_eq!(divider.ask(Divide(None, 0.0)).wait().unwrap(), [None]);
+    assert_eq!(
+        divider.ask(Divide(Some(1.0), 4.0)).wait().unwrap(),
+        [Some(0.25)]
+    );
+    assert_eq!(node.bridge.stats().dropped(), 4);
+}
+
+#[test]
+fn the_figures_count_events_requests_and_replies() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let (here, there) = (Node::join(&server), Node::join(&server));
+    there.serve();
+    let orders = here.bridge.import::<Order>("order");
+    (0..3).for_each(|n| orders.send(echo(n)));
+    ask::all((0..2).map(|n| orders.ask(echo(n))))
+        .wait()
+        .unwrap();
+    let figures = |node: &Node| {
+        let stats = node.bridge.stats();
+        [
+            stats.sent(),
+            stats.received(),
+            stats.dropped(),
+            stats.reconnects(),
+        ]
+    };
+    assert_eq!(
+        (figures(&here), figures(&there)),
+        ([5, 2, 0, 0], [2, 5, 0, 0])
+    );
+}
+
+#[test]
+fn a_reply_that_comes_too_late_is_counted_as_dropped() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let (here, there) = (
+        Node::with_timeout(&server, Duration::from_millis(500)),
+        Node::join(&server),
+    );
+    let desk = there.serve_desk("job");
+    assert_fails(
+        here.bridge.import("job").ask(Job(1)).wait(),
+        AskErrorKind::TimedOut,
+        &[],
+    );
+    desk.next().reply.send(1);
+    eventually("the reply is counted", || {
+        here.bridge.stats().dropped() == 1
+    });
 }

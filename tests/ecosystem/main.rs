@@ -4,9 +4,18 @@
 mod support;
 
 mod bridge;
+mod bridge_connect;
+mod bridge_deadlines;
+mod bridge_ending;
+mod bridge_flow;
 mod bridge_outages;
+#[cfg(target_os = "linux")]
+mod bridge_processes;
+mod bridge_released;
+mod bridge_topics;
 mod bridge_wire;
 mod nats_fixture;
+mod nats_peer;
 mod report_cluster;
 mod report_http;
 mod with_tokio;

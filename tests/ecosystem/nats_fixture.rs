@@ -1,15 +1,18 @@
 //! A NATS server of the test's own, and the actor that the tests put on it.
 
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use futures_channel::oneshot;
 use qb_runtime::DeadLetterReason;
 use qb_runtime::nats::{Bridge, ConnectOptions};
 use qb_runtime::prelude::*;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
-use crate::support::{PATIENCE, Process, tool};
+use crate::support::{PATIENCE, Process, eventually, tool};
 
 pub struct Server {
     pub process: Process,
@@ -37,6 +40,14 @@ impl Server {
             command,
             port,
         })
+    }
+
+    /// With a configuration file that holds `text`.
+    pub fn configured(text: &str) -> Option<Self> {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("nats.conf");
+        std::fs::write(&file, text).unwrap();
+        Self::start_with(&["--config", file.to_str().unwrap()])
     }
 
     pub fn url(&self) -> String {
@@ -70,13 +81,17 @@ impl Node {
     }
 
     pub fn with_timeout(server: &Server, timeout: Duration) -> Self {
+        Self::connect(&server.url(), timeout)
+    }
+
+    pub fn connect(url: &str, timeout: Duration) -> Self {
         let (sender, dead_letters) = mpsc::channel();
         let builder = Engine::builder().cores(2);
         let engine = builder
             .on_dead_letter(move |letter| _ = sender.send((letter.event(), letter.reason())));
         let engine = engine.start().unwrap();
         let options = ConnectOptions::new().request_timeout(Some(timeout));
-        let bridge = Bridge::connect_with(&engine, &server.url(), options).unwrap();
+        let bridge = Bridge::connect_with(&engine, url, options).unwrap();
         Self {
             bridge,
             engine,
@@ -98,6 +113,15 @@ impl Node {
             .export::<Note>("note", scribe.recipient())
             .unwrap();
         Served { scribe, notes }
+    }
+
+    /// Spawns a [`Clerk`] and exports it as `subject`.
+    pub fn serve_desk(&self, subject: &str) -> Desk {
+        let (clerk, desk) = Clerk::new();
+        self.bridge
+            .export::<Job>(subject, self.engine.spawn(clerk))
+            .unwrap();
+        desk
     }
 
     pub fn next_dead_letter(&self) -> (&'static str, DeadLetterReason) {
@@ -167,5 +191,129 @@ impl Scribe {
                 self.note(Note("kept".into()));
             }
         }
+    }
+}
+
+/// A request that the test itself answers.
+#[event(reply = u32)]
+#[derive(Serialize, Deserialize)]
+pub struct Job(pub u32);
+
+/// Hands each job to its [`Desk`].
+#[actor]
+pub struct Clerk(mpsc::Sender<Taken>);
+
+pub struct Taken {
+    pub number: u32,
+    pub reply: Reply<u32>,
+    pub time_left: Option<Duration>,
+}
+
+pub struct Desk(pub mpsc::Receiver<Taken>);
+
+impl Desk {
+    pub fn next(&self) -> Taken {
+        self.0.recv_timeout(PATIENCE).unwrap()
+    }
+}
+
+impl Clerk {
+    pub fn new() -> (Self, Desk) {
+        let (sender, jobs) = mpsc::channel();
+        (Self(sender), Desk(jobs))
+    }
+}
+
+#[actor]
+impl Clerk {
+    #[on]
+    fn take(&self, Job(number): Job, reply: Reply<u32>, ctx: &mut Ctx<Self>) {
+        _ = self.0.send(Taken {
+            number,
+            reply,
+            time_left: ctx.time_left(),
+        });
+    }
+}
+
+/// One of a series, with so much ballast.
+#[event]
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Numbered(pub u64, pub String);
+
+impl Numbered {
+    pub fn new(number: u64, bytes: usize) -> Self {
+        Self(number, "x".repeat(bytes))
+    }
+}
+
+/// Tells the test the number of each event. It takes none until its gate is dropped.
+#[actor]
+pub struct Collector {
+    numbers: mpsc::Sender<u64>,
+    gate: Option<oneshot::Receiver<()>>,
+}
+
+pub struct Collected {
+    pub gate: Option<oneshot::Sender<()>>,
+    pub numbers: mpsc::Receiver<u64>,
+}
+
+impl Collector {
+    pub fn paused() -> (Self, Collected) {
+        let ((sender, numbers), (open, gate)) = (mpsc::channel(), oneshot::channel());
+        (
+            Self {
+                numbers: sender,
+                gate: Some(gate),
+            },
+            Collected {
+                gate: Some(open),
+                numbers,
+            },
+        )
+    }
+}
+
+#[actor]
+impl Collector {
+    #[on]
+    async fn collect(&mut self, Numbered(number, _): Numbered) {
+        if let Some(gate) = self.gate.take() {
+            _ = gate.await;
+        }
+        _ = self.numbers.send(number);
+    }
+}
+
+impl Collected {
+    /// Lets the actor go on, and checks that it gets just these.
+    pub fn expect(&mut self, numbers: std::ops::Range<u64>) {
+        self.gate = None;
+        for number in numbers {
+            assert_eq!(self.numbers.recv_timeout(PATIENCE), Ok(number));
+        }
+    }
+}
+
+/// Waits until `count` is above zero and has stopped growing, and returns it. Nothing announces that a producer is held
+/// back. If this returns too early, a test proves less but does not fail.
+pub fn standstill(mut count: impl FnMut() -> u64) -> u64 {
+    let (mut last, mut repeats) = (0, 0);
+    eventually("the count stands still", || {
+        let now = count();
+        repeats = if now == last { repeats + 1 } else { 0 };
+        last = now;
+        now > 0 && repeats >= 60
+    });
+    last
+}
+
+/// Ends the load, also when the test fails.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
     }
 }

@@ -7,7 +7,7 @@ use qb_runtime::prelude::*;
 use qb_runtime::{AskError, AskErrorKind};
 
 use crate::bridge::assert_fails;
-use crate::nats_fixture::{Node, Server};
+use crate::nats_fixture::{Node, Server, SetOnDrop};
 use crate::support::{Process, assert_in_order, eventually, example, run};
 
 fn start(server: &Server, role: &[&str]) -> Process {
@@ -89,15 +89,6 @@ fn a_panic_two_processes_away_arrives_with_its_part_and_cause() {
     assert_eq!(error.parts(), ["trajectory"]);
     assert_eq!(error.failure().unwrap().message(), "out of ink");
     ask_own_report(generator, 3).unwrap();
-}
-
-/// Ends the load, also when the test fails.
-struct SetOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for SetOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
 }
 
 #[test]

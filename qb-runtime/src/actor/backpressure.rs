@@ -88,10 +88,13 @@ fn demand(target: ActorId) -> Demand {
 /// The target to put on the event, and what makes a shutdown wait for it.
 type Admitted = Result<(ActorId, Sending), SendErrorKind>;
 
-fn admit(target: ActorId) -> Admitted {
+fn admit(target: ActorId, can_wait: bool) -> Admitted {
     let port = Port::of(target);
     let sending = port.senders.begin();
-    let admitted = port.inbox.try_admit(demand(target)).map_err(gone)?;
+    let admitted = port
+        .inbox
+        .try_admit(demand(target), can_wait)
+        .map_err(gone)?;
     Ok((admitted.ok_or(SendErrorKind::Overloaded)?, sending))
 }
 
@@ -102,7 +105,7 @@ fn poll_admit(target: ActorId, admission: &mut Admission, waker: &Waker) -> Poll
 }
 
 pub fn admit_blocking(target: ActorId) -> Admitted {
-    match admit(target) {
+    match admit(target, Current::with(|core| core.is_none())) {
         Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
             Err(SendErrorKind::WouldDeadlock)
         }
@@ -174,7 +177,7 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit(self.id()), self, event)
+        send_if(admit(self.id(), false), self, event)
     }
 
     /// Sends the event, first blocking this thread for as long as the actor or its core is overloaded.
@@ -223,7 +226,7 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::try_send`].
     pub fn try_send(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit(self.id()), self, event)
+        send_if(admit(self.id(), false), self, event)
     }
 
     /// Sends the event, blocking this thread under overload.

@@ -79,7 +79,6 @@ impl<T> Reply<T> {
 
     /// Until the request's deadline, if it has one.
     #[cfg(feature = "nats")]
-    #[allow(dead_code)]
     pub(crate) fn time_left(&self) -> Option<std::time::Duration> {
         self.path().time_left()
     }

@@ -42,7 +42,7 @@ impl<E: Request> Recipient<E> {
 
 /// For generic code that has found out at run time that `E` is a request.
 #[cfg(feature = "nats")]
-pub fn call<E: Event>(to: Recipient<E>, request: E) -> impl Ask<Reply = E::Reply> {
+pub fn call<E: Event>(to: impl Destination<E>, request: E) -> impl Ask<Reply = E::Reply> {
     Call { to, request }
 }
 

@@ -65,6 +65,12 @@ impl<E> Topic<E> {
         crate::scheduler::run_on_live_core_of(actor, move |core| _ = state.subscribe(core, actor));
     }
 
+    /// What a publication is sent to: one entry for each core that has a subscriber.
+    #[cfg(feature = "nats")]
+    pub(crate) fn core_entries(&self) -> Arc<[crate::outcome::ActorId]> {
+        self.state.snapshot().core_entries
+    }
+
     /// How many actors are subscribed now.
     pub fn subscribers(&self) -> usize {
         self.state.subscribers()

@@ -1,49 +1,57 @@
-//! The bridge, and the thread that runs its connection.
+//! The bridge's public methods. They hand their work to its thread.
 
+use std::fmt;
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
-use std::time::Duration;
-use std::{fmt, iter, mem};
 
-use async_nats::{ConnectOptions, Subscriber};
+use async_nats::ConnectOptions;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::runtime::{self, Handle};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::watch;
+use tokio::sync::oneshot;
 
+use super::connect::Connector;
 use super::export::Export;
-use super::import::Import;
-use super::link::{CLOSED, Link, Outgoing, round_trip};
-use super::{BridgeError, wire};
-use crate::actor::{EngineHandle, Event, Recipient};
+use super::import::{Import, Subscribe};
+use super::intake::{Intake, Subscriptions};
+use super::link::CLOSED;
+use super::outbox::Outbox;
+use super::publisher::Publisher;
+use super::wire::Sharing;
+use super::worker::{Ended, Worker};
+use super::{BridgeError, BridgeStats, relay, subject};
+use crate::actor::{Addr, Destination, EngineHandle, Event, Recipient};
+use crate::ask::Ask;
+use crate::group::Topic;
 use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::Current;
-use crate::sys::spawn_unpinned;
-
-/// How long a dropped bridge goes on with unsent events and replies.
-const GRACE: Duration = Duration::from_secs(2);
+use crate::scheduler::{self, Current, Tier};
 
 /// A connection to NATS that carries events and asks between engines, at most once each.
 ///
-/// It reconnects by itself. Dropping it ends its exports and imports, and waits up to two seconds for what they
-/// still have to send.
+/// It reconnects by itself. Dropping it ends its exports, waits for their answers, and then sends what its imports
+/// still have. Each of these waits ends after two seconds without progress.
 #[must_use = "dropping a bridge ends its exports and imports"]
 pub struct Bridge {
-    engine: EngineHandle,
-    link: Arc<Link>,
-    tasks: Handle,
-    /// Each import has a clone. The outbox closes when they and the bridge are all gone.
-    outbox: UnboundedSender<Outgoing>,
-    imports: Mutex<Vec<ActorId>>,
-    closing: watch::Sender<bool>,
-    /// Last, so that the thread is joined after `outbox` is dropped.
-    _thread: JoinOnDrop,
+    exports: Mutex<Vec<Exported>>,
+    worker: Worker,
+}
+
+/// What `unexport` needs to end an export.
+struct Exported {
+    subject: String,
+    stop: Stop,
+    ended: Ended,
+}
+
+enum Stop {
+    Recipient(oneshot::Sender<()>),
+    /// With the import that has subscribed to it.
+    Topic(ActorId),
 }
 
 impl Bridge {
     /// Connects to the server at `url`, such as `nats://127.0.0.1:4222`, and blocks until that is done.
+    ///
+    /// It may hold `user:password@` or `token@`, and may be a list of servers with commas between them.
     ///
     /// # Errors
     /// If the server cannot be reached or refuses the connection.
@@ -63,116 +71,219 @@ impl Bridge {
         options: ConnectOptions,
     ) -> Result<Self, BridgeError> {
         // The URL stays out of the message, since it may hold a password.
-        Self::start(engine, url.to_owned(), options)
+        Self::start(engine, url, options)
             .map_err(|cause| BridgeError::new("connect to NATS", cause))
     }
 
-    fn start(
-        engine: &EngineHandle,
-        url: String,
-        options: ConnectOptions,
-    ) -> Result<Self, BoxError> {
-        let (outbox, outgoing) = unbounded_channel();
-        let closing = watch::Sender::new(false);
-        let (tell, connected) = mpsc::channel();
-        let closing_there = closing.clone();
-        let thread = spawn_unpinned("qb-nats", move || {
-            let runtime = match runtime::Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => runtime,
-                Err(error) => return drop(tell.send(Err(error.into()))),
-            };
-            match runtime.block_on(open(url, options)) {
-                Ok((link, replies)) => {
-                    _ = tell.send(Ok((Arc::clone(&link), runtime.handle().clone())));
-                    runtime.block_on(run(&link, replies, outgoing, closing_there));
-                }
-                Err(error) => drop(tell.send(Err(error))),
-            }
-            // A name lookup that is under way cannot be cancelled, and is not worth waiting for.
-            runtime.shutdown_background();
-        })?;
-        let _thread = JoinOnDrop(Some(thread));
-        let (link, tasks) = connected.recv()??;
+    fn start(engine: &EngineHandle, url: &str, options: ConnectOptions) -> Result<Self, BoxError> {
+        let worker = Worker::start(engine.clone(), Connector::new(url, options)?)?;
         Ok(Self {
-            engine: engine.clone(),
-            link,
-            tasks,
-            outbox,
-            imports: Mutex::default(),
-            closing,
-            _thread,
+            exports: Mutex::default(),
+            worker,
         })
     }
 
-    /// Serves `subject` with `recipient`, from when this returns until that actor or the bridge ends.
+    /// Serves `subject` with `recipient`, from when this returns until that actor or the bridge ends, a shutdown
+    /// begins, or [`unexport`](Self::unexport) is called.
     ///
     /// All exporters of a subject share its load. This blocks until the server has confirmed the subscription.
     ///
     /// # Errors
-    /// If the subject is invalid, or the server does not confirm in time.
-    pub fn export<E>(&self, subject: &str, recipient: Recipient<E>) -> Result<(), BridgeError>
+    /// If the subject is invalid, or the server refuses it or does not confirm in time.
+    pub fn export<E>(
+        &self,
+        subject: &str,
+        recipient: impl Destination<E>,
+    ) -> Result<(), BridgeError>
     where
         E: Event<Reply: Serialize> + DeserializeOwned,
     {
-        let failed = |cause: BoxError| BridgeError::new(format!("export {subject:?}"), cause);
-        let subject = wire::subject(subject).map_err(|why| failed(why.into()))?;
-        if self.link.is_closed() {
-            return Err(failed(CLOSED.into()));
+        let (stop, stopped) = oneshot::channel();
+        let serve = move |intake, subscriptions| {
+            Export::new(intake, recipient).serve(subscriptions, stopped)
+        };
+        let ended = self
+            .subscribe(subject, Sharing::QueueGroup, serve)
+            .map_err(|cause| BridgeError::new(format!("export {subject:?}"), cause))?;
+        self.remember(subject, Stop::Recipient(stop), ended);
+        Ok(())
+    }
+
+    /// Leaves the queue group of `subject`, and returns when all that was received is answered.
+    ///
+    /// It also ends a topic's export under that subject, once what was published before is sent.
+    ///
+    /// # Errors
+    /// If this bridge does not export the subject, or this thread is a core, which may not block.
+    pub fn unexport(&self, subject: &str) -> Result<(), BridgeError> {
+        let failed = |why: &str| Err(BridgeError::new(format!("unexport {subject:?}"), why));
+        if Current::with(|core| core.is_some()) {
+            return failed("it would block a core; call it from `ask::blocking`");
         }
-        let (link, closing) = (Arc::clone(&self.link), self.closing.subscribe());
-        let (tell, subscribed) = mpsc::channel();
-        self.tasks.spawn(async move {
-            let subscribe = async {
-                let messages = link
-                    .client
-                    .queue_subscribe(subject, wire::QUEUE_GROUP.to_owned())
-                    .await?;
-                round_trip(&link.client).await?;
-                Ok(messages)
-            };
-            match subscribe.await {
-                Ok(messages) => {
-                    _ = tell.send(Ok(()));
-                    Export::new(link, recipient).serve(messages, closing).await;
-                }
-                Err(error) => drop(tell.send(Err(error))),
+        let leaving: Vec<_> = self
+            .exports
+            .lock()
+            .extract_if(.., |export| export.subject == subject)
+            .collect();
+        if leaving.is_empty() {
+            return failed("this bridge does not export it");
+        }
+        let mut all_ended = Vec::new();
+        for Exported { stop, ended, .. } in leaving {
+            match stop {
+                Stop::Recipient(stop) => _ = stop.send(()),
+                Stop::Topic(import) => scheduler::stop(import),
             }
-        });
-        subscribed
-            .recv()
-            .unwrap_or_else(|_| Err(CLOSED.into()))
-            .map_err(failed)
+            all_ended.push(ended);
+        }
+        all_ended.into_iter().for_each(Ended::wait);
+        Ok(())
     }
 
     /// A recipient whose events go to `subject`. It sends, asks and gathers like a local one.
     ///
     /// Each call spawns an actor that lives until the bridge is dropped, so import once and copy the result.
-    /// If the subject is invalid, every ask is `Refused` and says so.
+    /// If the subject is invalid or has a wildcard, every ask is `Refused` and says so.
     pub fn import<E>(&self, subject: &str) -> Recipient<E>
     where
         E: Event<Reply: DeserializeOwned> + Serialize,
     {
-        let import = self.engine.spawn(Import::<E>::new(
-            subject,
-            Arc::clone(&self.link),
-            self.outbox.clone(),
-        ));
-        self.imports.lock().push(import.id());
-        import.recipient()
+        self.spawn_import(subject, None).0.recipient()
+    }
+
+    /// Sends what is published on `topic` from now on to every process that [imports](Self::import_topic) `subject`.
+    ///
+    /// # Errors
+    /// If the subject is invalid or has a wildcard, the bridge has closed, or this thread is a core.
+    pub fn export_topic<E>(&self, subject: &str, topic: &Topic<E>) -> Result<(), BridgeError>
+    where
+        E: Event<Reply: DeserializeOwned> + Serialize + Clone,
+    {
+        let failed =
+            |cause: BoxError| BridgeError::new(format!("export a topic as {subject:?}"), cause);
+        subject::for_publishing(subject).map_err(|why| failed(why.into()))?;
+        if self.worker.link.is_closed() {
+            return Err(failed(CLOSED.into()));
+        }
+        let topic = topic.clone();
+        let subscribe: Subscribe<E> = Box::new(move |ctx| {
+            ctx.subscribe(&topic);
+            topic
+                .core_entries()
+                .iter()
+                .copied()
+                .find(|entry| entry.port() == ctx.id().port())
+        });
+        let (import, ended) = self.spawn_import(subject, Some(subscribe));
+        if let Err(error) = import.started().wait() {
+            import.stop();
+            return Err(failed(error.into()));
+        }
+        self.remember(subject, Stop::Topic(import.id()), ended);
+        Ok(())
+    }
+
+    /// A local topic that gets every event on `subject` from now on, at most once and in each publisher's order.
+    ///
+    /// # Errors
+    /// As [`export`](Self::export).
+    pub fn import_topic<E>(&self, subject: &str) -> Result<Topic<E>, BridgeError>
+    where
+        E: Event + DeserializeOwned + Clone,
+    {
+        let topic = Topic::new();
+        let published = topic.clone();
+        self.subscribe(subject, Sharing::Topic, move |intake, subscriptions| {
+            relay::run(intake, subscriptions, published)
+        })
+        .map_err(|cause| BridgeError::new(format!("import the topic {subject:?}"), cause))?;
+        Ok(topic)
     }
 
     /// Whether the connection is up, as far as this end knows.
     pub fn is_connected(&self) -> bool {
-        self.link.is_connected()
+        self.worker.link.is_connected()
     }
-}
 
-impl Drop for Bridge {
-    fn drop(&mut self) {
-        mem::take(self.imports.get_mut())
-            .into_iter()
-            .for_each(crate::scheduler::stop);
-        self.closing.send_replace(true);
+    /// What the bridge has sent, received and dropped so far.
+    pub fn stats(&self) -> BridgeStats {
+        self.worker.link.stats()
+    }
+
+    /// Blocks until the server has confirmed the subscription. `receive` then runs on the bridge's thread.
+    fn subscribe<F: Future<Output = ()> + Send>(
+        &self,
+        subject: &str,
+        sharing: Sharing,
+        receive: impl FnOnce(Intake, Subscriptions) -> F + Send + 'static,
+    ) -> Result<Ended, BoxError> {
+        let (subject, link) = (
+            subject::for_subscribing(subject)?,
+            Arc::clone(&self.worker.link),
+        );
+        if link.is_closed() {
+            return Err(CLOSED.into());
+        }
+        let (tell, subscribed) = mpsc::channel();
+        let ended = self.worker.spawn_receiver(async move {
+            match Intake::subscribe(link, subject, sharing).await {
+                Ok((intake, subscriptions)) => {
+                    _ = tell.send(Ok(()));
+                    receive(intake, subscriptions).await;
+                }
+                Err(error) => _ = tell.send(Err(error)),
+            }
+        });
+        subscribed.recv().unwrap_or_else(|_| Err(CLOSED.into()))?;
+        Ok(ended)
+    }
+
+    /// Its task ends when the import has, and its events are sent.
+    fn spawn_import<E>(
+        &self,
+        subject: &str,
+        subscribe: Option<Subscribe<E>>,
+    ) -> (Addr<Import<E>>, Ended)
+    where
+        E: Event<Reply: DeserializeOwned> + Serialize,
+    {
+        let link = &self.worker.link;
+        // It stops after the user's actors, so that their `on_stop` can still send and ask through it.
+        let slot = link.engine.reserve::<Import<E>>().in_tier(Tier::Service);
+        let id = slot.addr().id();
+        let sharing = if subscribe.is_some() {
+            Sharing::Topic
+        } else {
+            Sharing::QueueGroup
+        };
+        let outbox = subject::for_publishing(subject).map(|subject| Outbox::new(subject, id));
+        let publisher = outbox
+            .clone()
+            .map(|outbox| Publisher::new(Arc::clone(link), outbox, sharing));
+        let ended = self.worker.spawn_sender(async move {
+            if let Ok(publisher) = publisher {
+                publisher.run().await;
+            }
+        });
+        let import = Import::new(id, Arc::clone(link), outbox, subscribe);
+        let import = slot.spawn(|| import);
+        self.worker.stop_when_closing(id);
+        (import, ended)
+    }
+
+    fn remember(&self, subject: &str, stop: Stop, ended: Ended) {
+        let mut exports = self.exports.lock();
+        // A program that exports many short-lived actors must not collect their entries.
+        if exports.len() >= 1024 && exports.len() == exports.capacity() {
+            exports.retain(|export| !export.ended.has_ended());
+            let len = exports.len();
+            exports.reserve(len);
+        }
+        exports.push(Exported {
+            subject: subject.to_owned(),
+            stop,
+            ended,
+        });
     }
 }
 
@@ -181,57 +292,5 @@ impl fmt::Debug for Bridge {
         f.debug_struct("Bridge")
             .field("is_connected", &self.is_connected())
             .finish_non_exhaustive()
-    }
-}
-
-struct JoinOnDrop(Option<JoinHandle<()>>);
-
-impl Drop for JoinOnDrop {
-    fn drop(&mut self) {
-        // A core may not block, and the thread may be waiting for an import on that very core.
-        let is_on_core = Current::with(|core| core.is_some());
-        if let Some(thread) = self.0.take().filter(|_| !is_on_core) {
-            // The panic hook has told of any panic there.
-            _ = thread.join();
-        }
-    }
-}
-
-async fn open(url: String, options: ConnectOptions) -> Result<(Arc<Link>, Subscriber), BoxError> {
-    let link = Link::new(options.connect(url).await?);
-    let replies = link.client.subscribe(link.reply_subjects()).await?;
-    Ok((Arc::new(link), replies))
-}
-
-/// The life of the bridge's thread, once it is connected.
-async fn run(
-    link: &Link,
-    replies: Subscriber,
-    mut outgoing: UnboundedReceiver<Outgoing>,
-    closing: watch::Sender<bool>,
-) {
-    let send_everything = async {
-        link.publish(&mut outgoing).await;
-        // Each export holds a receiver until it has answered all it took on.
-        closing.closed().await;
-        if link.is_connected() {
-            _ = round_trip(&link.client).await;
-        }
-    };
-    let grace_is_over = async {
-        _ = closing.subscribe().wait_for(|closing| *closing).await;
-        tokio::time::sleep(GRACE).await;
-    };
-    tokio::select! {
-        () = link.receive(replies) => tracing::error!(target: "qb", "the NATS bridge has given up reconnecting"),
-        () = send_everything => {}
-        () = link.asks.expire() => {}
-        () = grace_is_over => {}
-    }
-    link.close();
-    outgoing.close();
-    let unsent = iter::from_fn(|| outgoing.try_recv().ok()).count();
-    if unsent > 0 {
-        tracing::warn!(target: "qb", unsent, "the NATS bridge closed with events still in its buffer");
     }
 }

@@ -3,7 +3,7 @@ use std::fmt;
 
 use crate::BoxError;
 
-/// Why a [`Bridge`](super::Bridge) could not connect or export.
+/// Why a [`Bridge`](super::Bridge) could not connect, or begin or end an export or a topic's import.
 ///
 /// An error of async-nats, such as its `ConnectError`, is the [`source`](Error::source).
 #[derive(Debug)]

@@ -3,168 +3,182 @@
 //! This runs on the bridge's thread and not as an actor, so that a core's death is reported to remote askers too.
 
 use std::any::TypeId;
-use std::future;
+use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
-use std::pin::pin;
-use std::sync::Arc;
+use std::time::Instant;
 
-use async_nats::{Message, Subject, Subscriber};
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use async_nats::Subject;
+use futures_util::future::{Either, join};
+use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Semaphore, oneshot};
 
-use super::link::Link;
+use super::intake::{Incoming, Intake, Subscriptions};
+use super::link::CLOSED;
+use super::pace::{self, Pace};
 use super::wire::{self, WireError};
-use crate::actor::{Event, NoReply, Recipient};
-use crate::ask;
-use crate::outcome::{ActorId, AskErrorKind};
-use crate::scheduler::{Admission, Demand};
+use crate::actor::{Destination, Event, NoReply};
+use crate::ask::{self, Ask};
+use crate::outcome::AskErrorKind;
+use crate::scheduler::Demand;
 
 const MAX_UNANSWERED: usize = 16_384;
 
-type Answer = Result<Vec<u8>, WireError>;
-
-pub struct Export<E: 'static> {
-    link: Arc<Link>,
-    target: Recipient<E>,
-    /// One permit per request that may still be taken on.
-    openings: Semaphore,
+pub struct Export<E, D> {
+    intake: Intake,
+    target: D,
+    /// One permit per request that may still be accepted.
+    permits: Semaphore,
+    event: PhantomData<fn(E)>,
 }
 
-impl<E: Event<Reply: Serialize> + DeserializeOwned> Export<E> {
-    pub fn new(link: Arc<Link>, target: Recipient<E>) -> Self {
+impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E, D> {
+    pub fn new(intake: Intake, target: D) -> Self {
         Self {
-            link,
+            intake,
             target,
-            openings: Semaphore::new(MAX_UNANSWERED),
+            permits: Semaphore::new(MAX_UNANSWERED),
+            event: PhantomData,
         }
     }
 
-    /// Serves until the actor ends or the bridge closes, and then answers what it has taken on.
-    ///
-    /// The bridge waits for `closing` to be dropped.
-    pub async fn serve(self, messages: Subscriber, mut closing: watch::Receiver<bool>) {
-        let actor = self.target.id();
-        let ended = pin!(async {
+    /// Serves until the actor ends, `stop` is sent or the bridge leaves, and then answers all that it has received.
+    pub async fn serve(self, subscriptions: Subscriptions, stop: oneshot::Receiver<()>) {
+        let actor = self.target.target();
+        let must_leave = async move {
             tokio::select! {
                 _ = ask::stopped(actor).into_future() => {}
-                _ = closing.wait_for(|closing| *closing) => {}
+                Ok(()) = stop => {}
+            }
+        };
+        let this = &self;
+        let requests = stream::unfold(Pace::default(), |mut pace| async move {
+            loop {
+                if let Some(answering) = this.accept(this.intake.pop().await?, &mut pace).await {
+                    return Some((answering, pace));
+                }
             }
         });
         // All answers share this task, because waking a task from a core costs a system call.
-        until(ended, messages)
-            .filter_map(|message| self.accept(message))
-            .for_each_concurrent(None, |answering| {
-                // A reply's `Drop` may panic. The panic hook tells of it, and the other requests go on.
-                AssertUnwindSafe(answering).catch_unwind().map(drop)
-            })
-            .await;
+        let answer = requests.for_each_concurrent(None, |answering| {
+            // A reply's `Drop` may panic. The panic hook tells of it, and the other requests go on.
+            AssertUnwindSafe(answering).catch_unwind().map(drop)
+        });
+        join(self.intake.fill(subscriptions, must_leave), answer.boxed()).await;
+        self.intake.link.flush().await;
     }
 
     /// Hands the event to the actor. Returns the rest of the work if its reply is to be awaited.
-    async fn accept(&self, message: Message) -> Option<impl Future<Output = ()>> {
-        let answer = match wire::decode::<E>(&message.payload) {
-            Ok(event) => match message.reply {
-                Some(asker) if TypeId::of::<E::Reply>() != TypeId::of::<NoReply>() => {
-                    return self.ask(event, asker).await;
-                }
-                _ => self.send(event).await,
-            },
+    async fn accept<'a>(
+        &'a self,
+        message: Incoming,
+        pace: &mut Pace,
+    ) -> Option<impl Future<Output = ()> + Send + use<'a, E, D>> {
+        let Incoming {
+            payload,
+            asker,
+            deadline,
+        } = message;
+        let (link, target) = (&*self.intake.link, self.target.target());
+        let event = match wire::decode::<E>(&payload) {
+            Ok(event) => event,
             Err(why) => {
-                let error = WireError::new(AskErrorKind::Refused, &format!("the payload {why}"));
-                tracing::warn!(target: "qb", subject = %message.subject, error = ?error.message(), "a message from NATS is refused");
-                Err(error)
+                self.intake
+                    .refuse(asker, AskErrorKind::Refused, &format!("the payload {why}"))
+                    .await;
+                return None;
             }
         };
-        respond(&self.link, message.reply?, answer).await;
+        let is_request = asker.is_some() && TypeId::of::<E::Reply>() != TypeId::of::<NoReply>();
+        let permit = is_request.then(|| self.permits.try_acquire()).transpose();
+        let Ok(permit) = permit else {
+            let why = format!("the exporter has {MAX_UNANSWERED} unanswered requests");
+            self.intake
+                .refuse(asker, AskErrorKind::Overloaded, &why)
+                .await;
+            return None;
+        };
+        let room = async {
+            pace.keep(&[target], payload.len()).await;
+            // An actor at its capacity turns a request away, and its asker hears of that.
+            pace::admit(Demand {
+                target,
+                needs_capacity: !is_request,
+            })
+            .await
+        };
+        match (link.unless_flushing(room).await, asker, permit) {
+            (None, asker, _) => {
+                self.intake
+                    .refuse(asker, AskErrorKind::Unavailable, CLOSED)
+                    .await
+            }
+            // If the engine is closed, the request fails as `Gone`.
+            (Some(_), Some(asker), Some(permit)) => {
+                link.counters.add_received();
+                return Some(self.ask(event, asker, deadline).map(|()| drop(permit)));
+            }
+            (Some(Ok(admitted)), asker, _) => {
+                link.counters.add_received();
+                self.target.tell(admitted, event);
+                link.respond(asker?, Ok(b"null".to_vec())).await;
+            }
+            (Some(Err(_)), asker, _) => {
+                // The engine is closed, so this makes a dead letter of it.
+                self.target.tell(target, event);
+                self.intake
+                    .refuse(asker, AskErrorKind::Gone, "the actor's engine has stopped")
+                    .await;
+            }
+        }
         None
     }
 
-    async fn send(&self, event: E) -> Answer {
-        let Err(error) = self.target.send_async(event).await else {
-            return Ok(b"null".to_vec());
-        };
-        let rejection = WireError::new(AskErrorKind::Gone, &error.to_string());
-        // The engine is closed, so this makes a dead letter of it.
-        self.target.send(error.into_inner());
-        Err(rejection)
-    }
-
-    async fn ask(&self, request: E, asker: Subject) -> Option<impl Future<Output = ()>> {
-        let link = &*self.link;
-        let Ok(opening) = self.openings.try_acquire() else {
-            let why = format!("the exporter has {MAX_UNANSWERED} unanswered requests");
-            let rejection = WireError::new(AskErrorKind::Overloaded, &why);
-            respond(link, asker, Err(rejection)).await;
-            return None;
-        };
-        relief(self.target.id()).await;
-        let mut reply = Box::pin(ask::call(self.target, request).into_future());
-        // The first poll sends the request, which must happen before the next message is looked at.
+    /// Sends the request at once, and so before the next message is looked at.
+    fn ask(
+        &self,
+        request: E,
+        asker: Subject,
+        deadline: Option<Instant>,
+    ) -> impl Future<Output = ()> + Send {
+        let (link, call) = (&*self.intake.link, ask::call(self.target, request));
+        let mut reply = Box::pin(match deadline {
+            None => Either::Left(call.into_future()),
+            Some(deadline) => Either::Right(
+                call.deadline(deadline.saturating_duration_since(Instant::now()))
+                    .into_future(),
+            ),
+        });
         let at_once = reply.as_mut().now_or_never();
-        Some(async move {
+        async move {
             let outcome = match (at_once, link.client.timeout()) {
-                (Some(outcome), _) => Ok(outcome),
-                (None, None) => Ok(reply.await),
-                (None, Some(limit)) => tokio::time::timeout(limit, reply).await.map_err(|_| limit),
+                (Some(outcome), _) => Ok(Some(outcome)),
+                (None, None) => Ok(link.unless_flushing(reply).await),
+                (None, Some(limit)) => tokio::time::timeout(limit, link.unless_flushing(reply))
+                    .await
+                    .map_err(|_| limit),
             };
             let answer = match outcome {
                 // It is dropped after the response, since its `Drop` may panic.
-                Ok(Ok(ref value)) => {
+                Ok(Some(Ok(ref value))) => {
                     wire::encode(value, link.client.max_payload()).map_err(|why| {
-                        WireError::new(AskErrorKind::Failed, &format!("the reply {why}"))
+                        let why = format!("the reply {why}");
+                        link.counters.add_dropped(1, &self.intake.subject, &why);
+                        WireError::new(AskErrorKind::Failed, &why)
                     })
                 }
-                Ok(Err(error)) => Err(error.into()),
+                Ok(Some(Err(error))) => Err(error.into()),
+                Ok(None) => Err(WireError::new(
+                    AskErrorKind::Uncertain,
+                    "the bridge closed before the exported actor answered",
+                )),
                 Err(limit) => Err(WireError::new(
                     AskErrorKind::TimedOut,
                     &format!("the exported actor did not answer within {limit:?}"),
                 )),
             };
-            respond(link, asker, answer).await;
-            drop(opening);
-        })
-    }
-}
-
-/// The messages that arrive before `ended`, which then ends the subscription.
-fn until(ended: impl Future + Unpin, messages: Subscriber) -> impl Stream<Item = Message> {
-    stream::unfold(
-        (ended.map(drop).fuse(), messages),
-        |(mut ended, mut messages)| async move {
-            loop {
-                tokio::select! {
-                    message = messages.next() => return Some((message?, (ended, messages))),
-                    // What has arrived already still comes out of `messages`. An error means that it is closed anyway.
-                    () = &mut ended => drop(messages.unsubscribe().await),
-                }
-            }
-        },
-    )
-}
-
-/// Waits, as any outside producer does, while the actor's core is overloaded or its backlog is long.
-async fn relief(actor: ActorId) {
-    let mut admission = Admission::new(Demand {
-        target: actor,
-        needs_capacity: false,
-    });
-    // If the engine is closed, the request that follows fails as `Gone`.
-    _ = future::poll_fn(|context| admission.poll(context.waker())).await;
-}
-
-async fn respond(link: &Link, asker: Subject, answer: Answer) {
-    let published = match answer {
-        Ok(json) => link.client.publish(asker, json.into()).await,
-        Err(error) => {
-            let (headers, details) = error.write(link.client.max_payload());
-            link.client
-                .publish_with_headers(asker, headers, details.into())
-                .await
+            link.respond(asker, answer).await;
         }
-    };
-    if let Err(error) = published {
-        tracing::warn!(target: "qb", %error, "a reply for NATS is lost");
     }
 }

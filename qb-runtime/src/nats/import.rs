@@ -1,51 +1,77 @@
 //! The local actor that stands for a subject.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Instant;
 
-use async_nats::{Message, StatusCode, Subject};
+use async_nats::{Message, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc::UnboundedSender;
 
-use super::link::{BUFFER_MIB, CLOSED, Link, Outgoing};
-use super::open_asks::Silence;
+use super::buffer::{BUFFER_MIB, Reservation};
+use super::credit::Credit;
+use super::link::{CLOSED, Link};
+use super::open_asks::{Asker, NoAnswer};
+use super::outbox::{Outbox, Outgoing};
 use super::wire::{self, WireError};
-use crate::actor::{Event, EventEntry, Handlers, Handles, Turn};
+use crate::actor::{Ctx, Event, EventEntry, Handlers, Handles, NoReply, Reply, Turn};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
 use crate::scheduler::{Class, Info, Rejection, Route};
 
+/// Subscribes a starting import to a topic, and returns the topic's entry on its core.
+pub type Subscribe<E> = Box<dyn FnOnce(&mut Ctx<Import<E>>) -> Option<ActorId> + Send>;
+
 pub struct Import<E> {
-    subject: Result<Subject, String>,
     link: Arc<Link>,
-    outbox: UnboundedSender<Outgoing>,
-    event: PhantomData<fn(E)>,
+    /// Or else what is wrong with the subject.
+    outbox: Result<Arc<Outbox>, String>,
+    credit: Credit,
+    subscribe: Option<Subscribe<E>>,
 }
 
 impl<E: Serialize> Import<E> {
-    pub fn new(subject: &str, link: Arc<Link>, outbox: UnboundedSender<Outgoing>) -> Self {
+    pub fn new(
+        id: ActorId,
+        link: Arc<Link>,
+        outbox: Result<Arc<Outbox>, String>,
+        subscribe: Option<Subscribe<E>>,
+    ) -> Self {
         Self {
-            subject: wire::subject(subject),
             link,
             outbox,
-            event: PhantomData,
+            credit: Credit::new(id),
+            subscribe,
         }
     }
 
-    fn admit(&self, event: &E) -> Result<(&Subject, Outgoing), AskError> {
+    fn encode(&self, event: &E) -> Result<(Arc<Outbox>, Vec<u8>, Reservation), AskError> {
         let refused =
             |why| AskError::explained(AskErrorKind::Refused, format!("was refused: {why}"));
-        let subject = self.subject.as_ref().map_err(|why| refused(why.clone()))?;
+        let outbox = self.outbox.as_ref().map_err(|why| refused(why.clone()))?;
         if self.link.is_closed() {
-            return Err(silent(subject, Silence::Closed));
+            return Err(unanswered(&outbox.subject, NoAnswer::Closed));
+        } else if let Some(why) = outbox.known_refusal() {
+            return Err(refused(why));
         }
         let payload = wire::encode(event, self.link.client.max_payload())
             .map_err(|why| refused(format!("it {why}")))?;
-        let outgoing = self.link.admit(subject, payload).ok_or_else(|| {
-            let why = format!("was turned away: the bridge's buffer of {BUFFER_MIB} MiB is full");
-            AskError::explained(AskErrorKind::Overloaded, why)
-        })?;
-        Ok((subject, outgoing))
+        let reservation = self
+            .link
+            .buffer
+            .reserve(wire::cost(payload.len()))
+            .ok_or_else(|| {
+                let why =
+                    format!("was turned away: the bridge's buffer of {BUFFER_MIB} MiB is full");
+                AskError::explained(AskErrorKind::Overloaded, why)
+            })?;
+        Ok((Arc::clone(outbox), payload, reservation))
+    }
+}
+
+impl<E> Drop for Import<E> {
+    fn drop(&mut self) {
+        if let Ok(outbox) = &self.outbox {
+            outbox.close();
+        }
     }
 }
 
@@ -53,26 +79,41 @@ impl<E: Serialize> Import<E> {
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handlers for Import<E> {
     const DECLARED: (Option<&'static str>, Option<usize>) = (Some("NATS"), None);
     const EVENTS: &'static [EventEntry<Self>] = &[EventEntry::of::<E>()];
+    const ON_START: Option<fn(&mut Self, &mut Turn<Self, NoReply>)> = Some(|import, turn| {
+        if let (Some(subscribe), Ok(outbox)) = (import.subscribe.take(), &import.outbox)
+            && let Some(entry) = subscribe(turn.ctx())
+        {
+            outbox.set_gate(entry);
+            import.credit = Credit::new(entry);
+        }
+    });
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>) {
-        let (ctx, reply) = turn.split();
-        let import = ctx.id();
-        let (subject, mut outgoing) = match self.admit(&event) {
-            Ok(admitted) => admitted,
+        let (reply, ctx) = (turn.reply(), turn.ctx());
+        let encoded = self.encode(&event);
+        if !reply.is_awaited() {
+            // An event that is refused may be of any size.
+            self.credit.add_handled(
+                encoded
+                    .as_ref()
+                    .map_or(BUFFER_MIB << 20, |(_, payload, _)| payload.len()),
+            );
+        }
+        let (outbox, payload, reservation) = match encoded {
+            Ok(encoded) => encoded,
             Err(error) => {
+                let subject = self.outbox.as_ref().map_or("", |outbox| &outbox.subject);
+                self.link.counters.add_dropped(1, subject, &error);
                 let reason = match error.kind() {
                     AskErrorKind::Overloaded => DeadLetterReason::Overloaded,
                     AskErrorKind::Gone => DeadLetterReason::Gone,
-                    _ => {
-                        tracing::warn!(target: "qb", %error, "an event cannot go to NATS");
-                        DeadLetterReason::Failed
-                    }
+                    _ => DeadLetterReason::Failed,
                 };
                 let route = Route {
-                    target: import,
+                    target: ctx.id(),
                     sender: ctx.sender(),
                 };
                 Rejection::because(reason).dead_letter(
@@ -83,26 +124,58 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
                 return reply.fail(error);
             }
         };
-        if reply.is_awaited() {
-            let subject = subject.clone();
-            self.link.expect_reply(&mut outgoing, move |message| {
-                reply
-                    .into_reply_to()
-                    .send(read_reply::<E::Reply>(message, &subject, import));
-            });
-        }
-        if self.outbox.send(outgoing).is_err() {
-            tracing::warn!(target: "qb", %subject, error = CLOSED, "an event for NATS is lost");
+        let reservation = Arc::new(reservation);
+        let deadline = reply
+            .time_left()
+            .and_then(|left| Instant::now().checked_add(left));
+        let token = reply.is_awaited().then(|| {
+            self.link.asks.open(Box::new(RemoteAsk {
+                reply,
+                import: ctx.id(),
+                outbox: Arc::clone(&outbox),
+                _reservation: Arc::clone(&reservation),
+            }))
+        });
+        if !outbox.push(Outgoing {
+            payload,
+            token,
+            deadline,
+            connects: self.link.connects(),
+            reservation,
+        }) {
+            self.link.counters.add_dropped(1, &outbox.subject, CLOSED);
         }
     }
 }
 
+struct RemoteAsk<T> {
+    reply: Reply<T>,
+    import: ActorId,
+    outbox: Arc<Outbox>,
+    /// It is freed after the reply is sent, so a shutdown waits until then.
+    _reservation: Arc<Reservation>,
+}
+
+impl<T: DeserializeOwned + Send + 'static> Asker for RemoteAsk<T> {
+    fn has_given_up(&self) -> bool {
+        self.reply.is_closed()
+    }
+
+    fn settle(self: Box<Self>, outcome: Result<Message, NoAnswer>) {
+        if outcome.is_ok() {
+            self.outbox.note_answer();
+        }
+        let result = read_reply::<T>(outcome, &self.outbox.subject, self.import);
+        self.reply.into_reply_to().send(result);
+    }
+}
+
 fn read_reply<T: DeserializeOwned>(
-    reply: Result<Message, Silence>,
+    reply: Result<Message, NoAnswer>,
     subject: &str,
     import: ActorId,
 ) -> Result<T, AskError> {
-    let reply = reply.map_err(|silence| silent(subject, silence))?;
+    let reply = reply.map_err(|why| unanswered(subject, why))?;
     if reply.status == Some(StatusCode::NO_RESPONDERS) {
         return Err(AskError::explained(
             AskErrorKind::Gone,
@@ -120,13 +193,20 @@ fn read_reply<T: DeserializeOwned>(
     })
 }
 
-fn silent(subject: &str, silence: Silence) -> AskError {
-    match silence {
-        Silence::TimedOut(limit) => AskError::explained(
+fn unanswered(subject: &str, why: NoAnswer) -> AskError {
+    match why {
+        NoAnswer::TimedOut(limit) => AskError::explained(
             AskErrorKind::TimedOut,
             format!("has no answer from {subject:?} within {limit:?}"),
         ),
-        Silence::Closed => AskError::explained(
+        NoAnswer::Refused(why) => {
+            AskError::explained(AskErrorKind::Refused, format!("was refused: {why}"))
+        }
+        NoAnswer::Unsent => AskError::explained(
+            AskErrorKind::TimedOut,
+            format!("was not sent to {subject:?} in time: the server was away"),
+        ),
+        NoAnswer::Closed => AskError::explained(
             AskErrorKind::Gone,
             format!("has no answer from {subject:?}: {CLOSED}"),
         ),

@@ -1,145 +1,133 @@
-//! The way out for imports, and the way back for their replies.
+//! The connection, and the state that a bridge's imports and exports share.
 
+use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_nats::connection::State;
-use async_nats::{Client, Subject, Subscriber};
-use futures_util::StreamExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use async_nats::{Client, Statistics, Subject};
+use tokio::sync::watch;
 
-use super::open_asks::{OpenAsks, Settle};
-use crate::outcome::BoxError;
+use super::buffer::Buffer;
+use super::connect::Connector;
+use super::open_asks::OpenAsks;
+use super::stats::{BridgeStats, Counters};
+use super::subscription::round_trip;
+use super::wire::WireError;
+use crate::actor::EngineHandle;
 
 pub const CLOSED: &str = "the bridge has closed";
-pub const BUFFER_MIB: usize = 32;
-/// What an entry of the buffer counts for beside its payload.
-const ENTRY_BYTES: usize = 256;
-/// async-nats announces a reconnection only to a callback, and that is the user's to set.
-const RECONNECT_POLL: Duration = Duration::from_millis(20);
+/// How long a closing bridge, or an export in a shutdown, waits for work that makes no progress.
+pub const GRACE: Duration = Duration::from_secs(2);
 
-pub struct Link {
-    pub client: Client,
-    pub asks: OpenAsks,
-    /// A reply's subject is this, a dot and the ask's token.
-    inbox: String,
-    /// One permit per free byte of the buffer.
-    room: Arc<Semaphore>,
+/// How far a bridge is with ending.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Open,
+    /// The engine is shutting down. Exports leave their queue groups and answer what they have.
+    Leaving,
+    /// The bridge was dropped. Imports still work, since an exported actor may need them.
+    Closing,
+    /// Exports refuse what is left, and imports send what they have.
+    Flushing,
 }
 
-/// An event on its way to the server.
-pub struct Outgoing {
-    subject: Subject,
-    payload: Vec<u8>,
-    token: Option<u64>,
-    room: Arc<OwnedSemaphorePermit>,
+pub struct Link {
+    pub engine: EngineHandle,
+    pub client: Client,
+    pub connector: Connector,
+    pub asks: OpenAsks,
+    pub buffer: Arc<Buffer>,
+    pub counters: Counters,
+    /// A reply's subject is this, a dot and the ask's token.
+    pub inbox: String,
+    statistics: Arc<Statistics>,
+    phase: watch::Sender<Phase>,
+    is_closed: AtomicBool,
 }
 
 impl Link {
-    pub fn new(client: Client) -> Self {
+    pub fn new(engine: EngineHandle, client: Client, connector: Connector) -> Self {
         Self {
             asks: OpenAsks::new(client.timeout()),
+            buffer: Buffer::new(engine.clone()),
+            counters: Counters::default(),
             inbox: client.new_inbox(),
-            room: Arc::new(Semaphore::new(BUFFER_MIB << 20)),
+            statistics: client.statistics(),
+            phase: watch::Sender::new(Phase::Open),
+            is_closed: AtomicBool::new(false),
+            engine,
             client,
+            connector,
         }
-    }
-
-    pub fn reply_subjects(&self) -> String {
-        format!("{}.*", self.inbox)
     }
 
     pub fn is_connected(&self) -> bool {
-        !self.room.is_closed() && self.client.connection_state() == State::Connected
+        !self.is_closed() && self.client.connection_state() == State::Connected
     }
 
-    /// Takes room in the buffer for `payload`, if there is any.
-    pub fn admit(&self, subject: &Subject, payload: Vec<u8>) -> Option<Outgoing> {
-        let bytes = u32::try_from(payload.len() + ENTRY_BYTES).ok()?;
-        let room = Arc::clone(&self.room).try_acquire_many_owned(bytes).ok()?;
-        Some(Outgoing {
-            subject: subject.clone(),
-            payload,
-            token: None,
-            room: Arc::new(room),
-        })
+    /// How often it has connected.
+    pub fn connects(&self) -> u64 {
+        self.statistics.connects.load(Relaxed)
     }
 
-    /// Makes an ask of `event`. It keeps its room until it ends.
-    pub fn expect_reply(&self, event: &mut Outgoing, settle: impl Settle) {
-        let room = Arc::clone(&event.room);
-        event.token = Some(self.asks.open(move |reply| {
-            drop(room);
-            settle(reply);
-        }));
+    pub fn stats(&self) -> BridgeStats {
+        self.counters.read(self.connects().saturating_sub(1))
     }
 
-    /// Publishes in order, until the outbox has no sender left.
-    pub async fn publish(&self, outbox: &mut mpsc::UnboundedReceiver<Outgoing>) {
-        while let Some(Outgoing {
-            subject,
-            payload,
-            token,
-            room: _held,
-        }) = outbox.recv().await
-        {
-            // An ask that times out during an outage must not be delivered after it.
-            let is_wanted = || token.is_none_or(|token| self.asks.is_open(token));
-            while !self.is_connected() && is_wanted() {
-                tokio::time::sleep(RECONNECT_POLL).await;
+    pub async fn respond(&self, asker: Subject, answer: Result<Vec<u8>, WireError>) {
+        let published = match answer {
+            Ok(json) => self.client.publish(asker.clone(), json.into()).await,
+            Err(error) => {
+                let (headers, details) = error.write(self.client.max_payload());
+                self.client
+                    .publish_with_headers(asker.clone(), headers, details.into())
+                    .await
             }
-            let published = match token {
-                _ if !is_wanted() => continue,
-                None => self.client.publish(subject.clone(), payload.into()).await,
-                Some(token) => {
-                    let reply = format!("{}.{token}", self.inbox);
-                    self.client
-                        .publish_with_reply(subject.clone(), reply, payload.into())
-                        .await
-                }
-            };
-            if let Err(error) = published {
-                tracing::warn!(target: "qb", %subject, %error, "an event for NATS is lost");
-            }
+        };
+        self.counters.add_progress();
+        match published {
+            Ok(()) => self.counters.add_sent(),
+            Err(error) => self.counters.add_dropped(1, &asker, error),
         }
     }
 
-    /// Hands each reply to its ask, until the connection has closed for good.
-    pub async fn receive(&self, mut replies: Subscriber) {
-        while let Some(reply) = replies.next().await {
-            if let Some(token) = reply
-                .subject
-                .rsplit('.')
-                .next()
-                .and_then(|token| token.parse().ok())
-            {
-                self.asks.answer(token, reply);
-            }
+    /// Returns once the server has all that was sent, or at once if it is away.
+    pub async fn flush(&self) {
+        if self.is_connected() {
+            _ = tokio::time::timeout(GRACE, round_trip(&self.client)).await;
+        }
+    }
+
+    pub fn advance_to(&self, phase: Phase) {
+        self.phase
+            .send_if_modified(|now| mem::replace(now, phase.max(*now)) < phase);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        *self.phase.borrow() >= Phase::Closing
+    }
+
+    pub async fn reached(&self, phase: Phase) {
+        _ = self.phase.subscribe().wait_for(|now| *now >= phase).await;
+    }
+
+    /// `None` if `work` is still waiting when the bridge stops waiting for its exports.
+    pub async fn unless_flushing<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            output = work => Some(output),
+            () = self.reached(Phase::Flushing) => None,
         }
     }
 
     pub fn close(&self) {
-        self.room.close();
+        self.is_closed.store(true, Relaxed);
         self.asks.close();
     }
 
     pub fn is_closed(&self) -> bool {
-        self.room.is_closed()
-    }
-}
-
-/// Returns once the server has acted on all that `client` sent before. `Client::flush` only empties the socket's buffer.
-pub async fn round_trip(client: &Client) -> Result<(), BoxError> {
-    let inbox = client.new_inbox();
-    let mut echoes = client.subscribe(inbox.clone()).await?;
-    // Under `no_echo`, what comes back is the server's word that nobody listens.
-    client
-        .publish_with_reply(inbox.clone(), inbox, Default::default())
-        .await?;
-    let limit = client.timeout().unwrap_or(Duration::MAX);
-    match tokio::time::timeout(limit, echoes.next()).await {
-        Ok(Some(_)) => Ok(()),
-        Ok(None) => Err(CLOSED.into()),
-        Err(_) => Err(format!("the server did not confirm within {limit:?}; it is away, or this user may not use inboxes").into()),
+        self.is_closed.load(Relaxed)
     }
 }

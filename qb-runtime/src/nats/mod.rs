@@ -34,13 +34,29 @@
 //! ```
 
 mod bridge;
+mod buffer;
+mod connect;
+mod credit;
 mod error;
 mod export;
 mod import;
+mod intake;
 mod link;
 mod open_asks;
+mod outbox;
+mod pace;
+mod permissions;
+mod publisher;
+mod refusals;
+mod relay;
+mod stats;
+mod subject;
+mod subscription;
+mod window;
 mod wire;
+mod worker;
 
 pub use async_nats::ConnectOptions;
 pub use bridge::Bridge;
 pub use error::BridgeError;
+pub use stats::BridgeStats;

@@ -2,8 +2,9 @@
 
 use std::any::type_name;
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
-use async_nats::{HeaderMap, Message, Subject};
+use async_nats::{HeaderMap, Message};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,21 +12,24 @@ use serde::{Deserialize, Serialize};
 use crate::outcome::{
     ActorId, AskError, AskErrorKind, Cause, Failure, FailureSite, catch, short_name,
 };
+use crate::sys::json;
 
 pub const QUEUE_GROUP: &str = "qb";
+/// The payload of an answer to a mark that still has events before it. An acknowledgement has none.
+pub const MARK_IS_WAITING: &str = "waiting";
 
 const ERROR_HEADER: &str = "Nats-Service-Error";
 const CODE_HEADER: &str = "Nats-Service-Error-Code";
+const TIME_LEFT_HEADER: &str = "Qb-Time-Left-Ms";
 
-/// A server drops the whole connection over a protocol line longer than 4 KiB.
-const MAX_SUBJECT_BYTES: usize = 1024;
+const MAX_RETURN_TIME: Duration = Duration::from_millis(50);
 const MAX_HEADER_BYTES: usize = 128;
 const MAX_TEXT_BYTES: usize = 4096;
 const MAX_PART_NAMES: usize = 1024;
 const MAX_PART_NAME_BYTES: usize = 128;
 
 /// Each kind's name and code.
-const KINDS: [(AskErrorKind, &str, &str); 8] = [
+const KINDS: [(AskErrorKind, &str, &str); 10] = [
     (AskErrorKind::Failed, "Failed", "500"),
     (AskErrorKind::Refused, "Refused", "400"),
     (AskErrorKind::Gone, "Gone", "503"),
@@ -34,22 +38,55 @@ const KINDS: [(AskErrorKind, &str, &str); 8] = [
     (AskErrorKind::TimedOut, "TimedOut", "504"),
     (AskErrorKind::Overloaded, "Overloaded", "503"),
     (AskErrorKind::WouldDeadlock, "WouldDeadlock", "500"),
+    (AskErrorKind::Unavailable, "Unavailable", "503"),
+    (AskErrorKind::Uncertain, "Uncertain", "500"),
 ];
 
-pub fn subject(name: &str) -> Result<Subject, String> {
-    let subject = Subject::from(name);
-    if subject.is_valid() && subject.len() <= MAX_SUBJECT_BYTES {
-        return Ok(subject);
-    }
-    Err(format!(
-        "a subject is words without blanks, joined by dots, in at most {MAX_SUBJECT_BYTES} bytes"
-    ))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Each message goes to one of the subject's exporters.
+    QueueGroup,
+    /// Each message goes to all, and none is answered.
+    Topic,
+}
+
+/// What a waiting message counts for, in buffers and in flow control.
+pub fn cost(payload_bytes: usize) -> usize {
+    payload_bytes + 256
+}
+
+/// Where the importers of `subject` publish their marks for flow control.
+pub fn flow_subject(subject: &str) -> String {
+    format!("_INBOX.qb.flow.{subject}")
+}
+
+/// The clocks of two machines differ, so a deadline travels as the time that is left.
+///
+/// `room` is what the server's limit leaves beside the payload. Without enough, the request goes without its deadline.
+pub fn write_deadline(deadline: Instant, room: usize) -> Option<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    let left = deadline.saturating_duration_since(Instant::now());
+    headers.insert(TIME_LEFT_HEADER, left.as_millis().to_string());
+    (room >= MAX_HEADER_BYTES).then_some(headers)
+}
+
+/// The deadline of a request that has just arrived. It is a little early, so that the error, which names what was
+/// slow here, can reach the asker before its own deadline.
+pub fn read_deadline(headers: &HeaderMap) -> Option<Instant> {
+    let left = Duration::from_millis(headers.get(TIME_LEFT_HEADER)?.as_str().parse().ok()?);
+    Instant::now().checked_add(left - (left / 10).min(MAX_RETURN_TIME))
 }
 
 /// A panic in the user's `Serialize` is an error like any other.
 pub fn encode<T: Serialize>(value: &T, max_payload: usize) -> Result<Vec<u8>, String> {
-    match catch(|| serde_json::to_vec(value)) {
-        Ok(Ok(json)) if json.len() <= max_payload => Ok(json),
+    match catch(|| json::to_vec(value)) {
+        Ok(Ok(mut json)) if json.len() <= max_payload => {
+            // A long string's closing quote doubles the capacity, and buffers count only the length.
+            if json.len() > MAX_TEXT_BYTES {
+                json.shrink_to_fit();
+            }
+            Ok(json)
+        }
         Ok(Ok(json)) => Err(format!(
             "is {} bytes of JSON, over the server's limit of {max_payload}",
             json.len()
@@ -115,10 +152,6 @@ impl WireError {
         }
     }
 
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-
     /// A kind from a later version reads as `Failed`.
     fn kind(&self) -> (AskErrorKind, &'static str, &'static str) {
         KINDS
@@ -158,7 +191,7 @@ impl WireError {
     pub fn into_ask_error(self, subject: &str, import: ActorId) -> AskError {
         let (kind, ..) = self.kind();
         let failure = self.failure.map(|remote| {
-            let culprit = FailureSite {
+            let site = FailureSite {
                 actor: import,
                 actor_type: remote.actor_type.into(),
                 name: remote.actor_name.map(Into::into),
@@ -172,7 +205,7 @@ impl WireError {
                 ..
             } = remote;
             Failure::new(
-                culprit,
+                site,
                 Cause {
                     message,
                     is_panic,

@@ -63,5 +63,4 @@ pub use transport::inbox::Closed;
 pub use transport::port::Port;
 pub use transport::senders::Sending;
 #[cfg(feature = "nats")]
-#[allow(unused_imports)]
 pub use {delivery::pressure::Pause, transport::inbox::join_engine};

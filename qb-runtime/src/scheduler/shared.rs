@@ -236,7 +236,6 @@ impl Shared {
 
     /// Ends when a shutdown has begun.
     #[cfg(feature = "nats")]
-    #[allow(dead_code)]
     pub async fn shutting_down(&self) {
         let mut registered = None;
         std::future::poll_fn(|context| {

@@ -7,7 +7,6 @@ use serde_json::Error;
 use serde_json::ser::Formatter;
 
 /// As `serde_json::to_vec`, but a float that is not finite is an error.
-#[allow(dead_code)]
 pub(crate) fn to_vec<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
     let (mut json, mut has_null) = (Vec::with_capacity(128), false);
     let mut serializer = serde_json::Serializer::with_formatter(&mut json, NoteNull(&mut has_null));

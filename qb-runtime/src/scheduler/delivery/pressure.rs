@@ -37,8 +37,16 @@ pub struct Demand {
 pub enum Pause {
     LongBacklog,
     /// It stands for something else that has no room, such as another process.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "nats"), allow(dead_code))]
     Downstream,
+}
+
+/// How many events the producers that can wait may have on their way to one actor. Unlike a capacity, it turns nobody
+/// away, and the actor changes it as it learns how large its events are.
+#[derive(Default)]
+struct Credit {
+    limit: usize,
+    used: usize,
 }
 
 #[derive(Default)]
@@ -47,6 +55,7 @@ pub struct Pressure {
     /// The core's own queue or its lanes are backed up.
     is_core_overloaded: bool,
     paused: FxHashSet<(ActorId, Pause)>,
+    credits: FxHashMap<ActorId, Credit>,
     /// The producers that wait, by actor. No queue is empty.
     queues: FxHashMap<ActorId, BTreeMap<Ticket, (Demand, Waker)>>,
     /// The first producer of each actor that is not known to be full.
@@ -84,10 +93,35 @@ impl Pressure {
         }
     }
 
+    /// Like `claim`, for a producer that can wait.
+    fn claim_with_credit(&mut self, demand: Demand, capacities: &Capacities) -> Option<ActorId> {
+        let target = demand.target;
+        match self.credits.get(&target).filter(|_| demand.needs_capacity) {
+            None => self.claim(demand, capacities),
+            Some(credit) if credit.used >= credit.limit => None,
+            Some(_) => {
+                let claimed = self.claim(demand, capacities)?;
+                self.credits.entry(target).or_default().used += 1;
+                Some(claimed)
+            }
+        }
+    }
+
     /// The target to put on the event, if there is room and nobody is waiting for it.
-    pub fn try_admit(&self, demand: Demand, capacities: &Capacities) -> Option<ActorId> {
+    pub fn try_admit(
+        &mut self,
+        demand: Demand,
+        can_wait: bool,
+        capacities: &Capacities,
+    ) -> Option<ActorId> {
         let is_first = self.candidates.is_empty() && !self.queues.contains_key(&demand.target);
-        (is_first && self.core_has_room()).then(|| self.claim(demand, capacities))?
+        if !is_first || !self.core_has_room() {
+            None
+        } else if can_wait {
+            self.claim_with_credit(demand, capacities)
+        } else {
+            self.claim(demand, capacities)
+        }
     }
 
     pub fn enqueue(&mut self, demand: Demand, waker: Waker) -> Ticket {
@@ -131,7 +165,8 @@ impl Pressure {
         while self.core_has_room()
             && let Some((ticket, actor)) = self.candidates.pop_first()
         {
-            if let Some(target) = self.claim(self.queues[&actor][&ticket].0, capacities) {
+            if let Some(target) = self.claim_with_credit(self.queues[&actor][&ticket].0, capacities)
+            {
                 woken.extend(self.remove(actor, ticket));
                 self.granted.insert(ticket, target);
                 self.granted_bytes += MIN_EVENT_BYTES;
@@ -168,6 +203,27 @@ impl Pressure {
 
     pub fn set_core_overloaded(&mut self, is_overloaded: bool) {
         self.is_core_overloaded = is_overloaded;
+    }
+
+    /// The actor has handled so many more events, and sets its limit.
+    #[cfg(feature = "nats")]
+    pub fn return_credit(&mut self, actor: ActorId, events: usize, limit: usize) {
+        let credit = self.credits.entry(actor).or_default();
+        (credit.used, credit.limit) = (credit.used.saturating_sub(events), limit);
+        self.actor_may_have_room(actor);
+    }
+
+    /// A producer that was given a place has sent nothing.
+    pub fn refund_credit(&mut self, actor: ActorId) {
+        if let Some(credit) = self.credits.get_mut(&actor) {
+            credit.used = credit.used.saturating_sub(1);
+        }
+    }
+
+    #[cfg(feature = "nats")]
+    pub fn remove_credit(&mut self, actor: ActorId) {
+        self.credits.remove(&actor);
+        self.actor_may_have_room(actor);
     }
 
     pub fn set_paused(&mut self, actor: ActorId, why: Pause, is_paused: bool) {

@@ -29,7 +29,6 @@ thread_local!(static IS_PART_OF_ENGINE: Cell<bool> = const { Cell::new(false) })
 
 /// Lets this thread's events in during a shutdown, as a core's are. A bridge needs that to answer what it has taken on.
 #[cfg(feature = "nats")]
-#[allow(dead_code)]
 pub fn join_engine() {
     IS_PART_OF_ENGINE.set(true);
 }
@@ -233,11 +232,11 @@ impl Inbox {
         self.state.lock().check_open(target)
     }
 
-    /// The target to put on the event, if it may be sent now.
-    pub fn try_admit(&self, demand: Demand) -> Result<Option<ActorId>, Closed> {
-        let state = self.state.lock();
+    /// The target to put on the event, if it may be sent now. A producer that `can_wait` also needs credit.
+    pub fn try_admit(&self, demand: Demand, can_wait: bool) -> Result<Option<ActorId>, Closed> {
+        let mut state = self.state.lock();
         state.check_open(demand.target)?;
-        Ok(state.pressure.try_admit(demand, &self.capacities))
+        Ok(state.pressure.try_admit(demand, can_wait, &self.capacities))
     }
 
     /// Like `try_admit` for an actor that sends to itself, which needs no room in the inbox and waits behind nobody.
@@ -260,7 +259,7 @@ impl Inbox {
         let pressure = &mut state.pressure;
         let admitted = match *ticket {
             Some(ticket) => pressure.take_grant(ticket),
-            None => pressure.try_admit(demand, &self.capacities),
+            None => pressure.try_admit(demand, true, &self.capacities),
         };
         if let Some(target) = admitted {
             *ticket = None;
@@ -287,12 +286,11 @@ impl Inbox {
             return;
         }
         let _dropped_after_the_lock = state.pressure.remove(target, ticket);
-        if state
-            .pressure
-            .take_grant(ticket)
-            .is_some_and(ActorId::is_counted)
-        {
-            self.capacities.release(target);
+        if let Some(granted) = state.pressure.take_grant(ticket) {
+            if granted.is_counted() {
+                self.capacities.release(target);
+            }
+            state.pressure.refund_credit(target);
             state.pressure.actor_may_have_room(target);
         }
         self.grant(state);

@@ -1,0 +1,107 @@
+//! Notices that the server discards an import's messages for want of permission. It tells neither asker nor sender.
+
+use std::future;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+use super::link::Link;
+use super::open_asks::NoAnswer;
+use super::outbox::Outbox;
+use super::permissions;
+
+/// If nothing comes back for this long, the server may be refusing the import's messages.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(500);
+const REFUSAL_LASTS: Duration = Duration::from_secs(5);
+/// The server logs each check, so a slow exporter must not cause many.
+const PERMISSION_LASTS: Duration = Duration::from_secs(60);
+
+pub struct Refusals<'a> {
+    link: &'a Link,
+    outbox: &'a Outbox,
+    unconfirmed: Mutex<Unconfirmed>,
+    has_published: Notify,
+}
+
+/// What was published since the last sign that the server permits it.
+#[derive(Default)]
+struct Unconfirmed {
+    asks: Vec<u64>,
+    sends: u64,
+    /// How many such signs there have been.
+    answers: u64,
+}
+
+impl<'a> Refusals<'a> {
+    pub fn new(link: &'a Link, outbox: &'a Outbox) -> Self {
+        Self {
+            link,
+            outbox,
+            unconfirmed: Mutex::default(),
+            has_published: Notify::new(),
+        }
+    }
+
+    pub fn note_published(&self, token: Option<u64>) {
+        let Unconfirmed {
+            asks,
+            sends,
+            answers,
+        } = &mut *self.unconfirmed.lock();
+        if self.outbox.was_answered.swap(false, Relaxed) {
+            asks.clear();
+            (*sends, *answers) = (0, *answers + 1);
+        } else if asks.len() == asks.capacity() {
+            asks.retain(|&token| self.link.asks.is_open(token));
+            asks.reserve(asks.len());
+        }
+        match token {
+            Some(token) => asks.push(token),
+            None => *sends += 1,
+        }
+        self.has_published.notify_one();
+    }
+
+    /// Asks the server when messages go out and nothing comes back. Never returns.
+    pub async fn watch(&self) {
+        let (link, outbox) = (self.link, self.outbox);
+        loop {
+            self.has_published.notified().await;
+            let answers = self.unconfirmed.lock().answers;
+            sleep(SUSPICIOUS_SILENCE).await;
+            if outbox.was_answered.load(Relaxed)
+                || self.unconfirmed.lock().answers != answers
+                || !link.is_connected()
+            {
+                continue;
+            } else if !link.client.server_info().auth_required {
+                // It has no users, and so no permissions.
+                return future::pending().await;
+            }
+            let Err(why) =
+                Box::pin(permissions::check_publish(&link.connector, &outbox.subject)).await
+            else {
+                // Sends never get an answer, so their silence is no reason to check again.
+                loop {
+                    self.unconfirmed.lock().sends = 0;
+                    sleep(PERMISSION_LASTS).await;
+                    if !self.unconfirmed.lock().asks.is_empty() {
+                        break;
+                    }
+                }
+                continue;
+            };
+            *outbox.refusal.lock() = Some((why.clone(), Instant::now() + REFUSAL_LASTS));
+            let Unconfirmed { asks, sends, .. } = mem::take(&mut *self.unconfirmed.lock());
+            link.counters
+                .add_dropped(sends + asks.len() as u64, &outbox.subject, &why);
+            for asker in asks.into_iter().filter_map(|token| link.asks.take(token)) {
+                asker.settle(Err(NoAnswer::Refused(why.clone())));
+            }
+        }
+    }
+}
