@@ -10,6 +10,17 @@ use super::worker::{Idle, Worker, WorkerSettings};
 use crate::outcome::{DeadLetter, Failure};
 use crate::scheduler::{OnPanic, Settings, Shared, Shutdown};
 
+/// Holds if a hook returns `()`. With that in the hook's own bound, rustc would say of an async closure only "type annotations needed".
+#[diagnostic::on_unimplemented(
+    message = "an engine's hook cannot be async, or return a value",
+    label = "must be a plain closure that returns `()`",
+    note = "to await something, let the hook send an event to an actor with an `async` handler"
+)]
+pub trait PlainHook<Returned> {}
+
+#[diagnostic::do_not_recommend]
+impl<F> PlainHook<()> for F {}
+
 /// The settings of an engine, from [`Engine::builder`].
 #[derive(Default)]
 #[must_use = "a builder does nothing until `start` is called"]
@@ -61,26 +72,33 @@ impl Builder {
     }
 
     /// Calls `hook` with every failure, recovered from or not, on the thread where it happened.
-    pub fn on_failure(mut self, hook: impl Fn(&Failure) + Send + Sync + 'static) -> Self {
-        self.settings.on_failure = Some(Box::new(hook));
+    pub fn on_failure<R>(
+        mut self,
+        hook: impl Fn(&Failure) -> R + PlainHook<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.on_failure = Some(Box::new(move |failure| _ = hook(failure)));
         self
     }
 
     /// Calls `hook` with every event that no handler received, on the thread that found that out.
-    pub fn on_dead_letter(mut self, hook: impl Fn(DeadLetter) + Send + Sync + 'static) -> Self {
-        self.settings.on_dead_letter = Some(Box::new(hook));
+    pub fn on_dead_letter<R>(
+        mut self,
+        hook: impl Fn(DeadLetter) -> R + PlainHook<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.on_dead_letter = Some(Box::new(move |letter| _ = hook(letter)));
         self
     }
 
     /// Calls `hook`, on a helper thread, once for each handler that keeps its core for `threshold` or longer.
     ///
     /// The cores then leave their fast path to note every turn. Without this hook they pay nothing.
-    pub fn on_stall(
+    pub fn on_stall<R>(
         mut self,
         threshold: Duration,
-        hook: impl Fn(Stall) + Send + Sync + 'static,
+        hook: impl Fn(Stall) -> R + PlainHook<R> + Send + Sync + 'static,
     ) -> Self {
-        self.stall_detector = Some(StallDetector::new(threshold, Box::new(hook)));
+        let hook = Box::new(move |stall| _ = hook(stall));
+        self.stall_detector = Some(StallDetector::new(threshold, hook));
         self.settings.is_inspected = true;
         self
     }
