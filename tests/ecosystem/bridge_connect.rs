@@ -172,6 +172,27 @@ fn a_publish_that_is_not_permitted_is_refused_or_counted() {
 }
 
 #[test]
+fn a_user_who_may_not_hear_replies_is_told_so() {
+    let users = r#"authorization { users = [
+        { user: ann, password: sesame, permissions: { subscribe: { deny: ["_INBOX.>"] } } },
+        { user: bob, password: sesame }
+    ] }"#;
+    let Some(server) = Server::configured(users) else {
+        return;
+    };
+    let [here, there] = ["ann:sesame", "bob:sesame"]
+        .map(|user| Node::connect(&with_credentials(&server, user), PATIENCE));
+    let served = there.serve();
+    let asked = here.bridge.import("order").ask(echo("handled")).wait();
+    assert_fails(
+        asked,
+        AskErrorKind::Uncertain,
+        &["no reply can come", "no permission", "_INBOX."],
+    );
+    assert_eq!(served.next_note(), "handled");
+}
+
+#[test]
 fn checking_a_permission_delivers_nothing() {
     let Some(mut server) = Server::configured(PERMISSIONS) else {
         return;

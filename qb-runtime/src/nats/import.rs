@@ -206,6 +206,10 @@ fn unanswered(subject: &str, why: NoAnswer) -> AskError {
             AskErrorKind::TimedOut,
             format!("was not sent to {subject:?} in time: the server was away"),
         ),
+        NoAnswer::RepliesRefused(why) => AskError::explained(
+            AskErrorKind::Uncertain,
+            format!("was sent to {subject:?}, but no reply can come: {why}"),
+        ),
         NoAnswer::Closed => AskError::explained(
             AskErrorKind::Gone,
             format!("has no answer from {subject:?}: {CLOSED}"),

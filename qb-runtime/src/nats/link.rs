@@ -63,6 +63,10 @@ impl Link {
         }
     }
 
+    pub fn reply_subjects(&self) -> Subject {
+        format!("{}.*", self.inbox).into()
+    }
+
     pub fn is_connected(&self) -> bool {
         !self.is_closed() && self.client.connection_state() == State::Connected
     }

@@ -19,6 +19,8 @@ pub enum NoAnswer {
     /// The asker's time ran out while the server was away.
     Unsent,
     Refused(String),
+    /// The request was sent, but the server does not let this user hear the reply.
+    RepliesRefused(String),
 }
 
 /// Whoever waits for one reply. `settle` runs user code, so it is never called under the lock.

@@ -1,4 +1,4 @@
-//! Notices that the server discards an import's messages for want of permission. It tells neither asker nor sender.
+//! Notices that the server discards an import's messages, or their replies, for want of permission. It tells neither asker nor sender.
 
 use std::future;
 use std::mem;
@@ -82,26 +82,49 @@ impl<'a> Refusals<'a> {
                 // It has no users, and so no permissions.
                 return future::pending().await;
             }
-            let Err(why) =
-                Box::pin(permissions::check_publish(&link.connector, &outbox.subject)).await
-            else {
-                // Sends never get an answer, so their silence is no reason to check again.
-                loop {
-                    self.unconfirmed.lock().sends = 0;
-                    sleep(PERMISSION_LASTS).await;
-                    if !self.unconfirmed.lock().asks.is_empty() {
-                        break;
-                    }
-                }
+            if Box::pin(self.find_refusal()).await {
                 continue;
-            };
-            *outbox.refusal.lock() = Some((why.clone(), Instant::now() + REFUSAL_LASTS));
+            }
+            // Sends never get an answer, so their silence is no reason to check again.
+            loop {
+                self.unconfirmed.lock().sends = 0;
+                sleep(PERMISSION_LASTS).await;
+                if !self.unconfirmed.lock().asks.is_empty() {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Returns whether there is one. It has then ended the asks that wait in vain.
+    async fn find_refusal(&self) -> bool {
+        let (link, subject) = (self.link, &self.outbox.subject);
+        if let Err(why) = permissions::check_publish(&link.connector, subject).await {
+            *self.outbox.refusal.lock() = Some((why.clone(), Instant::now() + REFUSAL_LASTS));
             let Unconfirmed { asks, sends, .. } = mem::take(&mut *self.unconfirmed.lock());
             link.counters
-                .add_dropped(sends + asks.len() as u64, &outbox.subject, &why);
-            for asker in asks.into_iter().filter_map(|token| link.asks.take(token)) {
-                asker.settle(Err(NoAnswer::Refused(why.clone())));
-            }
+                .add_dropped(sends + asks.len() as u64, subject, &why);
+            self.end_asks(asks, || NoAnswer::Refused(why.clone()));
+            return true;
+        }
+        let has_asks = !self.unconfirmed.lock().asks.is_empty();
+        if has_asks
+            && let Err(why) =
+                permissions::check_subscribe(&link.connector, &link.reply_subjects(), None).await
+        {
+            let asks = mem::take(&mut self.unconfirmed.lock().asks);
+            self.end_asks(asks, || NoAnswer::RepliesRefused(why.clone()));
+            return true;
+        }
+        false
+    }
+
+    fn end_asks(&self, tokens: Vec<u64>, why: impl Fn() -> NoAnswer) {
+        for asker in tokens
+            .into_iter()
+            .filter_map(|token| self.link.asks.take(token))
+        {
+            asker.settle(Err(why()));
         }
     }
 }

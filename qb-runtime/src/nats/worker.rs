@@ -159,7 +159,7 @@ async fn open(
         connector.connect(|options| options).await?,
         connector,
     );
-    let replies = link.client.subscribe(format!("{}.*", link.inbox)).await?;
+    let replies = link.client.subscribe(link.reply_subjects()).await?;
     Ok((Arc::new(link), replies))
 }
 
