@@ -78,7 +78,7 @@ fn run(mut arguments: Arguments) -> Result<(), BoxError> {
     }
 }
 
-/// Serves what `wire` exports, until Ctrl-C.
+/// Serves what `wire` exports, until Ctrl-C or SIGTERM. It then answers the requests that it already has.
 fn serve(
     server: &str,
     wire: impl FnOnce(&Engine, &Bridge) -> Result<(), BoxError>,
