@@ -10,7 +10,7 @@ use std::time::Duration;
 use qb_runtime::net::{self, AcceptFailed, Accepted, ConnOptions, DisconnectReason, Listener};
 use qb_runtime::prelude::*;
 use qb_runtime::testkit::Sim;
-use qb_runtime::{AskErrorKind, Backoff, EngineHandle};
+use qb_runtime::{AskErrorKind, EngineHandle};
 
 use crate::rig::{Client, PATIENCE, Servant, Serve, engine, next, pair};
 
@@ -173,32 +173,15 @@ fn an_address_without_a_port_is_an_error() {
 }
 
 #[test]
-fn the_simulator_says_that_it_has_no_sockets() {
+fn the_simulator_refuses_a_real_stream() {
     let sim = Sim::new(0);
-    let listening = sim
-        .run(door(&sim).0.ask(Listen("127.0.0.1:0".into())))
-        .unwrap()
-        .unwrap_err();
-
-    let (stream, _client) = pair();
-    let address = stream.local_addr().unwrap();
-    let for_ever = Backoff::fixed(Duration::from_secs(1));
-    let connecting = sim
-        .run(ask::retry(for_ever, move || net::connect(address)))
-        .unwrap_err();
-
-    let (tell, endings) = mpsc::channel();
+    let ((stream, _client), (tell, endings)) = (pair(), mpsc::channel());
     sim.spawn_on(0, || Servant::new(tell))
         .send(Serve(stream, ConnOptions::new()));
     sim.advance(Duration::from_secs(1));
-    let Ok(DisconnectReason::Io(attaching)) = endings.try_recv() else {
+    let Ok(DisconnectReason::Io(error)) = endings.try_recv() else {
         panic!("the stream was attached");
     };
-    for error in [
-        listening.to_string(),
-        connecting.to_string(),
-        attaching.to_string(),
-    ] {
-        assert!(error.contains("the simulator has no sockets"), "{error}");
-    }
+    let error = error.to_string();
+    assert!(error.contains("no sockets but its own"), "{error}");
 }

@@ -16,6 +16,7 @@ pub struct CoreStats {
     handled: u64,
     dead_letters: u64,
     late_replies: u64,
+    dropped_datagrams: u64,
     restarts: u64,
     has_failed: bool,
 }
@@ -45,6 +46,8 @@ counters! {
     dead_letters: u64,
     /// Replies that came after their ask had ended.
     late_replies: u64,
+    /// UDP datagrams that could not be sent, or that arrived and found no room.
+    dropped_datagrams: u64,
     /// Restarts of supervised actors.
     restarts: u64,
 }
@@ -77,6 +80,7 @@ impl CoreStats {
             handled: total(metrics.handled.get()),
             dead_letters: total(metrics.dead_letters.get()),
             late_replies: total(metrics.late_replies.get()),
+            dropped_datagrams: total(metrics.dropped_datagrams.get()),
             restarts: total(metrics.restarts.get()),
             has_failed: metrics.has_failed.load(Ordering::Relaxed),
         }

@@ -28,12 +28,12 @@ mod leaf;
 mod lifecycle;
 mod many;
 mod plan;
-#[cfg(feature = "net")]
-mod real_engine;
 mod reducers;
 mod retry;
 mod routes;
 mod scope;
+#[cfg(feature = "net")]
+mod simulation;
 mod sleep;
 mod timeout;
 
@@ -68,7 +68,7 @@ pub(crate) use lifecycle::stopped;
 #[doc(hidden)]
 pub use plan::{Plan, Sealed};
 #[cfg(feature = "net")]
-pub(crate) use real_engine::RequireRealEngine;
+pub(crate) use simulation::CurrentSimulation;
 
 /// What the crate exports at its root.
 pub(crate) mod root {

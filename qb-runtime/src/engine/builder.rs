@@ -28,7 +28,7 @@ pub struct Builder {
     pub(crate) cores: Option<usize>,
     pub(crate) settings: Settings,
     cpus: Option<Vec<usize>>,
-    worker: WorkerSettings,
+    pub(crate) worker: WorkerSettings,
     stall_detector: Option<StallDetector>,
     stops_on_signals: bool,
 }

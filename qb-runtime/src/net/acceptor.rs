@@ -6,20 +6,18 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::rc::Rc;
 use std::time::Duration;
 
-use mio::event::Event;
-use mio::net::TcpListener;
 use mio::{Interest, Token};
-use socket2::{Domain, Socket, Type};
 
+use super::listening::{ListeningSocket, bind_first};
 use super::reactor::{Reactor, Source};
+use super::readiness::Readiness;
 use super::{AcceptFailed, Accepted, Listener, Stream};
 use crate::actor::{Ctx, Handles};
+use crate::outcome::ActorId;
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{Core, Current, Role, Stage, VTable};
 use crate::stream::{Delivery, Handler, handler};
 
-/// The system lowers it to its own limit.
-const BACKLOG: i32 = 65_535;
 /// Nothing announces that a descriptor is free again.
 const RETRY_AFTER: Duration = Duration::from_millis(50);
 
@@ -29,62 +27,76 @@ impl<A> Ctx<A> {
     /// A host name is resolved here and blocks the core meanwhile. The first of its addresses that binds is used.
     ///
     /// # Errors
-    /// If the address is malformed, taken or not this machine's, and in the simulator.
+    /// If the address is malformed, taken or not this machine's.
     pub fn listen(&mut self, address: impl ToSocketAddrs) -> io::Result<Listener>
     where
         A: Handles<Accepted>,
     {
         Core::running(|core| {
-            let reactor = Reactor::start(core)?;
-            let socket = bind_first(address)?;
-            let address = socket.local_addr()?;
-            let acceptor =
-                reactor.register(socket, Interest::READABLE, |socket, token| Acceptor {
-                    socket: RefCell::new(Some(socket)),
-                    token,
-                    address,
-                    delivery: Delivery::new(core, self.id(), core.slots.insert::<Listening>().0),
-                    on_accepted: handler::<A, Accepted>(),
-                    may_have_clients: Cell::new(false),
-                    is_failing: Cell::new(false),
-                    is_pausing: Cell::new(false),
-                })?;
-            let listener = acceptor.listener();
-            let slot = core
-                .slots
-                .get(listener.entry)
-                .expect("it has just been opened");
-            slot.value.put(Pooled::new(Listening(acceptor)));
-            Ok(listener)
+            let (socket, address) =
+                bind_first(address, |address| ListeningSocket::bind(core, address))?;
+            let announcer = TcpAnnouncer(address, handler::<A, Accepted>());
+            let entry = start_accepting(core, self.id(), socket, announcer)?;
+            Ok(Listener { entry, address })
         })
     }
 }
 
-fn bind_first(address: impl ToSocketAddrs) -> io::Result<TcpListener> {
-    let mut failure = io::Error::new(
-        ErrorKind::InvalidInput,
-        "the name has no address to listen on",
-    );
-    for address in address.to_socket_addrs()? {
-        match bind(address) {
-            Ok(socket) => return Ok(socket),
-            Err(error) => {
-                failure =
-                    io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"));
-            }
-        }
-    }
-    Err(failure)
+/// Makes the events of one kind of listener.
+pub trait Announcer {
+    fn accepted(&self, core: &Core, delivery: &Delivery, stream: Stream, peer: Option<SocketAddr>);
+    fn failed(&self, core: &Core, delivery: &Delivery, error: io::Error);
 }
 
-fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    // On Windows this option would let another process take the port over.
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    Ok(TcpListener::from_std(socket.into()))
+struct TcpAnnouncer(SocketAddr, Handler<Accepted>);
+
+impl TcpAnnouncer {
+    fn listener(&self, delivery: &Delivery) -> Listener {
+        Listener {
+            entry: delivery.entry,
+            address: self.0,
+        }
+    }
+}
+
+impl Announcer for TcpAnnouncer {
+    fn accepted(&self, core: &Core, delivery: &Delivery, stream: Stream, peer: Option<SocketAddr>) {
+        let accepted = Accepted {
+            stream,
+            peer: peer.expect("a TCP client has an address"),
+            listener: self.listener(delivery),
+        };
+        delivery.deliver(core, self.1, accepted);
+    }
+
+    fn failed(&self, core: &Core, delivery: &Delivery, error: io::Error) {
+        tracing::warn!(target: "qb", address = %self.0, %error, "cannot accept for now");
+        let listener = self.listener(delivery);
+        delivery.deliver_if_handled(core, AcceptFailed { listener, error });
+    }
+}
+
+/// Returns the listener's entry.
+pub fn start_accepting(
+    core: &Core,
+    owner: ActorId,
+    socket: ListeningSocket,
+    announcer: impl Announcer + 'static,
+) -> io::Result<ActorId> {
+    let acceptor =
+        Reactor::start(core)?.register(socket, Interest::READABLE, |socket, token| Acceptor {
+            socket: RefCell::new(Some(socket)),
+            token,
+            delivery: Delivery::new(core, owner, core.slots.insert::<Listening>().0),
+            announcer: Box::new(announcer),
+            may_have_clients: Cell::new(false),
+            is_failing: Cell::new(false),
+            is_pausing: Cell::new(false),
+        })?;
+    let entry = acceptor.delivery.entry;
+    let slot = core.slots.get(entry).expect("it has just been opened");
+    slot.value.put(Pooled::new(Listening(acceptor)));
+    Ok(entry)
 }
 
 /// The entry that ties an acceptor to its owner.
@@ -112,24 +124,16 @@ impl Drop for Listening {
 }
 
 struct Acceptor {
-    socket: RefCell<Option<TcpListener>>,
+    socket: RefCell<Option<ListeningSocket>>,
     token: Token,
-    address: SocketAddr,
     delivery: Delivery,
-    on_accepted: Handler<Accepted>,
+    announcer: Box<dyn Announcer>,
     may_have_clients: Cell<bool>,
     is_failing: Cell<bool>,
     is_pausing: Cell<bool>,
 }
 
 impl Acceptor {
-    fn listener(&self) -> Listener {
-        Listener {
-            entry: self.delivery.entry,
-            address: self.address,
-        }
-    }
-
     fn may_accept(&self, core: &Core) -> bool {
         self.may_have_clients.get()
             && !self.is_pausing.get()
@@ -141,23 +145,14 @@ impl Acceptor {
         if !self.delivery.begin_turn(core) || !self.may_accept(core) {
             return;
         }
-        let Some(outcome) = self.socket.borrow().as_ref().map(TcpListener::accept) else {
+        let Some(outcome) = self.socket.borrow().as_ref().map(ListeningSocket::accept) else {
             return;
         };
         Reactor::of(core).schedule_visit(self.token);
         match outcome {
             Ok((stream, peer)) => {
                 self.is_failing.set(false);
-                let (stream, listener) = (Stream::from_mio(stream), self.listener());
-                self.delivery.deliver(
-                    core,
-                    self.on_accepted,
-                    Accepted {
-                        stream,
-                        peer,
-                        listener,
-                    },
-                );
+                self.announcer.accepted(core, &self.delivery, stream, peer);
             }
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock => self.may_have_clients.set(false),
@@ -178,16 +173,13 @@ impl Acceptor {
         });
         core.adopt_for_current(timer, slot);
         if !self.is_failing.replace(true) {
-            tracing::warn!(target: "qb", address = %self.address, %error, "cannot accept for now");
-            let listener = self.listener();
-            self.delivery
-                .deliver_if_handled(core, AcceptFailed { listener, error });
+            self.announcer.failed(core, &self.delivery, error);
         }
     }
 }
 
 impl Source for Acceptor {
-    fn on_ready(&self, _: &Core, _: &Event) {
+    fn on_ready(&self, _: &Core, _: Readiness) {
         self.may_have_clients.set(true);
     }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use tokio_util::codec::Decoder;
 
 use super::connection::{Connection, Decoded, NextEvent};
+use super::events::Secured;
 use super::{ConnId, Disconnected, Drained, Frame, ReadClosed};
 use crate::outcome::BoxError;
 use crate::raw::HasVTable;
@@ -70,6 +71,7 @@ impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> Attached<C> {
                 Decoded::ReadClosed => delivery.deliver_if_handled(core, ReadClosed { conn }),
                 Decoded::Nothing => {}
             },
+            Some(NextEvent::Secured) => delivery.deliver_if_handled(core, Secured { conn }),
             Some(NextEvent::Drained) => delivery.deliver_if_handled(core, Drained { conn }),
             Some(NextEvent::Disconnected(reason)) => {
                 core.remove(conn.0);

@@ -11,7 +11,7 @@ use tokio_util::codec::{Decoder, Encoder};
 use super::attached::{Attached, ConnEntry};
 use super::connection::Connection;
 use super::reactor::Reactor;
-use super::transport::Transport;
+use super::transport::{Socket, Transport, Wire};
 use super::{ConnId, ConnOptions, DisconnectReason, Disconnected, Frame, Stream};
 use crate::actor::{Ctx, Handles};
 use crate::outcome::BoxError;
@@ -64,6 +64,17 @@ impl<C: Decoder + 'static> Conn<C> {
         self.with(|core, attached| attached.connection.close_write(core));
     }
 
+    /// Stops reading, so that TCP slows the peer down. No frame is delivered and no read timeout runs until
+    /// [`resume`](Self::resume). Writing goes on, and a write that fails ends the connection.
+    pub fn pause(&self) {
+        self.with(|core, attached| attached.connection.pause(core));
+    }
+
+    /// Goes on reading after a [`pause`](Self::pause). The read timeouts start afresh.
+    pub fn resume(&self) {
+        self.with(|core, attached| attached.connection.resume(core));
+    }
+
     /// Whether [`send`](Self::send) would take an item.
     pub fn is_open(&self) -> bool {
         self.with(|_, attached| attached.connection.is_writable())
@@ -77,7 +88,7 @@ impl<C: Decoder + 'static> Conn<C> {
     }
 
     #[inline]
-    fn with<R>(&self, call: impl FnOnce(&Core, &Attached<C>) -> R) -> Option<R> {
+    pub(super) fn with<R>(&self, call: impl FnOnce(&Core, &Attached<C>) -> R) -> Option<R> {
         Current::with(|core| Some(call(core?, &*Attached::find(core?, self.id)?)))
     }
 }
@@ -146,12 +157,15 @@ fn open(
     delivery: Delivery,
     options: ConnOptions,
 ) -> io::Result<Rc<Connection>> {
-    let interest = Transport::INTEREST;
+    let (socket, tls) = stream.into_parts();
+    if let Some(period) = options.keepalive {
+        socket.set_keepalive(period)?;
+    }
     let connection =
-        Reactor::start(core)?.register(stream.into_mio(), interest, |stream, token| {
-            Connection::new(core, stream, token, delivery, options)
+        Reactor::start(core)?.register(socket, Socket::INTEREST, |socket, token| {
+            let wire = Wire::new(socket);
+            Connection::new(core, Transport { wire, tls }, token, delivery, options)
         })?;
-    connection.await_input(core);
-    connection.proceed(core);
+    connection.start(core);
     Ok(connection)
 }

@@ -2,13 +2,17 @@
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::Duration;
 use std::vec;
 
+use super::Stream;
 use super::dialer::dial;
 use super::resolver::resolve;
-use super::{NOT_SIMULATED, Stream};
-use crate::ask::{self, Ask, BoxAsk, RequireRealEngine};
+#[cfg(feature = "testkit")]
+use super::simulated::{Address, Network};
+use crate::ask::{self, Ask, BoxAsk, CurrentSimulation};
+use crate::sys::Executor;
 
 /// How long an address gets while the name has others to try.
 const TIMEOUT_PER_ADDRESS: Duration = Duration::from_secs(3);
@@ -17,25 +21,40 @@ const TIMEOUT_PER_ADDRESS: Duration = Duration::from_secs(3);
 /// never waits behind [`ask::blocking`]. An IP address needs no lookup.
 ///
 /// The addresses of a name are tried in turn. If none answers, the ask fails as `Refused`, with an [`io::Error`] as its
-/// source. The last address gets as long as the system allows, so add a [`timeout`](Ask::timeout). In the simulator
-/// the ask fails as `WouldDeadlock`, which [`ask::retry`] does not try again.
+/// source. The last address gets as long as the system allows, so add a [`timeout`](Ask::timeout).
 pub fn connect<T: ToSocketAddrs + Send + 'static>(address: T) -> impl Ask<Reply = Stream> {
-    RequireRealEngine(NOT_SIMULATED)
-        .and_ask(|()| ask::future(resolve(address)))
-        .and_ask(|resolved| match resolved {
-            Ok(addresses) => try_in_turn(addresses.into_iter()),
+    CurrentSimulation.and_ask(|simulation| {
+        ask::future(resolve(address, simulation.is_some())).and_ask(|resolved| match resolved {
+            Ok(addresses) => try_in_turn(simulation, addresses.into_iter()),
             Err(error) => refuse("cannot resolve the address", &error),
         })
+    })
 }
 
-fn try_in_turn(mut addresses: vec::IntoIter<SocketAddr>) -> BoxAsk<Stream> {
+#[cfg_attr(not(feature = "testkit"), expect(unused_variables))]
+async fn dial_in(simulation: Option<Arc<Executor>>, address: SocketAddr) -> io::Result<Stream> {
+    #[cfg(feature = "testkit")]
+    if let Some(network) = simulation.as_deref().map(Network::of) {
+        return network
+            .dial(Address::Ip(address))
+            .await
+            .map(Stream::simulated);
+    }
+    dial(address).await
+}
+
+fn try_in_turn(
+    simulation: Option<Arc<Executor>>,
+    mut addresses: vec::IntoIter<SocketAddr>,
+) -> BoxAsk<Stream> {
     let Some(address) = addresses.next() else {
         return refuse("the name has no address", &io::ErrorKind::NotFound.into());
     };
-    let attempt = ask::future(dial(address)).and_ask(move |outcome| match outcome {
-        Ok(stream) => ask::ready(stream).boxed(),
-        Err(error) => refuse(&format!("cannot connect to {address}"), &error),
-    });
+    let attempt =
+        ask::future(dial_in(simulation.clone(), address)).and_ask(move |outcome| match outcome {
+            Ok(stream) => ask::ready(stream).boxed(),
+            Err(error) => refuse(&format!("cannot connect to {address}"), &error),
+        });
     if addresses.len() == 0 {
         return attempt.boxed();
     }
@@ -44,13 +63,13 @@ fn try_in_turn(mut addresses: vec::IntoIter<SocketAddr>) -> BoxAsk<Stream> {
         .settled()
         .and_ask(|outcome| {
             outcome.map_or_else(
-                |_| try_in_turn(addresses),
+                |_| try_in_turn(simulation, addresses),
                 |stream| ask::ready(stream).boxed(),
             )
         })
         .boxed()
 }
 
-fn refuse(what: &str, error: &io::Error) -> BoxAsk<Stream> {
+pub fn refuse(what: &str, error: &io::Error) -> BoxAsk<Stream> {
     ask::fail(io::Error::new(error.kind(), format!("{what}: {error}"))).boxed()
 }

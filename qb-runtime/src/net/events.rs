@@ -36,6 +36,15 @@ pub struct AcceptFailed {
     pub error: io::Error,
 }
 
+/// The TLS handshake has succeeded. It comes before the first frame, and handling it is optional.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Secured {
+    /// The connection.
+    #[cfg_attr(not(feature = "tls"), expect(dead_code))]
+    pub conn: ConnId,
+}
+
 /// The codec has decoded an item.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -83,9 +92,11 @@ pub enum DisconnectReason {
     PeerClosed,
     /// [`Conn::close`](super::Conn::close) was called, and the system has taken all that was sent.
     Closed,
-    /// A system call failed, as it does when the peer has reset the connection.
+    /// A system call failed, as it does when the peer has reset the connection. With TLS, also a stream that was cut
+    /// short (`UnexpectedEof`) and a handshake that took too long (`TimedOut`).
     Io(io::Error),
-    /// The codec returned an error, or a frame was longer than the read limit.
+    /// The codec returned an error, a frame was longer than the read limit, or TLS failed. In the last case, the error's
+    /// source is that of rustls.
     Protocol(BoxError),
     /// Unsent bytes passed the write limit, or the peer took none of them for the close timeout.
     SlowPeer,
@@ -128,4 +139,11 @@ macro_rules! plain_events {
     };
 }
 
-plain_events!(Accepted, AcceptFailed, ReadClosed, Drained, Disconnected);
+plain_events!(
+    Accepted,
+    AcceptFailed,
+    Secured,
+    ReadClosed,
+    Drained,
+    Disconnected
+);

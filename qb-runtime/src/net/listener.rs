@@ -20,10 +20,14 @@ impl Listener {
 
     /// Stops listening: at once on its own core, and soon from anywhere else. Accepted connections go on.
     pub fn close(&self) {
-        let entry = self.entry;
-        Current::with(|core| match core {
-            Some(core) if core.owns(entry) => core.remove(entry),
-            _ => run_on_live_core_of(entry, move |core| core.remove(entry)),
-        });
+        remove_entry(self.entry);
     }
+}
+
+/// Ends a socket's entry: at once on its own core, and soon from anywhere else.
+pub fn remove_entry(entry: ActorId) {
+    Current::with(|core| match core {
+        Some(core) if core.owns(entry) => core.remove(entry),
+        _ => run_on_live_core_of(entry, move |core| core.remove(entry)),
+    });
 }

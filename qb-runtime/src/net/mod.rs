@@ -1,4 +1,4 @@
-//! TCP on the cores. An actor owns its sockets, and whatever happens to them arrives as an event.
+//! TCP, TLS, Unix sockets and UDP on the cores. An actor owns its sockets, and whatever happens to them arrives as an event.
 //!
 //! [`Ctx::listen`](crate::Ctx::listen) and [`connect`] give [`Stream`]s. [`Ctx::attach`](crate::Ctx::attach) joins a
 //! stream to a [`codec`], and gives a [`Conn`] to write to.
@@ -43,24 +43,40 @@ mod connection;
 mod dialer;
 mod events;
 mod listener;
+mod listening;
 mod options;
+mod poller;
 mod reactor;
+mod readiness;
 mod resolver;
+#[cfg(feature = "testkit")]
+pub(crate) mod simulated;
+#[cfg(unix)]
+mod socket_file;
 mod stream;
 mod timeouts;
+#[cfg(feature = "tls")]
+mod tls;
 mod transport;
+mod udp;
+#[cfg(unix)]
+mod unix;
 
 pub use bytes;
+#[cfg(feature = "tls")]
+pub use rustls;
 pub use tokio_util::codec;
 
 pub use conn::Conn;
 pub use connect::connect;
+#[cfg(feature = "tls")]
+pub use events::Secured;
 pub use events::{
     AcceptFailed, Accepted, ConnId, DisconnectReason, Disconnected, Drained, Frame, ReadClosed,
 };
 pub use listener::Listener;
 pub use options::ConnOptions;
 pub use stream::Stream;
-
-const NOT_SIMULATED: &str =
-    "the simulator has no sockets, so test this actor on an `Engine`, or put a probe in its place";
+pub use udp::{Datagram, Udp};
+#[cfg(unix)]
+pub use unix::{UnixAccepted, UnixListener, connect_unix};

@@ -11,6 +11,8 @@ pub struct ConnOptions {
     pub(super) idle_timeout: Option<Duration>,
     pub(super) frame_timeout: Option<Duration>,
     pub(super) close_timeout: Duration,
+    pub(super) handshake_timeout: Duration,
+    pub(super) keepalive: Option<Duration>,
 }
 
 impl ConnOptions {
@@ -22,6 +24,8 @@ impl ConnOptions {
             idle_timeout: None,
             frame_timeout: None,
             close_timeout: Duration::from_secs(30),
+            handshake_timeout: Duration::from_secs(10),
+            keepalive: None,
         }
     }
 
@@ -64,6 +68,22 @@ impl ConnOptions {
     /// How long a closing connection waits for a peer that takes no bytes; 30 seconds by default.
     pub const fn close_timeout(mut self, limit: Duration) -> Self {
         self.close_timeout = limit;
+        self
+    }
+
+    /// How long a TLS handshake may take, from the attaching; 10 seconds by default. More ends as `Io`, with `TimedOut`.
+    #[cfg(feature = "tls")]
+    pub const fn handshake_timeout(mut self, limit: Duration) -> Self {
+        self.handshake_timeout = limit;
+        self
+    }
+
+    /// Makes the system probe a TCP peer that has been silent for `period`, and again at that period. A peer that has
+    /// vanished then ends the connection as `Io`. Off by default.
+    ///
+    /// The period is kept between 1 second and 9 hours. Unix and simulated streams ignore it.
+    pub const fn keepalive(mut self, period: Duration) -> Self {
+        self.keepalive = Some(period);
         self
     }
 }

@@ -4,19 +4,16 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::task::Wake;
 use std::time::{Duration, Instant};
 
-use mio::event::Event;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Interest, Token};
 use slab::Slab;
 
+use super::poller::{Pollable, Poller};
+use super::readiness::Readiness;
 use crate::scheduler::{Core, Io, Pass};
 
-const WAKE_UP: Token = Token(usize::MAX);
-const EVENTS_PER_POLL: usize = 1024;
-/// The most that one visit reads.
+/// The most that one visit reads of a stream. It also holds the longest datagram.
 const SCRATCH_BYTES: usize = 64 * 1024;
 /// A visit gets at least enough turns for a short burst, and never so many that other sockets wait long.
 const TURNS_PER_VISIT: (usize, usize) = (8, 64);
@@ -27,7 +24,7 @@ const FLUSH_DELAY: Duration = Duration::from_micros(200);
 /// why tokens can be reused.
 pub trait Source {
     /// Takes note of the event, and calls no actor.
-    fn on_ready(&self, core: &Core, event: &Event);
+    fn on_ready(&self, core: &Core, readiness: Readiness);
 
     /// Gives its owner at most `turns` turns, and returns how many.
     fn serve(self: Rc<Self>, core: &Core, turns: usize) -> usize;
@@ -45,7 +42,7 @@ struct Registered {
 
 pub struct Reactor {
     sources: RefCell<Slab<Registered>>,
-    poller: RefCell<(Poll, Events)>,
+    poller: RefCell<Poller>,
     visits: RefCell<VecDeque<Token>>,
     /// Until every socket of the last poll has had a visit, another poll would only add to the queue.
     visits_until_poll: Cell<usize>,
@@ -54,38 +51,21 @@ pub struct Reactor {
     scratch: RefCell<Box<[u8]>>,
 }
 
-struct PollWaker(mio::Waker);
-
-impl Wake for PollWaker {
-    fn wake(self: Arc<Self>) {
-        if let Err(error) = self.0.wake() {
-            tracing::error!(target: "qb", %error, "a core cannot be woken");
-        }
-    }
-}
-
 impl Reactor {
     /// The core's reactor, made on first use.
     pub fn start(core: &Core) -> io::Result<&Self> {
-        if core.shared.simulation.is_some() {
-            return Err(io::Error::new(
-                io::ErrorKind::Unsupported,
-                super::NOT_SIMULATED,
-            ));
-        }
         if core.io::<Self>().is_none() {
-            let poll = Poll::new()?;
-            let notifier = PollWaker(mio::Waker::new(poll.registry(), WAKE_UP)?);
+            let (poller, waker) = Poller::new(core)?;
             let reactor = Self {
                 sources: RefCell::default(),
-                poller: RefCell::new((poll, Events::with_capacity(EVENTS_PER_POLL))),
+                poller: RefCell::new(poller),
                 visits: RefCell::default(),
                 visits_until_poll: Cell::new(0),
                 unflushed: RefCell::default(),
                 flush_put_off_at: Cell::new(None),
                 scratch: RefCell::new(vec![0; SCRATCH_BYTES].into()),
             };
-            core.set_io(reactor, Arc::new(notifier).into());
+            core.set_io(reactor, waker);
         }
         Ok(Self::of(core))
     }
@@ -95,7 +75,7 @@ impl Reactor {
         core.io().expect("a core with a socket has a reactor")
     }
 
-    pub fn register<T: mio::event::Source, S: Source + 'static>(
+    pub fn register<T: Pollable, S: Source + 'static>(
         &self,
         mut socket: T,
         interest: Interest,
@@ -105,9 +85,7 @@ impl Reactor {
         let token = Token(sources.vacant_key());
         self.poller
             .borrow()
-            .0
-            .registry()
-            .register(&mut socket, token, interest)?;
+            .register(socket.handle(), token, interest)?;
         let source = Rc::new(build(socket, token));
         sources.insert(Registered {
             source: source.clone(),
@@ -117,9 +95,8 @@ impl Reactor {
     }
 
     /// Closes the socket.
-    pub fn remove(&self, token: Token, mut socket: impl mio::event::Source) {
-        // Closing does the same, unless a child process is between `fork` and `exec`.
-        _ = self.poller.borrow().0.registry().deregister(&mut socket);
+    pub fn remove(&self, token: Token, mut socket: impl Pollable) {
+        self.poller.borrow().deregister(socket.handle());
         self.sources.borrow_mut().remove(token.0);
     }
 
@@ -169,6 +146,10 @@ impl Reactor {
         if !self.has_visits(core) && !core.has_queued_events() {
             return true;
         }
+        #[cfg(feature = "testkit")]
+        if let Poller::Simulated(network, _) = &*self.poller.borrow() {
+            return network.toss();
+        }
         let now = Instant::now();
         let since = self.flush_put_off_at.get().unwrap_or(now);
         self.flush_put_off_at.set(Some(since));
@@ -205,27 +186,32 @@ impl Io for Reactor {
     }
 
     fn has_work(&self, core: &Core) -> bool {
-        self.has_visits(core) || !self.unflushed.borrow().is_empty()
+        self.has_visits(core)
+            || !self.unflushed.borrow().is_empty()
+            || self.poller.borrow().is_known_ready()
     }
 
     fn poll(&self, core: &Core, timeout: Option<Duration>) {
-        if timeout == Some(Duration::ZERO) && self.sources.borrow().is_empty() {
+        let mut poller = self.poller.borrow_mut();
+        if timeout == Some(Duration::ZERO)
+            && self.sources.borrow().is_empty()
+            && !poller.is_known_ready()
+        {
             return;
         }
-        let (poll, events) = &mut *self.poller.borrow_mut();
-        if let Err(error) = poll.poll(events, timeout) {
+        let outcome = poller.poll(timeout, |token, readiness| {
+            if let Some(source) = self.source(token) {
+                source.on_ready(core, readiness);
+                if source.wants_visit(core) {
+                    self.schedule_visit(token);
+                }
+            }
+        });
+        if let Err(error) = outcome {
             if error.kind() != io::ErrorKind::Interrupted {
                 tracing::error!(target: "qb", core = core.index, %error, "polling sockets failed");
             }
             return;
-        }
-        for event in &*events {
-            if let Some(source) = self.source(event.token()) {
-                source.on_ready(core, event);
-                if source.wants_visit(core) {
-                    self.schedule_visit(event.token());
-                }
-            }
         }
         self.visits_until_poll.set(self.visits.borrow().len());
     }

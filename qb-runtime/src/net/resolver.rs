@@ -24,9 +24,12 @@ struct Lookup {
     waker: Option<Waker>,
 }
 
-/// Dropping the future skips a lookup that has not begun.
-pub async fn resolve<T: ToSocketAddrs + Send + 'static>(address: T) -> Addresses {
-    if is_literal(&address) {
+/// Dropping the future skips a lookup that has not begun. A simulator has no helper threads, and looks up in line.
+pub async fn resolve<T: ToSocketAddrs + Send + 'static>(
+    address: T,
+    is_simulated: bool,
+) -> Addresses {
+    if is_simulated || is_literal(&address) {
         return address.to_socket_addrs().map(Vec::from_iter);
     }
     let lookup = Arc::new(Mutex::new(Lookup::default()));

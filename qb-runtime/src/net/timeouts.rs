@@ -55,6 +55,10 @@ impl ReadWait {
     /// The codec needs more input. Returns until when the peer may take.
     pub fn deadline(&mut self, core: &Core, options: &ConnOptions, has_part: bool) -> Option<Time> {
         let now = || core.shared.clock.now();
+        if !has_part {
+            // What had begun was a TLS record without data.
+            self.for_rest_of_frame = None;
+        }
         let idle = options
             .idle_timeout
             .map(|limit| self.for_frame.get_or_insert_with(now).after(limit));

@@ -12,6 +12,8 @@ mod prefetch;
 mod queue;
 mod record;
 mod segment;
+#[cfg(all(feature = "net", target_os = "linux"))]
+mod socket_drops;
 pub mod sync;
 mod table;
 #[cfg(test)]
@@ -27,4 +29,6 @@ pub use pooled_record::{PooledRecord, RecordList};
 pub use queue::Queue;
 pub use record::{BoxedRecord, Payload, Protocol, Record, is_inline, size_in_queue};
 pub use segment::SEGMENT_BYTES;
+#[cfg(all(feature = "net", target_os = "linux"))]
+pub use socket_drops::socket_drops;
 pub use table::{CHUNK_LEN, Table};

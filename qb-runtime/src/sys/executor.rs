@@ -28,6 +28,9 @@ pub struct Executor {
     pub clock: Clock,
     /// The thread that keeps time. It is unparked when there is more for it to do.
     pub thread: Thread,
+    /// A simulator's network, whose type belongs to a higher layer. Its cores and its outside asks both find it here.
+    #[cfg(all(feature = "net", feature = "testkit"))]
+    pub network: OnceLock<Box<dyn std::any::Any + Send + Sync>>,
     state: Mutex<State>,
     task_is_ready: Condvar,
 }
@@ -120,6 +123,8 @@ impl Executor {
         Arc::new(Self {
             clock,
             thread,
+            #[cfg(all(feature = "net", feature = "testkit"))]
+            network: OnceLock::new(),
             state: Mutex::default(),
             task_is_ready: Condvar::new(),
         })

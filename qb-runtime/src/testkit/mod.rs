@@ -4,10 +4,15 @@ mod choices;
 mod deadlock;
 mod diagram;
 mod explore;
+mod host_runtime;
+#[cfg(feature = "net")]
+mod network;
 mod probe;
 mod recorder;
 mod sim;
 
 pub use explore::Seeds;
+#[cfg(feature = "net")]
+pub use network::Peer;
 pub use probe::Probe;
 pub use sim::Sim;

@@ -7,10 +7,13 @@ use std::{fmt, mem, thread};
 
 use super::choices::Choices;
 use super::deadlock;
+use super::host_runtime::HostRuntime;
 use super::recorder::Recorder;
 use crate::actor::EngineHandle;
 use crate::ask::{Ask, External};
 use crate::engine::{Builder, Engine};
+#[cfg(feature = "net")]
+use crate::net::simulated::Network;
 use crate::outcome::{ActorId, AskError, BoxError, Cause, RunReport, Waits};
 use crate::scheduler::{Core, Current, Progress, Shared, Shutdown, Stage, run_on_core_of};
 use crate::sys::{Clock, Executor, Time};
@@ -39,6 +42,9 @@ pub struct Sim {
     handle: EngineHandle,
     cores: Vec<Core>,
     executor: Arc<Executor>,
+    #[cfg(feature = "net")]
+    pub(super) network: Network,
+    host_runtime: HostRuntime,
     recorder: Arc<Recorder>,
     seed: u64,
     choices: RefCell<Choices>,
@@ -64,12 +70,16 @@ impl Sim {
     /// A simulator with the builder's cores (else two), hooks, `on_panic` and shutdown timeout. Its settings for
     /// threads and signals have no effect.
     ///
+    /// With `Builder::tokio`, handlers run inside that runtime. What they give it runs in real time, which no seed
+    /// replays: [`run`](Self::run) waits for it only when no virtual timer is left, and for 3 seconds at most.
+    ///
     /// # Panics
     /// As [`with_cores`](Self::with_cores).
     #[track_caller]
     pub fn from_builder(seed: u64, mut builder: Builder) -> Self {
         let cores = builder.cores.unwrap_or(2);
         assert!(cores > 0, "a simulator needs at least one core");
+        let host_runtime = HostRuntime::of(&builder);
         let recorder = Arc::new(Recorder::default());
         builder.settings.observer = Some(recorder.clone());
         let executor = Executor::new(Clock::simulated(), thread::current());
@@ -80,6 +90,9 @@ impl Sim {
                 .map(|index| Core::new(shared.clone(), index))
                 .collect(),
             handle: EngineHandle::new(shared),
+            #[cfg(feature = "net")]
+            network: Network::install(seed, &executor),
+            host_runtime,
             executor,
             recorder,
             seed,
@@ -116,17 +129,20 @@ impl Sim {
     /// assert_eq!(sim.elapsed(), Duration::from_secs(3600));
     #[doc = end_example!()]
     pub fn run<A: Ask>(&self, ask: A) -> Result<A::Reply, AskError> {
+        let _inside_tokio = self.host_runtime.enter();
         let mut external = match External::start(ask.into_plan(), Some(self.executor.clone())) {
             Ok(external) => external,
             Err(result) => return result,
         };
         self.busy_passes.set(0);
         let mut why = "did not end although the cores kept running";
+        let mut idle_since = None;
         for _ in 0..MAX_PASSES {
             if let Poll::Ready(result) = external.poll(Waker::noop()) {
                 return result;
             }
-            if self.step() {
+            if self.step_due() {
+                idle_since = None;
                 self.count_busy_pass(Time::NEVER);
                 continue;
             }
@@ -142,8 +158,10 @@ impl Sim {
                 Some(deadline) => self.executor.clock.advance_to(deadline),
                 None if ticked => {}
                 None => {
-                    why = "can never end: nothing is left to run";
-                    break;
+                    if let Err(reason) = self.host_runtime.wait(&mut idle_since) {
+                        why = reason;
+                        break;
+                    }
                 }
             }
             if !ticked {
@@ -156,6 +174,7 @@ impl Sim {
     }
 
     /// Runs the cores until none has anything to do. Time stands still, and each `#[on_tick]` runs at least once.
+    /// What is on the simulated network arrives without its delay.
     ///
     /// # Panics
     /// If the actors keep each other busy without end.
@@ -167,6 +186,16 @@ impl Sim {
             became_idle,
             "the actors are still busy after {MAX_PASSES} passes: use `run` or `advance` if one never rests"
         );
+    }
+
+    /// Does one thing that the seed chooses, such as one pass of one core, and returns `false` if there is none.
+    ///
+    /// Time stands still. When the cores are idle, the next packet on the simulated network arrives without its delay.
+    pub fn step(&self) -> bool {
+        let has_stepped = self.step_due();
+        #[cfg(feature = "net")]
+        let has_stepped = has_stepped || self.network.deliver(Time::NEVER);
+        has_stepped
     }
 
     /// Moves time on by `duration`, stopping at each timer on the way to run what follows from it.
@@ -187,7 +216,7 @@ impl Sim {
         loop {
             self.busy_passes.set(0);
             self.tick();
-            while self.step() {
+            while self.step_due() {
                 if !self.count_busy_pass(end) {
                     return;
                 }
@@ -254,10 +283,11 @@ impl Sim {
     }
 
     fn close(&mut self) {
+        let _inside_tokio = self.host_runtime.enter();
         self.begin_shutdown();
         self.busy_passes.set(0);
         while self.shared.stage() != Stage::Closed {
-            if self.step() {
+            if self.step_due() {
                 self.count_busy_pass(Time::NEVER);
             } else {
                 match self.next_deadline() {
@@ -272,11 +302,19 @@ impl Sim {
         }
         while self.executor.run_due() {}
         self.executor.clear();
+        // A `Peer` may outlive the simulator, and reads what was sent last.
+        #[cfg(feature = "net")]
+        while self.network.deliver(Time::NEVER) {}
     }
 
     /// Does one thing, chosen by the seed. Returns `false` if there is nothing to do at this time.
-    fn step(&self) -> bool {
+    fn step_due(&self) -> bool {
+        let _inside_tokio = self.host_runtime.enter();
         let now = self.executor.clock.now();
+        #[cfg(feature = "net")]
+        if self.network.deliver(now) {
+            return true;
+        }
         let ready = self.cores.iter().filter(|core| {
             core.has_work()
                 || core.has_unpublished()
@@ -310,6 +348,7 @@ impl Sim {
 
     /// Gives a pass to each core that has a ticking actor, and returns whether anything ran.
     fn tick(&self) -> bool {
+        let _inside_tokio = self.host_runtime.enter();
         self.cores
             .iter()
             .filter(|core| core.has_tickers())
@@ -355,6 +394,8 @@ impl Sim {
             .filter(|_| self.shared.stage() != Stage::Closed)
             .map(Shutdown::deadline);
         let timers = self.cores.iter().filter_map(Core::next_deadline);
+        #[cfg(feature = "net")]
+        let timers = timers.chain(self.network.next_arrival());
         timers
             .chain(self.executor.next_deadline())
             .chain(shutdown)

@@ -22,6 +22,7 @@ impl Connection {
         self.phase.set(Phase::Flushing);
         self.reason.replace(Some(reason));
         self.incoming.take();
+        self.prepare_tls_to_close(core);
         if self.output.get() == Output::Open {
             self.output.set(Output::Ending);
         }
@@ -69,7 +70,7 @@ impl Connection {
     }
 
     pub(super) fn linger(&self, core: &Core) {
-        if self.input.get() == Input::Ended || !self.transport.borrow().has_written {
+        if self.input.get() == Input::Ended || !self.transport.borrow().wire.has_written {
             return self.release(core);
         }
         let longest = if self.is_cut_short.get() {
@@ -101,9 +102,10 @@ impl Connection {
     pub(super) fn release(&self, core: &Core) {
         self.phase.set(Phase::Gone);
         self.watch.cancel_timer(core);
+        self.handshake_watch.cancel_timer(core);
         self.incoming.take();
         self.give_up_unsent();
-        if let Some(stream) = { self.transport.borrow_mut().stream.take() } {
+        if let Some(stream) = { self.transport.borrow_mut().wire.stream.take() } {
             Reactor::of(core).remove(self.token, stream);
         }
         self.proceed(core);

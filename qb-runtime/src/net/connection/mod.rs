@@ -1,6 +1,7 @@
 //! The life of a connection, whatever its codec. It can outlast its owner, to hand over what was sent.
 
 mod closing;
+mod handshake;
 mod reading;
 mod writing;
 
@@ -11,10 +12,9 @@ use std::io;
 use std::rc::Rc;
 
 use mio::Token;
-use mio::event::Event;
-use mio::net::TcpStream;
 
 use super::reactor::{Reactor, Source};
+use super::readiness::Readiness;
 use super::timeouts::{ReadWait, Timeout};
 use super::transport::{Buffer, Transport};
 use super::{ConnOptions, DisconnectReason, Drained};
@@ -55,6 +55,7 @@ enum Output {
 
 /// What the owner hears next.
 pub enum NextEvent {
+    Secured,
     Input,
     Drained,
     Disconnected(DisconnectReason),
@@ -65,15 +66,18 @@ pub struct Connection {
     token: Token,
     port: &'static Port,
     options: ConnOptions,
-    transport: RefCell<Transport>,
+    pub transport: RefCell<Transport>,
     phase: Cell<Phase>,
     watch: Timeout,
+    handshake_watch: Timeout,
+    owes_secured: Cell<bool>,
 
     input: Cell<Input>,
     incoming: RefCell<Buffer>,
     read_wait: Cell<ReadWait>,
     /// Bytes have come since the last frame. The codec may have taken them out of the buffer.
     has_part: Cell<bool>,
+    is_paused: Cell<bool>,
 
     output: Cell<Output>,
     outgoing: RefCell<Buffer>,
@@ -83,6 +87,8 @@ pub struct Connection {
     /// Reported once the frames that came before it have been delivered.
     write_error: Cell<Option<io::Error>>,
     wants_drained: bool,
+    /// What is going out holds the owner's bytes, and not only those of TLS itself.
+    is_draining: Cell<bool>,
     owes_drained: Cell<bool>,
 
     /// The owner has yet to hear it.
@@ -95,7 +101,7 @@ pub struct Connection {
 impl Connection {
     pub fn new(
         core: &Core,
-        stream: TcpStream,
+        transport: Transport,
         token: Token,
         delivery: Delivery,
         options: ConnOptions,
@@ -106,9 +112,12 @@ impl Connection {
             token,
             port: core.port,
             options,
-            transport: RefCell::new(Transport::new(stream)),
+            transport: RefCell::new(transport),
             phase: Cell::new(Phase::Open),
             watch: Timeout::default(),
+            handshake_watch: Timeout::default(),
+            owes_secured: Cell::new(false),
+            is_paused: Cell::new(false),
             input: Cell::new(Input::Hungry),
             incoming: RefCell::default(),
             read_wait: Cell::default(),
@@ -118,6 +127,7 @@ impl Connection {
             is_flush_scheduled: Cell::new(false),
             is_in_flight: Cell::new(false),
             write_error: Cell::new(None),
+            is_draining: Cell::new(false),
             owes_drained: Cell::new(false),
             reason: RefCell::new(None),
             has_owner: Cell::new(true),
@@ -125,10 +135,20 @@ impl Connection {
         }
     }
 
+    pub fn start(&self, core: &Core) {
+        if self.is_handshaking() {
+            self.begin_handshake(core);
+        }
+        self.await_input(core);
+        self.proceed(core);
+    }
+
     fn has_event(&self) -> bool {
         match self.phase.get() {
             Phase::Open => {
-                self.owes_drained.get() || matches!(self.input.get(), Input::Fed | Input::Ending)
+                matches!(self.input.get(), Input::Fed | Input::Ending) && !self.is_paused.get()
+                    || self.owes_drained.get()
+                    || self.owes_secured.get()
             }
             Phase::Flushing if !self.is_cut_short.get() => false,
             _ => self.has_owner.get() && self.reason.borrow().is_some(),
@@ -140,6 +160,8 @@ impl Connection {
             None
         } else if self.phase.get() != Phase::Open {
             self.reason.take().map(NextEvent::Disconnected)
+        } else if self.owes_secured.take() {
+            Some(NextEvent::Secured)
         } else if self.owes_drained.take() {
             Some(NextEvent::Drained)
         } else {
@@ -157,8 +179,12 @@ impl Connection {
     }
 
     fn has_timed_out(self: &Rc<Self>, core: &Core) -> bool {
+        self.has_passed(&self.watch, core)
+    }
+
+    fn has_passed(self: &Rc<Self>, timeout: &Timeout, core: &Core) -> bool {
         let connection = Rc::downgrade(self);
-        self.watch.has_expired(core, move |core| {
+        timeout.has_expired(core, move |core| {
             if let Some(connection) = connection.upgrade() {
                 connection.retry_io(core);
             }
@@ -169,7 +195,7 @@ impl Connection {
     /// nothing of a little room to write.
     fn retry_io(self: Rc<Self>, core: &Core) {
         let mut transport = self.transport.borrow_mut();
-        (transport.may_read, transport.may_write) = (true, true);
+        (transport.wire.may_read, transport.wire.may_write) = (true, true);
         drop(transport);
         self.schedule_flush(core);
         self.proceed(core);
@@ -177,14 +203,17 @@ impl Connection {
 }
 
 impl Source for Connection {
-    fn on_ready(&self, core: &Core, event: &Event) {
-        self.transport.borrow_mut().on_ready(event);
+    fn on_ready(&self, core: &Core, readiness: Readiness) {
+        self.transport.borrow_mut().wire.on_ready(readiness);
         if self.is_in_flight.get() {
             self.schedule_flush(core);
         }
     }
 
     fn serve(self: Rc<Self>, core: &Core, turns: usize) -> usize {
+        if self.is_handshaking() && self.phase.get() != Phase::Gone {
+            self.shake_hands(core);
+        }
         self.read(core);
         let taken = self.delivery.take_turns(core, turns, || self.has_event());
         match self.phase.get() {

@@ -5,7 +5,7 @@ use bytes::BytesMut;
 use super::{Connection, Input, Output, Phase};
 use crate::net::reactor::Reactor;
 use crate::net::timeouts::ReadWait;
-use crate::net::transport::Received;
+use crate::net::transport::{Received, Transport};
 use crate::net::{DisconnectReason, ReadClosed};
 use crate::outcome::BoxError;
 use crate::scheduler::{Core, Stage};
@@ -21,29 +21,48 @@ impl Connection {
         let transport = self.transport.borrow();
         match (self.phase.get(), self.input.get()) {
             (Phase::Gone, _) | (Phase::Open, Input::Fed | Input::Ending) => false,
-            (_, Input::Ended) => transport.has_error,
+            _ if transport.is_handshaking() => transport.wire.may_read,
+            (_, Input::Ended) => transport.wire.has_error,
             (Phase::Open, Input::Hungry) => {
-                transport.may_read
+                transport.has_input()
                     && !self.delivery.is_waiting()
+                    && !self.is_paused.get()
                     && core.shared.stage() == Stage::Running
             }
-            _ => transport.may_read,
+            _ => transport.wire.may_read,
         }
     }
 
     pub(super) fn is_waiting_for_peer(&self) -> bool {
-        self.input.get() == Input::Hungry && !self.transport.borrow().may_read
+        self.input.get() == Input::Hungry
+            && !self.is_paused.get()
+            && !self.transport.borrow().has_input()
+    }
+
+    pub fn pause(&self, core: &Core) {
+        self.is_paused.set(true);
+        // It would wait behind the frames, for an owner that may resume only when a write has drained.
+        if let Some(error) = self.write_error.take() {
+            self.abort(core, DisconnectReason::Io(error));
+        }
+    }
+
+    pub fn resume(&self, core: &Core) {
+        if self.is_paused.replace(false) {
+            self.read_wait.take();
+            if self.input.get() == Input::Hungry {
+                self.await_input(core);
+            }
+            self.proceed(core);
+        }
     }
 
     pub(super) fn read(&self, core: &Core) {
-        if !self.wants_read(core) {
+        if !self.wants_read(core) || self.is_handshaking() {
             return;
         }
         if self.input.get() == Input::Ended {
-            if let Some(error) = { self.transport.borrow_mut().take_error() } {
-                self.abort(core, DisconnectReason::Io(error));
-            }
-            return;
+            return self.check_for_reset(core);
         }
         let is_open = self.phase.get() == Phase::Open;
         let mut scratch = Reactor::of(core).scratch();
@@ -54,7 +73,29 @@ impl Connection {
         } else {
             scratch.len()
         };
-        let received = self.transport.borrow_mut().receive(&mut scratch[..room]);
+        let scratch = &mut scratch[..room];
+        let mut transport = self.transport.borrow_mut();
+        let Transport { wire, tls } = &mut *transport;
+        // Input that is thrown away is not decrypted.
+        let received = match tls {
+            Some(tls) if is_open => {
+                let received = tls.receive(wire, scratch);
+                if tls.has_output() {
+                    self.schedule_flush(core);
+                }
+                drop(transport);
+                match received {
+                    Ok(Received::Nothing) => return self.await_input(core),
+                    Ok(received) => Ok(received),
+                    Err(reason) => return self.fail_tls(core, reason),
+                }
+            }
+            _ => {
+                let received = wire.receive(scratch);
+                drop(transport);
+                received
+            }
+        };
         match received {
             Ok(Received::Nothing) => {}
             Ok(Received::Bytes(bytes)) if is_open => {
@@ -70,6 +111,19 @@ impl Connection {
                 None => self.end_unwanted_input(core),
             },
             Err(error) => self.abort(core, DisconnectReason::Io(error)),
+        }
+    }
+
+    fn check_for_reset(&self, core: &Core) {
+        let Some(error) = ({ self.transport.borrow_mut().wire.take_error() }) else {
+            return;
+        };
+        // A TLS peer that ends in good order still resets the connection if it has left a session ticket unread.
+        let has_tls = self.transport.borrow().tls.is_some();
+        if has_tls && self.phase.get() == Phase::Flushing && self.unsent() == 0 {
+            self.release(core);
+        } else {
+            self.abort(core, DisconnectReason::Io(error));
         }
     }
 
@@ -107,8 +161,9 @@ impl Connection {
         if self.phase.get() == Phase::Open {
             self.input.set(Input::Hungry);
             let mut read_wait = self.read_wait.get();
+            let has_part = self.has_part.get() || self.transport.borrow().has_part();
             self.watch
-                .set(read_wait.deadline(core, &self.options, self.has_part.get()));
+                .set(read_wait.deadline(core, &self.options, has_part));
             self.read_wait.set(read_wait);
         }
     }

@@ -16,6 +16,11 @@ impl Connection {
     }
 
     pub fn unsent(&self) -> usize {
+        self.buffered() + self.transport.borrow().unsent()
+    }
+
+    #[inline]
+    pub(super) fn buffered(&self) -> usize {
         self.outgoing.borrow().bytes.len()
     }
 
@@ -24,14 +29,14 @@ impl Connection {
         if !self.is_writable() {
             return;
         }
-        let before = self.unsent();
+        let before = self.buffered();
         let outcome = encode(&mut self.outgoing.borrow_mut().bytes);
         self.owes_drained.set(false);
         self.schedule_flush(core);
         if let Err(error) = outcome {
             self.outgoing.borrow_mut().bytes.truncate(before);
             self.cut_short(core, DisconnectReason::Protocol(error));
-        } else if self.unsent() > self.options.write_limit {
+        } else if self.buffered() > self.options.write_limit {
             self.relieve(core);
         }
     }
@@ -39,9 +44,9 @@ impl Connection {
     /// The peer is blamed only for what the system will not take now.
     #[cold]
     fn relieve(&self, core: &Core) {
-        self.transport.borrow_mut().may_write = true;
+        self.transport.borrow_mut().wire.may_write = true;
         self.write(core);
-        if self.unsent() > self.options.write_limit {
+        if self.buffered() > self.options.write_limit {
             self.abort(core, DisconnectReason::SlowPeer);
         }
     }
@@ -63,17 +68,21 @@ impl Connection {
     }
 
     pub(super) fn write(&self, core: &Core) {
+        let had_data = self.wants_drained && self.buffered() > 0;
+        self.is_draining
+            .update(|is_draining| is_draining || had_data);
+        let is_ending = self.output.get() == Output::Ending;
         let outcome = self
             .transport
             .borrow_mut()
-            .transmit(&mut self.outgoing.borrow_mut());
+            .transmit(&mut self.outgoing.borrow_mut(), is_ending);
         let has_moved = match outcome {
             Ok(has_moved) => has_moved,
             Err(error) => return self.fail_output(core, error),
         };
         let is_empty = self.unsent() == 0;
         self.set_in_flight(!is_empty);
-        if is_empty && self.output.get() == Output::Ending {
+        if is_empty && is_ending && !self.is_handshaking() {
             self.output.set(Output::Ended);
             if let Err(error) = { self.transport.borrow().send_end() } {
                 return self.fail_output(core, error);
@@ -82,7 +91,7 @@ impl Connection {
         match self.phase.get() {
             Phase::Flushing if is_empty => self.linger(core),
             Phase::Flushing if has_moved => self.restart_close_timeout(core),
-            Phase::Open if is_empty && has_moved && self.wants_drained && self.is_writable() => {
+            Phase::Open if is_empty && self.is_draining.take() && self.is_writable() => {
                 self.owes_drained.set(true);
                 self.proceed(core);
             }
@@ -91,18 +100,25 @@ impl Connection {
     }
 
     fn fail_output(&self, core: &Core, error: io::Error) {
-        if self.phase.get() != Phase::Open || self.input.get() == Input::Ended {
+        if self.phase.get() != Phase::Open
+            || self.input.get() == Input::Ended
+            || self.is_paused.get()
+        {
             return self.abort(core, DisconnectReason::Io(error));
         }
         self.output.set(Output::Ended);
         self.give_up_unsent();
         self.write_error.set(Some(error));
-        self.transport.borrow_mut().expect_end();
+        self.transport.borrow_mut().wire.expect_end();
         self.proceed(core);
     }
 
     pub(super) fn give_up_unsent(&self) {
-        let bytes = self.outgoing.take().bytes.len();
+        let bytes = self.unsent();
+        self.outgoing.take();
+        if let Some(tls) = &mut self.transport.borrow_mut().tls {
+            tls.give_up_output();
+        }
         if bytes > 0 && !self.has_owner.get() {
             tracing::warn!(target: "qb", bytes, "a connection whose actor has ended closed with bytes unsent");
         }

@@ -59,6 +59,8 @@ pub struct Metrics {
     pub dead_letters: SharedCounter,
     pub dead_letter_log: Mutex<LogLimit>,
     pub late_replies: SharedCounter,
+    pub dropped_datagrams: SharedCounter,
+    pub datagram_log: Mutex<LogLimit>,
     pub has_failed: AtomicBool,
     /// Kept up only on a core that is watched for stalls.
     pub turn_sample: TurnSample,
@@ -133,6 +135,7 @@ impl Metrics {
             &self.external_asks,
             &self.dead_letters,
             &self.late_replies,
+            &self.dropped_datagrams,
         ]
         .map(|shared| &shared.0);
         for counter in own.chain(shared) {
@@ -141,6 +144,7 @@ impl Metrics {
         self.has_failed.store(false, Ordering::Relaxed);
         self.turn_sample.clear();
         *self.dead_letter_log.lock() = LogLimit::default();
+        *self.datagram_log.lock() = LogLimit::default();
     }
 
     pub fn live(&self, role: Role) -> i64 {

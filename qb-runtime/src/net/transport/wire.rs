@@ -1,38 +1,15 @@
-//! A stream with its two buffers, and what the system last said about it.
+//! A socket, and what the system last said about it.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 
-use bytes::{Buf, BytesMut};
-use mio::Interest;
-use mio::event::Event;
-use mio::net::TcpStream;
+use bytes::Buf;
 
-/// A buffer that has held more than this is freed when it empties.
-const KEPT_BYTES: usize = 64 * 1024;
+use super::buffer::Buffer;
+use super::socket::Socket;
+use crate::net::readiness::Readiness;
 
-#[derive(Default)]
-pub struct Buffer {
-    pub bytes: BytesMut,
-    /// `capacity` does not count the part of the allocation that has been consumed.
-    is_large: bool,
-}
-
-impl Buffer {
-    fn note_size(&mut self) {
-        self.is_large |= self.bytes.len() > KEPT_BYTES;
-    }
-
-    pub fn shrink(&mut self) {
-        if self.is_large && self.bytes.is_empty() {
-            *self = Self::default();
-        }
-    }
-
-    pub fn append(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
-        self.note_size();
-    }
-}
+/// Of 8 KiB each.
+const READS_AT_DROP: usize = 128;
 
 pub enum Received<'a> {
     Bytes(&'a [u8]),
@@ -40,9 +17,9 @@ pub enum Received<'a> {
     End,
 }
 
-pub struct Transport {
+pub struct Wire {
     /// `None` once it is closed.
-    pub stream: Option<TcpStream>,
+    pub stream: Option<Socket>,
     pub may_read: bool,
     pub may_write: bool,
     /// A short read may leave something behind that the poller will not announce again: the end of the input, an
@@ -52,31 +29,25 @@ pub struct Transport {
     pub has_written: bool,
 }
 
-impl Transport {
-    #[cfg(target_os = "linux")]
-    pub const INTEREST: Interest = Interest::READABLE
-        .add(Interest::WRITABLE)
-        .add(Interest::PRIORITY);
-    #[cfg(not(target_os = "linux"))]
-    pub const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
-
-    pub fn new(stream: TcpStream) -> Self {
+impl Wire {
+    pub fn new(stream: Socket) -> Self {
         Self {
+            must_drain: !stream.is_emptied_by_short_read(),
             stream: Some(stream),
             may_read: false,
             may_write: true,
-            must_drain: !cfg!(target_os = "linux"),
             has_error: false,
             has_written: false,
         }
     }
 
-    pub fn on_ready(&mut self, event: &Event) {
-        self.has_error |= event.is_error();
-        self.must_drain |= event.is_priority();
-        self.may_read |= event.is_readable();
-        self.may_write |= event.is_writable() || event.is_write_closed() || event.is_error();
-        if event.is_read_closed() || event.is_error() {
+    #[inline]
+    pub fn on_ready(&mut self, readiness: Readiness) {
+        self.has_error |= readiness.has_error;
+        self.must_drain |= readiness.is_urgent;
+        self.may_read |= readiness.is_readable;
+        self.may_write |= readiness.is_writable || readiness.has_error;
+        if readiness.is_read_closed || readiness.has_error {
             self.expect_end();
         }
     }
@@ -115,7 +86,6 @@ impl Transport {
             && !buffer.bytes.is_empty()
             && let Some(stream) = &mut self.stream
         {
-            // Unlike `write_vectored`, this never raises SIGPIPE.
             match stream.write(&buffer.bytes) {
                 Ok(0) => return Err(ErrorKind::WriteZero.into()),
                 Ok(count) => {
@@ -132,21 +102,25 @@ impl Transport {
     }
 
     pub fn send_end(&self) -> io::Result<()> {
-        let shut = |stream: &TcpStream| stream.shutdown(std::net::Shutdown::Write);
-        self.stream.as_ref().map_or(Ok(()), shut)
+        self.stream.as_ref().map_or(Ok(()), Socket::send_end)
     }
 
     pub fn take_error(&mut self) -> Option<io::Error> {
         self.has_error = false;
-        self.stream.as_ref()?.take_error().unwrap_or_else(Some)
+        self.stream.as_ref()?.take_error()
     }
 }
 
-impl Drop for Transport {
+impl Drop for Wire {
     /// The engine has ended first. Closing with unread input would reset the connection and lose the last writes.
     fn drop(&mut self) {
-        if let Some(stream) = &self.stream {
-            _ = io::copy(&mut stream.take(16 * KEPT_BYTES as u64), &mut io::sink());
+        if let Some(stream) = &mut self.stream {
+            let mut unwanted = [0; 8 * 1024];
+            for _ in 0..READS_AT_DROP {
+                if !matches!(stream.read(&mut unwanted), Ok(1..)) {
+                    break;
+                }
+            }
         }
     }
 }
