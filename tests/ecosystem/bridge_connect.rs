@@ -149,10 +149,11 @@ fn a_subscription_that_is_not_permitted_is_an_error() {
 
 #[test]
 fn a_publish_that_is_not_permitted_is_refused_or_counted() {
-    let Some(server) = Server::configured(PERMISSIONS) else {
+    // Such a server does not even say that it has users.
+    let Some(server) = Server::configured(&format!("{PERMISSIONS}\nno_auth_user: ann")) else {
         return;
     };
-    let node = Node::connect(&with_credentials(&server, "ann:sesame"), PATIENCE);
+    let node = Node::join(&server);
     let orders = node.bridge.import::<Order>("secret.order");
     for _ in 0..2 {
         assert_fails(

@@ -1,6 +1,5 @@
 //! Notices that the server discards an import's messages, or their replies, for want of permission. It tells neither asker nor sender.
 
-use std::future;
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -78,9 +77,6 @@ impl<'a> Refusals<'a> {
                 || !link.is_connected()
             {
                 continue;
-            } else if !link.client.server_info().auth_required {
-                // It has no users, and so no permissions.
-                return future::pending().await;
             }
             if Box::pin(self.find_refusal()).await {
                 continue;
