@@ -46,6 +46,7 @@ pub mod ask;
 mod engine;
 mod entity;
 mod group;
+mod inspect;
 #[cfg(feature = "nats")]
 pub mod nats;
 #[cfg(feature = "net")]
@@ -73,6 +74,7 @@ pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
 #[allow(unused_imports)]
 pub use entity::*;
 pub use group::{Name, NameTaken, Pool, Topic};
+pub use inspect::{ActorInfo, CoreInfo, Incident, Snapshot, TypeInfo};
 pub use outcome::{
     ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,
     Failure, RunReport, Terminated, Unfinished,

@@ -9,6 +9,7 @@ mod support;
 mod isolation;
 
 mod capture;
+mod following;
 mod incidents;
 mod layers;
 mod requests;

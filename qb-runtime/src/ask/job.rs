@@ -144,6 +144,7 @@ impl<R: Run, F: Finish<R::Output>> HasVTable<VTable> for Job<R, F> {
         signal: Self::signal,
         list_waits: |slot, waits| {
             if let Some(job) = slot.value.borrow_mut::<Self>() {
+                waits.is_awaited |= matches!(job.finish.waiter(), Waiter::Owner(_));
                 job.run.list_waits(waits);
             }
         },

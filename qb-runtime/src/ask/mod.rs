@@ -16,6 +16,7 @@ mod callback;
 mod chain;
 mod context;
 mod deadline;
+mod delegated;
 mod external;
 mod finish;
 mod frames;
@@ -58,6 +59,7 @@ pub(crate) use call::GroupCall;
 pub(crate) use call::call;
 #[doc(hidden)]
 pub use callback::{ReplyCallback, ReturnsNothing};
+pub(crate) use delegated::{Answer, Delegated};
 #[cfg(feature = "testkit")]
 pub(crate) use external::External;
 pub(crate) use finish::OnReply;

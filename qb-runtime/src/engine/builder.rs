@@ -90,8 +90,6 @@ impl Builder {
     }
 
     /// Calls `hook`, on a helper thread, once for each handler that keeps its core for `threshold` or longer.
-    ///
-    /// The cores then leave their fast path to note every turn. Without this hook they pay nothing.
     pub fn on_stall<R>(
         mut self,
         threshold: Duration,
@@ -99,7 +97,15 @@ impl Builder {
     ) -> Self {
         let hook = Box::new(move |stall| _ = hook(stall));
         self.stall_detector = Some(StallDetector::new(threshold, hook));
-        self.settings.is_inspected = true;
+        self
+    }
+
+    /// Makes the `tracing` span that a sender is in, at any level, the parent of what its handlers log, across cores,
+    /// asks and timers.
+    ///
+    /// Every send then asks the subscriber for the current span. Only one that is made inside a span allocates.
+    pub fn follow_spans(mut self) -> Self {
+        self.settings.follows_spans = true;
         self
     }
 

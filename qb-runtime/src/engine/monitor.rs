@@ -171,10 +171,7 @@ impl Monitor {
                 unfinished.add_actors(port.metrics.actors().try_into().unwrap_or(0));
             }
             let running = port.metrics.turn_sample.get();
-            let handler = running
-                .map_or("a handler (`Builder::on_stall` would name it)", |running| {
-                    running.vtable.name()
-                });
+            let handler = running.map_or("a handler", |running| running.vtable.name());
             let why = format!(
                 "core {core} is stuck and was left running: {handler} did not return before the shutdown timed out"
             );

@@ -57,8 +57,8 @@ impl fmt::Display for Stall {
 pub struct StallDetector {
     threshold: Duration,
     hook: Box<dyn Fn(Stall) + Send + Sync>,
-    /// By core: since when it has been in one turn, until that has been reported.
-    last_seen: Vec<Option<Instant>>,
+    /// By core: the beginning of the last stall that was reported.
+    reported: Vec<Option<Instant>>,
 }
 
 impl StallDetector {
@@ -66,7 +66,7 @@ impl StallDetector {
         Self {
             threshold,
             hook,
-            last_seen: Vec::new(),
+            reported: Vec::new(),
         }
     }
 
@@ -75,13 +75,11 @@ impl StallDetector {
     }
 
     pub fn sample(&mut self, engine: &Shared) {
-        self.last_seen.resize(engine.ports.len(), None);
-        for (core, (port, since)) in engine.ports.iter().zip(&mut self.last_seen).enumerate() {
-            let (is_same_turn, running) = (port.probe(), port.metrics.turn_sample.get());
-            if !is_same_turn || running.is_none() {
-                *since = Some(Instant::now());
-            } else if let Some(running) = running
-                && let Some(since) = since.take_if(|since| since.elapsed() >= self.threshold)
+        self.reported.resize(engine.ports.len(), None);
+        for (core, (port, reported)) in engine.ports.iter().zip(&mut self.reported).enumerate() {
+            if let (Some(running), since) = port.probe()
+                && since.elapsed() >= self.threshold
+                && reported.replace(since) != Some(since)
             {
                 let (actor, actor_type, event) =
                     (running.actor, running.vtable.name(), running.info.event());

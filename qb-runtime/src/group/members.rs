@@ -153,6 +153,10 @@ impl Supervisor for MemberSupervisor {
         self.supervisor.task_limit()
     }
 
+    fn restarts(&self) -> u64 {
+        self.supervisor.restarts()
+    }
+
     fn stopping(&self) {
         self.states.update(self.index, MemberState::Stopping);
     }

@@ -85,6 +85,10 @@ pub struct Waits {
     pub is_timeout: bool,
     /// An actor that has a name of its own is also called by its type.
     pub shows_types: bool,
+    /// An async handler awaits the ask.
+    pub is_awaited: bool,
+    /// The first few actors that have yet to reply, if the walk is made for them.
+    pub targets: Option<Vec<ActorId>>,
     path: Vec<Part>,
     named: Vec<String>,
     unnamed: usize,
@@ -104,8 +108,15 @@ impl Waits {
         }
     }
 
+    pub fn of_targets() -> Self {
+        Self {
+            targets: Some(Vec::new()),
+            ..Self::of_leaves_only()
+        }
+    }
+
     pub fn wants_leaves_only(&self) -> bool {
-        self.skips_names && !self.is_timeout
+        self.skips_names && !self.is_timeout && self.targets.is_none()
     }
 
     pub fn wants_names(&self) -> bool {
@@ -125,6 +136,14 @@ impl Waits {
 
     /// Like `add`, for something that is no leaf of this ask.
     pub fn name(&mut self, wait: impl FnOnce() -> Wait) {
+        if let Some(targets) = &mut self.targets {
+            if targets.len() < MAX_NAMED_WAITS
+                && let Wait::Reply(addressee) = wait()
+            {
+                targets.push(addressee.target);
+            }
+            return;
+        }
         if self.skips_names || self.named.len() == MAX_NAMED_WAITS {
             self.unnamed += 1;
             return;

@@ -10,6 +10,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::ptr;
+use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 
@@ -33,6 +34,8 @@ struct Lane<P: Protocol> {
     returned: AtomicPtr<u8>,
     spare_count: AtomicUsize,
     in_use_count: AtomicUsize,
+    /// No other lane has the same.
+    number: u64,
     protocol: PhantomData<fn(P) -> P>,
 }
 
@@ -46,9 +49,30 @@ struct Cursor {
     segment: *mut u8,
     read: *mut u8,
     batch_end: *mut u8,
-    /// `ONE_BATCH` for each batch begun.
-    batches: usize,
+    /// How many batches have been begun. It never wraps.
+    begun: u64,
 }
+
+impl Cursor {
+    /// `begun`, as `Lane::state` counts.
+    #[inline]
+    fn batches(&self) -> usize {
+        (self.begun as usize).wrapping_mul(ONE_BATCH)
+    }
+}
+
+/// How far a walk over one lane's unread records has come.
+pub struct LaneMark {
+    lane: u64,
+    /// The walk has seen this many batches, the last of which ends at `batch_end`. `None` before its first step.
+    seen: Option<u64>,
+    batch_end: *mut u8,
+    /// It stops after this many.
+    last: u64,
+}
+
+// SAFETY: only the consumer of that lane uses the pointer, once it has checked that it still leads into the lane.
+unsafe impl Send for LaneMark {}
 
 fn next_line(at: *mut u8) -> *mut u8 {
     at.map_addr(|address| address.next_multiple_of(CACHE_LINE))
@@ -101,12 +125,13 @@ unsafe impl<P: Protocol> Send for Producer<P> {}
 impl<P: Protocol> Default for Producer<P> {
     /// A new lane, asleep.
     fn default() -> Self {
+        static LANES: AtomicU64 = AtomicU64::new(0);
         let start = zeroed(Segment::new());
         let cursor = Cursor {
             segment: start,
             read: start,
             batch_end: start,
-            batches: 0,
+            begun: 0,
         };
         Self {
             write: Cell::new(start),
@@ -121,6 +146,7 @@ impl<P: Protocol> Default for Producer<P> {
                 returned: AtomicPtr::new(ptr::null_mut()),
                 spare_count: AtomicUsize::new(0),
                 in_use_count: AtomicUsize::new(1),
+                number: LANES.fetch_add(1, Ordering::Relaxed),
                 protocol: PhantomData,
             }),
         }
@@ -260,14 +286,67 @@ impl<P: Protocol> Consumer<P> {
         unsafe { self.lane.drain_batch(budget, take) }
     }
 
+    /// Begins a walk over the records that are published now.
+    pub fn mark(&self) -> LaneMark {
+        let cursor = self.cursor();
+        let published = self.lane.state.load(Ordering::Relaxed);
+        // A batch can be begun before it is counted as published.
+        let ahead = (published.wrapping_sub(cursor.batches()) as isize).max(0) as usize / ONE_BATCH;
+        LaneMark {
+            lane: self.lane.number,
+            seen: None,
+            batch_end: ptr::null_mut(),
+            last: cursor.begun + ahead as u64,
+        }
+    }
+
+    /// Shows `visit` the walk's next batch. Returns `false` if there is none, or if the mark is another lane's.
+    pub fn peek(
+        &self,
+        mark: &mut LaneMark,
+        mut visit: impl FnMut(P::Route, &'static P::Info),
+    ) -> bool {
+        let cursor = self.cursor();
+        if mark.lane != self.lane.number {
+            return false;
+        }
+        let (batch, mut read, end) = match mark.seen {
+            Some(seen) if seen >= cursor.begun => {
+                // A cursor that has begun the same batch may have left its segment since.
+                let is_ahead = seen > cursor.begun;
+                let mut line = next_line(if is_ahead {
+                    mark.batch_end
+                } else {
+                    cursor.batch_end
+                });
+                loop {
+                    // SAFETY: the next batch begins on that line, in the cursor's segment or one that it has yet to reach.
+                    let news = unsafe { stamp(line) }.load(Ordering::Acquire);
+                    if news.is_null() {
+                        return false;
+                    } else if news.addr() & NEXT_SEGMENT == 0 {
+                        break (seen + 1, line.wrapping_add(WORD), news);
+                    }
+                    line = news.map_addr(|address| address & !NEXT_SEGMENT);
+                }
+            }
+            _ => (cursor.begun, cursor.read, cursor.batch_end),
+        };
+        if batch > mark.last {
+            return false;
+        }
+        while read != end {
+            // SAFETY: a stamp published these records, and the consumer takes none while it is borrowed.
+            read = unsafe { record::peek::<P>(read, &mut visit) };
+        }
+        (mark.seen, mark.batch_end) = (Some(batch), end);
+        true
+    }
+
     /// Gives the lane up until its next batch. Fails if something was published and not read.
     pub fn sleep(self) -> Result<(), Self> {
-        let Cursor {
-            read,
-            batch_end,
-            batches,
-            ..
-        } = *self.cursor();
+        let cursor = self.cursor();
+        let (read, batch_end, batches) = (cursor.read, cursor.batch_end, cursor.batches());
         let state = &self.lane.state;
         if read == batch_end
             && state
@@ -302,7 +381,7 @@ impl<P: Protocol> Lane<P> {
                 return 0;
             } else if news.addr() & NEXT_SEGMENT == 0 {
                 (cursor.read, cursor.batch_end) = (line.wrapping_add(WORD), news);
-                cursor.batches = cursor.batches.wrapping_add(ONE_BATCH);
+                cursor.begun += 1;
             } else {
                 let start = news.map_addr(|address| address & !NEXT_SEGMENT);
                 // SAFETY: that stamp was the producer's last use of the segment, and every record in it has been taken.
@@ -350,7 +429,7 @@ impl<P: Protocol> Drop for Lane<P> {
             let published = self.state.load(Ordering::Relaxed) & !ASLEEP;
             // Goes by the count of batches, since an empty batch also drains as nothing.
             while self.drain_batch(usize::MAX, |_dropped| ()) > 0
-                || (*self.cursor.get()).batches != published
+                || (*self.cursor.get()).batches() != published
             {}
             drop(Segment::from_raw((*self.cursor.get()).segment));
             let returned = Cell::new(self.returned.load(Ordering::Relaxed));

@@ -24,7 +24,7 @@ pub use arena::{Pooled, PooledFuture};
 pub use atomic_ref::AtomicRef;
 pub use core_bound::CoreBound;
 pub(crate) use current::scoped_thread_local;
-pub use lane::{Consumer, Producer};
+pub use lane::{Consumer, LaneMark, Producer};
 pub use pooled_record::{PooledRecord, RecordList};
 pub use queue::Queue;
 pub use record::{BoxedRecord, Payload, Protocol, Record, is_inline, size_in_queue};

@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::record::{self, Payload, Protocol, Record, WORD};
 use super::segment::{SEGMENT_BYTES, Segment};
@@ -22,6 +23,8 @@ pub struct Queue<P: Protocol> {
     draining: Cell<bool>,
     chain: RefCell<VecDeque<Segment>>,
     spare: RefCell<Vec<Segment>>,
+    /// The number of the first segment of `chain`. Each queue counts in a range of its own.
+    first_segment: Cell<u64>,
     protocol: PhantomData<fn(P) -> P>,
 }
 
@@ -30,6 +33,7 @@ unsafe impl<P: Protocol> Send for Queue<P> {}
 
 impl<P: Protocol> Default for Queue<P> {
     fn default() -> Self {
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
         Self {
             write: Cell::new(ptr::null_mut()),
             limit: Cell::new(ptr::null_mut()),
@@ -37,6 +41,7 @@ impl<P: Protocol> Default for Queue<P> {
             draining: Cell::new(false),
             chain: RefCell::default(),
             spare: RefCell::default(),
+            first_segment: Cell::new(QUEUES.fetch_add(1 << 40, Ordering::Relaxed)),
             protocol: PhantomData,
         }
     }
@@ -134,10 +139,34 @@ impl<P: Protocol> Queue<P> {
     fn leave_segment(&self) -> *mut u8 {
         let mut chain = self.chain.borrow_mut();
         let finished = chain.pop_front();
+        self.first_segment.update(|first| first.wrapping_add(1));
         let start = chain[0].start();
         self.read.set(start);
         self.spare.borrow_mut().extend(finished);
         start
+    }
+
+    /// The numbers of the segments that are in use now.
+    pub fn segments(&self) -> Range<u64> {
+        let first = self.first_segment.get();
+        first..first.saturating_add(self.segments_in_use() as u64)
+    }
+
+    /// Shows `visit` the unread records of the segment with this number, if the queue has it.
+    pub fn peek(&self, segment: u64, mut visit: impl FnMut(P::Route, &'static P::Info)) {
+        // While this is borrowed, a `visit` that would begin or leave a segment panics.
+        let chain = self.chain.borrow();
+        let index = usize::try_from(segment.wrapping_sub(self.first_segment.get()));
+        let mut at = match index.map(|index| (index, chain.get(index))) {
+            Ok((0, Some(_))) => self.read.get(),
+            Ok((_, Some(segment))) => segment.start(),
+            _ => return,
+        };
+        // SAFETY: short of `write` lies a record or a null word, and the borrow keeps the segment from being reused.
+        while at != self.write.get() && unsafe { at.cast::<usize>().read() } != 0 {
+            // SAFETY: as above.
+            at = unsafe { record::peek::<P>(at, &mut visit) };
+        }
     }
 
     /// Frees the spare segments beyond `keep`.

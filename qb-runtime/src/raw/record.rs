@@ -158,6 +158,20 @@ pub unsafe fn write<P: Protocol, M: Payload<P>>(
     }
 }
 
+/// Shows `visit` the header of the record at `at`, and returns where the record ends.
+///
+/// # Safety
+/// A record was written at `at`, and nobody changes it during the call.
+pub(super) unsafe fn peek<P: Protocol>(
+    at: *mut u8,
+    visit: impl FnOnce(P::Route, &'static P::Info),
+) -> *mut u8 {
+    // SAFETY: the caller's promise. A header owns nothing, so a copy of it does no harm.
+    let Header { vtable, route } = unsafe { at.cast::<Header<P>>().read() };
+    visit(route, vtable.info);
+    at.wrapping_add(vtable.size_in_queue)
+}
+
 /// Owns a payload that lies in memory borrowed for `'a`.
 pub struct Record<'a, P: Protocol> {
     pub route: P::Route,

@@ -61,7 +61,7 @@ impl Core {
         let core = Self {
             queues: Queues::default(),
             slots: SlotTable::new(port),
-            turn: TurnState::new(shared.settings.is_inspected),
+            turn: TurnState::new(&port.metrics.turn_sample),
             port,
             deferred: DeferredQueue::default(),
             lanes: Lanes::new(&shared.ports, port),
@@ -74,7 +74,7 @@ impl Core {
             index,
             shared,
         };
-
+        core.turn.set_traced(core.shared.settings.follows_spans);
         core.update_fast_send();
         core
     }

@@ -48,11 +48,14 @@ pub use message::rejection::Rejection;
 pub use message::reply::Promise;
 pub use message::reply_to::{ReplyMailbox, ReplyTo, Signal, Wakeup};
 pub use message::traced::attach_span;
+pub use observe::incidents::IncidentRecord;
 pub use observe::metrics::Metrics;
 #[cfg(feature = "testkit")]
 pub use observe::observer::Observer;
 pub use observe::observer::TraceEvent;
+pub use observe::queued::QueueWalk;
 pub use observe::spans::{current_or_new_span, current_span, in_span, may_trace};
+pub use observe::turn_sample::Running;
 pub use registry::Registry;
 pub use shared::{OnPanic, Settings, Shared, Stage};
 pub use slots::links::LifecycleEvent;

@@ -11,6 +11,8 @@ use parking_lot::{Mutex, RwLock};
 
 use super::lifecycle::restart_group::RestartGroup;
 use super::lifecycle::tier::Tier;
+use super::observe::following;
+use super::observe::incidents::Incidents;
 use super::observe::observer::{Observer, TraceEvent};
 use super::registry::Registry;
 use super::slots::ids::is_from_earlier_engine;
@@ -39,8 +41,7 @@ pub struct Settings {
     pub on_failure: Option<FailureHook>,
     pub on_dead_letter: Option<DeadLetterHook>,
     pub shutdown_timeout: Duration,
-    /// The cores say whose turn it is, for a thread that looks for stalls.
-    pub is_inspected: bool,
+    pub follows_spans: bool,
     pub observer: Option<Arc<dyn Observer>>,
 }
 
@@ -51,7 +52,7 @@ impl Default for Settings {
             on_failure: None,
             on_dead_letter: None,
             shutdown_timeout: Duration::from_secs(5),
-            is_inspected: false,
+            follows_spans: false,
             observer: None,
         }
     }
@@ -97,6 +98,7 @@ pub struct Shared {
     /// The supervised top-level actors.
     pub restart_group: Arc<RestartGroup>,
     pub names: Arc<Registry>,
+    pub incidents: Incidents,
     stage: AtomicU8,
     /// Actors that the engine spawned and that have not ended, by tier. Every other actor has one of them above it.
     roots: CachePadded<[AtomicUsize; Tier::ALL.len()]>,
@@ -130,6 +132,7 @@ impl Shared {
             simulation,
             restart_group: Arc::default(),
             names: Arc::default(),
+            incidents: Incidents::default(),
             stage: AtomicU8::new(Stage::Running as u8),
             roots: CachePadded::default(),
             stopped_tiers: AtomicU8::new(0),
@@ -154,6 +157,7 @@ impl Shared {
             core,
             floors,
         });
+        following::set(port.number, self.settings.follows_spans);
         port.open();
     }
 

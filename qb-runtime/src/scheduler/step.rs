@@ -34,6 +34,7 @@ impl Core {
         }
         most = most.max(self.read_lanes(budget, pass.first_lane));
         if pass.polls {
+            self.timers.forget_recent_time();
             most = most.max(self.fire_timers(budget));
         }
         if self.queues.has_ready_actors() {

@@ -46,6 +46,7 @@ impl Core {
             turn: self.turn.context(),
             request: None,
             timer: None,
+            began: self.timers.recent_time(&self.shared.clock),
         });
         self.port.metrics.in_flight.add(1);
         self.turn.set_unpolled_task(id);
@@ -65,8 +66,10 @@ impl Core {
         let Some(task) = &mut *place else { return };
         let waker = extension.task.waker(id);
 
-        self.turn.set(task.turn);
-        self.observe_resumed_turn(|| Some(slot), slot);
+        self.turn.set(task.turn, Some(slot));
+        if self.turn.is_traced() {
+            self.resume_span(slot);
+        }
         self.turn.set_request(task.request);
         let poll = || with_budget(|| catch(|| task.future.poll(&mut Context::from_waker(waker))));
         let polled = self.turn.while_polling(id, waker, poll);

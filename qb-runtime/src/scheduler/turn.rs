@@ -5,7 +5,9 @@ use std::task::Waker;
 
 use super::lifecycle::open_requests::RequestId;
 use super::message::header::{Info, Route};
+use super::message::protocol::CoreSlot;
 use super::message::reply_to::ReplyTo;
+use super::observe::turn_sample::TurnSample;
 use crate::outcome::{ActorId, Failure};
 
 /// Whose turn it is, and for which record. Sends come from `actor`, and a panic is its failure.
@@ -37,7 +39,8 @@ impl TurnContext {
 pub struct TurnState {
     actor: Cell<Option<ActorId>>,
     sender: Cell<Option<ActorId>>,
-    info: Cell<&'static Info>,
+    /// Holds the turn's `info`, and a copy of `actor`.
+    sample: &'static TurnSample,
     /// The actor whose async handler is being polled, and the data pointer of the waker that it was given.
     polling: Cell<Option<(ActorId, *const ())>>,
     /// The actor whose async handler began in this turn, and has yet to be polled.
@@ -54,16 +57,14 @@ pub struct TurnState {
     notice_source: Cell<Option<ActorId>>,
     /// Whether turns follow `tracing` spans.
     is_traced: Cell<bool>,
-    /// Whether another thread samples whose turn it is.
-    is_watched: bool,
 }
 
 impl TurnState {
-    pub(super) fn new(is_watched: bool) -> Self {
+    pub(super) fn new(sample: &'static TurnSample) -> Self {
         Self {
             actor: Cell::new(None),
             sender: Cell::new(None),
-            info: Cell::new(Info::NO_EVENT),
+            sample,
             polling: Cell::new(None),
             unpolled_task: Cell::new(None),
             failure: RefCell::default(),
@@ -72,13 +73,7 @@ impl TurnState {
             request: Cell::new(None),
             notice_source: Cell::new(None),
             is_traced: Cell::new(false),
-            is_watched,
         }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn is_watched(&self) -> bool {
-        self.is_watched
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -96,28 +91,45 @@ impl TurnState {
         TurnContext {
             actor: self.actor.get(),
             sender: self.sender.get(),
-            info: self.info.get(),
+            info: self.sample.info(),
+        }
+    }
+
+    /// `slot` is the actor's. Only a thread that samples turns needs it, to name the actor's type.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn set(&self, context: TurnContext, slot: Option<&CoreSlot>) {
+        let sample = self.sample;
+        self.sender.set(context.sender);
+        self.set_actor(context.actor, slot);
+        sample.set_info(context.info);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn set_actor(&self, actor: Option<ActorId>, slot: Option<&CoreSlot>) {
+        let sample = self.sample;
+        self.actor.set(actor);
+        sample.set_actor(actor);
+        if let Some(slot) = slot {
+            sample.set_vtable(slot.vtable());
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn set(&self, context: TurnContext) {
-        self.actor.set(context.actor);
-        self.sender.set(context.sender);
-        self.info.set(context.info);
+    pub(super) fn clear(&self) {
+        self.set(TurnContext::NONE, None);
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn set_actor(&self, actor: Option<ActorId>) {
-        self.actor.set(actor);
-    }
-
-    /// Runs code that belongs to no actor, such as a hook of the engine, in the middle of a turn.
+    /// Runs code that belongs to no actor, such as a hook of the engine, in the middle of a turn. Samples still
+    /// count its time as that turn's.
     pub(super) fn without_actor<R>(&self, code: impl FnOnce() -> R) -> R {
         let interrupted = self.context();
-        self.set(TurnContext::NONE);
+        self.actor.set(None);
+        self.sender.set(None);
+        self.sample.set_info(Info::NO_EVENT);
         let result = code();
-        self.set(interrupted);
+        self.actor.set(interrupted.actor);
+        self.sender.set(interrupted.sender);
+        self.sample.set_info(interrupted.info);
         result
     }
 

@@ -43,7 +43,7 @@ impl Core {
     pub(super) fn run_deferred(&self) {
         loop {
             self.port.set_interrupt(false);
-            self.port.metrics.turn_sample.set_probed(false);
+            self.port.metrics.turn_sample.answer_probes();
             if let Some(id) = self.turn.take_unpolled_task()
                 && !self.turn.has_failed()
             {
@@ -58,6 +58,7 @@ impl Core {
                 for id in self.port.inbox.take_kills() {
                     self.deferred.push(Deferred::End(id, Exit::Killed));
                 }
+                self.run_visits();
             }
             match self.deferred.pop() {
                 Some(work) => self.run_one(work),

@@ -75,6 +75,11 @@ impl<F: FnMut(&CoreSlot)> Supervisor for PolicySupervisor<F> {
         self.supervision.config.policy.watchdog
     }
 
+    fn restarts(&self) -> u64 {
+        let history = self.supervision.history.get();
+        history.map_or(0, |history| history.borrow().rebuilds)
+    }
+
     fn core_failed(&self, core: &Core, id: ActorId, cause: &Failure) {
         self.supervision.give_up(core, id, cause);
     }
@@ -98,6 +103,7 @@ struct History {
     /// The restarts within the window, oldest first.
     restarts: VecDeque<Time>,
     failures_in_a_row: u32,
+    rebuilds: u64,
     built_at: Time,
     next_delay: Duration,
     /// The event whose failure the coming restart is for.
@@ -202,6 +208,7 @@ impl Supervision {
 
     fn before_build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
         if slot.state().is_down() {
+            self.history().rebuilds += 1;
             self.history().built_at = core.shared.clock.now();
             let (actor, event) = (slot.name(), self.history().failed_on.take());
             tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");

@@ -8,6 +8,8 @@ mod lane_models;
 
 mod any_cell;
 mod arena;
+#[cfg(not(loom))]
+mod peek;
 mod pooled_record;
 mod queue;
 mod record;

@@ -14,6 +14,7 @@ use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::message::protocol::Record;
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::message::reply::Promise;
+use crate::scheduler::observe::incidents::IncidentRecord;
 use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::observe::report::catch_unowned;
 use crate::scheduler::shared::Shared;
@@ -79,6 +80,16 @@ fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) 
         name.as_deref().or(info.actor()),
         engine.map(|&(_, core)| core),
     );
+    if let Some((engine, _)) = engine {
+        engine.incidents.add_dead_letter(IncidentRecord {
+            actor: id,
+            name: engine.names.label(id).or_else(|| actor.map(Into::into)),
+            event: Some(event.into()),
+            cause: format!("{reason:?}"),
+            at: engine.clock.now(),
+            times: 1,
+        });
+    }
     let left_out = (left_out > 0).then_some(left_out);
     tracing::warn!(target: "qb", actor, %id, core, event, ?reason, left_out, "dead letter");
 }

@@ -7,9 +7,7 @@ use crate::scheduler::lifecycle::stop::final_exit;
 use crate::scheduler::message::header::{Class, Info, Route};
 use crate::scheduler::message::protocol::{CoreProtocol, Record};
 use crate::scheduler::message::rejection::Rejection;
-use crate::scheduler::observe::metrics::Running;
 use crate::scheduler::observe::observer::TraceEvent;
-use crate::scheduler::slots::links::Links;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::table::Lookup;
 use crate::scheduler::turn::TurnContext;
@@ -35,14 +33,7 @@ impl Core {
         };
         let (route, info) = (record.route, record.info());
         self.shared.observe(|| TraceEvent::Delivery(route, info));
-        self.turn.set(TurnContext::of(route, info));
-        if self.turn.is_watched() {
-            self.port.metrics.turn_sample.set(Running {
-                actor: route.target,
-                vtable: slot.vtable(),
-                info,
-            });
-        }
+        self.turn.set(TurnContext::of(route, info), Some(slot));
         record.deliver(self, slot);
     }
 
@@ -86,7 +77,9 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn deliver_slowly(&self, id: ActorId, slot: &CoreSlot, mut record: Record<'_>) {
         self.release_capacity(&mut record);
-        self.begin_turn(record.route, record.info());
+        let (route, info) = (record.route, record.info());
+        self.shared.observe(|| TraceEvent::Delivery(route, info));
+        self.turn.set(TurnContext::of(route, info), Some(slot));
         record.deliver(self, slot);
         self.reschedule(id, slot);
     }
@@ -122,52 +115,16 @@ impl Core {
     /// Like `begin_turn`, but the simulator records no delivery.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::scheduler) fn switch_turn(&self, context: TurnContext) {
-        self.turn.set(context);
-        if self.turn.is_watched() {
-            self.publish_turn(context.actor.and_then(|actor| self.slots.get(actor)));
-        }
+        let slot = context.actor.and_then(|actor| self.slots.at_id(actor));
+        self.turn.set(context, slot);
     }
 
     /// A record for an entry, such as an ask, goes on as a turn of the entry's owner.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hand_turn_to(&self, owner: Option<ActorId>, entry: &CoreSlot) {
-        self.turn.set_actor(owner);
-        self.observe_resumed_turn(|| self.slots.owner_of(entry), entry);
-    }
-
-    /// The turn goes on with a task or an ask that was suspended in `entry`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::scheduler) fn observe_resumed_turn<'a>(
-        &self,
-        actor: impl FnOnce() -> Option<&'a CoreSlot>,
-        entry: &CoreSlot,
-    ) {
-        if self.turn.is_watched() {
-            self.publish_turn(actor());
-        }
+        self.turn.set_actor(owner, self.slots.owner_of(entry));
         if self.turn.is_traced() {
             self.resume_span(entry);
-        }
-    }
-
-    #[cold]
-    fn resume_span(&self, entry: &CoreSlot) {
-        if let Some(span) = entry.read_links(Links::span) {
-            self.enter_span(self.turn.actor(), span);
-        }
-    }
-
-    /// Lets the thread that looks for stalls see whose turn it is. `slot` is that actor's.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn publish_turn(&self, slot: Option<&CoreSlot>) {
-        let (sample, turn) = (&self.port.metrics.turn_sample, self.turn.context());
-        match turn.actor.zip(slot) {
-            Some((actor, slot)) => sample.set(Running {
-                actor,
-                vtable: slot.vtable(),
-                info: turn.info,
-            }),
-            None => sample.clear(),
         }
     }
 }

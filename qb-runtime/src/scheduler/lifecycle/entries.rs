@@ -15,17 +15,10 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn adopt_for_current(&self, id: ActorId, slot: &CoreSlot) -> Option<ActorId> {
         let owner = self.turn.actor()?;
-        let owner_slot = match self.slots.get_open(owner) {
-            Some(owner_slot) => owner_slot,
-            // No slot is open on a core that traces, so the fast path needs no check for that.
-            None => {
-                let owner_slot = self.slots.get(owner)?;
-                if self.turn.is_traced() {
-                    self.trace_entry(slot);
-                }
-                owner_slot
-            }
-        };
+        let owner_slot = self.slots.get(owner)?;
+        if self.turn.is_traced() {
+            self.trace_entry(slot);
+        }
         if owner_slot.role() != Role::Actor {
             return None;
         }

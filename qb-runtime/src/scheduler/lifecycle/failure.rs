@@ -79,7 +79,7 @@ impl Core {
                 self.shared.add_to_report(failure.clone());
             }
         }
-        self.turn.set_actor(Some(id));
+        self.turn.set_actor(Some(id), self.slots.get(id));
         for reply in dropped_replies {
             reply.fail(AskError::failed(failure.clone()));
         }

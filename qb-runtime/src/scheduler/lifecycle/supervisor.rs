@@ -25,6 +25,11 @@ pub trait Supervisor {
     /// How long one async handler, or an async `on_start`, may take.
     fn task_limit(&self) -> Option<Duration>;
 
+    /// How often the actor has been built again.
+    fn restarts(&self) -> u64 {
+        0
+    }
+
     /// The actor has been told to stop, or is ending for good.
     fn stopping(&self) {}
 

@@ -9,8 +9,8 @@ use crate::scheduler::core::{Core, Current};
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::delivery::send::{send, send_from};
 use crate::scheduler::slots::slot::CoreSlot;
+use crate::scheduler::slots::vtable::Role;
 use crate::scheduler::transport::port::Port;
-use crate::scheduler::turn::TurnContext;
 
 /// Runs `work` on the core of `target`, in order with this thread's other sends to it.
 ///
@@ -45,7 +45,7 @@ impl<F: FnOnce(Option<&Core>) + Send + 'static> Payload<CoreProtocol> for Contro
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deliver(self, _: Route, core: &Core, _: &CoreSlot) {
-        core.turn.set(TurnContext::NONE);
+        core.turn.clear();
         self.0(Some(core));
     }
 
@@ -87,6 +87,9 @@ impl Payload<CoreProtocol> for Fire {
 
     fn deliver(self, _: Route, core: &Core, _: &CoreSlot) {
         if let Some(slot) = core.slots.get(self.0) {
+            if core.turn.is_traced() && slot.role() == Role::Timer {
+                core.resume_span(slot);
+            }
             (slot.vtable().fire)(core, self.0, slot);
         }
     }

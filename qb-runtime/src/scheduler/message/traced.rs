@@ -7,17 +7,19 @@ use super::protocol::Record;
 use super::rejection::Rejection;
 use super::wrapped::{Wrapper, wrap};
 use crate::scheduler::core::Core;
-use crate::scheduler::observe::spans::{current_or_new_span, current_span, in_span};
+use crate::scheduler::observe::following;
+use crate::scheduler::observe::spans::{find_span, in_span};
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Role;
 
-/// Wraps the record with the current span, if there is one. An event that is sent outside any begins a new request.
+/// Wraps the record with the current span, if there is one. At `DEBUG`, an event that is sent outside any request begins one.
 #[cold]
 pub fn attach_span<R>(record: Record<'_>, take: impl FnOnce(Record<'_>) -> R) -> R {
     let info = record.info();
+    let follows = following::on_port(record.route.target.port());
     let span = match info.class {
-        Class::Event if info.has_event() => current_or_new_span(),
-        Class::Notice | Class::Control => current_span(),
+        Class::Event if info.has_event() => find_span(follows, true),
+        Class::Notice | Class::Control => find_span(follows, false),
         // An event with no name is wrapped already, a stop runs no handler, and an ask keeps its own span.
         Class::Event | Class::Stop | Class::Signal => None,
     };

@@ -1,13 +1,11 @@
-//! A core's counters, and what it is doing right now.
+//! A core's counters.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::outcome::ActorId;
-use crate::raw::AtomicRef;
-use crate::scheduler::message::header::Info;
-use crate::scheduler::slots::vtable::{Role, VTable};
+use super::turn_sample::TurnSample;
+use crate::scheduler::slots::vtable::Role;
 use crate::sys::LogLimit;
 
 /// Only the core writes it, so it costs what a plain integer does, and is exact at any moment.
@@ -62,66 +60,7 @@ pub struct Metrics {
     pub dropped_datagrams: SharedCounter,
     pub datagram_log: Mutex<LogLimit>,
     pub has_failed: AtomicBool,
-    /// Kept up only on a core that is watched for stalls.
     pub turn_sample: TurnSample,
-}
-
-/// What a watched core is running. The fields agree with each other once the same turn has gone on for a moment.
-#[derive(Default)]
-pub struct TurnSample {
-    actor: AtomicU64,
-    vtable: AtomicRef<VTable>,
-    info: AtomicRef<Info>,
-    /// Set by the thread that watches, and cleared by the core between two turns.
-    is_probed: AtomicBool,
-}
-
-impl TurnSample {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::scheduler) fn set(
-        &self,
-        Running {
-            actor,
-            vtable,
-            info,
-        }: Running,
-    ) {
-        self.actor.store(actor.bits(), Ordering::Relaxed);
-        self.vtable.set(vtable);
-        self.info.set(info);
-    }
-
-    #[inline]
-    pub(in crate::scheduler) fn clear(&self) {
-        self.actor.store(0, Ordering::Relaxed);
-    }
-
-    pub fn get(&self) -> Option<Running> {
-        let actor = ActorId::from_bits(self.actor.load(Ordering::Relaxed))?;
-        Some(Running {
-            actor,
-            vtable: self.vtable.get()?,
-            info: self.info.get()?,
-        })
-    }
-
-    /// Returns the value before.
-    #[inline]
-    pub(in crate::scheduler) fn set_probed(&self, is_probed: bool) -> bool {
-        let was_probed = self.is_probed.load(Ordering::Relaxed);
-        if was_probed != is_probed {
-            self.is_probed.store(is_probed, Ordering::Relaxed);
-        }
-        was_probed
-    }
-}
-
-/// Names are worked out by the reader, since this is written at every turn.
-#[derive(Clone, Copy)]
-pub struct Running {
-    pub actor: ActorId,
-    pub vtable: &'static VTable,
-    pub info: &'static Info,
 }
 
 impl Metrics {
@@ -142,7 +81,7 @@ impl Metrics {
             counter.store(0, Ordering::Relaxed);
         }
         self.has_failed.store(false, Ordering::Relaxed);
-        self.turn_sample.clear();
+        self.turn_sample.reset();
         *self.dead_letter_log.lock() = LogLimit::default();
         *self.datagram_log.lock() = LogLimit::default();
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
+use super::incidents::IncidentRecord;
 use super::observer::TraceEvent;
 use crate::outcome::{ActorId, Cause, Failure, FailureSite, catch};
 use crate::scheduler::core::Current;
@@ -42,6 +43,16 @@ impl Shared {
     /// Logs the failure and calls the hook.
     pub fn announce_failure(&self, failure: &Failure) {
         self.observe(|| TraceEvent::Failure(failure));
+        let record = IncidentRecord {
+            actor: failure.actor(),
+            name: Some(failure.actor_name().into()),
+            event: failure.event().map(Into::into),
+            cause: failure.cause().to_string(),
+            at: self.clock.now(),
+            times: 1,
+        };
+        self.incidents
+            .add_failure(failure.actor_type(), failure.core(), record);
         let Some(hook) = &self.settings.on_failure else {
             return self.log_failure(failure);
         };

@@ -1,7 +1,8 @@
-//! The `request` span, which goes with a request from turn to turn while `tracing` wants `qb` at `DEBUG`.
+//! The span that goes with a request from turn to turn: qb's own `request` span while `tracing` wants `qb` at `DEBUG`,
+//! and whichever span a sender is in on an engine that follows spans.
 //!
-//! A core then leaves its fast paths, and the slow paths call this code. The span is kept wherever the request can wait:
-//! in a record (`message/traced.rs`), with an ask's entry, and with an actor whose async handler is suspended.
+//! A core then leaves its fast sends, and the slow paths call this code. The span is kept wherever the request can wait:
+//! in a record (`message/traced.rs`), with an ask's or a timer's entry, and with an actor whose async handler is suspended.
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,9 +13,11 @@ use tracing::{Level, Metadata, Span};
 use tracing_core::callsite::DefaultCallsite;
 use tracing_core::metadata::Kind;
 
+use super::following;
 use crate::outcome::{ActorId, catch};
-use crate::scheduler::core::Core;
+use crate::scheduler::core::{Core, Current};
 use crate::scheduler::deferred::Deferred;
+use crate::scheduler::slots::links::Links;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Role;
 
@@ -22,8 +25,14 @@ thread_local!(static CURRENT: RefCell<Option<EnteredSpan>> = const { RefCell::ne
 
 /// One load, and false while nothing at all listens at `DEBUG`.
 #[inline]
-pub fn may_trace() -> bool {
+fn may_debug() -> bool {
     Level::DEBUG <= STATIC_MAX_LEVEL && Level::DEBUG <= LevelFilter::current()
+}
+
+/// Whether a record may need a span.
+#[inline]
+pub fn may_trace() -> bool {
+    may_debug() | following::anywhere()
 }
 
 /// Whether a subscriber may want `request` spans, by the interest that `tracing` has cached.
@@ -39,28 +48,52 @@ fn is_wanted() -> bool {
         callsite: &CALLSITE,
         kind: Kind::SPAN,
     };
-    may_trace() && catch(|| !CALLSITE.interest().is_never()).unwrap_or(false)
+    may_debug() && catch(|| !CALLSITE.interest().is_never()).unwrap_or(false)
+}
+
+/// The span that qb has entered on this thread.
+fn entered_span() -> Option<Span> {
+    let read = CURRENT.try_with(|current| current.borrow().as_deref().cloned());
+    read.ok()?
+}
+
+/// Off the cores it is the target's engine that decides, when the record is sent.
+fn follows_here() -> bool {
+    following::anywhere()
+        && Current::with(|core| core.is_none_or(|core| core.shared.settings.follows_spans))
 }
 
 /// The request that this thread is working on.
 #[inline]
 pub fn current_span() -> Option<Span> {
-    let read = || CURRENT.try_with(|current| current.borrow().as_deref().cloned());
-    may_trace().then(read)?.ok()?
+    may_trace().then(|| find_span(follows_here(), false))?
 }
 
 /// A new request is a child of whatever span its sender is in, such as that of an HTTP request.
 #[inline]
 pub fn current_or_new_span() -> Option<Span> {
-    #[cold]
-    fn begin() -> Option<Span> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let id = || NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let open = || tracing::debug_span!(target: "qb", "request", id = id());
-        let span = is_wanted().then(|| catch(open))?.ok()?;
-        (!span.is_disabled()).then_some(span)
+    may_trace().then(|| find_span(follows_here(), true))?
+}
+
+/// `Span::none()` is entered around sends that are to be part of no request.
+#[inline(never)]
+pub(in crate::scheduler) fn find_span(follows: bool, may_begin: bool) -> Option<Span> {
+    let users = || catch(Span::current).ok().filter(|span| !span.is_none());
+    match entered_span() {
+        Some(entered) if follows && entered.is_none() => None,
+        Some(entered) if follows => users().or(Some(entered)),
+        Some(entered) => may_debug().then_some(entered),
+        None if may_begin && let Some(request) = begin_request() => Some(request),
+        None => follows.then(users)?,
     }
-    may_trace().then(|| current_span().or_else(begin))?
+}
+
+fn begin_request() -> Option<Span> {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    let id = || NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    let open = || tracing::debug_span!(target: "qb", "request", id = id());
+    let span = is_wanted().then(|| catch(open))?.ok()?;
+    (!span.is_disabled()).then_some(span)
 }
 
 /// Returns the request that was current.
@@ -91,18 +124,20 @@ impl Core {
     /// Once per pass.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::scheduler) fn update_tracing(&self) {
-        if may_trace() | self.turn.is_traced() {
+        if may_debug() | self.turn.is_traced() {
             self.set_tracing();
         }
     }
 
     #[cold]
     fn set_tracing(&self) {
-        let is_on = is_wanted();
+        let is_wanted = is_wanted();
+        if self.slots.is_kept_closed() != is_wanted {
+            self.slots.keep_closed(is_wanted);
+        }
+        let is_on = is_wanted || self.shared.settings.follows_spans;
         if self.turn.is_traced() != is_on {
             self.turn.set_traced(is_on);
-            self.slots.keep_closed(is_on);
-
             self.update_fast_send();
         }
     }
@@ -110,8 +145,25 @@ impl Core {
     /// The rest of this turn of `actor` is part of `request`, and so is the report of its failure.
     #[cold]
     pub(in crate::scheduler) fn enter_span(&self, actor: Option<ActorId>, request: Span) {
-        switch_to(Some(request));
+        let follows = self.shared.settings.follows_spans;
+        // An async handler that began in no span must not take on the span of whatever wakes it.
+        if follows
+            && let Some(slot) = actor.and_then(|actor| self.slots.actor(actor))
+            && slot.state().has_task()
+            && slot.read_links(Links::span).is_none()
+        {
+            slot.extend().links().replace_span(Some(Span::none()));
+        }
+        switch_to(Some(request).filter(|request| !follows || !request.is_none()));
         self.defer(Deferred::ExitSpan(actor));
+    }
+
+    /// The turn goes on with a task, an ask or a timer that was suspended in `entry`.
+    #[cold]
+    pub(in crate::scheduler) fn resume_span(&self, entry: &CoreSlot) {
+        if let Some(span) = entry.read_links(Links::span) {
+            self.enter_span(self.turn.actor(), span);
+        }
     }
 
     /// An actor that is now in an async handler keeps the span for its next poll.
@@ -131,13 +183,17 @@ impl Core {
     /// The actor whose turn it is has made this entry. An ask that is part of no request begins one.
     #[cold]
     pub(in crate::scheduler) fn trace_entry(&self, slot: &CoreSlot) {
-        if slot.role() == Role::Ask
-            && let Some(request) = current_or_new_span()
-        {
-            slot.extend().links().replace_span(Some(request.clone()));
-            if current_span().is_none() {
-                self.enter_span(self.turn.actor(), request);
-            }
+        let follows = self.shared.settings.follows_spans;
+        let span = match slot.role() {
+            Role::Ask => find_span(follows, true),
+            Role::Timer if follows => find_span(follows, false),
+            _ => None,
+        };
+        let Some(span) = span else { return };
+        slot.extend().links().replace_span(Some(span.clone()));
+        if slot.role() == Role::Ask && entered_span().is_none() && is_wanted() {
+            switch_to(Some(span));
+            self.defer(Deferred::ExitSpan(self.turn.actor()));
         }
     }
 }

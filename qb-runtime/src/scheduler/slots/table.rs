@@ -69,14 +69,6 @@ impl SlotTable {
         self.slots.get(id.slot())
     }
 
-    /// The fast lookup. It finds only a slot that is open.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn get_open(&self, id: ActorId) -> Option<&CoreSlot> {
-        self.slots
-            .get(id.slot())
-            .filter(|slot| slot.is_open_for(id))
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, id: ActorId) -> Option<&CoreSlot> {
         let slot = self.slots.get(id.slot())?;
@@ -90,7 +82,7 @@ impl SlotTable {
     }
 
     #[inline]
-    fn at(&self, index: u32) -> Option<&CoreSlot> {
+    pub fn at(&self, index: u32) -> Option<&CoreSlot> {
         self.slots.get(index as usize)
     }
 
@@ -154,6 +146,15 @@ impl SlotTable {
     #[inline]
     pub(in crate::scheduler) fn count(&self, role: Role) -> usize {
         self.port.metrics.live(role) as usize
+    }
+
+    pub(in crate::scheduler) fn is_kept_closed(&self) -> bool {
+        self.key_mask.get() != u64::MAX
+    }
+
+    /// Whether `id` was handed out, and its spawn has not arrived.
+    pub fn is_reserved(&self, id: ActorId) -> bool {
+        matches!(self.locate(id), Lookup::Reserved(_))
     }
 
     /// Sends every record down the slow path. When that ends, each slot opens again after its next record.

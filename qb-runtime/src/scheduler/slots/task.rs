@@ -8,8 +8,9 @@ use std::task::Waker;
 use crate::outcome::ActorId;
 use crate::raw::PooledFuture;
 use crate::scheduler::lifecycle::open_requests::RequestId;
+use crate::scheduler::message::header::Info;
 use crate::scheduler::turn::TurnContext;
-use crate::sys::WakeFlag;
+use crate::sys::{Time, WakeFlag};
 
 pub struct Task {
     pub future: PooledFuture,
@@ -18,6 +19,7 @@ pub struct Task {
     pub request: Option<RequestId>,
     /// The timer that limits how long it may run.
     pub timer: Option<ActorId>,
+    pub began: Time,
 }
 
 #[derive(Default)]
@@ -46,6 +48,12 @@ impl TaskCell {
     #[inline]
     pub fn set(&self, task: Task) {
         *self.task.borrow_mut() = Some(task);
+    }
+
+    /// When the task began, and for which event.
+    pub fn describe(&self) -> Option<(Time, &'static Info)> {
+        let task = self.task.try_borrow().ok()?;
+        task.as_ref().map(|task| (task.began, task.turn.info))
     }
 
     pub fn take(&self) -> Option<Task> {

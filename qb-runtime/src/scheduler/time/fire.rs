@@ -10,7 +10,6 @@ use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::shared::Stage;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::{Role, VTable};
-use crate::scheduler::turn::TurnContext;
 use crate::sys::Time;
 
 /// A timer that calls a closure.
@@ -67,7 +66,7 @@ impl Core {
             && let Some(slot) = self.slots.get(id)
         {
             fired += 1;
-            self.turn.set(TurnContext::NONE);
+            self.turn.clear();
             self.run_turn(|| (slot.vtable().due)(self, id, slot, deadline));
         }
         fired

@@ -1,6 +1,6 @@
 //! The deadlines of a core's timers. A timer is an entry, and is cancelled by removing that entry.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use crate::outcome::ActorId;
@@ -13,12 +13,33 @@ pub struct Timers {
     /// Armed in this pass. One reading of the clock at its end serves them all, and none can fire early.
     armed: RefCell<Vec<(ActorId, Duration)>>,
     deadlines: RefCell<DeadlineQueue<ActorId>>,
+    recent_time: Cell<Option<Time>>,
 }
 
 impl Timers {
     #[inline]
     pub fn arm(&self, id: ActorId, delay: Duration) {
         self.armed.borrow_mut().push((id, delay));
+    }
+
+    /// The time, as it was read at most a few passes ago.
+    #[inline]
+    pub fn recent_time(&self, clock: &Clock) -> Time {
+        self.recent_time
+            .get()
+            .unwrap_or_else(|| self.read_time(clock))
+    }
+
+    #[inline(never)]
+    fn read_time(&self, clock: &Clock) -> Time {
+        let now = clock.now();
+        self.recent_time.set(Some(now));
+        now
+    }
+
+    #[inline]
+    pub fn forget_recent_time(&self) {
+        self.recent_time.set(None);
     }
 
     pub fn arm_at(&self, id: ActorId, deadline: Time) {

@@ -18,7 +18,7 @@ use crate::raw::sync::{AtomicBool, Condvar, Mutex, Ordering};
 use crate::scheduler::delivery::capacity::Capacities;
 use crate::scheduler::delivery::pressure::{Demand, Pressure, Ticket};
 use crate::scheduler::message::header::Class;
-use crate::scheduler::message::protocol::{Queue, Record};
+use crate::scheduler::message::protocol::{Core, Queue, Record};
 use crate::scheduler::slots::ids::is_from_earlier_engine;
 
 /// The engine is shutting down or has stopped.
@@ -33,6 +33,9 @@ pub fn join_engine() {
     IS_PART_OF_ENGINE.set(true);
 }
 
+/// Looks at a core between two of its turns. It runs no user code.
+pub type Visit = Box<dyn FnOnce(&Core) + Send>;
+
 #[derive(Default)]
 pub struct Inbox {
     /// Written under the lock and read without it, so that a busy core need not take the lock to find nothing.
@@ -45,6 +48,7 @@ pub struct Inbox {
 #[derive(Default)]
 struct Flags {
     has_mail: AtomicBool,
+    /// Also set for visits, so that a pass need not look for them.
     has_kills: AtomicBool,
 }
 
@@ -59,8 +63,9 @@ enum Accepts {
 #[derive(Default)]
 struct State {
     queue: Queue,
-    /// Kills overtake the queue.
+    /// Kills and visits overtake the queue.
     kills: Vec<ActorId>,
+    visits: Vec<Visit>,
     accepts: Accepts,
     floors: Arc<[u32]>,
     is_parked: bool,
@@ -134,6 +139,29 @@ impl Inbox {
         }
     }
 
+    /// Like `push_kill`.
+    pub(in crate::scheduler) fn push_visit(&self, visit: Visit, interrupt: impl FnOnce()) {
+        let mut state = self.state.lock();
+        if state.accepts != Accepts::Nothing {
+            state.visits.push(visit);
+            self.flags.has_kills.store(true, Ordering::Relaxed);
+            interrupt();
+            self.notify(&self.flags.has_kills, state);
+        }
+    }
+
+    pub(in crate::scheduler) fn take_visits(&self) -> Vec<Visit> {
+        let mut state = self.state.lock();
+        let has_kills = !state.kills.is_empty();
+        self.flags.has_kills.store(has_kills, Ordering::Relaxed);
+        mem::take(&mut state.visits)
+    }
+
+    /// Senders wait while `read` runs.
+    pub(in crate::scheduler) fn read_queue<R>(&self, read: impl FnOnce(&Queue) -> R) -> R {
+        read(&self.state.lock().queue)
+    }
+
     fn notify(&self, flag: &AtomicBool, mut state: impl DerefMut<Target = State>) {
         // A store would take the cache line from a core that is polling it.
         if !flag.load(Ordering::Relaxed) {
@@ -160,7 +188,8 @@ impl Inbox {
 
     pub(in crate::scheduler) fn take_kills(&self) -> Vec<ActorId> {
         let mut state = self.state.lock();
-        self.flags.has_kills.store(false, Ordering::Relaxed);
+        let has_visits = !state.visits.is_empty();
+        self.flags.has_kills.store(has_visits, Ordering::Relaxed);
         mem::take(&mut state.kills)
     }
 
@@ -218,9 +247,12 @@ impl Inbox {
 
     /// Refuses everything from now on, and returns what was queued.
     pub(in crate::scheduler) fn close(&self) -> Queue {
+        // Dropped after the lock.
+        let mut _visits = Vec::new();
         self.restrict(|state| {
             state.accepts = Accepts::Nothing;
             state.poller = None;
+            _visits = mem::take(&mut state.visits);
             self.flags.has_mail.store(false, Ordering::Relaxed);
             self.flags.has_kills.store(false, Ordering::Relaxed);
             mem::take(&mut state.queue)

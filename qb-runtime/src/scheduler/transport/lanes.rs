@@ -172,6 +172,17 @@ impl Lanes {
         inbound.is_empty()
     }
 
+    pub fn is_being_read(&self) -> bool {
+        self.inbound.try_borrow().is_err()
+    }
+
+    /// Calls `visit` with each lane that is awake, unless one is being read.
+    pub fn each_inbound(&self, mut visit: impl FnMut(&Consumer<CoreProtocol>)) {
+        if let Ok(inbound) = self.inbound.try_borrow() {
+            inbound.iter().for_each(|inbound| visit(&inbound.lane));
+        }
+    }
+
     /// A lane has woken.
     pub fn add_inbound(&self, lane: Consumer<CoreProtocol>) {
         self.inbound.borrow_mut().push(Inbound {

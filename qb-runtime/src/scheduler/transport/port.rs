@@ -6,16 +6,18 @@ use std::collections::VecDeque;
 use std::iter;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Visit};
 use super::senders::Senders;
 use crate::outcome::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
 use crate::scheduler::lifecycle::open_requests::AnsweredElsewhere;
 use crate::scheduler::message::cancelled::CancelledRequests;
 use crate::scheduler::observe::metrics::Metrics;
+use crate::scheduler::observe::turn_sample::Running;
 use crate::scheduler::slots::ids::IdPool;
 
 static PORTS: [OnceLock<&'static Port>; MAX_PORTS] = [const { OnceLock::new() }; MAX_PORTS];
@@ -31,7 +33,7 @@ struct FreePorts {
 
 pub struct Port {
     pub number: usize,
-    /// Tells the core, which checks it after every record, that it has deferred work, a kill or a probe. It is only a hint:
+    /// Tells the core, which checks it after every record, that it has deferred work, a kill, a visit or a probe. It is only a hint:
     /// kills are also checked once per pass.
     interrupt: CachePadded<AtomicBool>,
     pub metrics: CachePadded<Metrics>,
@@ -94,11 +96,15 @@ impl Port {
         self.inbox.push_kill(target, || self.set_interrupt(true));
     }
 
-    /// Returns whether the core has not ended a turn since the last call.
-    pub fn probe(&self) -> bool {
-        let is_unanswered = self.metrics.turn_sample.set_probed(true);
-        self.set_interrupt(true);
-        is_unanswered
+    /// Has the core run `visit` between two turns, ahead of what is queued. A core that has closed drops it.
+    pub fn visit(&self, visit: Visit) {
+        self.inbox.push_visit(visit, || self.set_interrupt(true));
+    }
+
+    /// What the core is running, and the time of the first probe since which it has not ended a turn.
+    pub fn probe(&self) -> (Option<Running>, Instant) {
+        let sample = &self.metrics.turn_sample;
+        (sample.get(), sample.probe(|| self.set_interrupt(true)))
     }
 
     #[inline]

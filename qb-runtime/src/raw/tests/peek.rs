@@ -1,0 +1,111 @@
+//! Walks over unread records, while the reader and the writer go on between their steps.
+
+use std::ops::ControlFlow;
+
+use super::for_each_seed;
+use super::samples::{Census, Plain, open, with_any_sample};
+use crate::raw::{Consumer, Producer, Queue, Record};
+
+const SEEDS: u64 = if cfg!(miri) { 2 } else { 50 };
+
+/// A walk saw no record twice, none that had been taken, and all of the first `marked` that were never taken.
+#[derive(Default)]
+struct Model {
+    pushed: u64,
+    taken: u64,
+    seen: Vec<u64>,
+}
+
+impl Model {
+    fn see(&mut self, number: u64) {
+        assert!((self.taken..self.pushed).contains(&number));
+        assert!(self.seen.last() < Some(&number));
+        self.seen.push(number);
+    }
+
+    fn take(&mut self, record: Record<'_, Plain>) {
+        assert_eq!(open(record), self.taken);
+        self.taken += 1;
+    }
+
+    fn check(&mut self, marked: u64) {
+        assert!((self.taken..marked).all(|number| self.seen.contains(&number)));
+        self.seen.clear();
+    }
+}
+
+#[test]
+fn a_walk_over_a_queue_sees_each_record_that_stays_once() {
+    for_each_seed(SEEDS, |rng| {
+        let (queue, other) = (Queue::<Plain>::default(), Queue::<Plain>::default());
+        let (census, mut model) = (Census::default(), Model::default());
+        let work = |model: &mut Model, rng: &mut fastrand::Rng, pushes| {
+            for _ in 0..rng.usize(..pushes) {
+                let number = model.pushed;
+                with_any_sample!(rng, number, &census, |sample| queue.push(number, sample));
+                model.pushed += 1;
+            }
+            queue.drain(rng.usize(..90), |record| {
+                model.take(record);
+                ControlFlow::Continue(())
+            });
+            queue.trim(0);
+        };
+        with_any_sample!(rng, 0, &census, |sample| other.push(0, sample));
+        for _ in 0..3 {
+            work(&mut model, rng, 400);
+            let marked = model.pushed;
+            for segment in queue.segments() {
+                queue.peek(segment, |number, ()| model.see(number));
+                other.peek(segment, |_, ()| panic!("it is another queue's segment"));
+                work(&mut model, rng, 20);
+            }
+            model.check(marked);
+        }
+        assert_eq!(census.alive() as u64, model.pushed - model.taken + 1);
+    });
+}
+
+#[test]
+fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
+    fn wake(lane: &Producer<Plain>) -> Consumer<Plain> {
+        lane.open_batch(0);
+        lane.publish().unwrap()
+    }
+    for_each_seed(SEEDS, |rng| {
+        let (lane, other) = (Producer::default(), Producer::default());
+        let (mut reader, other_reader) = (wake(&lane), wake(&other));
+        let (census, mut model) = (Census::default(), Model::default());
+        let work =
+            |model: &mut Model, reader: &mut Consumer<_>, rng: &mut fastrand::Rng, pushes| {
+                for _ in 0..rng.usize(..pushes) {
+                    let number = model.pushed;
+                    with_any_sample!(rng, number, &census, |sample| {
+                        Record::stage(number, sample, |record| {
+                            if !lane.has_room(record.size_in_queue()) {
+                                assert!(lane.publish().is_none());
+                                lane.open_batch(record.size_in_queue());
+                            }
+                            lane.push_record(record);
+                        });
+                    });
+                    model.pushed += 1;
+                }
+                assert!(lane.publish().is_none());
+                for _ in 0..[0, 0, 1, 2, 6][rng.usize(..5)] {
+                    reader.drain_batch(rng.usize(..30), |record| model.take(record));
+                }
+            };
+        for _ in 0..3 {
+            work(&mut model, &mut reader, rng, 400);
+            let (mut mark, marked) = (reader.mark(), model.pushed);
+            while reader.peek(&mut mark, |number, ()| model.see(number)) {
+                assert!(!other_reader.peek(&mut mark, |_, ()| panic!("it is another lane's mark")));
+                work(&mut model, &mut reader, rng, 5);
+            }
+            assert!(model.seen.last() < Some(&marked));
+            model.check(marked);
+        }
+        assert_eq!(census.alive() as u64, model.pushed - model.taken);
+    });
+}
