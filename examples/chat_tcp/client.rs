@@ -6,18 +6,16 @@ use std::{io, thread};
 use qb_runtime::net::codec::LinesCodec;
 use qb_runtime::net::{self, Conn, Disconnected, Frame};
 use qb_runtime::prelude::*;
-use qb_runtime::{Backoff, BoxError, Unhandled};
+use qb_runtime::{Backoff, BoxError, EngineHandle, Unhandled};
+
+use crate::tls::{self, Secure};
 
 const PAUSE: Duration = Duration::from_millis(100);
 const BACKOFF: Backoff = Backoff::exponential(PAUSE, Duration::from_secs(5));
 
-pub fn run(address: String) -> Result<(), BoxError> {
+pub fn run(address: &str, secure: Secure) -> Result<(), BoxError> {
     let engine = Engine::builder().cores(1).stop_on_signals().start()?;
-    let client = engine.spawn_on(0, || Client {
-        address,
-        name: None,
-        link: Link::Down,
-    });
+    let client = start(&engine, address, secure);
     thread::spawn(move || {
         // Waiting for each line leaves the rest in the terminal while there is no connection.
         for line in io::stdin().lines() {
@@ -35,8 +33,18 @@ pub fn run(address: String) -> Result<(), BoxError> {
     Ok(engine.join().into_result()?)
 }
 
+pub fn start(engine: &EngineHandle, address: &str, secure: Secure) -> Addr<Client> {
+    let address = address.to_owned();
+    engine.spawn_on(0, || Client {
+        address,
+        secure,
+        name: None,
+        link: Link::Down,
+    })
+}
+
 #[event(reply = ())]
-struct Typed(String);
+pub struct Typed(pub String);
 
 #[event]
 struct EndOfInput;
@@ -51,8 +59,9 @@ enum Link {
 }
 
 #[actor]
-struct Client {
+pub struct Client {
     address: String,
+    secure: Secure,
     name: Option<String>,
     link: Link,
 }
@@ -72,7 +81,10 @@ impl Client {
     fn connect(&self, _: Connect, ctx: &mut Ctx<Self>) {
         let address = self.address.clone();
         let connected = ask::retry(BACKOFF, move || net::connect(address.clone()));
-        connected.on_reply(ctx, |client, stream, ctx| match stream {
+        let secure = self.secure.clone();
+        let secured =
+            connected.and_ask(move |stream| secure(stream).map_or_else(ask::fail, ask::ready));
+        secured.on_reply(ctx, |client, stream, ctx| match stream {
             Ok(stream) => {
                 let conn = ctx.attach(stream, LinesCodec::new());
                 client.name.iter().for_each(|name| conn.send(name));
@@ -110,15 +122,16 @@ impl Client {
         println!("{}", line.item);
     }
 
-    #[on(Link::Leaving)]
-    fn left(&self, _: Disconnected, ctx: &mut Ctx<Self>) {
-        ctx.stop();
-    }
-
     #[on]
-    fn lost(&mut self, lost: Disconnected, ctx: &mut Ctx<Self>) {
-        eprintln!("{}; reconnecting", lost.reason);
-        self.link = Link::Down;
-        ctx.after(PAUSE, Connect);
+    fn lost(&mut self, Disconnected { reason, .. }: Disconnected, ctx: &mut Ctx<Self>) {
+        if tls::is_refusal(&reason) {
+            ctx.fail(reason);
+        } else if let Link::Leaving = self.link {
+            ctx.stop();
+        } else {
+            eprintln!("{reason}; reconnecting");
+            self.link = Link::Down;
+            ctx.after(PAUSE, Connect);
+        }
     }
 }

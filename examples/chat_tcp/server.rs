@@ -1,5 +1,6 @@
 //! One actor listens. Each connection gets an actor of its own, on the cores in turn, and a topic joins them.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,25 +8,40 @@ use std::time::Duration;
 use qb_runtime::net::codec::LinesCodec;
 use qb_runtime::net::{Accepted, Conn, ConnOptions, Disconnected, Frame, ReadClosed, Stream};
 use qb_runtime::prelude::*;
-use qb_runtime::{BoxError, OnPanic, Topic};
+use qb_runtime::{BoxError, EngineHandle, OnPanic, Topic};
+
+use crate::tls::Secure;
 
 const LIMITS: ConnOptions = ConnOptions::new()
     .read_limit(4096)
     .write_limit(1024 * 1024)
     .frame_timeout(Duration::from_secs(30));
 
-pub fn run(address: String) -> Result<(), BoxError> {
+pub fn run(address: &str, secure: Secure) -> Result<(), BoxError> {
     let engine = Engine::builder()
         .on_panic(OnPanic::StopActor)
         .stop_on_signals()
         .start()?;
-    engine.spawn(Door {
-        address,
+    println!("listening on {}", start(&engine, address, secure).wait()??);
+    Ok(engine.join().into_result()?)
+}
+
+/// The answer is the address that it is bound to.
+pub fn start(
+    engine: &EngineHandle,
+    address: &str,
+    secure: Secure,
+) -> impl Ask<Reply = io::Result<SocketAddr>> + use<> {
+    let door = engine.spawn(Door {
+        secure,
         room: Topic::new(),
         guests: 0,
     });
-    Ok(engine.join().into_result()?)
+    door.ask(Listen(address.to_owned()))
 }
+
+#[event(reply = io::Result<SocketAddr>)]
+struct Listen(String);
 
 #[event]
 #[derive(Clone)]
@@ -36,21 +52,25 @@ struct Leave;
 
 #[actor]
 struct Door {
-    address: String,
+    secure: Secure,
     room: Topic<Said>,
     guests: usize,
 }
 
 #[actor]
 impl Door {
-    #[on_start]
-    fn open(&mut self, ctx: &mut Ctx<Self>) -> Result<(), BoxError> {
-        println!("listening on {}", ctx.listen(&self.address)?.local_addr());
-        Ok(())
+    #[on]
+    fn listen(&self, Listen(address): Listen, ctx: &mut Ctx<Self>) -> io::Result<SocketAddr> {
+        Ok(ctx.listen(address)?.local_addr())
     }
 
     #[on]
-    fn admit(&mut self, Accepted { stream, peer, .. }: Accepted, ctx: &mut Ctx<Self>) {
+    fn admit(
+        &mut self,
+        Accepted { stream, peer, .. }: Accepted,
+        ctx: &mut Ctx<Self>,
+    ) -> io::Result<()> {
+        let stream = (self.secure)(stream)?;
         self.guests += 1;
         let room = self.room.clone();
         let guest = ctx.spawn_on(self.guests % ctx.engine().cores(), move || Guest {
@@ -60,6 +80,7 @@ impl Door {
             name: None,
         });
         guest.send(Serve(stream));
+        Ok(())
     }
 }
 

@@ -4,22 +4,28 @@ use std::time::Duration;
 
 use qb_runtime::net::{self, Disconnected, Frame};
 use qb_runtime::prelude::*;
-use qb_runtime::{Backoff, BoxError};
+use qb_runtime::{Backoff, BoxError, EngineHandle};
 
-use crate::broker::resp::{Input, Output, Resp};
+use super::broker::resp::{Input, Output, Resp};
+use crate::tls::{self, Secure};
 
 const PAUSE: Duration = Duration::from_millis(100);
 const BACKOFF: Backoff = Backoff::exponential(PAUSE, Duration::from_secs(5));
 
-pub fn run(address: &str, channels: &[&str]) -> Result<(), BoxError> {
+pub fn run(address: &str, channels: &[&str], secure: Secure) -> Result<(), BoxError> {
     let engine = Engine::builder().cores(1).stop_on_signals().start()?;
+    start(&engine, address, channels, secure);
+    Ok(engine.join().into_result()?)
+}
+
+pub fn start(engine: &EngineHandle, address: &str, channels: &[&str], secure: Secure) {
     let subscriber = engine.spawn(Subscriber {
+        secure,
         address: address.to_owned(),
         channels: channels.iter().map(ToString::to_string).collect(),
     });
     eprintln!("connecting to {address}");
     subscriber.send(Connect);
-    Ok(engine.join().into_result()?)
 }
 
 #[event]
@@ -27,6 +33,7 @@ struct Connect;
 
 #[actor]
 struct Subscriber {
+    secure: Secure,
     address: String,
     channels: Vec<String>,
 }
@@ -37,7 +44,10 @@ impl Subscriber {
     fn connect(&self, _: Connect, ctx: &mut Ctx<Self>) {
         let address = self.address.clone();
         let connected = ask::retry(BACKOFF, move || net::connect(address.clone()));
-        connected.on_reply(ctx, |subscriber, stream, ctx| match stream {
+        let secure = self.secure.clone();
+        let secured =
+            connected.and_ask(move |stream| secure(stream).map_or_else(ask::fail, ask::ready));
+        secured.on_reply(ctx, |subscriber, stream, ctx| match stream {
             Ok(stream) => {
                 let conn = ctx.attach(stream, Resp::default());
                 for channel in &subscriber.channels {
@@ -68,6 +78,9 @@ impl Subscriber {
 
     #[on]
     fn lost(&self, lost: Disconnected, ctx: &mut Ctx<Self>) {
+        if tls::is_refusal(&lost.reason) {
+            return ctx.fail(lost.reason);
+        }
         eprintln!("{}; reconnecting", lost.reason);
         ctx.after(PAUSE, Connect);
     }

@@ -35,6 +35,9 @@ static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     } else {
         cargo.arg("--no-default-features");
     }
+    if cfg!(feature = "tls") {
+        cargo.arg("--features=tls");
+    }
     // Build scripts that watch the variables which Cargo set for this test would run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
