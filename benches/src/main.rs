@@ -50,6 +50,8 @@ fn main() -> Result<()> {
         #[cfg(feature = "sockets")]
         (Some(Command::Echo(effort)), _) => effort.echo(),
         #[cfg(feature = "sockets")]
+        (Some(Command::TlsEcho(effort)), _) => effort.tls_echo(),
+        #[cfg(feature = "sockets")]
         (Some(Command::Broker(effort)), _) => effort.broker(),
         #[cfg(feature = "http")]
         (Some(Command::HttpPeer(peer)), _) => peer.serve(),

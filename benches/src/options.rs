@@ -107,6 +107,9 @@ pub enum Command {
     /// An echo server beside one on Tokio
     #[cfg(feature = "sockets")]
     Echo(crate::sockets::Effort),
+    /// An echo server over TLS beside one on tokio-rustls
+    #[cfg(feature = "sockets")]
+    TlsEcho(crate::sockets::Effort),
     /// The example broker's PUBLISH rate beside that of redis-server
     #[cfg(feature = "sockets")]
     Broker(crate::sockets::Effort),

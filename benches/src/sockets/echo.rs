@@ -1,6 +1,7 @@
-//! An echo server with an actor for each connection, beside one with a Tokio task for each.
+//! An echo server with an actor for each connection, beside one with a Tokio task for each, with TLS or without.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::{io, thread};
 
 use anyhow::{Result, ensure};
@@ -8,10 +9,13 @@ use qb_runtime::net::bytes::BytesMut;
 use qb_runtime::net::codec::BytesCodec;
 use qb_runtime::net::{Accepted, Conn, Disconnected, Frame};
 use qb_runtime::prelude::*;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 
 use super::load::{Exchange, Load};
+use super::tls::Configs;
 use super::{Effort, LOOPBACK};
 use crate::pinning::pin_this_thread;
 
@@ -22,13 +26,28 @@ const DESCRIPTORS: u64 = 16_000;
 
 impl Effort {
     pub fn echo(&self) -> Result<()> {
+        self.compare_echoes("Tokio", None)
+    }
+
+    pub fn tls_echo(&self) -> Result<()> {
+        self.compare_echoes("tokio-rustls", Some(Configs::new()?))
+    }
+
+    fn compare_echoes(&self, peer: &str, tls: Option<Configs>) -> Result<()> {
+        let (server_tls, client_tls) = tls.map(|tls| (tls.server, tls.client)).unzip();
         let limit = rlimit::increase_nofile_limit(DESCRIPTORS)?;
         ensure!(
             limit >= DESCRIPTORS,
             "this needs {DESCRIPTORS} descriptors, and the limit is {limit}"
         );
         let engine = Engine::builder().cores(1).start()?;
-        let servers = [engine.spawn(Server).ask(Listen).wait()??, start_tokio()?];
+        let servers = [
+            engine
+                .spawn(Server(server_tls.clone()))
+                .ask(Listen)
+                .wait()??,
+            start_tokio(server_tls)?,
+        ];
         let loads = CONNECTIONS.map(|clients| {
             let message = Vec::from_iter(0..MESSAGE_BYTES);
             let exchange = Exchange {
@@ -39,11 +58,12 @@ impl Effort {
                 clients,
                 exchange,
                 operations: 1,
+                tls: client_tls.clone(),
                 ..Load::default()
             };
             (format!("connections: {clients}"), load)
         });
-        self.compare("round trips a second", "Tokio", servers, &loads)?;
+        self.compare("round trips a second", peer, servers, &loads)?;
         Ok(engine.shutdown().into_result()?)
     }
 }
@@ -52,7 +72,7 @@ impl Effort {
 struct Listen;
 
 #[actor]
-struct Server;
+struct Server(Option<Arc<ServerConfig>>);
 
 #[actor]
 impl Server {
@@ -62,8 +82,12 @@ impl Server {
     }
 
     #[on]
-    fn admit(&self, client: Accepted, ctx: &mut Ctx<Self>) {
+    fn admit(&self, mut client: Accepted, ctx: &mut Ctx<Self>) -> io::Result<()> {
+        if let Some(config) = &self.0 {
+            client.stream = client.stream.tls_server(config.clone())?;
+        }
         ctx.spawn(Echo(None)).send(client);
+        Ok(())
     }
 }
 
@@ -89,7 +113,7 @@ impl Echo {
 }
 
 /// It serves until the process ends, with plain reads and writes and no codec.
-fn start_tokio() -> Result<SocketAddr> {
+fn start_tokio(tls: Option<Arc<ServerConfig>>) -> Result<SocketAddr> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;
@@ -99,15 +123,30 @@ fn start_tokio() -> Result<SocketAddr> {
         pin_this_thread(0);
         runtime.block_on(async {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(echo_on_tokio(stream));
+                match &tls {
+                    None => tokio::spawn(echo_on_tokio(stream)),
+                    Some(config) => {
+                        tokio::spawn(echo_on_tokio_rustls(config.clone().into(), stream))
+                    }
+                };
             }
         });
     });
     Ok(address)
 }
 
-async fn echo_on_tokio(mut stream: TcpStream) -> io::Result<()> {
+async fn echo_on_tokio(stream: TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
+    copy_back(stream).await
+}
+
+async fn echo_on_tokio_rustls(acceptor: TlsAcceptor, stream: TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    copy_back(acceptor.accept(stream).await?).await
+}
+
+/// It needs no flush: with one short message on its way, the socket is never full.
+async fn copy_back(mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
     let mut buffer = [0; 1024];
     while let count @ 1.. = stream.read(&mut buffer).await? {
         stream.write_all(&buffer[..count]).await?;

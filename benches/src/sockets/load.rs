@@ -1,13 +1,16 @@
 //! Clients that each repeat one exchange as fast as the server answers, and check every byte of the answers.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use mio::{Events, Interest, Poll, Token};
+use tokio_rustls::rustls::{self, ClientConfig, ClientConnection};
 
+use super::tls::NAME;
 use crate::pinning::pin_this_thread;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -25,6 +28,8 @@ pub struct Load {
     /// How many operations one exchange holds.
     pub operations: usize,
     pub audience: Audience,
+    /// Handshakes are not timed.
+    pub tls: Option<Arc<ClientConfig>>,
 }
 
 /// Clients that join once, and then get `message` for each operation of the others.
@@ -36,8 +41,41 @@ pub struct Audience {
     pub message: Vec<u8>,
 }
 
+/// A socket, with TLS or without.
+struct Link<S> {
+    socket: S,
+    tls: Option<Box<ClientConnection>>,
+}
+
+impl<S> Link<S> {
+    fn map<T>(self, convert: impl FnOnce(S) -> T) -> Link<T> {
+        Link {
+            socket: convert(self.socket),
+            tls: self.tls,
+        }
+    }
+}
+
+impl<S: Read + Write> Read for Link<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            None => self.socket.read(buffer),
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).read(buffer),
+        }
+    }
+}
+
+impl<S: Read + Write> Link<S> {
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            None => self.socket.write_all(bytes),
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).write_all(bytes),
+        }
+    }
+}
+
 struct Client<'a> {
-    stream: mio::net::TcpStream,
+    stream: Link<mio::net::TcpStream>,
     /// It gets this again and again.
     expected: &'a [u8],
     received: usize,
@@ -73,9 +111,9 @@ impl Client<'_> {
 }
 
 impl Exchange {
-    fn make(&self, mut stream: &TcpStream) -> Result<()> {
-        stream.set_nonblocking(false)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+    fn make(&self, stream: &mut Link<TcpStream>) -> Result<()> {
+        stream.socket.set_nonblocking(false)?;
+        stream.socket.set_read_timeout(Some(PATIENCE))?;
         stream.write_all(&self.request)?;
         let mut answer = vec![0; self.answer.len()];
         stream.read_exact(&mut answer)?;
@@ -84,7 +122,7 @@ impl Exchange {
             "a wrong answer: {}",
             answer.escape_ascii()
         );
-        Ok(stream.set_nonblocking(true)?)
+        Ok(stream.socket.set_nonblocking(true)?)
     }
 }
 
@@ -100,6 +138,19 @@ impl Load {
         })
     }
 
+    fn connect(&self, server: SocketAddr) -> Result<Link<TcpStream>> {
+        let socket = TcpStream::connect(server)?;
+        socket.set_nodelay(true)?;
+        let tls = match &self.tls {
+            Some(config) => Some(Box::new(ClientConnection::new(
+                config.clone(),
+                NAME.try_into()?,
+            )?)),
+            None => None,
+        };
+        Ok(Link { socket, tls })
+    }
+
     fn run(&self, server: SocketAddr, length: Duration) -> Result<f64> {
         let mut poll = Poll::new()?;
         let mut clients = Vec::new();
@@ -110,15 +161,14 @@ impl Load {
             } else {
                 (&self.audience.join, &self.audience.message)
             };
-            let stream = TcpStream::connect(server)?;
-            stream.set_nodelay(true)?;
+            let mut stream = self.connect(server)?;
             if index >= self.clients || self.audience.size == 0 {
-                first.make(&stream)?;
+                first.make(&mut stream)?;
             }
-            stream.set_nonblocking(true)?;
-            let mut stream = mio::net::TcpStream::from_std(stream);
+            stream.socket.set_nonblocking(true)?;
+            let mut stream = stream.map(mio::net::TcpStream::from_std);
             poll.registry()
-                .register(&mut stream, Token(index), Interest::READABLE)?;
+                .register(&mut stream.socket, Token(index), Interest::READABLE)?;
             clients.push(Client {
                 stream,
                 expected,
@@ -157,7 +207,9 @@ impl Load {
         }
         let took = start.elapsed();
         for client in clients.drain(self.clients..) {
-            self.audience.leave.make(&client.stream.into())?;
+            self.audience
+                .leave
+                .make(&mut client.stream.map(TcpStream::from))?;
         }
         Ok((answered * self.operations) as f64 / took.as_secs_f64())
     }

@@ -3,6 +3,7 @@
 mod echo;
 mod load;
 mod publish;
+mod tls;
 
 #[path = "../../../examples/message_broker/broker/mod.rs"]
 mod broker;

@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader};
 use std::net::{SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use qb_runtime::Engine;
+use anyhow::{Context, Result, ensure};
+use qb_runtime::{Ask, Engine};
 
 use super::load::{Audience, Exchange, Load};
 use super::{Effort, LOOPBACK, broker};
@@ -18,7 +19,7 @@ impl Effort {
     pub fn broker(&self) -> Result<()> {
         let redis = Redis::start()?;
         let engine = Engine::builder().cores(1).start()?;
-        let ours = broker::start(&engine, LOOPBACK).map_err(|error| anyhow!(error))?;
+        let ours = broker::start(&engine, LOOPBACK, Arc::new(Ok)).wait()??;
         let loads = [(1, 0), (1, 10), (16, 0), (16, 10)].map(|(pipeline, subscribers)| {
             (
                 format!("pipeline {pipeline}, {subscribers} subscribers"),
@@ -50,6 +51,7 @@ fn load(pipeline: usize, subscribers: usize) -> Load {
         answer: format!("*3\r\n{}{}:{count}\r\n", bulk(command), bulk("news")).into(),
     };
     Load {
+        tls: None,
         clients: PUBLISHERS,
         exchange: Exchange {
             request: on_news("PUBLISH").repeat(pipeline).into(),
