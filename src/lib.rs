@@ -26,6 +26,11 @@ pages! {
     networking: "../docs/networking.md",
 }
 
+#[cfg(feature = "tls")]
+pages! {
+    tls: "../docs/tls.md",
+}
+
 #[cfg(feature = "ecosystem")]
 pages! {
     tokio_and_nats: "../docs/tokio-and-nats.md",

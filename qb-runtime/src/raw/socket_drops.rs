@@ -20,3 +20,19 @@ pub fn socket_drops(socket: BorrowedFd<'_>) -> Option<u32> {
     };
     (status == 0).then_some(info[DROPS])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::UdpSocket;
+    use std::os::fd::AsFd;
+
+    use super::socket_drops;
+
+    #[test]
+    fn a_new_socket_has_dropped_nothing_and_a_pipe_does_not_tell() {
+        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        // An emulator may not know the option.
+        assert_eq!(socket_drops(socket.as_fd()).unwrap_or(0), 0);
+        assert_eq!(socket_drops(std::io::pipe().unwrap().0.as_fd()), None);
+    }
+}
