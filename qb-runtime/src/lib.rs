@@ -43,6 +43,8 @@ mod doc_examples;
 
 mod actor;
 pub mod ask;
+#[cfg(feature = "store")]
+mod durable;
 mod engine;
 mod entity;
 mod group;
@@ -54,6 +56,8 @@ pub mod net;
 mod outcome;
 mod raw;
 mod scheduler;
+#[cfg(feature = "store")]
+mod store;
 mod stream;
 mod supervision;
 mod sys;
@@ -66,13 +70,14 @@ pub mod __private;
 
 pub use actor::{
     Actor, ActorName, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles,
-    Hold, NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, TimerId,
-    Unhandled,
+    Hold, NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, Target,
+    TimerId, Unhandled,
 };
 pub use ask::root::*;
+#[cfg(feature = "store")]
+pub use durable::{Durable, Wire};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
-#[allow(unused_imports)]
-pub use entity::*;
+pub use entity::{Entities, EntitiesBuilder, EntitiesError, Entity, Key};
 pub use group::{Name, NameTaken, Pool, Topic};
 pub use inspect::{ActorInfo, CoreInfo, Incident, Snapshot, TypeInfo};
 pub use outcome::{
@@ -81,6 +86,8 @@ pub use outcome::{
 };
 pub use qb_macros::{actor, event};
 pub use scheduler::OnPanic;
+#[cfg(feature = "store")]
+pub use store::{SetAside, Store, StoreError, StoreStats};
 #[allow(unused_imports)]
 pub use stream::*;
 pub use supervision::{GiveUp, Restart, RestartScope};

@@ -15,6 +15,10 @@ pub enum Key {
     Capacity,
     State,
     Aggregate,
+    Durable,
+    Version,
+    Upgrade,
+    Wire,
     Crate,
 }
 
@@ -26,6 +30,10 @@ impl Key {
             "capacity" => Self::Capacity,
             "state" => Self::State,
             "aggregate" => Self::Aggregate,
+            "durable" => Self::Durable,
+            "version" => Self::Version,
+            "upgrade" => Self::Upgrade,
+            "wire" => Self::Wire,
             "crate" => Self::Crate,
             _ => return None,
         })
@@ -38,6 +46,10 @@ impl Key {
             Self::Capacity => "`capacity = number`",
             Self::State => "`state = self.field`",
             Self::Aggregate => "`aggregate`",
+            Self::Durable => "`durable = self.field`",
+            Self::Version => "`version = number`",
+            Self::Upgrade => "`upgrade = function`",
+            Self::Wire => "`wire = \"name\"`",
             Self::Crate => "`crate = path`",
         }
     }
@@ -47,7 +59,10 @@ impl Key {
         match self {
             Self::Reply => "the `#[event]` of a request",
             Self::Name | Self::Capacity => "the `#[actor]` on an actor's struct",
-            Self::State => "the `#[actor]` on an actor's `impl` block",
+            Self::Wire => "an `#[event]`, or a `#[call]`",
+            Self::State | Self::Durable | Self::Version | Self::Upgrade => {
+                "the `#[actor]` on an actor's `impl` block"
+            }
             Self::Aggregate => "the `#[actor]` on a struct, which then needs no `impl` block",
             Self::Crate => "`#[event]` or `#[actor]`",
         }
@@ -62,6 +77,10 @@ pub struct Args {
     pub name: Option<Expr>,
     pub capacity: Option<Expr>,
     pub state: Option<Expr>,
+    pub durable: Option<Expr>,
+    pub version: Option<Expr>,
+    pub upgrade: Option<Expr>,
+    pub wire: Option<syn::LitStr>,
     krate: Option<Path>,
     keys: Vec<(Ident, Option<Key>)>,
     malformed: bool,
@@ -111,6 +130,10 @@ impl Args {
             Key::Crate => {
                 self.krate = Some(value(input, Path::parse_mod_style).map_err(malformed)?)
             }
+            Key::Durable => self.durable = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Version => self.version = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Upgrade => self.upgrade = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Wire => self.wire = Some(value(input, Parse::parse).map_err(malformed)?),
             Key::Aggregate => {}
         }
         Ok(())

@@ -8,9 +8,10 @@ use super::args::{Args, Key};
 use super::errors::Errors;
 use super::generics::{assume, bounded, refuse_lifetimes};
 use super::lints::Lints;
+use super::wire;
 
 pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStream {
-    args.allow(&[Key::Reply], errors);
+    args.allow(&[Key::Reply, Key::Wire], errors);
     refuse_lifetimes(&input.generics, "an event", errors);
 
     let runtime = args.runtime();
@@ -23,7 +24,14 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
         let sent = [quote!(Self)]
             .into_iter()
             .chain(args.reply.as_ref().map(|_| reply.clone()));
-        sent.map(|ty| parse_quote!(#ty: ::core::marker::Send + 'static))
+        let sent: Vec<_> = sent.collect();
+        let mut bounds = wire::bounds(&runtime, sent.iter().filter(|_| args.wire.is_some()));
+        bounds.extend::<Vec<syn::WherePredicate>>(
+            sent.iter()
+                .map(|ty| parse_quote!(#ty: ::core::marker::Send + 'static))
+                .collect(),
+        );
+        bounds
     });
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
 
@@ -35,11 +43,24 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
         let where_clause = &generics.where_clause;
         quote!(#lints impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
     });
+    let (format, marker) = args
+        .wire
+        .as_ref()
+        .map(|wire| {
+            wire::check(wire, errors);
+            (
+                wire::format(&runtime, wire),
+                wire::marker(&runtime, wire, name, &generics, &lints),
+            )
+        })
+        .unzip();
     quote! {
         #lints
         impl #impl_generics #runtime::Event for #name #type_generics #where_clause {
             type Reply = #reply;
+            #format
         }
         #request
+        #marker
     }
 }

@@ -20,6 +20,7 @@ mod generics;
 mod lints;
 mod runtime;
 mod span;
+mod wire;
 
 use proc_macro2::TokenStream;
 use quote::quote;

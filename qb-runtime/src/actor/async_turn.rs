@@ -1,5 +1,7 @@
 //! A turn that goes on as a task.
 
+use super::traits::Handlers;
+use super::transaction::poll_in_transaction;
 use super::turn::Turn;
 use super::value::ActorValue;
 use crate::outcome::ActorId;
@@ -13,13 +15,16 @@ impl<A, T> Turn<A, T> {
         &mut self,
         start: impl FnOnce(Owned<A>, Self) -> F,
     ) where
-        A: 'static,
+        A: Handlers,
         T: 'static,
     {
         let id = self.ctx().id();
-        let task = PooledFuture::with(|| {
-            start(Owned { id, value: None }, Self::new(id, self.take_reply()))
-        });
+        let start = || start(Owned { id, value: None }, Self::new(id, self.take_reply()));
+        let task = if const { A::PERSISTENCE.is_some() } {
+            PooledFuture::with(|| poll_in_transaction(id, start()))
+        } else {
+            PooledFuture::with(start)
+        };
         Core::running(|core| core.begin_task(id, task));
     }
 }

@@ -6,7 +6,7 @@ use std::task::{Poll, Waker};
 use std::{fmt, future, thread};
 
 use super::addr::Addr;
-use super::recipient::{Destination, Recipient};
+use super::recipient::{Recipient, Target};
 use super::traits::{Actor, Event, Handles};
 use crate::outcome::{ActorId, short_name};
 use crate::scheduler::{Admission, Closed, Current, Demand, Port, Sending, Shared};
@@ -88,7 +88,7 @@ fn demand(target: ActorId) -> Demand {
 /// The target to put on the event, and what makes a shutdown wait for it.
 type Admitted = Result<(ActorId, Sending), SendErrorKind>;
 
-fn admit(target: ActorId, can_wait: bool) -> Admitted {
+pub fn admit(target: ActorId, can_wait: bool) -> Admitted {
     let port = Port::of(target);
     let sending = port.senders.begin();
     let admitted = port
@@ -122,7 +122,8 @@ pub fn admit_blocking(target: ActorId) -> Admitted {
     }
 }
 
-async fn admit_async(target: ActorId) -> Admitted {
+/// `is_target` says whether the event is for that actor.
+pub async fn admit_async(target: ActorId, is_target: impl Fn(ActorId) -> bool) -> Admitted {
     let mut admission = Admission::new(demand(target));
     future::poll_fn(|context| {
         let (must_yield, awaiting) = Current::with(|core| {
@@ -133,7 +134,7 @@ async fn admit_async(target: ActorId) -> Admitted {
         if must_yield {
             context.waker().wake_by_ref();
             Poll::Pending
-        } else if awaiting == Some(target) {
+        } else if awaiting.is_some_and(&is_target) {
             // The actor takes no event until this handler ends, so no place can become free.
             let port = Port::of(target);
             let admitted = port.inbox.try_admit_own(demand(target)).map_err(gone)?;
@@ -150,10 +151,10 @@ fn gone(_: Closed) -> SendErrorKind {
     SendErrorKind::Gone
 }
 
-fn send_if<E>(admitted: Admitted, to: impl Destination<E>, event: E) -> Result<(), SendError<E>> {
+pub fn send_if<E>(admitted: Admitted, to: &impl Target<E>, event: E) -> Result<(), SendError<E>> {
     match admitted {
         Ok((target, sending)) => {
-            sending.finish(|| to.tell(target, event));
+            sending.finish(|| Target::tell(to, target, event));
             Ok(())
         }
         Err(kind) => Err(SendError { event, kind }),
@@ -177,7 +178,7 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit(self.id(), false), self, event)
+        send_if(admit(self.id(), false), &self, event)
     }
 
     /// Sends the event, first blocking this thread for as long as the actor or its core is overloaded.
@@ -196,7 +197,7 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit_blocking(self.id()), self, event)
+        send_if(admit_blocking(self.id()), &self, event)
     }
 
     /// Sends the event, first suspending this task for as long as the actor or its core is overloaded.
@@ -216,7 +217,11 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit_async(self.id()).await, self, event)
+        send_if(
+            admit_async(self.id(), |actor| actor == self.id()).await,
+            &self,
+            event,
+        )
     }
 }
 
@@ -226,7 +231,7 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::try_send`].
     pub fn try_send(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit(self.id(), false), self, event)
+        send_if(admit(self.id(), false), &self, event)
     }
 
     /// Sends the event, blocking this thread under overload.
@@ -234,7 +239,7 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::send_blocking`].
     pub fn send_blocking(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit_blocking(self.id()), self, event)
+        send_if(admit_blocking(self.id()), &self, event)
     }
 
     /// Sends the event, suspending this task under overload.
@@ -242,6 +247,10 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::send_async`].
     pub async fn send_async(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit_async(self.id()).await, self, event)
+        send_if(
+            admit_async(self.id(), |actor| actor == self.id()).await,
+            &self,
+            event,
+        )
     }
 }

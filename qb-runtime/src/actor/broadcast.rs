@@ -4,7 +4,7 @@ use std::sync::Arc;
 use super::handle::EngineHandle;
 use super::traits::Event;
 use crate::outcome::{ActorId, DeadLetterReason};
-use crate::scheduler::{Class, Core, Current, Info, Rejection, Route, Stage, run_on_core_of};
+use crate::scheduler::{Class, Core, Current, Info, Rejection, Route, Stage, emit_on_core_of};
 
 impl EngineHandle {
     /// Sends a clone of `event` to every actor that has a handler for it, in order with this sender's other events.
@@ -27,7 +27,7 @@ impl EngineHandle {
             .iter()
             .zip(std::iter::repeat_n(event, self.cores()))
         {
-            run_on_core_of(port.own_id(), move |core| match core {
+            emit_on_core_of(port.own_id(), move |core| match core {
                 Some(core) => core.fan_out(sender, handlers_of(core, TypeId::of::<E>()), &event),
                 None => refuse(port.own_id(), sender, event),
             });

@@ -7,6 +7,7 @@ mod broadcast;
 mod ctx;
 mod handle;
 mod hold;
+mod persistence;
 mod recipient;
 mod records;
 mod reply;
@@ -15,27 +16,36 @@ mod states;
 mod stats;
 mod timers;
 mod traits;
+mod transaction;
 mod turn;
 mod unhandled;
 mod value;
 mod vtable;
 
 pub use addr::Addr;
-pub use backpressure::{SendError, SendErrorKind, admit_blocking, would_deadlock_waiting_for};
+pub use backpressure::{
+    SendError, SendErrorKind, admit, admit_async, admit_blocking, send_if,
+    would_deadlock_waiting_for,
+};
 pub use ctx::{Ctx, fail_actor};
 pub use handle::EngineHandle;
 pub use hold::Hold;
-pub use recipient::{Destination, Recipient};
+#[cfg(feature = "store")]
+pub use persistence::{Persistence, WireFormat, WireHandler};
+pub use recipient::{Destination, Recipient, Senders, Target};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
-pub use records::request_record;
+pub use records::{request_record, tell_record};
 pub use reply::Reply;
 pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};
 pub use timers::TimerId;
 pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};
+pub use transaction::call_in_transaction;
 pub use turn::Turn;
 pub use unhandled::Unhandled;
 pub use value::{ActorValue, call_actor};
 
 pub use crate::scheduler::Variant;
+#[cfg(feature = "store")]
+pub use value::borrow_actor;

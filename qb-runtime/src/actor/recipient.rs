@@ -1,6 +1,7 @@
 use std::any::type_name;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use super::addr::Addr;
 use super::records;
@@ -18,10 +19,10 @@ pub struct Recipient<E: 'static> {
     senders: &'static Senders<E>,
 }
 
-struct Senders<E> {
-    tell: fn(ActorId, E),
-    request: fn(Route, E, ReplyTo),
-    vtable: &'static VTable,
+pub struct Senders<E> {
+    pub tell: fn(ActorId, E),
+    pub request: fn(Route, E, ReplyTo),
+    pub vtable: &'static VTable,
 }
 
 impl<A> Addr<A> {
@@ -53,6 +54,10 @@ impl<A> Addr<A> {
 }
 
 impl<E> Recipient<E> {
+    pub(crate) fn new(id: ActorId, senders: &'static Senders<E>) -> Self {
+        Self { id, senders }
+    }
+
     /// The actor's identity.
     #[inline]
     pub fn id(self) -> ActorId {
@@ -66,60 +71,82 @@ impl<E> Recipient<E> {
     }
 }
 
-/// An [`Addr`] or a [`Recipient`] that takes `E`. It cannot be implemented outside this crate.
-pub trait Destination<E>: Copy + Send + Sync + 'static {
+/// An [`Addr`], a [`Recipient`] or an [`Entity`](crate::Entity) that takes `E`. It cannot be implemented outside this crate.
+// The functions take no `self`, so that they hide no call.
+pub trait Target<E>: Clone + Send + Sync + 'static {
+    /// Where its records go.
     #[doc(hidden)]
-    fn target(self) -> ActorId;
+    fn id(this: &Self) -> ActorId;
     #[doc(hidden)]
-    fn vtable(self) -> &'static VTable;
-    /// `target` is this destination's id, perhaps marked as counted.
+    fn vtable(this: &Self) -> &'static VTable;
+    /// `id` is this target's, perhaps marked as counted.
     #[doc(hidden)]
-    fn tell(self, target: ActorId, event: E);
+    fn tell(this: &Self, id: ActorId, event: E);
     #[doc(hidden)]
-    fn request(self, route: Route, event: E, reply: ReplyTo);
+    fn request(this: &Self, route: Route, event: E, reply: ReplyTo);
+
+    /// Whether its events go to this actor, which is on the calling thread's core.
+    #[doc(hidden)]
+    #[inline]
+    fn is(this: &Self, actor: ActorId) -> bool {
+        Self::id(this) == actor
+    }
+
+    /// What errors call it, given the name under its id.
+    #[doc(hidden)]
+    fn name(_this: &Self, label: Option<Arc<str>>) -> Option<Arc<str>> {
+        label
+    }
 }
 
-impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {
+/// An [`Addr`] or a [`Recipient`] that takes `E`. It cannot be implemented outside this crate.
+pub trait Destination<E>: Target<E> + Copy {}
+
+impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {}
+
+impl<E> Destination<E> for Recipient<E> {}
+
+impl<A: Actor + Handles<E>, E: Event> Target<E> for Addr<A> {
     #[inline]
-    fn target(self) -> ActorId {
-        self.id()
+    fn id(this: &Self) -> ActorId {
+        this.id()
     }
 
     #[inline]
-    fn vtable(self) -> &'static VTable {
+    fn vtable(_: &Self) -> &'static VTable {
         ActorValue::<A>::VTABLE
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn tell(self, target: ActorId, event: E) {
-        records::tell::<A, E>(target, event);
+    fn tell(_: &Self, id: ActorId, event: E) {
+        records::tell::<A, E>(id, event);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn request(self, route: Route, event: E, reply: ReplyTo) {
+    fn request(_: &Self, route: Route, event: E, reply: ReplyTo) {
         records::request::<A, E>(route, event, reply);
     }
 }
 
-impl<E> Destination<E> for Recipient<E> {
+impl<E> Target<E> for Recipient<E> {
     #[inline]
-    fn target(self) -> ActorId {
-        self.id
+    fn id(this: &Self) -> ActorId {
+        this.id
     }
 
     #[inline]
-    fn vtable(self) -> &'static VTable {
-        self.senders.vtable
+    fn vtable(this: &Self) -> &'static VTable {
+        this.senders.vtable
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn tell(self, target: ActorId, event: E) {
-        (self.senders.tell)(target, event);
+    fn tell(this: &Self, id: ActorId, event: E) {
+        (this.senders.tell)(id, event);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn request(self, route: Route, event: E, reply: ReplyTo) {
-        (self.senders.request)(route, event, reply);
+    fn request(this: &Self, route: Route, event: E, reply: ReplyTo) {
+        (this.senders.request)(route, event, reply);
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::traits::{Event, Handles};
-use super::value::call_actor;
+use super::traits::{Event, Handles, call_handler};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, is_inline};
 use crate::scheduler::{
@@ -25,6 +24,12 @@ pub fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
 pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
     let request = request_record::<A, E>(event, reply);
     Current::with(|core| send_from(core, route, request));
+}
+
+/// An event that any actor of the type can take.
+#[inline]
+pub fn tell_record<A: Handles<E>, E: Event>(event: E) -> impl Payload<CoreProtocol> {
+    Tell::<A, E>(event, PhantomData)
 }
 
 /// A request that any actor of the type can take.
@@ -49,9 +54,7 @@ pub fn handle<A: Handles<E>, E: Event>(
     reply: ReplyTo,
 ) {
     core.port.metrics.handled.add(1);
-    call_actor(id, slot, reply, |actor: &mut A, turn| {
-        actor.handle(event, turn)
-    });
+    call_handler::<A, E>(id, slot, event, reply);
 }
 
 struct Tell<A, E>(E, PhantomData<fn() -> A>);

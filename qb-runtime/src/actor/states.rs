@@ -4,11 +4,12 @@ use std::any::TypeId;
 use std::rc::Rc;
 
 use super::traits::{Event, Handlers};
+use super::transaction::WithReceipt;
 use super::turn::Turn;
 use super::unhandled::Unhandled;
 use super::value::ActorValue;
 use crate::outcome::ActorId;
-use crate::scheduler::{Core, CoreSlot, Dynamic, PooledRecord, Promise, ReplyTo};
+use crate::scheduler::{Core, CoreSlot, Dynamic, PooledRecord, Promise, ReplyTo, Route};
 
 impl<A, T> Turn<A, T> {
     /// No handler of the event matches the actor's state.
@@ -34,7 +35,13 @@ impl<A, T> Turn<A, T> {
         let (id, reply) = (self.ctx().id(), Promise::new(self.take_reply()));
         Core::running(|core| {
             core.port.metrics.handled.add(-1);
-            core.repack(id, Dynamic { event, reply })
+            let event = Dynamic { event, reply };
+            if core.gate.is_closed()
+                && let Some(receipt) = core.gate.replace_receipt(None)
+            {
+                return PooledRecord::new(Route::to(id), WithReceipt(event, receipt));
+            }
+            core.repack(id, event)
         })
     }
 }

@@ -3,11 +3,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::persistence::{Persistence, WireFormat};
+use super::transaction::call_in_transaction;
 use super::turn::Turn;
 use super::unhandled::Unhandled;
-use super::value::call_actor;
-use crate::outcome::{ChildFailed, Exit, Terminated, short_name};
-use crate::scheduler::{Handler, Variant};
+use super::value::{borrow_actor, call_actor};
+use crate::outcome::{ActorId, ChildFailed, Exit, Terminated, short_name};
+use crate::scheduler::{CoreSlot, Handler, ReplyTo, Variant};
 
 /// Something that can be sent to an actor. `#[event]` implements it.
 #[diagnostic::on_unimplemented(
@@ -18,6 +20,9 @@ use crate::scheduler::{Handler, Variant};
 pub trait Event: Sized + Send + 'static {
     /// What an ask gets back: the `T` of `#[event(reply = T)]`, or else [`NoReply`].
     type Reply: Send + 'static;
+
+    #[doc(hidden)]
+    const WIRE: Option<WireFormat<Self>> = None;
 }
 
 /// An event that can be asked. `#[event(reply = T)]` implements it.
@@ -30,7 +35,10 @@ pub trait Request: Event {}
 
 /// The reply type of an event that is not a request. It has no values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "nats", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(
+    any(feature = "nats", feature = "store"),
+    derive(serde::Serialize, serde::Deserialize)
+)]
 pub enum NoReply {}
 
 /// Sharing an event saves cloning it, as for a topic with many subscribers. Its handler takes the `Arc<E>`.
@@ -97,6 +105,9 @@ pub trait Handlers: Sized + 'static {
     const ON_UNHANDLED: Option<UnhandledHook<Self>> = None;
 
     #[doc(hidden)]
+    const PERSISTENCE: Option<Persistence<Self>> = None;
+
+    #[doc(hidden)]
     fn variant(&self) -> Variant {
         Variant::NONE
     }
@@ -132,15 +143,7 @@ impl<A> EventEntry<A> {
     {
         Self {
             event: TypeId::of::<E>(),
-            handler: |id, slot, event: &mut dyn Any, reply| {
-                let event = event
-                    .downcast_mut()
-                    .and_then(Option::<E>::take)
-                    .expect("the table is searched by the event's type");
-                call_actor(id, slot, reply, |actor: &mut A, turn| {
-                    actor.handle(event, turn)
-                });
-            },
+            handler: dispatch::<A, E>,
             name: type_name::<E>,
             actor: PhantomData,
         }
@@ -149,6 +152,50 @@ impl<A> EventEntry<A> {
     /// The name of the event's type.
     pub fn name(&self) -> &'static str {
         short_name((self.name)())
+    }
+}
+
+fn dispatch<A: Handles<E>, E: Event>(
+    id: ActorId,
+    slot: &CoreSlot,
+    event: &mut dyn Any,
+    reply: ReplyTo,
+) {
+    let Some(event) = event.downcast_mut::<Option<E>>() else {
+        unreachable!("the table is searched by the event's type");
+    };
+    if let Some(event) = event.take() {
+        call_handler::<A, E>(id, slot, event, reply);
+    }
+}
+
+// It has no closure, each of which would cost a debug build another function for every handler.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn call_handler<A: Handles<E>, E: Event>(
+    id: ActorId,
+    slot: &CoreSlot,
+    event: E,
+    reply: ReplyTo,
+) {
+    if const { A::PERSISTENCE.is_some() } {
+        call_in_transaction(id, slot, reply, |actor: &mut A, turn| {
+            actor.handle(event, turn)
+        });
+    } else {
+        let mut turn = Turn::new(id, reply);
+        borrow_actor::<A>(slot).0.handle(event, &mut turn);
+    }
+}
+
+pub fn call_hook<A: Handlers>(
+    id: ActorId,
+    slot: &CoreSlot,
+    hook: impl FnOnce(&mut A, &mut Turn<A, NoReply>),
+) {
+    if const { A::PERSISTENCE.is_some() } {
+        call_in_transaction(id, slot, ReplyTo::Nowhere, hook);
+    } else {
+        call_actor(id, slot, ReplyTo::Nowhere, hook);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::turn::Turn;
 use crate::outcome::ActorId;
+use crate::raw::Borrowed;
 use crate::scheduler::{CoreSlot, ReplyTo};
 
 pub struct ActorValue<A>(pub A);
@@ -14,9 +15,12 @@ pub fn call_actor<A: 'static, T>(
     call: impl FnOnce(&mut A, &mut Turn<A, T>),
 ) {
     let mut turn = Turn::new(id, reply);
-    let mut body = slot
-        .value
-        .borrow_mut::<ActorValue<A>>()
-        .expect("an actor is called only when it is in its slot");
-    call(&mut body.0, &mut turn);
+    call(&mut borrow_actor(slot).0, &mut turn);
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn borrow_actor<A: 'static>(slot: &CoreSlot) -> Borrowed<'_, ActorValue<A>> {
+    slot.value
+        .borrow_mut()
+        .expect("an actor is called only when it is in its slot")
 }

@@ -1,22 +1,22 @@
 //! How the scheduler calls an actor's hooks without knowing its type.
 
 use super::states::offer_unhandled;
-use super::traits::Actor;
-use super::turn::Turn;
-use super::value::{ActorValue, call_actor};
+use super::traits::{Actor, call_hook};
+use super::value::ActorValue;
 use crate::raw::HasVTable;
-use crate::scheduler::{ActorHooks, ReplyTo, Role, VTable, Variant};
+use crate::scheduler::{ActorHooks, Role, VTable, Variant};
 
 impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
     const VTABLE: &'static VTable = &VTable {
         actor: Some(ActorHooks {
             name: A::NAME,
             capacity: A::CAPACITY,
-            start: if A::ON_START.is_none() {
+            // A durable actor that has been spawned finds that out in its start.
+            start: if A::ON_START.is_none() && A::PERSISTENCE.is_none() {
                 None
             } else {
                 Some(|id, slot| {
-                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                    call_hook(id, slot, |actor: &mut A, turn| {
                         if let Some(hook) = A::ON_START {
                             hook(actor, turn);
                         }
@@ -27,7 +27,7 @@ impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
                 None
             } else {
                 Some(|id, slot, exit| {
-                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                    call_hook(id, slot, |actor: &mut A, turn| {
                         if let Some(hook) = A::ON_STOP {
                             hook(actor, exit, turn);
                         }
@@ -38,7 +38,7 @@ impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
                 None
             } else {
                 Some(|id, slot| {
-                    call_actor(id, slot, ReplyTo::Nowhere, |actor, turn| {
+                    call_hook(id, slot, |actor: &mut A, turn| {
                         if let Some(hook) = A::ON_TICK {
                             hook(actor, turn);
                         }
@@ -46,12 +46,9 @@ impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
                 })
             },
             unhandled: |id, slot, event| {
-                call_actor(
-                    id,
-                    slot,
-                    ReplyTo::Nowhere,
-                    |actor: &mut A, _: &mut Turn<A, ()>| offer_unhandled(id, actor, event),
-                );
+                call_hook(id, slot, |actor: &mut A, _| {
+                    offer_unhandled(id, actor, event)
+                });
             },
             variant: |slot| {
                 slot.value

@@ -12,7 +12,7 @@ use super::job::run_on_core;
 use super::plan::{Plan, Sealed};
 use super::scope::DeadlineScope;
 use super::timeout::Timeout;
-use crate::actor::{Ctx, Destination, Reply};
+use crate::actor::{Ctx, Reply, Target};
 use crate::outcome::AskError;
 use crate::scheduler::{Core, Current};
 
@@ -252,7 +252,7 @@ pub trait Ask:
         }
     }
 
-    /// Runs the ask, and sends the event that `wrap` makes of its result to an `Addr` or a `Recipient`.
+    /// Runs the ask, and sends the event that `wrap` makes of its result to an `Addr`, a `Recipient` or an `Entity`.
     ///
     /// # Example
     #[doc = with_counter!()]
@@ -260,16 +260,17 @@ pub trait Ask:
     /// assert_eq!(counter.ask(Get).wait()?, 8);
     #[doc = end_example!()]
     #[inline]
-    fn send_to<E, F>(self, destination: impl Destination<E>, wrap: F)
+    fn send_to<E, F>(self, destination: impl Target<E>, wrap: F)
     where
         F: FnOnce(Result<Self::Reply, AskError>) -> E + Send + 'static,
     {
-        let send = move |result| destination.tell(destination.target(), wrap(result));
+        let id = Target::id(&destination);
+        let send = move |result| Target::tell(&destination, id, wrap(result));
         Current::with(|core| match core {
             Some(core) => {
                 run_on_core(core, self.into_plan(), Callback(send));
             }
-            None => detach(self.into_plan(), Some(destination.target()), send),
+            None => detach(self.into_plan(), Some(id), send),
         });
     }
 }

@@ -6,6 +6,7 @@ use super::leaf::Leaf;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{AskError, AskErrorKind, Cause, Waits, catch};
 use crate::scheduler::{InFlight, Signal, current_span, in_span};
+use crate::scheduler::{emit, is_gate_closed};
 use crate::sys::BlockingPool;
 
 static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-blocking", 64));
@@ -36,28 +37,34 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         // Taken first, because a leaf is how the asks around it know that it has done something.
         let leaf = context.new_leaf();
-        if context.is_simulated() {
+        let is_simulated = context.is_simulated();
+        if is_simulated && !is_gate_closed() {
             return Started::Done(context.call(self.0));
         }
         let interest = Arc::new(());
         let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
         let request = current_span();
-        let submitted = POOL.run(Box::new(move || {
+        let failure_path = path.clone();
+        let work: Box<dyn FnOnce() + Send> = Box::new(move || {
             if still_wanted.strong_count() > 0 {
                 path.send(Ok(catch(|| in_span(request.as_ref(), self.0))));
             }
-        }));
-        match submitted {
-            Ok(()) => Started::Running(Working {
-                leaf: Leaf::new(leaf, "blocking work"),
-                _interest: interest,
-                _in_flight: context.in_flight(),
-            }),
-            Err(error) => Started::Done(Err(AskError::explained(
-                AskErrorKind::Overloaded,
-                format!("got no helper thread: {error}"),
-            ))),
-        }
+        });
+        emit(move |outcome| match outcome {
+            Ok(()) if is_simulated => work(),
+            Ok(()) => {
+                if let Err(error) = POOL.run(work) {
+                    let why = format!("got no helper thread: {error}");
+                    failure_path.fail(AskError::explained(AskErrorKind::Overloaded, why));
+                }
+            }
+            Err(withheld) => failure_path.fail(withheld.ask_error()),
+        });
+        Started::Running(Working {
+            leaf: Leaf::new(leaf, "blocking work"),
+            _interest: interest,
+            _in_flight: context.in_flight(),
+        })
     }
 }
 

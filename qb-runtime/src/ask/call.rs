@@ -9,10 +9,10 @@ use super::context::{Context, Waiter};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use super::scope::DeadlineScope;
 use crate::actor::{
-    Actor, Addr, Destination, Event, Handles, Recipient, Request, would_deadlock_waiting_for,
+    Actor, Addr, Event, Handles, Recipient, Request, Target, would_deadlock_waiting_for,
 };
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Wait, Waits, short_name};
-use crate::scheduler::{ReplyTo, Route, Shared, Signal, TraceEvent, VTable};
+use crate::scheduler::{ReplyTo, Route, Shared, Signal, TraceEvent};
 
 impl<A: Actor> Addr<A> {
     /// An ask for the actor's reply to `request`. It has no timeout unless it is given one.
@@ -40,9 +40,9 @@ impl<E: Request> Recipient<E> {
     }
 }
 
-/// For generic code that has found out at run time that `E` is a request.
-#[cfg(feature = "nats")]
-pub fn call<E: Event>(to: impl Destination<E>, request: E) -> impl Ask<Reply = E::Reply> {
+/// For any target, and for generic code that has found out at run time that `E` is a request.
+#[inline]
+pub fn call<E: Event>(to: impl Target<E>, request: E) -> impl Ask<Reply = E::Reply> {
     Call { to, request }
 }
 
@@ -53,52 +53,51 @@ pub struct Call<D, E> {
 
 impl_ask!([D, E] Call<D, E>);
 
-impl<D: Destination<E>, E: Event> Plan for Call<D, E> {
+impl<D: Target<E>, E: Event> Plan for Call<D, E> {
     type Output = E::Reply;
     type Run = Calling<D, E>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let Self { to, request } = self;
-        let deadlock = context.waiter.deadlock_with(to.target());
-        start_call(to, deadlock, context, |route, reply_to| {
-            to.request(route, request, reply_to)
+        let waiter = match context.waiter {
+            Waiter::Owner(owner) if D::is(&to, owner) => Waiter::Owner(D::id(&to)),
+            waiter => waiter,
+        };
+        let deadlock = waiter.deadlock_with(D::id(&to));
+        start_call(to, deadlock, context, |to, route, reply_to| {
+            D::request(to, route, request, reply_to)
         })
     }
 
     fn first_target(&self) -> Option<ActorId> {
-        Some(self.to.target())
+        Some(D::id(&self.to))
     }
 
     fn first_request(&self) -> Option<Addressee> {
-        Some(addressee(
-            type_name::<E>(),
-            self.to.target(),
-            self.to.vtable(),
-        ))
+        Some(addressee(&self.to))
     }
 }
 
 /// Fails with `deadlock` if there is one, and otherwise has `send` send the request.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn start_call<D: Destination<E>, E: Event>(
+fn start_call<D: Target<E>, E: Event>(
     to: D,
     deadlock: Option<AskError>,
     context: &mut Context<'_>,
-    send: impl FnOnce(Route, ReplyTo),
+    send: impl FnOnce(&D, Route, ReplyTo),
 ) -> Started<Calling<D, E>> {
-    let (leaf, target) = (context.new_leaf(), to.target());
+    let (leaf, target) = (context.new_leaf(), D::id(&to));
     if let Some(error) = deadlock {
-        let addressee = addressee(type_name::<E>(), target, to.vtable());
-        return Started::Done(Err(error.of_request(addressee)));
+        return Started::Done(Err(error.of_request(addressee(&to))));
     }
     let mut reply_to = context.path_to(leaf);
     if let Some(scope) = context.deadline {
-        reply_to = stamp(scope, reply_to, type_name::<E>(), target, to.vtable());
+        reply_to = stamp(scope, reply_to, to.clone());
     }
     let awaited = ManuallyDrop::new(reply_to.clone());
     let sender = context.sender;
-    send(Route { target, sender }, reply_to);
+    send(&to, Route { target, sender }, reply_to);
     Started::Running(Calling {
         to,
         leaf,
@@ -120,7 +119,7 @@ impl_ask!([D, E, F] GroupCall<D, E, F>);
 
 impl<D, E, F> Plan for GroupCall<D, E, F>
 where
-    D: Destination<E>,
+    D: Target<E>,
     E: Event,
     F: FnOnce(Route, E, ReplyTo) + Send + 'static,
 {
@@ -130,32 +129,25 @@ where
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let deadlock = match context.waiter {
             Waiter::Owner(_) if self.has_others => None,
-            waiter => waiter.deadlock_with(self.stand_in.target()),
+            waiter => waiter.deadlock_with(D::id(&self.stand_in)),
         };
-        start_call(self.stand_in, deadlock, context, |route, reply_to| {
+        start_call(self.stand_in, deadlock, context, |_, route, reply_to| {
             (self.send)(route, self.request, reply_to)
         })
     }
 
     fn first_target(&self) -> Option<ActorId> {
-        Some(self.stand_in.target())
+        Some(D::id(&self.stand_in))
     }
 
     fn first_request(&self) -> Option<Addressee> {
-        let to = self.stand_in;
-        Some(addressee(type_name::<E>(), to.target(), to.vtable()))
+        Some(addressee(&self.stand_in))
     }
 }
 
 #[cold]
-fn stamp(
-    scope: &DeadlineScope,
-    reply_to: ReplyTo,
-    request: &'static str,
-    target: ActorId,
-    vtable: &'static VTable,
-) -> ReplyTo {
-    scope.stamp(reply_to, move || addressee(request, target, vtable))
+fn stamp<E>(scope: &DeadlineScope, reply_to: ReplyTo, to: impl Target<E>) -> ReplyTo {
+    scope.stamp(reply_to, move || addressee(&to))
 }
 
 impl Waiter {
@@ -182,15 +174,15 @@ pub struct Calling<D, E> {
     request: PhantomData<fn(E)>,
 }
 
-impl<D: Destination<E>, E> Calling<D, E> {
-    #[cold]
-    fn addressee(&self) -> Addressee {
-        addressee(type_name::<E>(), self.to.target(), self.to.vtable())
-    }
-}
-
-fn addressee(request: &'static str, target: ActorId, vtable: &VTable) -> Addressee {
-    Addressee::new(short_name(request), target, vtable.name())
+#[cold]
+fn addressee<D: Target<E>, E>(to: &D) -> Addressee {
+    let mut addressee = Addressee::new(
+        short_name(type_name::<E>()),
+        D::id(to),
+        D::vtable(to).name(),
+    );
+    addressee.name = D::name(to, addressee.name);
+    addressee
 }
 
 impl Addressee {
@@ -209,7 +201,7 @@ impl Addressee {
     }
 }
 
-impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
+impl<D: Target<E>, E: Event> Run for Calling<D, E> {
     type Output = E::Reply;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -220,22 +212,22 @@ impl<D: Destination<E>, E: Event> Run for Calling<D, E> {
         self.awaited.arrived();
         let result = signal.take();
         context.observe(|| TraceEvent::Answer {
-            from: self.to.target(),
+            from: D::id(&self.to),
             to: context.sender,
             result: result
                 .as_ref()
                 .map(|_| type_name::<E::Reply>())
                 .map_err(AskError::kind),
         });
-        Resumed::Done(result.map_err(|error| error.of_request(self.addressee())))
+        Resumed::Done(result.map_err(|error| error.of_request(addressee(&self.to))))
     }
 
     fn list_waits(&self, waits: &mut Waits) {
         if self.awaited.0.has_deadline() && waits.wants_names() {
             waits.leaves.push(self.leaf);
-            self.awaited.0.name_lacking(self.addressee(), waits);
+            self.awaited.0.name_lacking(addressee(&self.to), waits);
         } else {
-            waits.add(self.leaf, || Wait::Reply(self.addressee()));
+            waits.add(self.leaf, || Wait::Reply(addressee(&self.to)));
         }
     }
 }

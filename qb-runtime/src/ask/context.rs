@@ -192,6 +192,11 @@ impl<'a> Context<'a> {
     pub(super) fn set_timer(&mut self, delay: Duration) -> LeafTimer {
         let leaf = self.new_leaf();
         let entry = match &mut self.place {
+            &mut Place::Core { core, job } if core.gate.is_closed() => {
+                Some(OwnedEntry(core.call_after_gate(delay, move |core| {
+                    wake_leaf(core, job, leaf)
+                })))
+            }
             &mut Place::Core { core, job } => Some(OwnedEntry(
                 core.call_after(delay, move |core| wake_leaf(core, job, leaf))
                     .0,

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::context::Waiter;
 use super::job::{DoneJob, Finish};
+use crate::actor::call_in_transaction;
 use crate::actor::{Ctx, Reply, Turn, call_actor};
 use crate::outcome::{ActorId, AskError, catch};
 use crate::raw::{HasVTable, Pooled};
@@ -57,12 +58,13 @@ impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
     where
         F: FnOnce(&mut A, Result<T, AskError>, &mut Ctx<A>),
     {
-        call_actor(
-            owner,
-            slot,
-            ReplyTo::Nowhere,
-            |actor, turn: &mut Turn<A, ()>| self.0(actor, result, turn.ctx()),
-        );
+        let call = |actor: &mut A, turn: &mut Turn<A, ()>| self.0(actor, result, turn.ctx());
+        // The actor's type has no bound here that would say whether it is durable.
+        if cfg!(feature = "store") && slot.is_managed() {
+            call_in_transaction(owner, slot, ReplyTo::Nowhere, call);
+        } else {
+            call_actor(owner, slot, ReplyTo::Nowhere, call);
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use super::immediate::{fail, ready};
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
 use crate::outcome::{BoxError, Wait, Waits};
 use crate::scheduler::{InFlight, ReplyTo, Signal, Wakeup};
+use crate::scheduler::{emit, is_gate_closed, past_gate};
 use crate::sys::WakeFlag;
 
 /// An ask whose answer is the output of `future`. It is polled wherever the ask runs, so it must not block.
@@ -60,6 +61,14 @@ impl<F: Future<Output: Send + 'static> + Send + 'static> Plan for FromFuture<F> 
             waker,
             _in_flight: context.in_flight(),
         };
+        if is_gate_closed() {
+            let path = polling.waker.path.clone();
+            emit(move |outcome| match outcome {
+                Ok(()) => path.send(Ok(Wakeup)),
+                Err(why) => path.fail(why.ask_error()),
+            });
+            return Started::Running(polling);
+        }
         match polling.poll(context) {
             Resumed::Done(result) => Started::Done(result),
             _ => Started::Running(polling),
@@ -75,7 +84,7 @@ struct LeafWaker {
 impl Wake for LeafWaker {
     fn wake(self: Arc<Self>) {
         if self.flag.set() {
-            self.path.clone().send(Ok(Wakeup));
+            past_gate(|| self.path.clone().send(Ok(Wakeup)));
         }
     }
 }
@@ -107,10 +116,12 @@ impl<F: Future + Send + 'static> Run for Polling<F> {
     type Output = F::Output;
 
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<F::Output> {
-        if signal.leaf == self.leaf {
-            self.poll(context)
-        } else {
-            Resumed::NotMine
+        if signal.leaf != self.leaf {
+            return Resumed::NotMine;
+        }
+        match signal.take::<Wakeup>() {
+            Ok(_) => self.poll(context),
+            Err(withheld) => Resumed::Done(Err(withheld)),
         }
     }
 

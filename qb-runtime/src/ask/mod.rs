@@ -55,7 +55,6 @@ pub use sleep::sleep;
 pub use timeout::Timeout;
 
 pub(crate) use call::GroupCall;
-#[cfg(feature = "nats")]
 pub(crate) use call::call;
 #[doc(hidden)]
 pub use callback::{ReplyCallback, ReturnsNothing};

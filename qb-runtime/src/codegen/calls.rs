@@ -1,6 +1,7 @@
 //! What the code generated for `#[call]` uses.
 
 use crate::actor::Turn;
+use crate::entity::Entity;
 use crate::{Actor, Addr, Ask, Ctx, Event, Handles, Request};
 
 /// A handle to an actor. One impl gives a type the methods of every generated `..Calls` trait.
@@ -45,6 +46,26 @@ impl<A: Actor> CallTarget for Addr<A> {
     }
 }
 
+impl<A: Actor> CallTarget for Entity<A> {
+    type Actor = A;
+
+    #[inline]
+    fn send<E: Event>(target: &Self, event: E)
+    where
+        A: Handles<E>,
+    {
+        target.send(event);
+    }
+
+    #[inline]
+    fn ask<E: Request>(target: &Self, request: E) -> impl Ask<Reply = E::Reply> + use<A, E>
+    where
+        A: Handles<E>,
+    {
+        target.ask(request)
+    }
+}
+
 /// What a call's `#[ctx]` parameter can be.
 #[diagnostic::on_unimplemented(
     message = "a `#[ctx]` parameter cannot be `{Self}`",
@@ -81,7 +102,7 @@ pub fn call_context<'a, A, T, P: CallContext<'a, A>>(turn: &'a mut Turn<A, T>) -
 /// Answers a call with what it returned. A `Result` is a value like any other.
 #[inline]
 pub fn reply<A, E: Event>(returned: E::Reply, turn: &mut Turn<A, E::Reply>) {
-    turn.split().1.send(returned);
+    turn.reply().send(returned);
 }
 
 /// The reply of an actor's call number `N`. Through it, a public item can name a private reply.

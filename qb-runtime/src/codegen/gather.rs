@@ -166,7 +166,7 @@ macro_rules! __qb_ask_methods {
     };
     (@send_to $whole:ty) => {
         /// See `Ask::send_to`.
-        pub fn send_to<__E, __F>(self, __destination: impl $crate::Destination<__E>, __wrap: __F)
+        pub fn send_to<__E, __F>(self, __destination: impl $crate::Target<__E>, __wrap: __F)
         where
             Self: $crate::Ask<Reply = $whole>,
             __F: ::core::ops::FnOnce(::core::result::Result<$whole, $crate::AskError>) -> __E

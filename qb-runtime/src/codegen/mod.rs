@@ -60,3 +60,32 @@ pub type StopHook<A> = Option<fn(&mut A, &Exit, &mut Turn<A, NoReply>)>;
 
 /// The type of `Handlers::ON_UNHANDLED`.
 pub type UnhandledHook<A> = Option<fn(&mut A, Unhandled, &mut Turn<A, NoReply>)>;
+
+/// What the code for `durable = ..` and `wire` calls.
+#[cfg(feature = "store")]
+pub mod stored {
+    pub use serde;
+
+    pub use crate::actor::{Persistence, WireFormat};
+    pub use crate::durable::codec::{
+        decode_state, encode, persistence, read_only, wire_format, wire_handler,
+    };
+}
+
+pub use crate::__qb_with_store as with_store;
+
+/// Gives its first group of tokens if the runtime has the feature `store`, and else its second.
+#[cfg(feature = "store")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __qb_with_store {
+    ({ $($with:tt)* } { $($without:tt)* }) => { $($with)* };
+}
+
+/// Gives its first group of tokens if the runtime has the feature `store`, and else its second.
+#[cfg(not(feature = "store"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __qb_with_store {
+    ({ $($with:tt)* } { $($without:tt)* }) => { $($without)* };
+}

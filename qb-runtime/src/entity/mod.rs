@@ -1,1 +1,25 @@
-//! Actors that are known by a key.
+//! Actors that are known by a key, wake at their first event and sleep when idle.
+//!
+//! A key's hash names a core, where a `Directory` finds or starts its actor. Directories share nothing.
+
+mod builder;
+mod directory;
+mod handle;
+mod key;
+mod records;
+mod set;
+mod sleep;
+mod table;
+mod wake;
+
+pub use builder::{EntitiesBuilder, EntitiesError};
+pub use handle::{Entities, Entity};
+pub use key::Key;
+#[cfg(feature = "store")]
+pub use {
+    builder::{Attached, Backing},
+    directory::{Directory, Storage},
+    key::{MAX_KEY_BYTES, stable_hash},
+    set::EntitySet,
+    wake::Place,
+};

@@ -19,6 +19,7 @@ use crate::scheduler::{
     Class, Closed, Core, CoreProtocol, CoreSlot, Current, Info, Port, Record, Rejection, Route,
     Sending, Shared, attach_span, in_span, is_in_hook, mark_as_from_hook, may_trace, send_from,
 };
+use crate::scheduler::{emit, is_gate_closed};
 
 pub struct JobQueue {
     engine: Weak<Shared>,
@@ -92,6 +93,15 @@ impl JobQueue {
     }
 
     fn admit(self: &Arc<Self>, job: Record<'_>) {
+        if is_gate_closed() {
+            let (queue, job) = (self.clone(), job.into_boxed());
+            return emit(move |outcome| {
+                job.open(|job| match outcome {
+                    Ok(()) => queue.admit(job),
+                    Err(why) => why.apply(job),
+                })
+            });
+        }
         let is_ours = |core: &Core| std::ptr::eq(&*core.shared, self.engine.as_ptr());
         if Current::with(|core| core.is_some_and(is_ours)) {
             return self.enqueue(job);

@@ -19,7 +19,7 @@ use super::publisher::Publisher;
 use super::wire::Sharing;
 use super::worker::{Ended, Worker};
 use super::{BridgeError, BridgeStats, relay, subject};
-use crate::actor::{Addr, Destination, EngineHandle, Event, Recipient};
+use crate::actor::{Addr, EngineHandle, Event, Recipient};
 use crate::ask::Ask;
 use crate::group::Topic;
 use crate::outcome::{ActorId, BoxError};
@@ -90,11 +90,7 @@ impl Bridge {
     ///
     /// # Errors
     /// If the subject is invalid, or the server refuses it or does not confirm in time.
-    pub fn export<E>(
-        &self,
-        subject: &str,
-        recipient: impl Destination<E>,
-    ) -> Result<(), BridgeError>
+    pub fn export<E>(&self, subject: &str, recipient: Recipient<E>) -> Result<(), BridgeError>
     where
         E: Event<Reply: Serialize> + DeserializeOwned,
     {

@@ -45,7 +45,7 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E,
 
     /// Serves until the actor ends, `stop` is sent or the bridge leaves, and then answers all that it has received.
     pub async fn serve(self, subscriptions: Subscriptions, stop: oneshot::Receiver<()>) {
-        let actor = self.target.target();
+        let actor = D::id(&self.target);
         let must_leave = async move {
             tokio::select! {
                 _ = ask::stopped(actor).into_future() => {}
@@ -80,7 +80,7 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E,
             asker,
             deadline,
         } = message;
-        let (link, target) = (&*self.intake.link, self.target.target());
+        let (link, target) = (&*self.intake.link, D::id(&self.target));
         let event = match wire::decode::<E>(&payload) {
             Ok(event) => event,
             Err(why) => {
@@ -121,12 +121,12 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E,
             }
             (Some(Ok(admitted)), asker, _) => {
                 link.counters.add_received();
-                self.target.tell(admitted, event);
+                D::tell(&self.target, admitted, event);
                 link.respond(asker?, Ok(b"null".to_vec())).await;
             }
             (Some(Err(_)), asker, _) => {
                 // The engine is closed, so this makes a dead letter of it.
-                self.target.tell(target, event);
+                D::tell(&self.target, target, event);
                 self.intake
                     .refuse(asker, AskErrorKind::Gone, "the actor's engine has stopped")
                     .await;

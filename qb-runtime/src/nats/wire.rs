@@ -195,6 +195,7 @@ impl WireError {
                 actor: import,
                 actor_type: remote.actor_type.into(),
                 name: remote.actor_name.map(Into::into),
+                is_entity: false,
                 core: remote.core,
                 event: remote.event.map(Into::into),
             };

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use bytes::BytesMut;
 use tokio_util::codec::{Decoder, Encoder};
 
 use super::attached::{Attached, ConnEntry};
@@ -17,6 +18,7 @@ use crate::actor::{Ctx, Handles};
 use crate::outcome::BoxError;
 use crate::raw::Pooled;
 use crate::scheduler::{Core, Current};
+use crate::scheduler::{emit, is_gate_closed};
 use crate::stream::{Delivery, handler};
 
 /// The writing end of an attached connection, whose codec is a `C`. It is `Copy`, and stays on its core.
@@ -43,6 +45,9 @@ impl<C: Decoder + 'static> Conn<C> {
     where
         C: Encoder<I, Error: Into<BoxError>>,
     {
+        if is_gate_closed() {
+            return self.send_later(item);
+        }
         self.with(|core, attached| {
             attached.connection.send(core, |bytes| {
                 attached
@@ -54,14 +59,41 @@ impl<C: Decoder + 'static> Conn<C> {
         });
     }
 
+    /// For a durable entity, whose writes wait for its commit. The item may borrow, so it is encoded now.
+    #[cold]
+    fn send_later<I>(&self, item: I)
+    where
+        C: Encoder<I, Error: Into<BoxError>>,
+    {
+        let mut encoded = BytesMut::new();
+        let Some(outcome) = self.with(|_, attached| {
+            attached
+                .codec
+                .borrow_mut()
+                .encode(item, &mut encoded)
+                .map_err(Into::into)
+        }) else {
+            return;
+        };
+        self.emit(move |core, attached| {
+            attached
+                .connection
+                .send(core, |bytes| outcome.map(|()| bytes.unsplit(encoded)))
+        });
+    }
+
+    fn emit(self, call: impl FnOnce(&Core, &Attached<C>) + 'static) {
+        emit(move |outcome| _ = outcome.map(|()| self.with(call)));
+    }
+
     /// Flushes, and then ends the connection as `Closed`. No more frames are delivered.
     pub fn close(&self) {
-        self.with(|core, attached| attached.connection.close(core, DisconnectReason::Closed));
+        self.emit(|core, attached| attached.connection.close(core, DisconnectReason::Closed));
     }
 
     /// Flushes, and then tells the peer that nothing more will come. Frames arrive until the peer has finished too.
     pub fn close_write(&self) {
-        self.with(|core, attached| attached.connection.close_write(core));
+        self.emit(|core, attached| attached.connection.close_write(core));
     }
 
     /// Stops reading, so that TCP slows the peer down. No frame is delivered and no read timeout runs until

@@ -39,6 +39,18 @@ impl Drop for Details {
     }
 }
 
+/// Fails an actor whose changes may or may not have been stored. Its askers hear `Uncertain`.
+#[derive(Debug)]
+pub struct Unconfirmed(pub String);
+
+impl fmt::Display for Unconfirmed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for Unconfirmed {}
+
 /// The ways in which an ask can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -97,7 +109,16 @@ impl AskError {
     }
 
     pub(crate) fn failed(failure: Failure) -> Self {
-        let mut error = Self::new(AskErrorKind::Failed);
+        let is_unconfirmed = failure
+            .cause()
+            .source
+            .as_ref()
+            .is_some_and(|source| source.is::<Unconfirmed>());
+        let mut error = Self::new(if is_unconfirmed {
+            AskErrorKind::Uncertain
+        } else {
+            AskErrorKind::Failed
+        });
         error.0.failure = Some(failure);
         error
     }
@@ -151,6 +172,12 @@ impl AskError {
 
     /// Says which request failed, unless the error came from further down and knows already.
     pub(crate) fn of_request(mut self, mut addressee: Addressee) -> Self {
+        // An entity is addressed by its name, and only its failure tells which actor that was.
+        if let Some(failure) = self.failure().filter(|failure| failure.is_of_entity())
+            && failure.own_name() == addressee.name
+        {
+            addressee.target = failure.actor();
+        }
         if let Some(failure) = self
             .failure()
             .filter(|failure| failure.actor() == addressee.target)

@@ -26,6 +26,8 @@ pub enum DeadLetterReason {
     Overloaded,
     /// The request's [`deadline`](crate::Ask::deadline) passed before its turn came.
     Expired,
+    /// It was for an entity whose [`Key`](crate::Key) is over 1 KiB.
+    KeyTooLong,
 }
 
 impl DeadLetter {

@@ -37,6 +37,7 @@ pub struct FailureSite {
     pub actor_type: Cow<'static, str>,
     /// The name given to this one actor, if any.
     pub name: Option<Arc<str>>,
+    pub is_entity: bool,
     pub core: usize,
     pub event: Option<Cow<'static, str>>,
 }
@@ -88,6 +89,10 @@ impl Failure {
         self.0.site.name.clone()
     }
 
+    pub(super) fn is_of_entity(&self) -> bool {
+        self.0.site.is_entity
+    }
+
     pub(crate) fn cause(&self) -> &Cause {
         &self.0.cause
     }
@@ -102,7 +107,7 @@ impl Failure {
         &self.0.site.actor_type
     }
 
-    /// The name that the actor's [`Slot`](crate::Slot) gave it, or else [`actor_type`](Self::actor_type).
+    /// The name that the actor's [`Slot`](crate::Slot) gave it, that of an entity such as `carts/7`, or else [`actor_type`](Self::actor_type).
     pub fn actor_name(&self) -> &str {
         self.0.site.name.as_deref().unwrap_or(self.actor_type())
     }

@@ -23,4 +23,6 @@ pub use panic::{catch, record_panic_locations};
 pub use run_report::RunReport;
 pub use waits::{Addressee, Part, Wait, Waits};
 
+#[cfg(feature = "store")]
+pub use ask_error::Unconfirmed;
 pub use unfinished::{Unfinished, UnfinishedCounters};

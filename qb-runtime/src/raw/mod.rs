@@ -19,7 +19,7 @@ mod table;
 #[cfg(test)]
 pub mod tests;
 
-pub use any_cell::{AnyCell, HasVTable};
+pub use any_cell::{AnyCell, Borrowed, HasVTable};
 pub use arena::{Pooled, PooledFuture};
 pub use atomic_ref::AtomicRef;
 pub use core_bound::CoreBound;

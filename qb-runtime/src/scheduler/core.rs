@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::deferred::DeferredQueue;
+use super::delivery::gate::Gate;
 use super::io::IoDriver;
 use super::lifecycle::open_requests::OpenRequests;
 use super::lifecycle::supervisor::Supervisors;
@@ -34,6 +35,7 @@ pub struct Core {
     pub(super) queues: Queues,
     pub slots: SlotTable,
     pub turn: TurnState,
+    pub gate: Gate,
     pub port: &'static Port,
     pub(super) deferred: DeferredQueue,
     pub(super) lanes: Lanes,
@@ -63,6 +65,7 @@ impl Core {
             slots: SlotTable::new(port),
             turn: TurnState::new(&port.metrics.turn_sample),
             port,
+            gate: Gate::default(),
             deferred: DeferredQueue::default(),
             lanes: Lanes::new(&shared.ports, port),
             timers: Timers::default(),

@@ -13,6 +13,9 @@ pub enum Deferred {
     Fail(Failure),
     /// A stopping actor has waited enough for its children or its async `on_stop`.
     FinishStop(ActorId),
+    /// The manager of an actor no longer delays its ending.
+    #[cfg_attr(not(feature = "store"), allow(dead_code))]
+    ResumeManaged(ActorId),
     /// Remove an entry that a panic left half changed.
     Discard(ActorId),
     /// See whether the actor can take its waiting records, or go back to the fast path.

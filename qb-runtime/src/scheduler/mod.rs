@@ -25,19 +25,28 @@ mod turn_end;
 pub use self::core::{Core, Current};
 pub use deferred::Deferred;
 pub use delivery::backpressure::Admission;
+#[cfg(feature = "store")]
+pub use delivery::gate::Output;
+pub use delivery::gate::Receipt;
 pub use delivery::hook::{is_in_hook, mark_as_from_hook};
+pub use delivery::output::{emit, is_gate_closed, past_gate};
 pub use delivery::pressure::Demand;
+pub use delivery::pressure::Pause;
 pub use delivery::send::{send, send_from};
 #[cfg(feature = "net")]
 pub use io::Io;
 pub use io::Pass;
 pub use lifecycle::in_flight::{InFlight, RequestGuard};
+pub use lifecycle::managed::{manager_in, spawn_manager};
 pub use lifecycle::open_requests::RequestId;
 pub use lifecycle::restart_group::RestartGroup;
 pub use lifecycle::shutdown::Shutdown;
 pub use lifecycle::spawn::{SpawnOptions, abandon, spawn_reserved};
+#[cfg(feature = "store")]
+pub use lifecycle::state::State;
 pub use lifecycle::supervisor::Supervisor;
 pub use lifecycle::tier::Tier;
+pub use message::control::emit_on_core_of;
 pub use message::control::{
     kill, run_now_or_on_core_of, run_on_core_of, run_on_live_core_of, stop,
 };
@@ -59,11 +68,12 @@ pub use observe::turn_sample::Running;
 pub use registry::Registry;
 pub use shared::{OnPanic, Settings, Shared, Stage};
 pub use slots::links::LifecycleEvent;
+pub use slots::manager::{Manager, TurnKind};
 pub use slots::slot::CoreSlot;
 pub use slots::vtable::{ActorHooks, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
 pub use transport::inbox::Closed;
+#[cfg(feature = "nats")]
+pub use transport::inbox::join_engine;
 pub use transport::port::Port;
 pub use transport::senders::Sending;
-#[cfg(feature = "nats")]
-pub use {delivery::pressure::Pause, transport::inbox::join_engine};

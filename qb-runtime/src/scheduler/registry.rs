@@ -52,6 +52,11 @@ impl Registry {
         earlier.is_none().then(|| LabelGuard(self.clone(), actor))
     }
 
+    /// For an entry that lasts as long as the engine.
+    pub fn set_lasting_label(&self, entry: ActorId, label: Arc<str>) {
+        self.labels.write().all.insert(entry, label);
+    }
+
     pub fn label(&self, actor: ActorId) -> Option<Arc<str>> {
         self.labels.read().all.get(&actor).cloned()
     }

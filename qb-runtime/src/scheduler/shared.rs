@@ -1,5 +1,6 @@
 //! What the cores and handles of one engine have in common.
 
+use std::any::Any;
 use std::mem;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -99,6 +100,8 @@ pub struct Shared {
     pub restart_group: Arc<RestartGroup>,
     pub names: Arc<Registry>,
     pub incidents: Incidents,
+    /// What higher layers keep for each engine, one value of each type.
+    extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     stage: AtomicU8,
     /// Actors that the engine spawned and that have not ended, by tier. Every other actor has one of them above it.
     roots: CachePadded<[AtomicUsize; Tier::ALL.len()]>,
@@ -133,6 +136,7 @@ impl Shared {
             restart_group: Arc::default(),
             names: Arc::default(),
             incidents: Incidents::default(),
+            extensions: Mutex::default(),
             stage: AtomicU8::new(Stage::Running as u8),
             roots: CachePadded::default(),
             stopped_tiers: AtomicU8::new(0),
@@ -196,6 +200,17 @@ impl Shared {
             "there is no core {core}: this engine has {cores}, so use an index below that or raise `cores`"
         );
         self.ports[core]
+    }
+
+    /// The engine's one `T`, made on first use.
+    pub fn extension<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut all = self.extensions.lock();
+        let known = all.iter().find_map(|known| known.clone().downcast().ok());
+        known.unwrap_or_else(|| {
+            let made = Arc::<T>::default();
+            all.push(made.clone());
+            made
+        })
     }
 
     /// The cores in turn, passing over those that have failed.

@@ -221,7 +221,7 @@ impl TurnState {
     }
 
     #[inline]
-    pub(super) fn has_failed(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
         self.failure.borrow().is_some()
     }
 

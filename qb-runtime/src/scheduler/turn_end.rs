@@ -21,6 +21,13 @@ impl Core {
         self.end_turn();
     }
 
+    /// The same for the runtime's own work, whatever turn came before.
+    #[cfg(feature = "store")]
+    pub fn run_turn_of_nobody(&self, code: impl FnOnce()) {
+        self.switch_turn(super::turn::TurnContext::NONE);
+        self.run_turn(code);
+    }
+
     /// Runs several turns under one `catch`, and returns their count. A batch that a panic cut short counts as one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn run_batch(&self, batch: impl FnOnce() -> usize) -> usize {
@@ -32,7 +39,7 @@ impl Core {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn end_turn(&self) {
+    pub fn end_turn(&self) {
         if self.port.is_interrupted() {
             self.run_deferred();
         }
@@ -79,6 +86,7 @@ impl Core {
             Deferred::Restart(id, delay) => self.restart_with_sibling(id, delay),
             Deferred::Fail(failure) => self.handle_failure(failure),
             Deferred::FinishStop(id) => self.resume_ending(id),
+            Deferred::ResumeManaged(id) => self.resume_managed(id),
             Deferred::Discard(id) => self.discard(id),
             Deferred::ExitSpan(actor) => self.exit_span(actor),
             Deferred::Reschedule(id) => {

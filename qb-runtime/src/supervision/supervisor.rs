@@ -210,7 +210,7 @@ impl Supervision {
         if slot.state().is_down() {
             self.history().rebuilds += 1;
             self.history().built_at = core.shared.clock.now();
-            let (actor, event) = (slot.name(), self.history().failed_on.take());
+            let (actor, event) = (core.name_of(slot), self.history().failed_on.take());
             tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
             core.shared.observe(|| TraceEvent::Restart(id));
         }

@@ -5,7 +5,7 @@ mod clock;
 mod coop;
 mod deadlines;
 mod executor;
-#[cfg(feature = "nats")]
+#[cfg(any(feature = "nats", feature = "store"))]
 pub(crate) mod json;
 mod log_limit;
 mod parker;

@@ -43,6 +43,10 @@ fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
             _ if postponed > 0 => format!("has {postponed} postponed until its state changes"),
             _ => return None,
         };
-        Some(format!("{} (core {}) {what}", actor.name(), core.index))
+        Some(format!(
+            "{} (core {}) {what}",
+            core.name_of(actor),
+            core.index
+        ))
     })
 }

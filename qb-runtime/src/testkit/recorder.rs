@@ -74,7 +74,7 @@ impl Recording {
                 vtable,
                 name,
             } => {
-                let (name, core) = (name.cloned(), Shared::core_of(id));
+                let core = Shared::core_of(id);
                 self.known.insert(
                     id,
                     Arc::new(Participant {

@@ -50,6 +50,7 @@ pub struct Sim {
     choices: RefCell<Choices>,
     busy_passes: Cell<u64>,
     shutdown: RefCell<Option<Shutdown>>,
+    has_closed: Cell<bool>,
 }
 
 impl Sim {
@@ -85,6 +86,8 @@ impl Sim {
         let executor = Executor::new(Clock::simulated(), thread::current());
         let shared = Shared::new(cores, builder.settings, Some(executor.clone()))
             .expect("a process can have 4,095 cores at most");
+        #[cfg(feature = "store")]
+        shared.extension::<crate::store::CommitFaults>().seed(seed);
         Self {
             cores: (0..cores)
                 .map(|index| Core::new(shared.clone(), index))
@@ -99,6 +102,7 @@ impl Sim {
             choices: RefCell::new(Choices::new(seed, cores)),
             busy_passes: Cell::new(0),
             shutdown: RefCell::default(),
+            has_closed: Cell::new(false),
         }
     }
 
@@ -282,6 +286,37 @@ impl Sim {
         self.shared.report()
     }
 
+    /// Ends the simulator as a power cut would: no hook runs, and no event, commit or reply gets any further.
+    ///
+    /// A commit that is under way has been applied or not, by the seed. A `Store::memory()` lives on for the next
+    /// simulator, and carries the virtual time over. The actors are dropped, and asks that still wait fail.
+    pub fn crash(&self) {
+        if !self.has_closed.replace(true) {
+            self.shared.begin_shutdown();
+            Shutdown::close(&self.shared);
+            self.cores.iter().for_each(Core::crash);
+            self.executor.clear();
+        }
+    }
+
+    /// Makes this share of a store's commits fail from now on, some of them after they were applied.
+    ///
+    /// They are tried again, so entities notice only a delay. At 1 the store is down, and they fail after ten seconds.
+    ///
+    /// # Panics
+    /// If `rate` is not from 0 to 1.
+    #[cfg(feature = "store")]
+    #[track_caller]
+    pub fn fail_commits(&self, rate: f64) {
+        assert!(
+            (0.0..=1.0).contains(&rate),
+            "the rate of failed commits is {rate}: give a share from 0 to 1"
+        );
+        self.shared
+            .extension::<crate::store::CommitFaults>()
+            .set_rate(rate);
+    }
+
     fn close(&mut self) {
         let _inside_tokio = self.host_runtime.enter();
         self.begin_shutdown();
@@ -296,7 +331,7 @@ impl Sim {
                 }
             }
         }
-        if !self.cores.is_empty() {
+        if !self.has_closed.replace(true) {
             mem::take(&mut self.cores).iter().for_each(Core::close);
             Shutdown::warn_if_incomplete(&self.shared);
         }

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use proc_macro2::TokenTree;
+use quote::quote;
+use syn::ext::IdentExt;
 use syn::{Attribute, Error, FnArg, Signature, Visibility};
 
 use super::super::cfg::Cfg;
@@ -83,6 +86,8 @@ pub struct Marked {
     pub sig: Signature,
     /// What its callers should see: doc comments and `#[deprecated]`.
     pub docs: Vec<Attribute>,
+    /// The wire name of a call.
+    pub wire: Option<syn::LitStr>,
     pub lints: Lints,
 }
 
@@ -106,7 +111,7 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         }
         member.attrs = attrs;
         let mut markers = markers.into_iter();
-        let Some((marker, attr)) = markers.next() else {
+        let Some((marker, mut attr)) = markers.next() else {
             continue;
         };
         if let Some((_, second)) = markers.next() {
@@ -131,7 +136,11 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
                     .collect();
                 let mut lints = Lints::of_member(&member.attrs);
                 lints.add(&Lints::of_member(&method.inner_attrs()));
+                let wire = (marker == Marker::Call)
+                    .then(|| take_wire(&mut attr, &sig, errors))
+                    .flatten();
                 marked.push(Marked {
+                    wire,
                     marker,
                     attr,
                     vis: method.vis.clone(),
@@ -145,6 +154,47 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         }
     }
     marked
+}
+
+/// Removes `wire` or `wire = "name"` from the arguments of a `#[call]`, and gives that name or the method's.
+fn take_wire(attr: &mut Attribute, sig: &Signature, errors: &mut Errors) -> Option<syn::LitStr> {
+    let syn::Meta::List(list) = &mut attr.meta else {
+        return None;
+    };
+    let tokens: Vec<_> = list.tokens.clone().into_iter().collect();
+    let is_comma =
+        |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ',');
+    let mut arguments: Vec<_> = tokens
+        .split(is_comma)
+        .filter(|argument| !argument.is_empty())
+        .collect();
+    let is_wire = |argument: &&[TokenTree]| match argument {
+        [TokenTree::Ident(word)] => word == "wire",
+        [TokenTree::Ident(word), TokenTree::Punct(equals), ..] => {
+            word == "wire" && equals.as_char() == '='
+        }
+        _ => false,
+    };
+    let wire = arguments.remove(arguments.iter().position(is_wire)?);
+    let name = match wire.get(2..) {
+        Some(name) => errors.check(syn::parse2(quote!(#(#name)*)).map_err(|_| {
+            Error::new(
+                wire[0].span(),
+                "write this as `wire`, or as `wire = \"name\"`",
+            )
+        })),
+        None => None,
+    };
+    let name =
+        name.unwrap_or_else(|| syn::LitStr::new(&sig.ident.unraw().to_string(), wire[0].span()));
+    super::super::wire::check(&name, errors);
+    if arguments.is_empty() {
+        attr.meta = syn::Meta::Path(list.path.clone());
+    } else {
+        let arguments = arguments.iter().map(|argument| quote!(#(#argument)*));
+        list.tokens = quote!(#(#arguments),*);
+    }
+    Some(name)
 }
 
 /// Whether this is the `#[ctx]` on a call's last parameter.

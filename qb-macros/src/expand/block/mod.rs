@@ -1,6 +1,7 @@
 //! `#[actor]` on the `impl` block: parse it, find and check the marked methods, generate the impls.
 
 mod calls;
+mod durable;
 mod generate;
 mod marker;
 mod model;
@@ -24,7 +25,10 @@ pub fn expand(
     item: &TokenStream,
     mut errors: Errors,
 ) -> TokenStream {
-    args.allow(&[Key::State], &mut errors);
+    args.allow(
+        &[Key::State, Key::Durable, Key::Version, Key::Upgrade],
+        &mut errors,
+    );
     let mut cfg = Cfg::take_from(&mut block.attrs);
     let methods = marker::take_marked(&mut block, &mut cfg, &mut errors);
     if let Some(second_pass) = cfg.second_pass(args, item) {

@@ -10,12 +10,14 @@ use super::super::args::Args;
 use super::super::errors::Errors;
 use super::super::lints::Lints;
 use super::calls::Calls;
+use super::durable::Durable;
 use super::marker::{Hook, Marked, Marker};
 use super::parse::Block;
 use super::signature::{Invocation, intended_event};
 use super::state::{Condition, State};
 
 pub struct Model {
+    pub durable: Option<Durable>,
     pub state: Option<State>,
     /// In the order of their first handlers.
     pub events: Vec<Handled>,
@@ -37,6 +39,7 @@ pub struct Handled {
 impl Model {
     pub fn new(args: &Args, block: &Block, methods: Vec<Marked>, errors: &mut Errors) -> Self {
         let mut model = Self {
+            durable: Durable::of(args, errors),
             state: args
                 .state
                 .as_ref()
@@ -44,7 +47,7 @@ impl Model {
             events: Vec::new(),
             by_spelling: HashMap::new(),
             hooks: Vec::new(),
-            calls: Calls::new(block),
+            calls: Calls::new(block, args.runtime()),
         };
         let names_a_state = |method: &&Marked| {
             !matches!(method.marker, Marker::Hook(_))

@@ -12,6 +12,8 @@ use super::marker::{Hook, Marked, Marker};
 pub struct Invocation {
     pub name: Ident,
     pub is_async: bool,
+    /// It takes `&mut self`.
+    pub mutates: bool,
     pub form: Form,
     /// The types of the parameters that the runtime supplies: not `self`, the event or its fields.
     pub params: Vec<Type>,
@@ -47,7 +49,8 @@ impl Invocation {
         Ok(Self {
             name: sig.ident.clone(),
             is_async: sig.asyncness.is_some(),
-            form: Form::Inferred,
+            mutates: sig.receiver().is_some_and(|receiver| matches!(ungrouped(&receiver.ty), Type::Reference(reference) if reference.mutability.is_some())),
+form: Form::Inferred,
             params: param_types(sig)
                 .skip(usize::from(marker == Marker::On))
                 .cloned()

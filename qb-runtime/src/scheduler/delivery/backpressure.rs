@@ -108,7 +108,15 @@ impl Core {
         } else {
             CONGESTED_LEN
         };
-        let is_congested = backlog.len() >= limit;
+        self.set_congested(id, backlog, backlog.len() >= limit);
+    }
+
+    pub(in crate::scheduler) fn end_congestion(&self, id: ActorId, backlog: &Backlog) {
+        self.set_congested(id, backlog, false);
+    }
+
+    #[inline]
+    fn set_congested(&self, id: ActorId, backlog: &Backlog, is_congested: bool) {
         if backlog.set_congested(is_congested) {
             self.port.inbox.update_pressure(|pressure| {
                 pressure.set_paused(id, Pause::LongBacklog, is_congested)

@@ -40,6 +40,9 @@ impl Rejection {
 
     /// Counts and logs the event, and gives it to the engine's hook.
     pub fn dead_letter(&self, route: Route, info: &'static Info, event: Box<dyn Any + Send>) {
+        if self.is_undone() {
+            return;
+        }
         let Route { target, sender } = route;
         let letter = DeadLetter {
             event,
@@ -75,7 +78,7 @@ fn log(letter: &DeadLetter, info: &Info, engine: Option<&(Arc<Shared>, usize)>) 
     let Some(left_out) = Port::of(id).metrics.dead_letter_log.lock().admit(now) else {
         return;
     };
-    let name = Current::with(|here| Some(here?.slots.actor(id)?.name()));
+    let name = Current::with(|here| Some(here?.name_of(here?.slots.actor(id)?)));
     let (actor, core) = (
         name.as_deref().or(info.actor()),
         engine.map(|&(_, core)| core),

@@ -7,7 +7,9 @@ use crate::scheduler::lifecycle::stop::final_exit;
 use crate::scheduler::message::header::{Class, Info, Route};
 use crate::scheduler::message::protocol::{CoreProtocol, Record};
 use crate::scheduler::message::rejection::Rejection;
+use crate::scheduler::message::traced::attach_span;
 use crate::scheduler::observe::observer::TraceEvent;
+use crate::scheduler::observe::spans::current_span;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::table::Lookup;
 use crate::scheduler::turn::TurnContext;
@@ -77,9 +79,12 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn deliver_slowly(&self, id: ActorId, slot: &CoreSlot, mut record: Record<'_>) {
         self.release_capacity(&mut record);
+        // It may have waited for a predecessor of this actor.
+        record.route.target = id;
         let (route, info) = (record.route, record.info());
         self.shared.observe(|| TraceEvent::Delivery(route, info));
         self.turn.set(TurnContext::of(route, info), Some(slot));
+
         record.deliver(self, slot);
         self.reschedule(id, slot);
     }
@@ -96,6 +101,24 @@ impl Core {
     /// Treats `message` as if it were next in the queue. No user code may be running.
     pub fn offer<M: Payload<CoreProtocol>>(&self, route: Route, message: M) {
         Record::stage(route, message, |record| self.offer_record(record));
+    }
+
+    /// Like `offer`, for an event that has reached the entry which stands for its actor. It keeps its `tracing` span.
+    #[inline]
+    pub fn forward<M: Payload<CoreProtocol>>(&self, route: Route, message: M) {
+        Record::stage(route, message, |record| self.forward_record(record));
+    }
+
+    #[inline(never)]
+    fn forward_record(&self, record: Record<'_>) {
+        if current_span().is_none() {
+            return self.route(record);
+        }
+        attach_span(record, |record| {
+            // Leaves the span, which the actor enters in a turn of its own.
+            self.run_deferred();
+            self.route(record);
+        });
     }
 
     #[inline(never)]

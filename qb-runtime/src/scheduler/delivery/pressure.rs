@@ -37,7 +37,6 @@ pub struct Demand {
 pub enum Pause {
     LongBacklog,
     /// It stands for something else that has no room, such as another process.
-    #[cfg_attr(not(feature = "nats"), allow(dead_code))]
     Downstream,
 }
 

@@ -1,5 +1,6 @@
 //! Sending: into this core's own queue, a lane to a peer, or the inbox of a core that is neither.
 
+use super::gate::Output;
 use super::hook::{is_in_hook, mark_as_from_hook};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Consumer, Payload, Producer, size_in_queue};
@@ -100,7 +101,13 @@ pub fn send_record(core: Option<&Core>, record: Record<'_>) {
     }
 }
 
-fn enqueue(core: Option<&Core>, record: Record<'_>) {
+pub(super) fn enqueue(core: Option<&Core>, record: Record<'_>) {
+    // The runtime's own work must go on whatever becomes of the turn. Where it is output, its sender calls `emit`.
+    if let Some(core) = core.filter(|core| core.gate.is_closed())
+        && record.info().class != Class::Control
+    {
+        return core.gate.hold(Output::Record(record.into_pooled()));
+    }
     let port = Port::of(record.route.target);
     let Some(record) = port.claim_capacity(record) else {
         return;
@@ -176,9 +183,9 @@ impl Core {
         Some((target, lane))
     }
 
-    /// Sends skip every check, unless records must be wrapped or, for a send to this core, an actor here has a capacity.
+    /// Sends skip every check, unless records must be wrapped or held or, for a send to this core, an actor here has a capacity.
     pub(in crate::scheduler) fn update_fast_send(&self) {
-        let wraps = self.turn.is_traced() || is_in_hook();
+        let wraps = self.turn.is_traced() || self.gate.is_closed() || is_in_hook();
         self.lanes.set_direct(!wraps);
         self.queues.set_direct_port(
             (!wraps).then_some(self.port.number),

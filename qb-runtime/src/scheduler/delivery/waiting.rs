@@ -128,7 +128,7 @@ impl Core {
 
     /// One actor's share of that. No user code may be running.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::scheduler) fn read_backlog(&self, id: ActorId, budget: usize) -> usize {
+    pub fn read_backlog(&self, id: ActorId, budget: usize) -> usize {
         let Some((slot, extension)) = self
             .slots
             .get(id)
@@ -145,11 +145,27 @@ impl Core {
         {
             delivered += 1;
             self.run_turn(|| record.open(|record| self.deliver_slowly(id, slot, record)));
+            if self.slots.id_of(slot) != id {
+                // It has ended, and a successor may have its backlog.
+                return delivered;
+            }
         }
         extension.backlog.set_scheduled(false);
         self.update_congestion(id, &extension.backlog);
         self.reschedule(id, slot);
         delivered
+    }
+
+    /// Puts records ahead of the others that wait for an actor which has not been built yet.
+    #[cfg(feature = "store")]
+    pub fn add_to_front(&self, slot: &CoreSlot, records: impl Iterator<Item = PooledRecord>) {
+        let list = crate::scheduler::message::protocol::RecordList::default();
+        for record in records {
+            list.push_back(record);
+        }
+        if !list.is_empty() {
+            self.slots.extend(slot).backlog.prepend(list);
+        }
     }
 
     pub(in crate::scheduler) fn reject_backlog(

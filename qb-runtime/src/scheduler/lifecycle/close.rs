@@ -19,7 +19,20 @@ impl Core {
             self.run_deferred();
             self.lanes.flush();
         });
-        let why = Rejection::gone(None).counted_in(self.shared.unfinished());
+        self.drop_everything(&Rejection::gone(None).counted_in(self.shared.unfinished()));
+    }
+
+    /// Like `close`, but no hook runs and nothing is reported.
+    #[cfg(feature = "testkit")]
+    pub fn crash(&self) {
+        let why = "has no answer: the simulator has crashed";
+        self.drop_everything(&Rejection::undone(crate::AskError::explained(
+            crate::AskErrorKind::Gone,
+            why,
+        )));
+    }
+
+    fn drop_everything(&self, why: &Rejection) {
         let late_mail = self.port.inbox.close();
         self.lanes.drain_inbound(|record| why.apply(record));
         for queue in [self.queues.local(), &self.queues.mail(), &late_mail] {
@@ -34,7 +47,7 @@ impl Core {
         for (index, slot) in self.slots.iter().enumerate() {
             peaks.resize(index / CHUNK_LEN + 1, 0);
             peaks[index / CHUNK_LEN] = slot.generation().max(peaks[index / CHUNK_LEN]);
-            self.empty_slot(slot, &why);
+            self.empty_slot(slot, why);
         }
         self.port.ids.lock().set_peaks(peaks);
         self.close_dead_letter_log();

@@ -1,5 +1,6 @@
 //! The life of entries that are not actors: asks, timers, subscriptions and sockets.
 
+use super::managed::manager_in;
 use super::waiters::notify_ended;
 use crate::outcome::{ActorId, Exit};
 use crate::scheduler::core::Core;
@@ -64,6 +65,7 @@ impl Core {
     pub(in crate::scheduler) fn end_non_actor(&self, id: ActorId, exit: &Exit) {
         match self.slots.locate(id) {
             _ if id == self.port.own_id() => self.kill_for_shutdown(),
+            Lookup::Live(slot) if let Some(manager) = manager_in(slot) => manager.close(self),
             Lookup::Live(slot) if slot.role() != Role::Actor => (slot.vtable().abort)(slot, exit),
             Lookup::Reserved(slot) => self.end_reserved(id, slot, exit),
             _ => {}

@@ -9,7 +9,7 @@ use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::run_on_live_core_of;
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::shared::OnPanic;
-use crate::scheduler::slots::links::{Ending, Links};
+use crate::scheduler::slots::links::Ending;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Role;
 
@@ -21,7 +21,8 @@ impl Core {
             actor_type: slot
                 .map_or(FailureSite::NO_ACTOR, |slot| slot.vtable().name())
                 .into(),
-            name: slot.and_then(|slot| slot.read_links(Links::name)),
+            name: slot.and_then(|slot| self.own_name(slot)),
+            is_entity: slot.is_some_and(CoreSlot::is_managed),
             core: self.index,
             event: event.map(Into::into),
         };
@@ -41,8 +42,17 @@ impl Core {
     /// Fails the actor whose turn it is, once the turn is over. A second failure in one turn is only logged.
     #[cold]
     pub fn fail_turn(&self, cause: Cause) {
+        self.fail_turn_with(self.failure_of_turn(cause));
+    }
+
+    /// The same from code that runs in the actor's turn, but not in its name.
+    pub fn fail_turn_of(&self, actor: ActorId, event: Option<&'static str>, cause: Cause) {
+        self.fail_turn_with(self.failure_of(actor, event, cause));
+    }
+
+    fn fail_turn_with(&self, failure: Failure) {
         self.port.set_interrupt(true);
-        if let Err(second) = self.turn.fail(self.failure_of_turn(cause)) {
+        if let Err(second) = self.turn.fail(failure) {
             self.shared.log_failure(&second);
         }
     }
@@ -90,10 +100,11 @@ impl Core {
         }
     }
 
-    /// Only a supervised actor restarts, and its policy decides: see `supervision/supervisor.rs`.
+    /// A supervised actor's policy decides: see `supervision/supervisor.rs`. A managed actor fails alone.
     fn decide_restart(&self, id: ActorId, slot: &CoreSlot, failure: &Failure) -> bool {
         match self.supervisors.get(slot) {
             Some(supervisor) => supervisor.failed(self, id, failure),
+            None if slot.is_managed() => true,
             None => {
                 self.fail_unsupervised(failure);
                 false
@@ -119,7 +130,7 @@ impl Core {
         self.shared.announce_failure(&failure);
         if let Some(slot) = self.slots.get(failure.actor()) {
             self.tell_parent(failure.actor(), slot, &failure);
-            if slot.supervisor_key().is_none() {
+            if slot.supervisor_key().is_none() && !slot.is_managed() {
                 self.fail_unsupervised(&failure);
             } else if !ending.restarts {
                 self.shared.add_to_report(failure.clone());
@@ -138,7 +149,7 @@ impl Core {
         let why = Rejection::gone(Some(cause.clone()));
         for slot in self.slots.iter() {
             let id = self.slots.id_of(slot);
-            if slot.role() == Role::Actor {
+            if slot.role() == Role::Actor || slot.is_root() {
                 self.defer(Deferred::End(id, Exit::Killed));
             } else if let Some(reserved) = slot.extension().filter(|_| !slot.state().is_occupied())
             {
@@ -148,7 +159,7 @@ impl Core {
     }
 
     pub(super) fn tell_parent(&self, child: ActorId, slot: &CoreSlot, failure: &Failure) {
-        if let Some(parent) = self.slots.parent_of(slot) {
+        if let Some(parent) = self.slots.parent_of(slot).filter(|_| !slot.is_managed()) {
             let notice = ChildFailed {
                 child,
                 failure: failure.clone(),

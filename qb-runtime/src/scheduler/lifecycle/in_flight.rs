@@ -20,7 +20,7 @@ impl RequestGuard {
         if !core.requests.has_free_place() {
             core.close_answered_requests();
         }
-        let id = core.requests.open();
+        let id = core.requests.open(actor);
         core.turn.set_request(Some(id));
         Self { id, actor }
     }
@@ -51,7 +51,7 @@ impl Core {
             self.port
                 .metrics
                 .in_flight
-                .add(-i64::from(self.requests.close(id)));
+                .add(-i64::from(self.requests.close(actor, id)));
         }
     }
 

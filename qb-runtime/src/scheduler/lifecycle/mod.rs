@@ -4,6 +4,7 @@ pub mod close;
 pub mod entries;
 pub mod failure;
 pub mod in_flight;
+pub mod managed;
 pub mod open_requests;
 pub mod restart;
 pub mod restart_group;

@@ -7,6 +7,7 @@ use std::mem;
 use std::num::NonZeroU32;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::outcome::ActorId;
 
@@ -24,6 +25,8 @@ pub struct OpenRequests(RefCell<Places>);
 struct Places {
     all: Vec<Place>,
     first_free: usize,
+    /// How many each actor has, on a core where somebody needs to know.
+    by_actor: Option<FxHashMap<ActorId, u32>>,
 }
 
 struct Place {
@@ -32,7 +35,29 @@ struct Place {
     work: u32,
 }
 
+#[inline(never)]
+fn count(by_actor: &mut FxHashMap<ActorId, u32>, actor: ActorId, change: i32) {
+    let open = by_actor.entry(actor).or_default();
+    *open = open.saturating_add_signed(change);
+    if *open == 0 {
+        by_actor.remove(&actor);
+    }
+}
+
 impl OpenRequests {
+    /// Makes `has_any_of` work, for the actors that start from now on.
+    pub fn count_by_actor(&self) {
+        self.0.borrow_mut().by_actor.get_or_insert_default();
+    }
+
+    pub fn has_any_of(&self, actor: ActorId) -> bool {
+        self.0
+            .borrow()
+            .by_actor
+            .as_ref()
+            .is_some_and(|by_actor| by_actor.contains_key(&actor))
+    }
+
     #[inline]
     pub fn has_free_place(&self) -> bool {
         let places = self.0.borrow();
@@ -40,8 +65,11 @@ impl OpenRequests {
     }
 
     #[inline]
-    pub fn open(&self) -> RequestId {
+    pub fn open(&self, actor: ActorId) -> RequestId {
         let places = &mut *self.0.borrow_mut();
+        if let Some(by_actor) = &mut places.by_actor {
+            count(by_actor, actor, 1);
+        }
         let index = places.first_free;
         if index == places.all.len() {
             places.all.push(Place {
@@ -59,8 +87,11 @@ impl OpenRequests {
 
     /// Returns how much work was under way for it.
     #[inline]
-    pub fn close(&self, id: RequestId) -> u32 {
+    pub fn close(&self, actor: ActorId, id: RequestId) -> u32 {
         let places = &mut *self.0.borrow_mut();
+        if let Some(by_actor) = &mut places.by_actor {
+            count(by_actor, actor, -1);
+        }
         let Some(place) = places.find(id) else {
             return 0;
         };

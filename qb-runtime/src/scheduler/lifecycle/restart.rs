@@ -28,9 +28,7 @@ impl Core {
         let extension = self.slots.extend(slot);
         extension.backlog.release_postponed();
         if let Some(links) = extension.existing_links() {
-            links.clear_watches();
-            links.ties().clear();
-            links.close_restart_group();
+            links.forget_value();
         }
         let delay = self
             .supervisors

@@ -124,7 +124,7 @@ fn stop_tier(engine: &Shared, tier: Tier) {
     on_every_core(engine, move |core| {
         for slot in core
             .slots
-            .actors()
+            .iter()
             .filter(|slot| slot.is_root() && slot.tier() == tier)
         {
             stop(core.slots.id_of(slot));

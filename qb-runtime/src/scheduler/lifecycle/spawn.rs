@@ -14,7 +14,7 @@ use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::{
-    run_now_or_on_core_of, run_on_core_of, run_on_live_core_of,
+    emit_on_core_of, run_now_or_on_core_of, run_on_live_core_of,
 };
 use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::observe::observer::TraceEvent;
@@ -56,7 +56,7 @@ pub fn spawn_reserved<T: HasVTable<VTable>>(
             .parent
             .or_else(|| Current::with(|core| core?.turn.actor())),
         vtable: T::VTABLE,
-        name: options.name.as_ref(),
+        name: options.name.clone(),
     });
     match options.parent {
         None if engine.add_root(options.tier) => send_spawn::<T>(id, None, options, install),
@@ -93,11 +93,14 @@ fn send_spawn<T: HasVTable<VTable>>(
     // Boxed, because most spawns have none of this and many may be queued at once.
     let links = (parent.is_some() || options.name.is_some() || !options.drop_guards.is_empty())
         .then(|| Box::new((parent, options)));
-    run_on_core_of(id, move |core| {
+    emit_on_core_of(id, move |core| {
         let parent = links.as_ref().and_then(|links| links.0);
         let Some((core, slot)) = core.and_then(|core| Some((core, core.occupy_reserved(id)?)))
         else {
             drop(links);
+            if core.is_none() {
+                abandon(id);
+            }
             return cancel_spawn(id, parent, tier);
         };
         slot.value.expect::<T>();
@@ -113,7 +116,7 @@ fn send_spawn<T: HasVTable<VTable>>(
     });
 }
 
-/// The actor was killed before its spawn arrived, or its core has closed.
+/// The actor was killed before its spawn arrived, the spawn was withheld, or its core has closed.
 fn cancel_spawn(id: ActorId, parent: Option<RemoteParent>, tier: Tier) {
     let Some((engine, _)) = Shared::of(id) else {
         return;
@@ -196,11 +199,12 @@ impl Core {
     pub fn start_later(&self, id: ActorId, slot: &CoreSlot) {
         slot.close();
         slot.apply(Transition::Start);
-        run_on_live_core_of(id, move |core| {
-            if let Some(slot) = core
-                .slots
-                .get(id)
-                .filter(|slot| slot.state() == State::Starting)
+        emit_on_core_of(id, move |core| {
+            if let Some(core) = core
+                && let Some(slot) = core
+                    .slots
+                    .get(id)
+                    .filter(|slot| slot.state() == State::Starting)
             {
                 match core.supervisors.get(slot) {
                     Some(supervisor) => supervisor.build(core, id, slot),
@@ -230,7 +234,7 @@ impl Core {
         self.begin_turn(Route::to(id), Info::NO_EVENT);
         let started = catch(|| {
             construct();
-            if let Some(on_start) = hooks.start {
+            if let Some(on_start) = hooks.start.filter(|_| !self.turn.has_failed()) {
                 on_start(id, slot);
             }
         });

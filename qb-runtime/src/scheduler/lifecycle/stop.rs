@@ -3,6 +3,7 @@
 //! Each actor's part is deferred on its own, so a deep tree needs no deep stack.
 
 use std::rc::Rc;
+use std::task::Poll;
 
 use super::spawn::{RemoteChild, leave_remote_parent};
 use super::state::{State, Transition};
@@ -17,6 +18,7 @@ use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::observe::report::catch_unowned;
 use crate::scheduler::slots::links::{Ending, Links};
+use crate::scheduler::slots::manager::{Manager, TurnKind};
 use crate::scheduler::slots::slot::{CoreSlot, Extension};
 use crate::scheduler::slots::vtable::{ActorHooks, Role};
 
@@ -83,10 +85,14 @@ impl Core {
     ) {
         let state = slot.state();
         let is_killed = matches!(exit, Exit::Killed) && !restarts;
+        let restarts = match self.manager_of(slot) {
+            Some(manager) => manager.ending(self, id, slot, &exit),
+            None => restarts && !state.stops_after_task(),
+        };
         let mut ending = Ending {
             exit,
             is_killed,
-            restarts: restarts && !state.stops_after_task(),
+            restarts,
             children_left: 0,
         };
         if let Some(cause) = self.exits.core_failure() {
@@ -106,10 +112,28 @@ impl Core {
         if let Some(extension) = slot.extension() {
             self.cancel_work(id, &extension, &mut ending);
         }
-        if slot.has_children() && self.end_children(slot, &mut ending) {
+        self.end_children_and_finish(id, slot, ending);
+    }
+
+    fn end_children_and_finish(&self, id: ActorId, slot: &CoreSlot, mut ending: Ending) {
+        if self.is_ending_delayed(id, slot)
+            || slot.has_children() && self.end_children(slot, &mut ending)
+        {
             slot.extend().links().set_ending(ending);
         } else {
             self.finish(id, slot, ending);
+        }
+    }
+
+    /// Goes on with an ending that the actor's manager has delayed.
+    pub(in crate::scheduler) fn resume_managed(&self, id: ActorId) {
+        let is_delayed = |links: &Links| links.with_ending(|ending| ending.children_left == 0);
+        if let Some(slot) = self.slots.actor(id)
+            && slot.state() != State::StoppingAsync
+            && slot.read_links(is_delayed) == Some(true)
+            && let Some(ending) = slot.read_links(Links::take_ending)
+        {
+            self.end_children_and_finish(id, slot, ending);
         }
     }
 
@@ -271,23 +295,48 @@ impl Core {
                 }
             }
         }
-        self.call_while_ending(id, &mut ending, |_| slot.value.clear());
+        let manager = self.manager_of(slot);
+        if self.is_ending_delayed(id, slot) {
+            return slot.extend().links().set_ending(ending);
+        }
+        self.call_while_ending(id, &mut ending, |_| match &manager {
+            Some(manager) => {
+                _ = manager.transaction(self, id, TurnKind::Drop, &mut || {
+                    slot.value.clear();
+                    Poll::Ready(())
+                })
+            }
+            None => slot.value.clear(),
+        });
         if slot.has_children() {
             self.remove_owned_entries(id, slot, &mut ending);
             if self.end_children(slot, &mut ending) {
                 return slot.extend().links().set_ending(ending);
             }
         }
-        if ending.restarts {
-            self.go_down(id, slot);
-        } else {
-            if ending.is_killed
-                && let Some(unfinished) = self.shared.unfinished()
-            {
-                unfinished.add_actors(1);
-            }
-            self.free_actor(id, slot, &ending.exit);
+        if ending.restarts && manager.is_none() {
+            return self.go_down(id, slot);
         }
+        if ending.is_killed
+            && let Some(unfinished) = self.shared.unfinished()
+        {
+            unfinished.add_actors(1);
+        }
+        match manager {
+            Some(manager) => self.free_managed(&*manager, id, slot, &ending),
+            None => self.free_actor(id, slot, &ending.exit),
+        }
+    }
+
+    fn free_managed(&self, manager: &dyn Manager, id: ActorId, slot: &CoreSlot, ending: &Ending) {
+        let is_kept = ending.restarts && !self.is_stopping() && !self.has_failed();
+        let kept = is_kept
+            .then(|| self.take_for_successor(id, slot, &ending.exit))
+            .flatten();
+        slot.set_managed(false);
+        self.free_actor(id, slot, &ending.exit);
+        let successor = kept.map(|extension| self.start_successor(manager, extension));
+        manager.ended(self, id, successor);
     }
 
     /// Runs user code of an actor that is ending. A failure in it becomes the actor's exit.

@@ -2,7 +2,7 @@
 
 use crate::outcome::{ActorId, AskError, Exit};
 use crate::scheduler::core::Core;
-use crate::scheduler::message::control::{run_on_core_of, run_on_live_core_of};
+use crate::scheduler::message::control::{emit_on_core_of, run_on_live_core_of};
 use crate::scheduler::message::reply_to::ReplyTo;
 use crate::scheduler::slots::links::LifecycleEvent;
 use crate::scheduler::slots::slot::Extension;
@@ -11,7 +11,7 @@ use crate::scheduler::slots::table::Lookup;
 impl LifecycleEvent {
     /// Answers `reply` once this has happened to `actor`. `ticket` is unique, and `stop_waiting` takes it.
     pub fn wait(self, actor: ActorId, ticket: u64, reply: ReplyTo) {
-        run_on_core_of(actor, move |core| match core {
+        emit_on_core_of(actor, move |core| match core {
             Some(core) => core.add_waiter(actor, self, ticket, reply),
             None => self.answer_after(&Exit::Gone, reply),
         });

@@ -1,12 +1,13 @@
 //! The records that the runtime itself sends: closures to run on a core, stops, kills and calls for an entry.
 
 use super::header::{Class, Info, Route};
-use super::protocol::CoreProtocol;
+use super::protocol::{CoreProtocol, PooledRecord};
 use super::rejection::Rejection;
 use crate::outcome::{ActorId, Exit};
 use crate::raw::Payload;
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::deferred::Deferred;
+use crate::scheduler::delivery::gate::Output;
 use crate::scheduler::delivery::send::{send, send_from};
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Role;
@@ -27,6 +28,18 @@ pub fn run_on_live_core_of(target: ActorId, work: impl FnOnce(&Core) + Send + 's
         if let Some(core) = core {
             work(core);
         }
+    });
+}
+
+/// Like `run_on_core_of`, for work that is output of the turn. If that is withheld, `work` gets `None`.
+#[inline]
+pub fn emit_on_core_of(target: ActorId, work: impl FnOnce(Option<&Core>) + Send + 'static) {
+    Current::with(|core| match core {
+        Some(core) if core.gate.is_closed() => {
+            let record = PooledRecord::new(Route::to(target), Control(work));
+            core.gate.hold(Output::Record(record));
+        }
+        _ => send_from(core, Route::to(target), Control(work)),
     });
 }
 
@@ -74,6 +87,11 @@ impl Payload<CoreProtocol> for Stop {
 /// Ends the actor as soon as its core is between two records.
 pub fn kill(actor: ActorId) {
     Current::with(|core| match core {
+        Some(core) if core.gate.is_closed() => core.gate.hold_effect(move |_, outcome| {
+            if outcome.is_ok() {
+                kill(actor)
+            }
+        }),
         Some(core) if core.owns(actor) => core.defer(Deferred::End(actor, Exit::Killed)),
         _ => Port::of(actor).push_kill(actor),
     });
@@ -106,7 +124,7 @@ impl Core {
     /// If the last event that `owner` postponed is of the type in `info`, postpones a `fire` behind it and says so.
     #[inline]
     pub fn fire_behind_postponed(&self, owner: ActorId, info: &Info, entry: ActorId) -> bool {
-        let fire = || super::protocol::PooledRecord::new(Route::to(owner), Fire(entry));
+        let fire = || PooledRecord::new(Route::to(owner), Fire(entry));
         let extension = self.slots.get(owner).and_then(CoreSlot::extension);
         extension.is_some_and(|extension| {
             extension.backlog.postponed_len() > 0

@@ -10,6 +10,10 @@ pub struct Rejection {
     failure: Option<Failure>,
     /// Set once a shutdown has timed out.
     unfinished: Option<Arc<UnfinishedCounters>>,
+    /// What an asker hears, where the reason does not say it.
+    error: Option<AskError>,
+    /// An event is dropped as if it had never been sent, and is no dead letter.
+    is_undone: bool,
 }
 
 impl Rejection {
@@ -18,6 +22,8 @@ impl Rejection {
             reason,
             failure: None,
             unfinished: None,
+            error: None,
+            is_undone: false,
         }
     }
 
@@ -32,6 +38,31 @@ impl Rejection {
             failure,
             ..Self::because(reason)
         }
+    }
+
+    pub fn with_error(self, error: AskError) -> Self {
+        Self {
+            error: Some(error),
+            ..self
+        }
+    }
+
+    /// For what was sent by a turn that is rolled back.
+    #[cfg(any(feature = "store", feature = "testkit"))]
+    pub fn undone(error: AskError) -> Self {
+        Self {
+            is_undone: true,
+            ..Self::gone(None).with_error(error)
+        }
+    }
+
+    pub(in crate::scheduler) fn is_undone(&self) -> bool {
+        self.is_undone
+    }
+
+    /// The error that a reply turns into, if it is withheld and not just late.
+    pub(super) fn error_for_reply(&self) -> Option<AskError> {
+        self.error.clone()
     }
 
     pub fn after(exit: &Exit) -> Self {
@@ -56,6 +87,9 @@ impl Rejection {
 
     /// What the asker of a rejected request hears.
     pub fn ask_error(&self) -> AskError {
+        if let Some(error) = &self.error {
+            return error.clone();
+        }
         match (&self.failure, self.reason) {
             (Some(failure), _) => AskError::failed(failure.clone()),
             (None, DeadLetterReason::Unhandled) => AskError::new(AskErrorKind::Unhandled),

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use super::header::{Class, Info, Route};
 use super::protocol::CoreProtocol;
@@ -10,6 +11,8 @@ use super::reply_to::{BoxedSignal, ReplyMailbox, ReplyTo, Signal};
 use crate::outcome::{ActorId, AskError, AskErrorKind};
 use crate::raw::Payload;
 use crate::scheduler::core::{Core, Current};
+use crate::scheduler::delivery::gate::Output;
+use crate::scheduler::delivery::output::is_gate_closed;
 use crate::scheduler::delivery::send::send;
 use crate::scheduler::shared::{Shared, Stage};
 use crate::scheduler::slots::slot::CoreSlot;
@@ -160,7 +163,14 @@ impl Signal<'_> {
 }
 
 impl ReplyMailbox {
-    fn put(&self, signal: BoxedSignal) {
+    fn put(self: Arc<Self>, signal: BoxedSignal) {
+        if is_gate_closed() {
+            let put = move |_: &Core, outcome: Result<(), &Rejection>| match outcome {
+                Ok(()) => self.put(signal),
+                Err(why) => self.put((signal.0, Box::new(Some(why.ask_error())))),
+            };
+            return Core::running(|core| core.gate.hold(Output::Reply(Box::new(put))));
+        }
         // The asker may send as soon as it wakes, and must not overtake what the replier sent before its reply.
         Current::with(|core| {
             if let Some(core) = core {
@@ -202,7 +212,16 @@ impl<T: Send + 'static> Payload<CoreProtocol> for Answer<T> {
         (slot.vtable().signal)(core, route.target, slot, Signal { leaf, value });
     }
 
-    fn reject(self, route: Route, _: &Rejection) {
+    fn reject(self, route: Route, why: &Rejection) {
+        if let Some(error) = why.error_for_reply() {
+            return send(
+                route.target,
+                Failed {
+                    leaf: self.leaf,
+                    error,
+                },
+            );
+        }
         let (leaf, value) = (self.leaf, &mut Some(self.result));
         Signal { leaf, value }.discard_for(route.target);
     }
@@ -221,7 +240,10 @@ impl Payload<CoreProtocol> for Failed {
         (slot.vtable().signal)(core, route.target, slot, Signal { leaf, value });
     }
 
-    fn reject(self, route: Route, _: &Rejection) {
+    fn reject(self, route: Route, why: &Rejection) {
+        if let Some(error) = why.error_for_reply() {
+            return send(route.target, Self { error, ..self });
+        }
         Port::of(route.target)
             .cancelled
             .remove(route.target, self.leaf);

@@ -39,7 +39,7 @@ impl Wrapper for Traced {
         if slot.role() == Role::Actor
             && let Some(event) = record.info().event()
         {
-            let actor = slot.name();
+            let actor = core.name_of(slot);
             tracing::debug!(target: "qb", actor = &*actor, %id, core = core.index, event, "handling");
         }
         record.deliver(core, slot);

@@ -13,7 +13,7 @@ pub enum TraceEvent<'a> {
         id: ActorId,
         by: Option<ActorId>,
         vtable: &'static VTable,
-        name: Option<&'a Arc<str>>,
+        name: Option<Arc<str>>,
     },
     /// A turn begins.
     Delivery(Route, &'static Info),

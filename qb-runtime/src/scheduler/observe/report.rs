@@ -93,6 +93,7 @@ impl Shared {
             actor,
             actor_type: FailureSite::NO_ACTOR.into(),
             name: None,
+            is_entity: false,
             core,
             event: event.map(Into::into),
         };

@@ -50,6 +50,12 @@ impl Backlog {
         self.waiting.push_back(record);
     }
 
+    /// Puts records in front of those that wait.
+    #[cfg(feature = "store")]
+    pub(in crate::scheduler) fn prepend(&self, records: RecordList) {
+        self.waiting.prepend(records);
+    }
+
     /// A postponed event that can be offered again goes first.
     #[inline]
     pub fn pop(&self) -> Option<PooledRecord> {

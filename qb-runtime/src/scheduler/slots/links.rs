@@ -119,8 +119,11 @@ impl Links {
         self.restart_group.take();
     }
 
-    pub(in crate::scheduler) fn clear_watches(&self) {
+    /// Ends what belonged to the value that has gone, for a backlog that goes on to the next.
+    pub(in crate::scheduler) fn forget_value(&self) {
         self.watches.take();
+        self.ties.clear();
+        self.close_restart_group();
     }
 
     pub(in crate::scheduler) fn add_waiter(

@@ -3,6 +3,7 @@
 pub mod backlog;
 pub mod ids;
 pub mod links;
+pub mod manager;
 pub mod postponed;
 pub mod slot;
 pub mod table;

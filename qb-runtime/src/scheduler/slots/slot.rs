@@ -3,7 +3,6 @@
 use std::cell::{Cell, OnceCell};
 use std::mem;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::backlog::Backlog;
 use super::links::Links;
@@ -30,6 +29,7 @@ pub struct CoreSlot {
     supervisor: Cell<Option<SupervisorKey>>,
     state: Cell<State>,
     is_root: Cell<bool>,
+    is_managed: Cell<bool>,
     tier: Cell<Tier>,
 }
 
@@ -84,6 +84,7 @@ impl CoreSlot {
             supervisor: Cell::new(None),
             state: Cell::new(State::Vacant),
             is_root: Cell::new(false),
+            is_managed: Cell::new(false),
             tier: Cell::new(Tier::Normal),
         }
     }
@@ -150,13 +151,24 @@ impl CoreSlot {
         self.owner.get() as usize == owner.slot()
     }
 
-    /// Whether it is running, and has no extension, supervisor or child.
+    /// Whether it is running, and has no extension, supervisor, manager or child.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::scheduler) fn is_plain(&self) -> bool {
         self.state() == State::Running
             && !self.has_children()
             && self.supervisor.get().is_none()
+            && !self.is_managed()
             && self.extension().is_none()
+    }
+
+    /// Whether its owner is a `Manager`.
+    #[inline]
+    pub fn is_managed(&self) -> bool {
+        self.is_managed.get()
+    }
+
+    pub(in crate::scheduler) fn set_managed(&self, is_managed: bool) {
+        self.is_managed.set(is_managed);
     }
 
     /// Whether the engine spawned it, so that `join` waits for it.
@@ -208,7 +220,7 @@ impl CoreSlot {
     }
 
     #[inline]
-    pub(super) fn set_extension(&self, extension: Rc<Extension>) -> Rc<Extension> {
+    pub(in crate::scheduler) fn set_extension(&self, extension: Rc<Extension>) -> Rc<Extension> {
         self.extension.set(Some(extension.clone()));
         extension
     }
@@ -222,12 +234,6 @@ impl CoreSlot {
     #[inline]
     pub fn read_links<T>(&self, read: impl FnOnce(&Links) -> Option<T>) -> Option<T> {
         read(self.extension()?.existing_links()?)
-    }
-
-    /// What logs call it.
-    pub fn name(&self) -> Arc<str> {
-        self.read_links(Links::name)
-            .unwrap_or_else(|| self.vtable().name().into())
     }
 }
 

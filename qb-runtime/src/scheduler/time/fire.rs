@@ -52,6 +52,15 @@ impl Core {
         (id, slot)
     }
 
+    /// Like `call_after`, but the delay counts from when the output of this turn is released or withheld.
+    #[cold]
+    pub fn call_after_gate<F: FnOnce(&Self) + 'static>(&self, delay: Duration, call: F) -> ActorId {
+        let (id, slot) = self.slots.insert::<Callback<F>>();
+        slot.value.put(Pooled::new(Callback(call)));
+        self.gate.hold_effect(move |core, _| core.arm(id, delay));
+        id
+    }
+
     #[inline]
     pub fn next_deadline(&self) -> Option<Time> {
         self.timers.next_deadline(&self.slots)

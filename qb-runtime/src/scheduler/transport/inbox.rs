@@ -328,6 +328,14 @@ impl Inbox {
         self.grant(state);
     }
 
+    /// For an event that was counted against its actor's capacity, and is not sent after all.
+    pub(in crate::scheduler) fn give_place_back(&self, target: ActorId) {
+        self.update_pressure(|pressure| {
+            self.capacities.release(target);
+            pressure.actor_may_have_room(target);
+        });
+    }
+
     pub fn update_pressure(&self, change: impl FnOnce(&mut Pressure)) {
         self.change_and_wake(|state| change(&mut state.pressure));
     }

@@ -9,6 +9,7 @@ use super::super::super::generics::assume;
 use super::super::super::lints::Lints;
 use super::super::super::runtime::Runtime;
 use super::super::super::span::{SpanRange, generated};
+use super::super::super::wire;
 use super::model::{BrokenCall, Call, Calls, Field};
 use super::visibility;
 
@@ -92,16 +93,31 @@ impl Code<'_> {
             quote!(#lints impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
         });
         let reply = reply.unwrap_or_else(|| quote!(#runtime::NoReply));
-        quote! {
+        let mut declaration = quote! {
             #[doc = #doc]
             #lints
             #vis struct #name #impl_generics #where_clause #body
+        };
+        let (format, marker) = call.wire.as_ref().map(|wire| {
+            let serde = quote!(#runtime::__private::stored::serde);
+            let path = serde.to_string();
+            // The struct's own bounds say all that the derived impls need.
+            declaration = quote!(#runtime::__private::with_store! {
+                { #[derive(#serde::Serialize, #serde::Deserialize)] #[serde(crate = #path, bound = "")] #declaration }
+                { #declaration }
+            });
+            (wire::format(runtime, wire), wire::marker(runtime, wire, name, &self.generics, &lints))
+        }).unzip();
+        quote! {
+            #declaration
             #constructor
             #lints
             impl #impl_generics #runtime::Event for #name #type_generics #where_clause {
                 type Reply = #reply;
+                #format
             }
             #request
+            #marker
         }
     }
 

@@ -11,6 +11,8 @@ use syn::{
 
 use super::super::super::generics::{bounded, replace_self};
 use super::super::super::lints::Lints;
+use super::super::super::runtime::Runtime;
+use super::super::super::wire;
 use super::super::marker::{Marked, is_ctx};
 use super::super::parse::Block;
 use super::super::signature::{Form, Invocation, Returns};
@@ -20,6 +22,7 @@ pub struct Calls {
     /// The actor's type.
     pub actor: TokenStream,
     pub actor_name: String,
+    runtime: Runtime,
     /// The block's generics, with `Self` spelt out.
     generics: Generics,
     /// Of the trait: the widest of the calls'.
@@ -39,6 +42,7 @@ pub struct Call {
     pub event: Ident,
     pub fields: Vec<Field>,
     pub reply: Option<TokenStream>,
+    pub wire: Option<syn::LitStr>,
 }
 
 pub struct Field {
@@ -55,12 +59,13 @@ pub struct BrokenCall {
 }
 
 impl Calls {
-    pub fn new(block: &Block) -> Self {
+    pub fn new(block: &Block, runtime: Runtime) -> Self {
         let actor = block.self_ty.to_token_stream();
         let generics = bounded(&block.generics, || [parse_quote!(Self: 'static)]);
         let params = replace_self(generics.to_token_stream(), &actor);
         let where_clause = replace_self(generics.where_clause.to_token_stream(), &actor);
         Self {
+            runtime,
             actor_name: names::actor_name(&block.self_ty),
             actor,
             generics: Generics {
@@ -123,6 +128,7 @@ impl Calls {
             name: names::repeated(&method.sig.ident),
             vis: method.vis.clone(),
             docs: method.docs.clone(),
+            wire: method.wire.clone(),
             lints: method.lints.clone(),
             event: self.event_name(&method.sig.ident)?,
             fields,
@@ -176,7 +182,7 @@ impl Calls {
         replace_self(ty.to_token_stream(), &self.actor)
     }
 
-    /// `Send` for each argument and reply that depends on a type parameter.
+    /// `Send` for each argument and reply that depends on a type parameter, and serde's traits if the call has a wire name.
     ///
     /// A generic block is thus an actor for just those types that its calls can carry.
     pub fn bounds(&self) -> Vec<WherePredicate> {
@@ -184,16 +190,22 @@ impl Calls {
             let mut params = self.generics.type_params();
             params.any(|param| mentions(ty, &param.ident))
         };
-        let carried = self.valid.iter().flat_map(|call| {
-            let fields = call.fields.iter().map(|field| &field.ty);
-            fields.chain(&call.reply)
-        });
+
         // Each impl repeats the bounds, so with duplicates the code would grow as the square of the calls.
-        let mut seen = HashSet::new();
-        carried
-            .filter(is_generic)
-            .filter(|ty| seen.insert(ty.to_string()))
-            .map(|ty| parse_quote!(#ty: ::core::marker::Send))
+        let carried = |only_wire: bool| {
+            let mut seen = HashSet::new();
+            let calls = self
+                .valid
+                .iter()
+                .filter(move |call| call.wire.is_some() || !only_wire);
+            let types =
+                calls.flat_map(|call| call.fields.iter().map(|field| &field.ty).chain(&call.reply));
+            types
+                .filter(is_generic)
+                .filter(move |ty| seen.insert(ty.to_string()))
+        };
+        let sent = carried(false).map(|ty| parse_quote!(#ty: ::core::marker::Send));
+        sent.chain(wire::bounds(&self.runtime, carried(true)))
             .collect()
     }
 

@@ -6,6 +6,7 @@ use syn::Type;
 
 use super::super::super::runtime::Runtime;
 use super::super::super::span::{SpanRange, local};
+use super::super::super::wire;
 use super::super::marker::Hook;
 use super::super::model::Handled;
 use super::super::signature::{Form, Invocation, Returns};
@@ -15,6 +16,7 @@ use super::state::match_state;
 /// The path of the runtime and the names of the generated locals.
 pub struct Code<'a> {
     runtime: &'a Runtime,
+    is_durable: bool,
     actor: Ident,
     event: Ident,
     exit: Ident,
@@ -23,9 +25,10 @@ pub struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(runtime: &'a Runtime) -> Self {
+    pub fn new(runtime: &'a Runtime, is_durable: bool) -> Self {
         Self {
             runtime,
+            is_durable,
             actor: local("actor"),
             event: local("event"),
             exit: local("exit"),
@@ -104,7 +107,7 @@ impl<'a> Code<'a> {
             Returns::Reply => {
                 quote!(#runtime::__private::reply::<Self, #event_type>(#returned, #turn);)
             }
-            Returns::Ask => quote!(#runtime::Ask::reply_to(#returned, #turn.split().1);),
+            Returns::Ask => quote!(#runtime::Ask::reply_to(#returned, #turn.reply());),
         };
         quote!(#(let #names = #supply;)* #invoke #answer)
     }
@@ -192,13 +195,22 @@ impl<'a> Code<'a> {
         borrowed: TokenStream,
         body: impl FnOnce(TokenStream) -> TokenStream,
     ) -> TokenStream {
-        let Self { actor, turn, .. } = self;
+        let Self {
+            runtime,
+            actor,
+            turn,
+            ..
+        } = self;
+        let read_only = (self.is_durable && !method.mutates)
+            .then(|| wire::if_store(runtime, quote!(#runtime::__private::stored::read_only();)));
         if !method.is_async {
-            return body(borrowed);
+            let body = body(borrowed);
+            return quote!(#read_only #body);
         }
         // Borrowed by hand, or a `claim` in a trait of the user's would be found first.
         let body = body(quote!((&mut #actor).claim()));
         quote! {
+            #read_only
             #turn.run_async(move |mut #actor, mut #turn| async move {
                 let #turn = &mut #turn;
                 #body

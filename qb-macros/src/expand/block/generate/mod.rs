@@ -17,7 +17,7 @@ use methods::{Code, event_part};
 use state::{is_ready, variant};
 
 pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
-    let code = Code::new(runtime);
+    let code = Code::new(runtime, model.durable.is_some());
     let (actor, lints) = (&block.self_ty, Lints::of_item(&block.attrs));
     let generics = bounded(&block.generics, || {
         [parse_quote!(Self: 'static)]
@@ -36,6 +36,22 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
         .iter()
         .map(|(hook, method)| code.hook(*hook, method));
     let variant = model.state.as_ref().map(|state| variant(runtime, state));
+    let (persistence, durable) = model
+        .durable
+        .as_ref()
+        .map(|durable| {
+            let handlers = model.events.iter().map(|Handled { event, lints, .. }| {
+                let event = event_part(runtime, event, "Event");
+                quote!(#lints #runtime::__private::stored::wire_handler::<Self, #event>())
+            });
+            let marker =
+                quote!(#lints impl #impl_generics #runtime::Durable for #actor #where_clause {});
+            (
+                durable.persistence(runtime, handlers),
+                durable.require_store(runtime, marker),
+            )
+        })
+        .unzip();
     let handles = model.events.iter().map(|handled| {
         let (event, own_lints) = (&handled.event, &handled.lints);
         let handle = code.handle(handled, model.state.as_ref());
@@ -56,7 +72,9 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
             const EVENTS: &'static [#runtime::EventEntry<Self>] = &[#(#entries),*];
             #(#hooks)*
             #variant
+            #persistence
         }
+        #durable
         #(#handles)*
     }
 }

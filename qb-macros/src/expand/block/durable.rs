@@ -1,0 +1,110 @@
+//! `durable = self.field`, with its `version` and `upgrade`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, Expr, ExprLit, Lit};
+
+use super::super::args::Args;
+use super::super::errors::Errors;
+use super::super::runtime::Runtime;
+use super::super::wire;
+use super::state::State;
+
+pub struct Durable {
+    field: State,
+    version: Option<Expr>,
+    upgrade: Option<Expr>,
+}
+
+impl Durable {
+    pub fn of(args: &Args, errors: &mut Errors) -> Option<Self> {
+        let Some(written) = &args.durable else {
+            if let Some(stray) = args
+                .version
+                .as_ref()
+                .or(args.upgrade.as_ref())
+                .filter(|_| !args.has_unparsed())
+            {
+                errors.at(
+                    stray,
+                    "only stored state has versions: add `durable = self.field`",
+                );
+            }
+            return None;
+        };
+        let number = match &args.version {
+            Some(Expr::Lit(ExprLit {
+                lit: Lit::Int(number),
+                ..
+            })) => number.base10_parse::<u32>().ok(),
+            Some(_) => None,
+            None => Some(1),
+        };
+        match (number, &args.version, &args.upgrade) {
+            (Some(0), Some(version), _) => errors.at(version, "versions begin at 1"),
+            (Some(1), _, Some(upgrade)) => errors.at(upgrade, "no state is older than version 1, so this would never be called: add `version = 2`"),
+            _ => {}
+        }
+        let not_a_field = || {
+            Error::new_spanned(
+                written,
+                "what is stored is one field of the actor: write `durable = self.field`",
+            )
+        };
+        let field = State::new(written)
+            .ok()
+            .filter(|state| !state.fields.is_empty())
+            .ok_or_else(not_a_field);
+        Some(Self {
+            field: errors.check(field)?,
+            version: args.version.clone().filter(|_| number != Some(0)),
+            upgrade: args.upgrade.clone(),
+        })
+    }
+
+    /// The constant for the actor's impl of `Handlers`. `handlers` has an expression for each of its events.
+    pub fn persistence(
+        &self,
+        runtime: &Runtime,
+        handlers: impl Iterator<Item = TokenStream>,
+    ) -> TokenStream {
+        let (stored, fields, span) = (
+            quote!(#runtime::__private::stored),
+            &self.field.fields,
+            self.field.written.span(),
+        );
+        let version = self
+            .version
+            .as_ref()
+            .map_or_else(|| quote!(1), |version| quote!(#version));
+        let upgrade = match &self.upgrade {
+            Some(upgrade) => quote!(::core::option::Option::Some(#upgrade)),
+            None => quote!(::core::option::Option::None),
+        };
+        let save = quote_spanned!(span=> |__actor| #stored::encode(&__actor #(.#fields)*));
+        let load = quote_spanned! {span=>
+            |__actor, __stored, __json| {
+                __actor #(.#fields)* = #stored::decode_state(__json, __stored, #version, #upgrade)?;
+                ::core::result::Result::Ok(())
+            }
+        };
+        wire::if_store(
+            runtime,
+            quote! {
+                const PERSISTENCE: ::core::option::Option<#stored::Persistence<Self>> =
+                    #stored::persistence::<Self>(#version, #save, #load, &const { [#(#handlers),*] });
+            },
+        )
+    }
+
+    /// `marker` is the impl of `Durable`.
+    pub fn require_store(&self, runtime: &Runtime, marker: TokenStream) -> TokenStream {
+        wire::with_store(
+            runtime,
+            self.field.written.span(),
+            "a durable actor",
+            marker,
+        )
+    }
+}

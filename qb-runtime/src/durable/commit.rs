@@ -1,0 +1,178 @@
+//! From an entity's journal to the store and back.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::storage::{DurableEntity, DurableStorage, Operation, Status};
+
+use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
+use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage};
+use crate::store::{self, Change, Revision};
+
+/// A load or a commit that takes longer fails its entity.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// Beyond this much that waits for a commit, an entity takes no more events.
+const MAX_ENTITY_BYTES: usize = 1 << 20;
+/// The same for all entities of one directory, whose outside producers are then held back too.
+const MAX_DIRECTORY_BYTES: usize = 16 << 20;
+
+impl DurableStorage {
+    pub fn begin_operation(
+        &self,
+        core: &Core,
+        id: ActorId,
+        operation: store::Operation,
+    ) -> Operation {
+        let directory = self.directory;
+        let time_out =
+            move |core: &Core| Self::with(core, directory, |storage| storage.time_out(core, id));
+        Operation {
+            ticket: self.attachment.session().submit(id, operation),
+            timer: core.call_after(TIME_LIMIT, time_out).0,
+            _in_flight: InFlight::new(core),
+        }
+    }
+
+    /// Returns whether one was under way.
+    pub fn end_operation(&self, core: &Core, entity: &mut DurableEntity) -> bool {
+        entity
+            .operation
+            .take()
+            .inspect(|operation| core.remove(operation.timer))
+            .is_some()
+    }
+
+    pub fn cancel_operation(&self, core: &Core, entity: &mut DurableEntity) {
+        if let Some(operation) = &entity.operation {
+            self.attachment.session().cancel(operation.ticket);
+        }
+        self.end_operation(core, entity);
+    }
+
+    /// Submits the next write if it can. It follows every change of the journal.
+    pub fn flush(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
+        if let Some(write) = entity.journal.begin_write(&entity.name) {
+            entity.operation = Some(self.begin_operation(core, id, store::Operation::Write(write)));
+        }
+        let before = self.unconfirmed_bytes.get();
+        let bytes = entity.journal.bytes();
+        let after = before + bytes - std::mem::replace(&mut entity.counted_bytes, bytes);
+        self.unconfirmed_bytes.set(after);
+        if (before > MAX_DIRECTORY_BYTES) != (after > MAX_DIRECTORY_BYTES) {
+            self.directory(core)
+                .set_storage_full(core, after > MAX_DIRECTORY_BYTES);
+        }
+    }
+
+    pub fn is_full(&self, entity: &DurableEntity) -> bool {
+        entity.journal.bytes_of_turns() > MAX_ENTITY_BYTES
+            || self.unconfirmed_bytes.get() > MAX_DIRECTORY_BYTES && !entity.journal.is_empty()
+    }
+
+    pub fn written(&self, core: &Core, id: ActorId, commit: Revision) {
+        let Some(cell) = self.entity(id) else { return };
+        let mut entity = cell.borrow_mut();
+        let Some((write, outputs)) = entity.journal.confirm(commit) else {
+            return;
+        };
+        self.end_operation(core, &mut entity);
+        for change in &write.changes {
+            if let Change::Consume(event) = *change {
+                entity.inbox.remove(event);
+            }
+        }
+        self.flush(core, id, &mut entity);
+        self.fetch_if_due(core, id, &mut entity);
+        let (is_done, resumes) = (
+            entity.journal.is_empty(),
+            entity.is_paused && !self.is_full(&entity),
+        );
+        entity.is_paused &= !resumes;
+        drop(entity);
+        for output in outputs {
+            core.release(output);
+        }
+        if resumes {
+            core.poll_task(id);
+        }
+        if is_done
+            && core
+                .slots
+                .get(id)
+                .is_some_and(|slot| slot.state().is_ending())
+        {
+            core.defer(Deferred::ResumeManaged(id));
+        }
+    }
+
+    pub fn conflicted(&self, core: &Core, id: ActorId) {
+        if self
+            .entity(id)
+            .is_some_and(|entity| !entity.borrow().journal.is_empty())
+        {
+            let why = "its changes were not stored: another writer has changed its state or taken its stored events";
+            self.give_up(core, id, why.into());
+        }
+    }
+
+    fn time_out(&self, core: &Core, id: ActorId) {
+        let Some(entity) = self.entity(id) else {
+            return;
+        };
+        let because = self
+            .attachment
+            .session()
+            .last_error()
+            .map_or("the store has not answered".to_owned(), |error| {
+                error.to_string()
+            });
+        let why: BoxError = match entity.borrow().status {
+            Status::Loading => format!("its state was not loaded within {TIME_LIMIT:?}: {because}").into(),
+            _ => Unconfirmed(format!("its commit was not confirmed within {TIME_LIMIT:?}, and may or may not have been applied: {because}")).into(),
+        };
+        self.give_up(core, id, why);
+    }
+
+    /// Fails the entity, and drops all that is not confirmed.
+    pub fn give_up(&self, core: &Core, id: ActorId, why: BoxError) {
+        let (Some(entity), Some(slot)) = (self.entity(id), core.slots.get(id)) else {
+            return;
+        };
+        let failure = core.failure_of(id, None, Cause::error(why));
+        // No later value will make up for it.
+        if core.shared.stage() != Stage::Running {
+            core.shared.add_to_report(failure.clone());
+        }
+        let error = AskError::failed(failure.clone());
+        if slot.state().is_ending() {
+            core.shared.announce_failure(&failure);
+            core.defer(Deferred::ResumeManaged(id));
+        } else {
+            core.defer(Deferred::Fail(failure.clone()));
+        }
+        self.abandon(
+            core,
+            id,
+            &entity,
+            Rejection::gone(Some(failure)).with_error(error),
+        );
+    }
+
+    /// What the entity has sent becomes dead letters, and its askers hear `why`.
+    pub fn abandon(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>, why: Rejection) {
+        let mut entity = cell.borrow_mut();
+        self.cancel_operation(core, &mut entity);
+        let outputs = entity.journal.abandon();
+        entity.status = Status::Discarded(why.ask_error());
+        entity.is_paused = false;
+        self.flush(core, id, &mut entity);
+        drop(entity);
+        let why = why.counted_in(core.shared.unfinished());
+        for output in outputs {
+            if let Some(unfinished) = why.unfinished().filter(|_| Output::is_reply(&output)) {
+                unfinished.add_ask();
+            }
+            core.withhold(output, &why);
+        }
+    }
+}

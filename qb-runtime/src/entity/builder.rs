@@ -1,0 +1,255 @@
+//! Starting entities.
+
+use std::any::type_name;
+use std::collections::HashSet;
+use std::error::Error;
+use std::fmt;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::directory::{Directory, Settings, Storage};
+use super::handle::{Entities, Entity};
+use super::key::{Key, MAX_KEY_BYTES};
+use super::set::EntitySet;
+use crate::actor::{Actor, ActorValue, EngineHandle};
+use crate::outcome::{ActorId, BoxError, short_name};
+use crate::raw::Pooled;
+use crate::scheduler::{Core, CoreSlot, Shared, Stage, spawn_manager};
+
+/// Settings for entities of type `A`, from [`EngineHandle::entities`].
+#[must_use = "entities do not exist until `start` is called"]
+pub struct EntitiesBuilder<A> {
+    engine: Arc<Shared>,
+    name: Arc<str>,
+    idle: Duration,
+    max_awake: usize,
+    capacity: Option<usize>,
+    pub(crate) backing: Option<Backing>,
+    actor: PhantomData<fn(A) -> A>,
+}
+
+/// Makes the storage of the directory with this id, on its core.
+type MakeStorage = Arc<dyn Fn(ActorId) -> Box<dyn Storage> + Send + Sync>;
+
+type Attach =
+    Box<dyn Fn(&Arc<Shared>, &Arc<EntitySet>) -> Result<Attached, BoxError> + Send + Sync>;
+
+/// A store, as far as this layer knows it.
+pub struct Backing {
+    pub store: u64,
+    pub attach: Attach,
+}
+
+pub struct Attached {
+    pub make_storage: MakeStorage,
+    /// Is called once the directories exist.
+    pub begin: Box<dyn FnOnce()>,
+}
+
+/// The names of one engine's entities.
+#[derive(Default)]
+struct Names(Mutex<HashSet<Arc<str>>>);
+
+impl EngineHandle {
+    /// Begins to set up actors that are known by a key. Logs, errors and a store know them by `name`.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let counters = engine
+    ///     .entities("counters")
+    ///     .idle(std::time::Duration::from_secs(60))
+    ///     .max_awake(10_000)
+    ///     .start(|me| Counter(me.key().as_str().len() as u64))?;
+    /// assert_eq!(counters.get("four").ask(Get).wait()?, 4);
+    #[doc = end_example!()]
+    pub fn entities<A: Actor>(&self, name: &str) -> EntitiesBuilder<A> {
+        EntitiesBuilder {
+            engine: self.shared.clone(),
+            name: name.into(),
+            idle: Duration::from_secs(120),
+            max_awake: usize::MAX,
+            capacity: A::CAPACITY,
+            backing: None,
+            actor: PhantomData,
+        }
+    }
+}
+
+impl<A: Actor> EntitiesBuilder<A> {
+    /// An entity goes to sleep when no event has been sent to its key for this long. The default is two minutes.
+    pub fn idle(self, idle: Duration) -> Self {
+        Self { idle, ..self }
+    }
+
+    /// Beyond this many, the least recently used of those that are idle go to sleep. Each core has an even share, of
+    /// at least one.
+    ///
+    /// # Panics
+    /// If `max_awake` is zero.
+    #[track_caller]
+    pub fn max_awake(self, max_awake: usize) -> Self {
+        assert!(
+            max_awake > 0,
+            "with `max_awake(0)` no entity could handle an event: give at least 1"
+        );
+        Self { max_awake, ..self }
+    }
+
+    /// How many events may wait for each entity, in place of its type's `capacity`. More are `Overloaded` dead letters.
+    ///
+    /// # Panics
+    /// If `capacity` is zero.
+    #[track_caller]
+    pub fn capacity(self, capacity: usize) -> Self {
+        assert!(
+            capacity > 0,
+            "a capacity of 0 would refuse every event: give at least 1"
+        );
+        Self {
+            capacity: Some(capacity),
+            ..self
+        }
+    }
+
+    /// Starts the entities. `factory` builds one whenever it wakes, on its core, so the actor need not be `Send`.
+    ///
+    /// With a store, this blocks until the store has answered.
+    ///
+    /// # Errors
+    /// If the engine is shutting down or has entities of this name, if the actor is durable and has no store or the
+    /// reverse, and if the store fails or another engine has these entities in it.
+    pub fn start(
+        self,
+        factory: impl Fn(Entity<A>) -> A + Send + Sync + 'static,
+    ) -> Result<Entities<A>, EntitiesError> {
+        let failed = |cause| EntitiesError {
+            name: self.name.clone(),
+            cause,
+        };
+        self.check().map_err(|why| failed(why.into()))?;
+        let names = self.engine.extension::<Names>();
+        if !names.0.lock().insert(self.name.clone()) {
+            return Err(failed("this engine has entities of that name already: clone their `Entities`, or choose another".into()));
+        }
+        let directories = self
+            .engine
+            .ports
+            .iter()
+            .map(|port| port.reserve_id())
+            .collect();
+        let store = self.backing.as_ref().map(|backing| backing.store);
+        let set = Arc::new(EntitySet::new(self.name.clone(), directories, store));
+        let attached = self
+            .backing
+            .as_ref()
+            .map(|backing| (backing.attach)(&self.engine, &set));
+        let attached = attached.transpose().map_err(|cause| {
+            names.0.lock().remove(&self.name);
+            failed(cause)
+        })?;
+        let entities = Entities::new(set.clone());
+        let all = entities.clone();
+        let construct = Arc::new(move |key: Key, slot: &CoreSlot| {
+            slot.value
+                .put(Pooled::new(ActorValue(factory(all.get(key)))));
+        });
+        let cores = set.directories.len();
+        for (core, &id) in set.directories.iter().enumerate() {
+            let settings = Settings {
+                idle: self.idle,
+                max_awake: (self.max_awake / cores + usize::from(core < self.max_awake % cores))
+                    .max(1),
+                capacity: self
+                    .capacity
+                    .and_then(|capacity| capacity.try_into().ok())
+                    .unwrap_or(u32::MAX),
+                insert: Core::insert_managed::<ActorValue<A>>,
+                construct: construct.clone(),
+            };
+            let (set, make_storage) = (
+                set.clone(),
+                attached
+                    .as_ref()
+                    .map(|attached| attached.make_storage.clone()),
+            );
+            self.engine.names.set_lasting_label(id, self.name.clone());
+            spawn_manager(&self.engine, id, move || {
+                Rc::new(Directory::new(
+                    id,
+                    set,
+                    settings,
+                    make_storage.map(|make| make(id)),
+                ))
+            });
+        }
+        if let Some(attached) = attached {
+            (attached.begin)();
+        }
+        Ok(entities)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let actor = short_name(type_name::<A>());
+        if self.engine.stage() != Stage::Running {
+            return Err("the engine is shutting down".to_owned());
+        }
+        if self.name.is_empty()
+            || self.name.len() > MAX_KEY_BYTES
+            || self.name.contains(char::is_control)
+        {
+            return Err(format!(
+                "give a name of 1 to {MAX_KEY_BYTES} bytes, without control characters"
+            ));
+        }
+        match (A::PERSISTENCE.is_some(), self.backing.is_some()) {
+            (true, false) => Err(format!(
+                "`{actor}` is durable, and needs a store: add `.store(&store)`"
+            )),
+            (false, true) => Err(format!(
+                "`{actor}` has nothing to store: put `#[actor(durable = self.field)]` on its `impl` block"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<A> fmt::Debug for EntitiesBuilder<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EntitiesBuilder")
+            .field("name", &self.name)
+            .field("idle", &self.idle)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why entities did not start.
+pub struct EntitiesError {
+    name: Arc<str>,
+    cause: BoxError,
+}
+
+impl fmt::Display for EntitiesError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the entities {:?} cannot start: {}",
+            self.name, self.cause
+        )
+    }
+}
+
+impl fmt::Debug for EntitiesError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "EntitiesError({self})")
+    }
+}
+
+impl Error for EntitiesError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&*self.cause)
+    }
+}

@@ -1,0 +1,211 @@
+//! One core's share of an `Entities`. `wake.rs` starts and ends its actors, and `sleep.rs` says when they sleep.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::key::Key;
+use super::set::EntitySet;
+use super::table::{RowId, Table};
+use crate::outcome::{ActorId, Exit};
+use crate::scheduler::{Core, CoreSlot, Pause, TurnKind, manager_in};
+use crate::sys::Time;
+
+/// From this many events that wait for entities, and until they have halved, outside producers are held back.
+const CONGESTED_LEN: usize = 4096;
+
+/// Puts the value for a key in its slot.
+type Construct = Arc<dyn Fn(Key, &CoreSlot) + Send + Sync>;
+
+pub struct Settings {
+    pub idle: Duration,
+    /// This core's share.
+    pub max_awake: usize,
+    pub capacity: u32,
+    pub insert: fn(&Core, ActorId) -> ActorId,
+    pub construct: Construct,
+}
+
+/// Where durability plugs into the lives of one directory's entities.
+pub trait Storage: Any {
+    /// Fetches the state, and then calls `Directory::build` or fails the actor.
+    fn load(&self, core: &Core, id: ActorId, key: Key);
+
+    /// See `Manager` for these three.
+    fn transaction(
+        &self,
+        core: &Core,
+        id: ActorId,
+        kind: TurnKind,
+        code: &mut dyn FnMut() -> Poll<()>,
+    ) -> Poll<()>;
+    fn ending(&self, core: &Core, id: ActorId, exit: &Exit);
+    fn delays_ending(&self, id: ActorId) -> bool;
+
+    /// `pause` is how long to leave the key alone, because its start has failed.
+    fn ended(
+        &self,
+        core: &Core,
+        id: ActorId,
+        key: &Key,
+        successor: Option<ActorId>,
+        pause: Duration,
+    );
+
+    /// Outside producers are no longer held back.
+    fn has_room(&self);
+}
+
+pub struct FailedStarts {
+    pub count: u32,
+    pub next_try: Time,
+}
+
+pub struct Directory {
+    pub id: ActorId,
+    pub set: Arc<EntitySet>,
+    pub(super) settings: Settings,
+    pub(super) storage: Option<Box<dyn Storage>>,
+    pub(super) table: RefCell<Table>,
+    pub(super) failed_starts: RefCell<HashMap<Key, FailedStarts>>,
+    /// The actor whose `on_start` is running.
+    pub(super) starting: Cell<Option<ActorId>>,
+    /// Counts the sweeps for idle entities.
+    pub(super) tick: Cell<u16>,
+    pub(super) is_sweep_armed: Cell<bool>,
+    pub(super) is_eviction_armed: Cell<bool>,
+    waiting: Cell<usize>,
+    is_congested: Cell<bool>,
+    is_storage_full: Cell<bool>,
+}
+
+impl Directory {
+    pub(super) fn new(
+        id: ActorId,
+        set: Arc<EntitySet>,
+        settings: Settings,
+        storage: Option<Box<dyn Storage>>,
+    ) -> Self {
+        Self {
+            id,
+            set,
+            settings,
+            storage,
+            table: RefCell::default(),
+            failed_starts: RefCell::default(),
+            starting: Cell::new(None),
+            tick: Cell::new(0),
+            is_sweep_armed: Cell::new(false),
+            is_eviction_armed: Cell::new(false),
+            waiting: Cell::new(0),
+            is_congested: Cell::new(false),
+            is_storage_full: Cell::new(false),
+        }
+    }
+
+    #[inline]
+    pub(super) fn in_slot(slot: &CoreSlot) -> Option<Rc<Self>> {
+        (manager_in(slot)? as Rc<dyn Any>).downcast().ok()
+    }
+
+    /// `None` once the core has closed.
+    pub fn at(core: &Core, id: ActorId) -> Option<Rc<Self>> {
+        Self::in_slot(core.slots.get(id)?)
+    }
+
+    /// The directory of an actor, if that is an entity.
+    pub fn of(core: &Core, actor: ActorId) -> Option<Rc<Self>> {
+        (core.manager_of(core.slots.get(actor)?)? as Rc<dyn Any>)
+            .downcast()
+            .ok()
+    }
+
+    /// Runs `work` after `delay`.
+    pub fn after(
+        &self,
+        core: &Core,
+        delay: Duration,
+        work: impl FnOnce(&Core, &Self) + 'static,
+    ) -> ActorId {
+        let id = self.id;
+        let call = move |core: &Core| {
+            if let Some(directory) = Self::at(core, id) {
+                work(core, &directory);
+            }
+        };
+        core.call_after(delay, call).0
+    }
+
+    pub(super) fn key_of(&self, actor: ActorId) -> Option<Key> {
+        let mut table = self.table.borrow_mut();
+        let row = table.find_actor(actor)?;
+        Some(table.row(row).key.clone())
+    }
+
+    /// Counts an event that has to wait. Returns `false` if its entity is at its capacity.
+    pub(super) fn add_waiting(&self, core: &Core, row: RowId) -> bool {
+        let mut table = self.table.borrow_mut();
+        let waiting = &mut table.row(row).waiting;
+        if *waiting >= self.settings.capacity {
+            return false;
+        }
+        *waiting += 1;
+        drop(table);
+        self.waiting.update(|waiting| waiting + 1);
+        if self.waiting.get() >= CONGESTED_LEN {
+            self.set_pressure(core, &self.is_congested, true);
+        }
+        true
+    }
+
+    pub(super) fn remove_waiting(&self, core: &Core, row: RowId) {
+        self.table.borrow_mut().row(row).waiting -= 1;
+        self.waiting.update(|waiting| waiting - 1);
+        if self.waiting.get() <= CONGESTED_LEN / 2 {
+            self.set_pressure(core, &self.is_congested, false);
+        }
+    }
+
+    pub fn holds_producers_back(&self) -> bool {
+        self.is_congested.get() || self.is_storage_full.get()
+    }
+
+    fn set_pressure(&self, core: &Core, reason: &Cell<bool>, holds: bool) {
+        let was_paused = self.holds_producers_back();
+        reason.set(holds);
+        let is_paused = self.holds_producers_back();
+        if is_paused != was_paused {
+            let proxies: Vec<_> = self
+                .set
+                .proxies
+                .lock()
+                .values()
+                .copied()
+                .filter(|&proxy| core.owns(proxy))
+                .collect();
+            core.port.inbox.update_pressure(|pressure| {
+                for entry in proxies.into_iter().chain([self.id]) {
+                    pressure.set_paused(entry, Pause::Downstream, is_paused);
+                }
+            });
+            if let Some(storage) = self.storage.as_ref().filter(|_| !is_paused) {
+                storage.has_room();
+            }
+        }
+    }
+}
+
+#[cfg(feature = "store")]
+impl Directory {
+    pub fn storage<S: Any>(&self) -> Option<&S> {
+        (self.storage.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    pub fn set_storage_full(&self, core: &Core, is_full: bool) {
+        self.set_pressure(core, &self.is_storage_full, is_full);
+    }
+}

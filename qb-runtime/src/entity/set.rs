@@ -1,0 +1,74 @@
+//! What the handles and directories of one `Entities` have in common: its name, and where each key lives.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+
+use super::key::Key;
+use crate::outcome::ActorId;
+
+pub struct EntitySet {
+    pub name: Arc<str>,
+    /// By core.
+    pub directories: Box<[ActorId]>,
+    /// By core. Only that core writes it.
+    awake: Box<[CachePadded<AtomicUsize>]>,
+    /// The entries that stand for keys in a `Recipient`.
+    pub(super) proxies: Mutex<HashMap<Key, ActorId>>,
+    /// Tells one store from another.
+    #[cfg_attr(not(feature = "store"), expect(dead_code))]
+    pub store: Option<u64>,
+}
+
+impl EntitySet {
+    pub(super) fn new(name: Arc<str>, directories: Box<[ActorId]>, store: Option<u64>) -> Self {
+        Self {
+            name,
+            awake: directories.iter().map(|_| CachePadded::default()).collect(),
+            directories,
+            proxies: Mutex::default(),
+            store,
+        }
+    }
+
+    /// The core that every event for the key goes to first.
+    #[inline]
+    pub fn home_of(&self, key: &Key) -> usize {
+        (key.stable_hash() as u32 % self.directories.len() as u32) as usize
+    }
+
+    /// The directory that takes a key over from the core `failed`.
+    ///
+    /// Each key has its own order of cores, whichever have failed. Its events pass through every failed core before the
+    /// first that lives, so they keep their order, and each core passes them on only once its value is gone.
+    pub fn successor_of(&self, key: &Key, failed: usize) -> Option<ActorId> {
+        let (home, hash) = (self.home_of(key), key.stable_hash());
+        let rank = |core: usize| {
+            (
+                core != home,
+                FxBuildHasher.hash_one((core, hash, core)),
+                core,
+            )
+        };
+        let later = (0..self.directories.len())
+            .map(rank)
+            .filter(|&other| other > rank(failed));
+        later.min().map(|(.., core)| self.directories[core])
+    }
+
+    pub(super) fn set_awake(&self, core: usize, count: usize) {
+        self.awake[core].store(count, Ordering::Relaxed);
+    }
+
+    pub(super) fn awake(&self) -> usize {
+        self.awake
+            .iter()
+            .map(|count| count.load(Ordering::Relaxed))
+            .sum()
+    }
+}

@@ -1,0 +1,60 @@
+//! Where a layer that starts and replaces actors by itself, as entities are, plugs into their lives.
+
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::vtable::{Role, VTable};
+use crate::outcome::{ActorId, Exit};
+use crate::raw::HasVTable;
+use crate::scheduler::message::protocol::{Core, CoreSlot};
+
+/// Owns some actors of one core. They fail alone, and what waits for one can go to its successor.
+///
+/// It counts as a top-level actor until it calls `Core::retire_manager`.
+pub trait Manager: Any {
+    /// What logs and errors call the actor.
+    fn name_of(&self, id: ActorId) -> Option<Arc<str>>;
+
+    /// The actor is told to end, perhaps not for the first time. Returns whether its backlog is kept for a successor.
+    fn ending(&self, core: &Core, id: ActorId, slot: &CoreSlot, exit: &Exit) -> bool;
+
+    /// Whether the ending must wait before its next step, until `Core::resume_managed`.
+    fn delays_ending(&self, id: ActorId) -> bool;
+
+    /// The actor is gone. If events were kept, `successor` has them, and waits for `Core::build`.
+    fn ended(&self, core: &Core, id: ActorId, successor: Option<ActorId>);
+
+    /// Takes a slot with `Core::insert_managed`.
+    fn insert_actor(&self, core: &Core) -> ActorId;
+
+    /// Runs one turn of a durable actor, or one poll of its async handler. `code` says whether that has ended.
+    fn transaction(
+        &self,
+        core: &Core,
+        id: ActorId,
+        kind: TurnKind,
+        code: &mut dyn FnMut() -> Poll<()>,
+    ) -> Poll<()>;
+
+    /// The engine stops its actors, or the core has failed.
+    fn close(&self, core: &Core);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TurnKind {
+    /// A handler, a hook or a callback.
+    Call,
+    /// A poll of an async one.
+    Poll,
+    /// The `Drop` of the actor's value.
+    Drop,
+}
+
+/// A manager in its slot.
+pub struct ManagerEntry(pub Rc<dyn Manager>);
+
+impl HasVTable<VTable> for ManagerEntry {
+    const VTABLE: &'static VTable = &VTable::of::<Self>(Role::Other);
+}

@@ -1,0 +1,223 @@
+//! Attaches entities to a store, and runs each session's writer: on a thread, or in a simulator's virtual time.
+
+use std::future;
+use std::pin::pin;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::backend::{Claim, Commit, CommitError};
+use super::clock::{StoreClock, Timestamp};
+use super::error::StoreError;
+use super::handle::{Inner, Owner, Store};
+use super::session::{Client, Session};
+use super::writer::{Batch, Writer};
+use crate::scheduler::Shared;
+use crate::sys::{Executor, Parker, global_executor, spawn_unpinned};
+
+/// Reminders follow the system's clock, which may be set while the writer sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// One engine's sessions.
+#[derive(Default)]
+struct Sessions(Mutex<Vec<Weak<OpenSession>>>);
+
+/// Closes its session when the last entities that use it have ended.
+struct OpenSession {
+    session: Arc<Session>,
+    store: Store,
+}
+
+impl Drop for OpenSession {
+    fn drop(&mut self) {
+        if let StoreClock::Simulated { .. } = self.session.clock {
+            self.store
+                .0
+                .simulated_time
+                .fetch_max(self.session.clock.now().0, Ordering::Relaxed);
+        }
+        self.session.change(|queue| queue.is_closed = true);
+    }
+}
+
+/// The entities of one name, for as long as they run on a store.
+pub struct Attachment {
+    entities: Arc<str>,
+    open: Arc<OpenSession>,
+    _claim: Mutex<Claim>,
+}
+
+impl Attachment {
+    /// Blocks until the store has answered.
+    pub fn new(
+        store: &Store,
+        engine: &Arc<Shared>,
+        entities: Arc<str>,
+        client: Arc<dyn Client>,
+    ) -> Result<Self, StoreError> {
+        let open = open_session(store, engine)?;
+        let mut backend = store.0.backend.lock();
+        if store.owner_of(&entities).is_some() {
+            return Err(StoreError::new(
+                "another engine has them in this store: shut that down first",
+            ));
+        }
+        let claim = backend.claim(&entities)?;
+        let owner = Owner {
+            session: Arc::downgrade(&open.session),
+            client,
+        };
+        store.0.owners.lock().insert(entities.clone(), owner);
+        Ok(Self {
+            entities,
+            open,
+            _claim: Mutex::new(claim),
+        })
+    }
+
+    /// Has the writer look for the events that wait for them.
+    pub fn begin(&self) {
+        self.session()
+            .change(|queue| queue.started.push(self.entities.clone()));
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.open.session
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.open.store.0.owners.lock().remove(&self.entities);
+    }
+}
+
+fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>, StoreError> {
+    let sessions = engine.extension::<Sessions>();
+    let mut sessions = sessions.0.lock();
+    if let Some(open) = sessions
+        .iter()
+        .filter_map(Weak::upgrade)
+        .find(|open| open.store.id() == store.id())
+    {
+        return Ok(open);
+    }
+    let clock = match engine.simulation {
+        Some(_) => StoreClock::Simulated {
+            start: Timestamp(store.0.simulated_time.load(Ordering::Relaxed)),
+            clock: engine.clock.clone(),
+        },
+        None => StoreClock::System(0.into()),
+    };
+    let session = Arc::new(Session {
+        clock,
+        queue: Mutex::default(),
+    });
+    let driver = Driver {
+        writer: Writer::new(session.clone()),
+        store: Arc::downgrade(&store.0),
+        executor: engine.simulation.clone().unwrap_or_else(global_executor),
+        #[cfg(feature = "testkit")]
+        faults: engine.simulation.as_ref().map(|_| engine.extension()),
+    };
+    match &engine.simulation {
+        Some(executor) => executor.spawn(driver.run()),
+        None => {
+            _ = spawn_unpinned("qb-store", || block_on(driver.run())).map_err(|error| {
+                StoreError::new(format_args!(
+                    "the system has no thread for the store: {error}"
+                ))
+            })?
+        }
+    }
+    let open = Arc::new(OpenSession {
+        session,
+        store: store.clone(),
+    });
+    sessions.push(Arc::downgrade(&open));
+    Ok(open)
+}
+
+fn block_on(work: impl Future<Output = ()>) {
+    let (mut work, parker) = (pin!(work), Parker::new());
+    while work
+        .as_mut()
+        .poll(&mut Context::from_waker(&parker.waker))
+        .is_pending()
+    {
+        parker.park(None);
+    }
+}
+
+struct Driver {
+    writer: Writer,
+    /// Held only for a step, so that the store closes when its users are done with it.
+    store: Weak<Inner>,
+    executor: Arc<Executor>,
+    #[cfg(feature = "testkit")]
+    faults: Option<Arc<super::faults::CommitFaults>>,
+}
+
+impl Driver {
+    async fn run(mut self) {
+        while self.round().await.is_some() {}
+    }
+
+    /// `None` once the session has closed.
+    async fn round(&mut self) -> Option<()> {
+        let mut pause = self.writer.time_to_next_round();
+        if let StoreClock::System(_) = self.writer.session.clock {
+            pause = pause.map(|pause| pause.min(LONGEST_SLEEP));
+        }
+        self.sleep(pause, true).await;
+        let store = self.store()?;
+        self.writer.read(&store).send(store, &self.writer.session);
+        if let Some(batch) = self.writer.next_batch() {
+            let outcome = self.commit(&batch).await?;
+            let store = self.store()?;
+            self.writer
+                .finish(&store, batch, outcome)
+                .send(store, &self.writer.session);
+        }
+        Some(())
+    }
+
+    fn store(&self) -> Option<Store> {
+        let is_closed = self.writer.session.queue.lock().is_closed;
+        self.store.upgrade().filter(|_| !is_closed).map(Store)
+    }
+
+    /// It always ends when the session closes.
+    async fn sleep(&self, pause: Option<Duration>, ends_at_news: bool) {
+        let (clock, mut _timer) = (&self.executor.clock, None);
+        let end = pause.map(|pause| clock.now().after(pause));
+        future::poll_fn(|context| {
+            let mut queue = self.writer.session.queue.lock();
+            if queue.is_closed
+                || ends_at_news && queue.has_news
+                || end.is_some_and(|end| clock.now() >= end)
+            {
+                return Poll::Ready(());
+            }
+            queue.writer = Some(context.waker().clone());
+            drop(queue);
+            _timer = end.map(|end| self.executor.wake_at(end, context.waker().clone()));
+            Poll::Pending
+        })
+        .await;
+    }
+
+    async fn commit(&self, batch: &Batch) -> Option<Result<Commit, CommitError>> {
+        #[cfg(feature = "testkit")]
+        if let Some(faults) = &self.faults {
+            self.sleep(Some(faults.delay()), false).await;
+            let outcome = faults.commit(&mut **self.store()?.0.backend.lock(), &batch.writes);
+            self.sleep(Some(faults.delay()), false).await;
+            return Some(outcome);
+        }
+        Some(self.store()?.0.backend.lock().commit(&batch.writes))
+    }
+}

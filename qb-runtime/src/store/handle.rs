@@ -1,0 +1,130 @@
+//! The handle to a store, and what its users share.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::backend::Backend;
+use super::clock::Timestamp;
+use super::error::StoreError;
+use super::memory::Memory;
+use super::session::{Client, Session};
+
+/// Where durable entities keep their state and their stored events. Its clones are the same store.
+///
+/// Give it to [`EntitiesBuilder::store`](crate::EntitiesBuilder::store). It closes when its last clone has been dropped
+/// and the engines that use it have ended.
+#[derive(Clone)]
+pub struct Store(pub(super) Arc<Inner>);
+
+pub struct Inner {
+    id: u64,
+    description: String,
+    pub backend: Mutex<Box<dyn Backend>>,
+    /// The entities that are running on it, by name.
+    pub owners: Mutex<HashMap<Arc<str>, Owner>>,
+    /// Where the next simulator's time begins.
+    pub simulated_time: AtomicI64,
+    pub commits: AtomicU64,
+    pub failed_commits: AtomicU64,
+    pub writes: AtomicU64,
+}
+
+#[derive(Clone)]
+pub struct Owner {
+    pub session: Weak<Session>,
+    pub client: Arc<dyn Client>,
+}
+
+impl Store {
+    pub(super) fn new(description: String, backend: impl Backend + 'static) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self(Arc::new(Inner {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            description,
+            backend: Mutex::new(Box::new(backend)),
+            owners: Mutex::default(),
+            simulated_time: AtomicI64::new(Timestamp::of_system().0),
+            commits: AtomicU64::new(0),
+            failed_commits: AtomicU64::new(0),
+            writes: AtomicU64::new(0),
+        }))
+    }
+
+    /// Opens the SQLite file at `path`, and makes it and its tables if they are not there. Every commit is synced to disk.
+    ///
+    /// # Errors
+    /// If the file cannot be made or written, is locked, is no database, or has the format of a later release.
+    #[cfg(feature = "sqlite")]
+    pub fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, StoreError> {
+        let path = path.as_ref();
+        Ok(Self::new(
+            format!("SQLite at {path:?}"),
+            super::sqlite::Sqlite::open(path)?,
+        ))
+    }
+
+    /// A store for tests. It lasts as long as its clones, so it can outlive an engine or a simulator that has crashed.
+    pub fn memory() -> Self {
+        Self::new("in memory".to_owned(), Memory::default())
+    }
+
+    /// Reads the counters.
+    pub fn stats(&self) -> StoreStats {
+        let read = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
+        StoreStats {
+            commits: read(&self.0.commits),
+            failed_commits: read(&self.0.failed_commits),
+            writes: read(&self.0.writes),
+        }
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(super) fn with_backend<T>(
+        &self,
+        work: impl FnOnce(&mut dyn Backend) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        work(&mut **self.0.backend.lock())
+    }
+
+    pub(super) fn owner_of(&self, entities: &str) -> Option<Owner> {
+        self.0.owners.lock().get(entities).cloned()
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Store({})", self.0.description)
+    }
+}
+
+/// The counters of a [`Store`] since it was opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StoreStats {
+    commits: u64,
+    failed_commits: u64,
+    writes: u64,
+}
+
+impl StoreStats {
+    /// Transactions that were committed.
+    pub fn commits(&self) -> u64 {
+        self.commits
+    }
+
+    /// Transactions that failed. Their writes are tried again.
+    pub fn failed_commits(&self) -> u64 {
+        self.failed_commits
+    }
+
+    /// The writes in those commits. A write holds what one or more turns of one entity changed.
+    pub fn writes(&self) -> u64 {
+        self.writes
+    }
+}

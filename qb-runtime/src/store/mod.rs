@@ -1,0 +1,32 @@
+//! Where durable entities keep their state and their stored events.
+//!
+//! A `Backend` is one kind of database. Each engine that uses a store has a `Session` with it: a queue of operations,
+//! and one `Writer` off the cores that takes all that has gathered into one commit.
+
+mod backend;
+mod clock;
+mod driver;
+mod error;
+#[cfg(feature = "testkit")]
+mod faults;
+mod handle;
+mod memory;
+mod scanner;
+mod session;
+mod set_aside;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod writer;
+
+pub use backend::{
+    Change, EntityName, EventId, Events, Loaded, NewEvent, Revision, StateChange, StoredEvent,
+    Write,
+};
+pub use clock::Timestamp;
+pub use driver::Attachment;
+pub use error::StoreError;
+#[cfg(feature = "testkit")]
+pub use faults::CommitFaults;
+pub use handle::{Store, StoreStats};
+pub use session::{Client, Notice, Operation, PageToken, Ticket};
+pub use set_aside::SetAside;

@@ -1,0 +1,113 @@
+//! One engine's queue of operations for one store, and what comes back.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::backend::{EntityName, EventId, Events, Loaded, Revision, StoredEvent, Write};
+use super::clock::StoreClock;
+use super::error::StoreError;
+use crate::entity::Key;
+use crate::outcome::ActorId;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Ticket(u64);
+
+pub enum Operation {
+    Load(EntityName),
+    /// The entity's next events, without those that it has already.
+    Fetch(EntityName, FxHashSet<EventId>),
+    Write(Arc<Write>),
+}
+
+/// What the writer tells the entities of one name. They arrive in the order of the reads and commits behind them.
+pub enum Notice {
+    Loaded(ActorId, Result<Loaded, StoreError>),
+    Fetched(ActorId, Result<Events, StoreError>),
+    /// With the number of the commit.
+    Written(ActorId, Revision),
+    Conflicted(ActorId),
+    /// This event has just been stored.
+    Stored(Key, StoredEvent),
+    /// The key has events that are due.
+    Due(Key),
+}
+
+/// The entities of one name, as a store knows them.
+pub trait Client: Send + Sync {
+    /// The next page of `Due` keys is read once every clone of `page` has been dropped.
+    fn notify(&self, notices: Vec<Notice>, page: Option<Arc<PageToken>>);
+}
+
+pub struct PageToken(pub(super) Weak<Session>);
+
+impl Drop for PageToken {
+    fn drop(&mut self) {
+        if let Some(session) = self.0.upgrade() {
+            session.change(|queue| queue.is_page_out = false);
+        }
+    }
+}
+
+pub struct Session {
+    pub clock: StoreClock,
+    pub(super) queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    /// Each with the actor that waits for it.
+    pub operations: BTreeMap<Ticket, (ActorId, Operation)>,
+    /// Writes that the writer had taken, and must not try again.
+    pub cancelled: FxHashSet<Ticket>,
+    /// Entities that have started, and whose events have not been looked for.
+    pub started: Vec<Arc<str>>,
+    pub is_page_out: bool,
+    pub is_closed: bool,
+    /// Something has changed since the writer last looked.
+    pub has_news: bool,
+    pub writer: Option<Waker>,
+    /// Of the last commit, if that failed.
+    pub last_error: Option<StoreError>,
+    last_ticket: u64,
+}
+
+impl Session {
+    pub(super) fn change<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {
+        let mut queue = self.queue.lock();
+        let result = change(&mut queue);
+        queue.has_news = true;
+        let writer = queue.writer.take();
+        drop(queue);
+        if let Some(writer) = writer {
+            writer.wake();
+        }
+        result
+    }
+
+    /// An entity has at most one write under way.
+    pub fn submit(&self, actor: ActorId, operation: Operation) -> Ticket {
+        self.change(|queue| {
+            queue.last_ticket += 1;
+            queue
+                .operations
+                .insert(Ticket(queue.last_ticket), (actor, operation));
+            Ticket(queue.last_ticket)
+        })
+    }
+
+    /// A write may be applied all the same, but not after any operation that is submitted from now on.
+    pub fn cancel(&self, ticket: Ticket) {
+        let mut queue = self.queue.lock();
+        if queue.operations.remove(&ticket).is_none() {
+            queue.cancelled.insert(ticket);
+        }
+    }
+
+    pub fn last_error(&self) -> Option<StoreError> {
+        self.queue.lock().last_error.clone()
+    }
+}

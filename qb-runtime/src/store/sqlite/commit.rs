@@ -1,0 +1,146 @@
+//! The statements of one commit.
+
+use std::sync::Arc;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+
+use crate::store::backend::{Change, Commit, EventId, Revision, StateChange, Write};
+
+/// Applies the writes in a transaction that it leaves open.
+pub fn stage(connection: &Connection, writes: &[Arc<Write>]) -> Result<Commit> {
+    execute(connection, "BEGIN IMMEDIATE", [])?;
+    let numbers = Commit::numbers_for(writes);
+    let mut take = connection
+        .prepare_cached("UPDATE qb_store SET last_id = last_id + ?1 RETURNING last_id - ?1 + 1")?;
+    let number = take.query_one([numbers], |row| row.get(0))?;
+    execute(
+        connection,
+        "UPDATE qb_entities SET last_commit = ?2 WHERE name = ?1",
+        params![writes[0].entity.entities, number],
+    )?;
+    let (mut commit, mut last_id) = (
+        Commit {
+            number,
+            conflicts: Vec::new(),
+        },
+        number,
+    );
+    for (index, write) in writes.iter().enumerate() {
+        if has_its_events(connection, write)? && change_state(connection, write, number)? {
+            change_events(connection, write, last_id)?;
+        } else {
+            commit.conflicts.push(index);
+        }
+        last_id += write.inserts().count() as i64;
+    }
+    Ok(commit)
+}
+
+pub fn execute(connection: &Connection, sql: &str, params: impl Params) -> Result<usize> {
+    connection.prepare_cached(sql)?.execute(params)
+}
+
+fn has_its_events(connection: &Connection, write: &Write) -> Result<bool> {
+    for change in &write.changes {
+        if let Change::Consume(id) = change {
+            let mut find = connection.prepare_cached(
+                "SELECT 1 FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
+            )?;
+            if !find.exists(params![
+                write.entity.entities,
+                write.entity.key.as_bytes(),
+                id
+            ])? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// Returns `false`, and changes nothing, if the row is not at the expected revision.
+fn change_state(connection: &Connection, write: &Write, revision: Revision) -> Result<bool> {
+    let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+    let changed = match (&write.state, write.expected) {
+        (StateChange::Put { version, json }, Some(expected)) => execute(
+            connection,
+            "UPDATE qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
+            params![entities, key, revision, version, json, expected],
+        )?,
+        (StateChange::Put { version, json }, None) => execute(
+            connection,
+            "INSERT INTO qb_state VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
+            params![entities, key, revision, version, json],
+        )?,
+        (StateChange::Delete, Some(expected)) => execute(
+            connection,
+            "DELETE FROM qb_state WHERE entities = ?1 AND key = ?2 AND revision = ?3",
+            params![entities, key, expected],
+        )?,
+        (StateChange::Keep | StateChange::Delete, expected) => {
+            let mut find = connection
+                .prepare_cached("SELECT revision FROM qb_state WHERE entities = ?1 AND key = ?2")?;
+            return Ok(find
+                .query_row(params![entities, key], |row| row.get(0))
+                .optional()?
+                == expected);
+        }
+    };
+    Ok(changed == 1)
+}
+
+/// `id` is the last one that was given out.
+fn change_events(connection: &Connection, write: &Write, mut id: EventId) -> Result<()> {
+    let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+
+    for change in &write.changes {
+        match change {
+            // The unique index on a reminder's name makes it replace the one before.
+            Change::Insert(new) => {
+                id += 1;
+                let json = ValueRef::Text(&new.json);
+                execute(
+                    connection,
+                    "INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)",
+                    params![
+                        new.to.entities,
+                        new.to.key.as_bytes(),
+                        id,
+                        new.due.0,
+                        new.sender.as_deref().map(str::as_bytes),
+                        new.reminder.as_deref().map(str::as_bytes),
+                        new.wire,
+                        json
+                    ],
+                )
+            }
+            Change::Consume(id) => execute(
+                connection,
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
+                params![entities, key, id],
+            ),
+            Change::Delay { event, due } => execute(
+                connection,
+                "UPDATE qb_events SET tries = ?4, due = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
+                params![entities, key, event.id, event.tries, due.0],
+            ),
+            Change::SetAside { event, cause } => execute(
+                connection,
+                "UPDATE qb_events SET tries = ?4, due = 0, cause = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
+                params![entities, key, event.id, event.tries, cause],
+            ),
+            Change::CancelReminder(name) => execute(
+                connection,
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder = ?3",
+                params![entities, key, name.as_bytes()],
+            ),
+            Change::CancelReminders => execute(
+                connection,
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder IS NOT NULL",
+                params![entities, key],
+            ),
+        }?;
+    }
+    Ok(())
+}

@@ -1,0 +1,282 @@
+//! A store in one SQLite file.
+
+mod commit;
+mod open;
+
+use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rustc_hash::FxHashSet;
+
+use self::commit::execute;
+use super::backend::{
+    Backend, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp, PAGE_LEN,
+    State, StoredEvent, Write,
+};
+use super::clock::Timestamp;
+use super::error::StoreError;
+use crate::entity::{Key, stable_hash};
+
+pub struct Sqlite {
+    connection: Connection,
+    /// With links resolved, so that every way to the file leads to the same lock files.
+    path: PathBuf,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let connection = open::open(path)?;
+        let path = path.canonicalize().map_err(|error| {
+            StoreError::new(format_args!("the store {path:?} cannot be found: {error}"))
+                .caused_by(error)
+        })?;
+        Ok(Self { connection, path })
+    }
+
+    fn run<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        work(&self.connection).map_err(|error| open::explain(&self.path, error))
+    }
+
+    fn select<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.run(|connection| {
+            connection
+                .prepare_cached(sql)?
+                .query_map(params, read)?
+                .collect()
+        })
+    }
+
+    /// SQLite rolls a transaction back after some errors, and leaves it open after others.
+    fn roll_back(&self) -> Result<(), StoreError> {
+        if !self.connection.is_autocommit() {
+            self.run(|connection| execute(connection, "ROLLBACK", []))?;
+        }
+        Ok(())
+    }
+}
+
+fn bytes<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref(column)?.as_bytes()?)
+}
+
+fn text(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Arc<str>>> {
+    Ok(row
+        .get_ref(column)?
+        .as_bytes_or_null()?
+        .map(|bytes| String::from_utf8_lossy(bytes).into()))
+}
+
+fn key(row: &Row<'_>, column: usize) -> rusqlite::Result<Key> {
+    Ok(Key::from(&*String::from_utf8_lossy(bytes(row, column)?)))
+}
+
+/// From `id, sender, reminder, wire, event, tries`.
+fn event(row: &Row<'_>) -> rusqlite::Result<StoredEvent> {
+    Ok(StoredEvent {
+        id: row.get(0)?,
+        sender: text(row, 1)?,
+        reminder: text(row, 2)?,
+        wire: text(row, 3)?.unwrap_or_default(),
+        json: bytes(row, 4)?.into(),
+        tries: row.get(5)?,
+    })
+}
+
+impl Backend for Sqlite {
+    /// A lock on a file of its own, which the system releases however the process ends.
+    fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
+        let mut path = self.path.clone().into_os_string();
+        path.push(format!("-{:016x}.lock", stable_hash(entities.as_bytes())));
+        let lock = File::create(&path)
+            .map_err(TryLockError::Error)
+            .and_then(|file| file.try_lock().map(|()| file));
+        let lock = lock.map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::new(format_args!(
+                "another process, or another engine, has them in the store {:?}: stop that first",
+                self.path
+            )),
+            TryLockError::Error(error) => {
+                StoreError::new(format_args!("the lock file {path:?} failed: {error}"))
+                    .caused_by(error)
+            }
+        })?;
+        self.roll_back()?;
+        self.run(|connection| {
+            execute(
+                connection,
+                "INSERT INTO qb_entities VALUES (?1, 0) ON CONFLICT DO NOTHING",
+                [entities],
+            )
+        })?;
+        Ok(Box::new(Lock(lock)))
+    }
+
+    fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
+        self.roll_back()?;
+        self.run(|connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT revision, version, state FROM qb_state WHERE entities = ?1 AND key = ?2",
+            )?;
+            let read = |row: &Row<'_>| {
+                Ok(State {
+                    revision: row.get(0)?,
+                    version: row.get(1)?,
+                    json: bytes(row, 2)?.to_vec(),
+                })
+            };
+            select
+                .query_row(params![entity.entities, entity.key.as_bytes()], read)
+                .optional()
+        })
+    }
+
+    fn events(
+        &mut self,
+        entity: &EntityName,
+        now: Timestamp,
+        skip: &FxHashSet<EventId>,
+    ) -> Result<Events, StoreError> {
+        self.roll_back()?;
+        let params = params![entity.entities, entity.key.as_bytes(), now.0];
+        let blocked = self.select(
+            "SELECT sender FROM qb_events INDEXED BY qb_events_retried
+             WHERE entities = ?1 AND key = ?2 AND due > 0 AND due > ?3 AND sender IS NOT NULL",
+            params,
+            |row| text(row, 0),
+        )?;
+        let blocked: HashSet<_> = blocked.into_iter().collect();
+        self.run(|connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT id, sender, reminder, wire, event, tries FROM qb_events
+                 WHERE entities = ?1 AND key = ?2 AND due <= ?3 AND cause IS NULL ORDER BY id",
+            )?;
+            let read = |row: &Row<'_>| {
+                let is_left_out = skip.contains(&row.get(0)?)
+                    || !blocked.is_empty() && blocked.contains(&text(row, 1)?);
+                (!is_left_out).then(|| event(row)).transpose()
+            };
+            let rows = select.query_map(params, read)?;
+            Events::collect(rows.filter_map(Result::transpose), !blocked.is_empty())
+        })
+    }
+
+    fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
+        self.roll_back()?;
+        let outcome = self
+            .run(|connection| commit::stage(connection, writes))
+            .map_err(CommitError::from)
+            .and_then(
+                |commit| match self.run(|connection| execute(connection, "COMMIT", [])) {
+                    Ok(_) => Ok(commit),
+                    Err(error) => Err(CommitError {
+                        error,
+                        in_doubt: Some(commit),
+                    }),
+                },
+            );
+        // If this fails too, the next call reports it.
+        _ = self.roll_back();
+        outcome
+    }
+
+    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
+        self.roll_back()?;
+        self.run(|connection| {
+            let mut find = connection
+                .prepare_cached("SELECT 1 FROM qb_entities WHERE name = ?1 AND last_commit = ?2")?;
+            find.exists(params![writes[0].entity.entities, commit.number])
+        })
+    }
+
+    fn keys_with_events(
+        &mut self,
+        entities: &str,
+        after: Option<&Key>,
+    ) -> Result<Vec<Key>, StoreError> {
+        // The first value after a key is that key with a zero byte more.
+        let first = after.map_or_else(Vec::new, |key| [key.as_bytes(), &[0]].concat());
+        self.select(
+            "SELECT DISTINCT key FROM qb_events WHERE entities = ?1 AND key >= ?2 AND due = 0 AND cause IS NULL ORDER BY key LIMIT ?3",
+            params![entities, first, PAGE_LEN as i64],
+            |row| key(row, 0),
+        )
+    }
+
+    fn delayed(
+        &mut self,
+        entities: &str,
+        (due, id): (Timestamp, EventId),
+        now: Timestamp,
+    ) -> Result<Vec<Delayed>, StoreError> {
+        self.run(|connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT due, id, key FROM qb_events INDEXED BY qb_events_due
+                 WHERE entities = ?1 AND due > 0 AND (due, id) > (?2, ?3) ORDER BY due, id",
+            )?;
+            let (mut rows, mut page) = (
+                select.query(params![entities, due.0, id])?,
+                Vec::<Delayed>::new(),
+            );
+            while page.len() < PAGE_LEN
+                && page.last().is_none_or(|last| last.due <= now)
+                && let Some(row) = rows.next()?
+            {
+                page.push(Delayed {
+                    due: Timestamp(row.get(0)?),
+                    id: row.get(1)?,
+                    key: key(row, 2)?,
+                });
+            }
+            Ok(page)
+        })
+    }
+
+    fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {
+        self.select(
+            "SELECT id, sender, reminder, wire, event, tries, entities, key, cause FROM qb_events WHERE cause IS NOT NULL ORDER BY id",
+            [],
+            |row| Ok(GivenUp { event: event(row)?, entity: EntityName { entities: row.get(6)?, key: key(row, 7)? }, cause: row.get(8)? }),
+        )
+    }
+
+    fn settle(
+        &mut self,
+        entity: &EntityName,
+        id: EventId,
+        retries: bool,
+    ) -> Result<bool, StoreError> {
+        let sql = if retries {
+            "UPDATE qb_events SET tries = 0, cause = NULL WHERE entities = ?1 AND key = ?2 AND id = ?3 AND cause IS NOT NULL"
+        } else {
+            "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3 AND cause IS NOT NULL"
+        };
+        self.roll_back()?;
+        self.run(|connection| {
+            Ok(execute(
+                connection,
+                sql,
+                params![entity.entities, entity.key.as_bytes(), id],
+            )? == 1)
+        })
+    }
+}
+
+struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough while a child process, between its fork and its exec, shares the file.
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,23 @@
+//! One test on every kind of store.
+
+use qb_runtime::Store;
+use qb_runtime::testkit::Sim;
+
+/// Runs `test` on a new, empty store of each kind.
+pub fn on_every_store(test: impl Fn(&Store)) {
+    let folder = tempfile::tempdir().unwrap();
+    for store in [
+        Store::memory(),
+        Store::sqlite(folder.path().join("test.db")).unwrap(),
+    ] {
+        println!("on {store:?}");
+        test(&store);
+    }
+}
+
+/// The same in a simulator, for a few seeds.
+pub fn simulate(test: impl Fn(&Sim, &Store)) {
+    for seed in 0..3 {
+        on_every_store(|store| test(&Sim::new(seed), store));
+    }
+}
