@@ -4,6 +4,15 @@
 #[path = "../behaviour/support/mod.rs"]
 mod support;
 
+#[cfg(feature = "ecosystem")]
+#[allow(dead_code, reason = "each test binary uses a part of this")]
+#[path = "../isolation/mod.rs"]
+mod isolation;
+
 mod actors;
+#[cfg(all(feature = "ecosystem", unix))]
+mod console;
 mod cores;
+#[cfg(feature = "ecosystem")]
+mod metrics;
 mod snapshots;

@@ -4,6 +4,7 @@ use std::time::Duration;
 use super::monitor::Monitor;
 use super::placement::{Pinning, Placement};
 use super::running::Engine;
+use super::service::StartService;
 use super::stall::{Stall, StallDetector};
 use super::start_error::StartError;
 use super::worker::{Idle, Worker, WorkerSettings};
@@ -22,15 +23,29 @@ pub trait PlainHook<Returned> {}
 impl<F> PlainHook<()> for F {}
 
 /// The settings of an engine, from [`Engine::builder`].
-#[derive(Default)]
 #[must_use = "a builder does nothing until `start` is called"]
 pub struct Builder {
     pub(crate) cores: Option<usize>,
     pub(crate) settings: Settings,
+    pub(crate) services: Vec<StartService>,
     cpus: Option<Vec<usize>>,
     pub(crate) worker: WorkerSettings,
     stall_detector: Option<StallDetector>,
     stops_on_signals: bool,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            cores: None,
+            settings: Settings::default(),
+            services: Self::default_services(),
+            cpus: None,
+            worker: WorkerSettings::default(),
+            stall_detector: None,
+            stops_on_signals: false,
+        }
+    }
 }
 
 impl Engine {
@@ -139,7 +154,7 @@ impl Builder {
     /// Starts the cores.
     ///
     /// # Errors
-    /// If the settings cannot be met, or the system gives no threads.
+    /// If the settings cannot be met, or the system gives no threads or no socket for the console.
     pub fn start(self) -> Result<Engine, StartError> {
         let placement = Placement::choose(self.cores, self.cpus, self.worker.pinning)?;
         let shared = Shared::new(placement.cores, self.settings, None)
@@ -149,6 +164,9 @@ impl Builder {
             #[cfg(unix)]
             if self.stops_on_signals {
                 monitor.signals = Some(super::signals::Listener::start(shared.clone())?);
+            }
+            for start in self.services {
+                monitor.services.push(start(&shared)?);
             }
             for core in 0..placement.cores {
                 monitor.workers.push(Worker::start(

@@ -5,6 +5,7 @@ mod cpu_usage;
 mod monitor;
 mod placement;
 mod running;
+mod service;
 #[cfg(unix)]
 mod signals;
 mod stall;
@@ -14,6 +15,9 @@ mod worker;
 pub use builder::Builder;
 pub use placement::Pinning;
 pub use running::Engine;
+#[cfg(any(feature = "metrics", all(feature = "console", unix)))]
+pub use service::Service;
+pub use service::StartService;
 pub use stall::Stall;
 pub use start_error::StartError;
 pub use worker::Idle;

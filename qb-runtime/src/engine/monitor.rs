@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::service::Service;
 use super::stall::StallDetector;
 use super::start_error::StartError;
 use super::worker::Worker;
@@ -31,6 +32,7 @@ pub struct Monitor {
     shared: Arc<Shared>,
     stall_detector: Option<StallDetector>,
     pub workers: Vec<Worker>,
+    pub services: Vec<Service>,
     #[cfg(unix)]
     pub signals: Option<super::signals::Listener>,
 }
@@ -41,6 +43,7 @@ impl Monitor {
             shared,
             stall_detector,
             workers: Vec::new(),
+            services: Vec::new(),
             #[cfg(unix)]
             signals: None,
         }
@@ -75,6 +78,7 @@ impl Monitor {
         for worker in self.workers {
             _ = worker.thread.join();
         }
+        drop(self.services);
         #[cfg(unix)]
         if let Some(signals) = self.signals {
             signals.stop();

@@ -21,7 +21,7 @@ pub enum StartError {
     },
     /// Pinning is required, and the system would not pin the core with this index.
     NotPinned(usize),
-    /// The system gave no thread, or no signal handler.
+    /// The system gave no thread, no signal handler, or no socket for the console.
     Io(io::Error),
 }
 

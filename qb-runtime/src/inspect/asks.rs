@@ -2,6 +2,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::actor_info::ActorInfo;
+use super::sampler::Window;
 use super::snapshot::Snapshot;
 use super::survey::Survey;
 use crate::actor::EngineHandle;
@@ -12,7 +13,10 @@ use crate::sys::BlockingPool;
 
 /// Apart from the pool of `ask::blocking`, whose threads may be the very trouble.
 static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-inspect", 16));
-const WINDOW: Duration = Duration::from_millis(50);
+const WINDOW: Window = Window {
+    length: Duration::from_millis(50),
+    pause: Duration::from_millis(1),
+};
 
 impl EngineHandle {
     /// An ask for a snapshot of the engine. It is answered even if a core is blocked, and fails once the engine has ended.

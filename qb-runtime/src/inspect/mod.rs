@@ -7,7 +7,11 @@ mod actor_info;
 mod asks;
 mod assemble;
 mod census;
+#[cfg(all(feature = "console", unix))]
+mod console;
 mod cycles;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod ranking;
 mod sampler;
 mod snapshot;
@@ -16,3 +20,13 @@ mod table;
 
 pub use actor_info::ActorInfo;
 pub use snapshot::{CoreInfo, Incident, Snapshot, TypeInfo};
+
+impl crate::engine::Builder {
+    /// What runs beside every engine.
+    pub(crate) fn default_services() -> Vec<crate::engine::StartService> {
+        vec![
+            #[cfg(feature = "metrics")]
+            Box::new(metrics::start),
+        ]
+    }
+}

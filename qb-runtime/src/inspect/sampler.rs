@@ -8,11 +8,22 @@ use rustc_hash::FxHashMap;
 use crate::outcome::ActorId;
 use crate::scheduler::{Role, Running, Shared, Stage};
 
-/// Each sample wakes a thread, which may take the CPU from a core.
-const SAMPLES: u32 = 100;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+/// For how long to sample, and how often. Each sample wakes a thread, which may take the CPU from a core.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub length: Duration,
+    pub pause: Duration,
+}
 
-#[derive(Default)]
+#[cfg(any(feature = "metrics", all(feature = "console", unix)))]
+impl Window {
+    /// For a reader that may go on for ever.
+    pub const STEADY: Self = Self {
+        length: Duration::from_secs(1),
+        pause: Duration::from_millis(10),
+    };
+}
+
 pub struct Samples {
     /// How often each core was looked at.
     pub rounds: u32,
@@ -29,9 +40,9 @@ impl Samples {
     }
 
     /// Takes `window`, unless the engine closes first.
-    pub fn take(engine: &Shared, window: Duration) -> Self {
+    pub fn take(engine: &Shared, window: Window) -> Self {
         let (mut samples, start) = (Self::none(engine), Instant::now());
-        while start.elapsed() < window && engine.stage() != Stage::Closed {
+        while start.elapsed() < window.length && engine.stage() != Stage::Closed {
             samples.rounds += 1;
             for (port, seen) in engine.ports.iter().zip(&mut samples.cores) {
                 if let (Some(turn), _) = port.probe() {
@@ -42,7 +53,7 @@ impl Samples {
                     }
                 }
             }
-            thread::sleep((window / SAMPLES).max(SHORTEST_PAUSE));
+            thread::sleep(window.pause);
         }
         samples
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::census::{Census, Counts};
-use super::sampler::Samples;
+use super::sampler::{Samples, Window};
 use crate::outcome::ActorId;
 use crate::scheduler::{Port, Running, Shared, Stage, run_on_live_core_of};
 use crate::sys::Time;
@@ -35,7 +35,7 @@ pub enum Finding {
 
 impl Survey {
     /// Samples a real engine for `window`, and then has its cores count. `None` once the engine has ended.
-    pub fn take(engine: &Shared, window: Duration, wanted: Option<ActorId>) -> Option<Self> {
+    pub fn take(engine: &Shared, window: Window, wanted: Option<ActorId>) -> Option<Self> {
         let began = engine.clock.now();
         let samples = Samples::take(engine, window);
         let begin = |(core, &port)| {

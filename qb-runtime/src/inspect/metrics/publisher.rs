@@ -1,0 +1,86 @@
+//! Hands figures to the recorder as changes, so that those of several engines in one process add up.
+
+use std::collections::HashMap;
+
+use metrics::{Gauge, Key, KeyName, Label, Level, Metadata, with_recorder};
+
+static METADATA: Metadata<'static> = Metadata::new("qb", Level::INFO, None);
+
+/// A metric's name and its help text.
+#[derive(Clone, Copy)]
+pub struct Metric(pub &'static str, pub &'static str);
+
+pub type Labels<'a> = &'a [(&'static str, &'a str)];
+
+/// Holds what was last published for each series.
+#[derive(Default)]
+pub struct Publisher {
+    counters: HashMap<Key, u64>,
+    gauges: HashMap<Key, u64>,
+    ratios: HashMap<Key, Gauge>,
+}
+
+fn key(Metric(name, _): Metric, labels: Labels<'_>) -> Key {
+    let label = |&(name, value): &(&'static str, &str)| Label::new(name, value.to_owned());
+    Key::from_parts(name, labels.iter().map(label).collect::<Vec<_>>())
+}
+
+fn gauge(key: &Key) -> Gauge {
+    with_recorder(|recorder| recorder.register_gauge(key, &METADATA))
+}
+
+fn describe_gauge(Metric(name, help): Metric) {
+    with_recorder(|recorder| recorder.describe_gauge(KeyName::from(name), None, help.into()));
+}
+
+impl Publisher {
+    pub fn counter(&mut self, metric: Metric, labels: Labels<'_>, total: u64) {
+        let key = key(metric, labels);
+        let before = self.counters.insert(key.clone(), total);
+        with_recorder(|recorder| {
+            if before.is_none() {
+                recorder.describe_counter(KeyName::from(metric.0), None, metric.1.into());
+            }
+            let counter = recorder.register_counter(&key, &METADATA);
+            counter.increment(total.saturating_sub(before.unwrap_or(0)));
+        });
+    }
+
+    pub fn gauge(&mut self, metric: Metric, labels: Labels<'_>, count: usize) {
+        let key = key(metric, labels);
+        let before = self.gauges.insert(key.clone(), count as u64);
+        if before.is_none() {
+            describe_gauge(metric);
+        }
+        gauge(&key).increment(count as f64 - before.unwrap_or(0) as f64);
+    }
+
+    /// Ratios do not add up, so the engine that published last is shown.
+    pub fn ratio(&mut self, metric: Metric, labels: Labels<'_>, ratio: f64) {
+        let key = key(metric, labels);
+        let gauge = gauge(&key);
+        gauge.set(ratio);
+        if self.ratios.insert(key, gauge).is_none() {
+            describe_gauge(metric);
+        }
+    }
+
+    /// The engine has ended.
+    pub fn clear_gauges(self) {
+        for (key, count) in self.gauges {
+            gauge(&key).decrement(count as f64);
+        }
+        self.ratios.values().for_each(|ratio| ratio.set(0.0));
+    }
+
+    /// The types for which this ratio has been published on this core.
+    pub fn types_on(&self, Metric(name, _): Metric, core: &str) -> Vec<String> {
+        let type_of = |key: &Key| match key.labels().as_slice() {
+            [its_core, of] if key.name() == name && its_core.value() == core => {
+                Some(of.value().to_owned())
+            }
+            _ => None,
+        };
+        self.ratios.keys().filter_map(type_of).collect()
+    }
+}
