@@ -106,7 +106,12 @@ fn an_actor_is_the_client_of_a_blocking_server() {
 }
 
 #[test]
-fn a_name_with_a_port_and_a_second_layer_are_errors() {
+fn early_data_a_name_with_a_port_and_a_second_layer_are_errors() {
+    let mut eager = Authority::new().issue().server(None);
+    eager.max_early_data_size = 1024;
+    let error = pair().0.tls_server(Arc::new(eager)).unwrap_err();
+    assert!(error.to_string().contains("max_early_data_size"), "{error}");
+
     let config = Arc::new(Authority::new().client());
     let error = pair()
         .0

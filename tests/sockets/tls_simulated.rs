@@ -259,6 +259,29 @@ fn a_damaged_record_ends_the_connection_after_the_frames_before_it() {
 }
 
 #[test]
+fn a_close_after_a_failure_that_was_not_read_yet_is_no_clean_end() {
+    Sim::explore(10, |sim| {
+        let (end, mut client) = Manual::secured(sim, ConnOptions::new());
+        let mut records = [client.records(b"pause\n"), client.records(b"bad\n")].concat();
+        *records.last_mut().unwrap() ^= 1;
+        // The core reads both records at once.
+        end.get(|conn| conn.pause());
+        client.1.write(&records);
+        sim.advance(SECOND);
+        end.act(|conn| conn.resume());
+        assert_eq!(end.after(SECOND).lines, ["pause"]);
+        end.act(|conn| {
+            conn.send("cannot be encrypted");
+            conn.close();
+        });
+        assert!(matches!(
+            end.after(SECOND).end,
+            Some(DisconnectReason::Io(_))
+        ));
+    });
+}
+
+#[test]
 fn the_read_limit_counts_plain_text_and_a_record_may_be_longer() {
     Sim::explore(10, |sim| {
         let (end, mut client) = Manual::secured(sim, ConnOptions::new().read_limit(8));

@@ -15,8 +15,14 @@ impl Stream {
     /// is a [`Disconnected`](super::Disconnected).
     ///
     /// # Errors
-    /// If rustls rejects the configuration, or the stream has TLS already.
+    /// If the configuration allows early data, rustls rejects it, or the stream has TLS already.
     pub fn tls_server(self, config: Arc<ServerConfig>) -> io::Result<Self> {
+        // It can be replayed, and frames could not tell it from the rest.
+        if config.max_early_data_size > 0 {
+            return Err(invalid(
+                "TLS early data is not supported: leave `max_early_data_size` at 0",
+            ));
+        }
         self.with_session(ServerConnection::new(config).map_err(invalid)?.into())
     }
 

@@ -1,4 +1,4 @@
-//! The TLS handshake. It goes on whatever the owner does, so its timeout measures only the peer.
+//! The TLS handshake. It goes on while the owner is busy or paused, since its timeout does too.
 
 use std::io::{self, ErrorKind};
 use std::rc::Rc;

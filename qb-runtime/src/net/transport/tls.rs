@@ -195,12 +195,8 @@ impl Tls {
             let may_encrypt = self.stage == Stage::Established && !self.has_ended_output;
             if may_encrypt && self.encrypted.bytes.is_empty() && !plain.bytes.is_empty() {
                 let part = &plain.bytes[..plain.bytes.len().min(ENCRYPTED_AT_ONCE)];
-                match self.session.writer().write(part) {
-                    Ok(count) => plain.bytes.advance(count),
-                    // The session has failed, and the reader is about to say why.
-                    Err(_) if self.failure.is_some() => plain.bytes.clear(),
-                    Err(error) => return Err(error),
-                }
+                let count = self.session.writer().write(part)?;
+                plain.bytes.advance(count);
             }
             self.collect_records()?;
             if self.encrypted.bytes.is_empty() {
