@@ -46,6 +46,7 @@ fn guards(results: &Results) -> Vec<Judgement> {
     vec![
         over_plain(&Workload::GUARDED).each("Guarded ÷ plain", AtMost(1.3)),
         over_plain(&Workload::ON_STALL).each("`on_stall` alone ÷ plain", AtMost(1.15)),
+        over_plain(&Workload::CONSOLE).each("With qb-top attached ÷ plain", AtMost(1.03)),
     ]
 }
 

@@ -2,6 +2,7 @@
 
 mod bank;
 mod big;
+mod console;
 mod crowd;
 mod fib;
 mod front;
@@ -70,13 +71,19 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
         .on_dead_letter(move |letter| {
             on_dead_letter.abandon(format!("a dead letter: {}", letter.event()))
         });
-    if job.guards != Guards::None {
+    if matches!(job.guards, Guards::OnStall | Guards::All) {
         // A long burst, or a busy machine, may stall a core. That is no wrong result.
         builder = builder.on_stall(STALL, drop);
     }
+    let has_console = job.guards == Guards::Console;
+    if has_console {
+        builder = builder.console(console::path());
+    }
     let engine = builder.start()?;
+    let client = has_console.then(console::Client::attach).transpose()?;
     start(&engine, job)?;
     let outcome = job.race.wait()?;
+    client.map(console::Client::finish).transpose()?;
     engine.shutdown().into_result()?;
     Ok(outcome)
 }

@@ -28,6 +28,8 @@ pub use workload::Workload;
 pub enum Guards {
     None,
     OnStall,
+    /// A console, with a client that asks for snapshots.
+    Console,
     /// A capacity and a supervisor on every actor, and `on_stall`.
     All,
 }

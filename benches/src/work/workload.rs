@@ -78,6 +78,12 @@ pub enum Workload {
     OnStallReport,
     /// qb only: bank with on_stall alone
     OnStallBank,
+    /// qb only: thread-ring while a client of the console takes a snapshot each second, as qb-top does
+    ConsoleRing,
+    /// qb only: report with the same
+    ConsoleReport,
+    /// qb only: bank with the same
+    ConsoleBank,
     /// Resident memory per idle actor
     Idle,
     /// The same for actors that are supervised
@@ -134,6 +140,7 @@ impl Workload {
     pub const OPEN_LOOP: [Self; 3] = [Self::OpenLoop10, Self::OpenLoop50, Self::OpenLoop90];
     pub const GUARDED: [Self; 3] = [Self::GuardedRing, Self::GuardedReport, Self::GuardedBank];
     pub const ON_STALL: [Self; 3] = [Self::OnStallRing, Self::OnStallReport, Self::OnStallBank];
+    pub const CONSOLE: [Self; 3] = [Self::ConsoleRing, Self::ConsoleReport, Self::ConsoleBank];
     pub const IDLE_ACTORS: [Self; 3] = [Self::Idle, Self::IdleSupervised, Self::IdleAsync];
 
     /// Ping-pong with bystanders.
@@ -146,9 +153,9 @@ impl Workload {
     /// The same work without its guards.
     pub fn plain(self) -> Self {
         match self {
-            Self::GuardedRing | Self::OnStallRing => Self::ThreadRing,
-            Self::GuardedReport | Self::OnStallReport => Self::Report,
-            Self::GuardedBank | Self::OnStallBank => Self::Bank,
+            Self::GuardedRing | Self::OnStallRing | Self::ConsoleRing => Self::ThreadRing,
+            Self::GuardedReport | Self::OnStallReport | Self::ConsoleReport => Self::Report,
+            Self::GuardedBank | Self::OnStallBank | Self::ConsoleBank => Self::Bank,
             _ => self,
         }
     }
@@ -157,6 +164,7 @@ impl Workload {
         match self {
             _ if Self::GUARDED.contains(&self) => Guards::All,
             _ if Self::ON_STALL.contains(&self) => Guards::OnStall,
+            _ if Self::CONSOLE.contains(&self) => Guards::Console,
             _ => Guards::None,
         }
     }
@@ -182,6 +190,7 @@ impl Workload {
     pub fn is_qb_only(self) -> bool {
         self.is_only_for_growth()
             || Self::ON_STALL.contains(&self)
+            || Self::CONSOLE.contains(&self)
             || matches!(self, Self::BankSteady | Self::IdleEngine)
     }
 
