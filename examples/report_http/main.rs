@@ -16,6 +16,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::{get, post};
 use futures_util::FutureExt;
+use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
 use qb_runtime::{BoxError, Engine, Pinning};
 use service::Settings;
@@ -82,6 +83,8 @@ async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
         .await
         .map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let patience = settings.timeout.saturating_add(GRACE);
+    // An engine publishes to the recorder that is installed when it starts.
+    let exporter = PrometheusBuilder::new().install_recorder()?;
     let engine = Engine::builder()
         .pinning(Pinning::Auto)
         .tokio(Handle::current())
@@ -91,7 +94,7 @@ async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
             "/reports",
             post(reports::create).with_state(service::start(&engine, settings)),
         )
-        .route("/metrics", get(metrics::show).with_state(engine.handle()));
+        .route("/metrics", get(metrics::show).with_state(exporter));
 
     let stop = signals::first()?.shared();
     println!("listening on {}", listener.local_addr()?);
