@@ -9,10 +9,16 @@ mod support;
 #[path = "../isolation/mod.rs"]
 mod isolation;
 
+#[cfg(feature = "ecosystem")]
+#[allow(dead_code, unused_imports)]
+#[path = "../examples/support/mod.rs"]
+mod programs;
+
 mod actors;
 #[cfg(all(feature = "ecosystem", unix))]
 mod console;
 mod cores;
+mod entities;
 #[cfg(feature = "ecosystem")]
 mod metrics;
 mod snapshots;

@@ -117,3 +117,75 @@ fn only_an_engine_that_starts_with_a_recorder_publishes() {
         assert!(WAS_CALLED.load(Ordering::SeqCst));
     });
 }
+
+#[event(reply = u64)]
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Add(u64);
+
+#[actor]
+struct Adder;
+
+#[actor]
+impl Adder {
+    #[on]
+    fn add(&self, Add(n): Add) -> u64 {
+        n + 1
+    }
+}
+
+#[test]
+fn the_figures_of_a_bridge_are_published() {
+    let Some(mut command) = crate::programs::tool("nats-server") else {
+        return;
+    };
+    isolated(|| {
+        let mut server =
+            crate::programs::Process::start(command.args(["--addr", "127.0.0.1", "--port", "-1"]));
+        let address = server.stderr.after("Listening for client connections on ");
+        let exporter = PrometheusBuilder::new().install_recorder().unwrap();
+        let engine = start(1);
+        let bridge = qb_runtime::nats::Bridge::connect(&engine, &address).unwrap();
+        bridge
+            .export::<Add>("add", engine.spawn(Adder).recipient())
+            .unwrap();
+        assert_eq!(bridge.import("add").ask(Add(1)).wait().unwrap(), 2);
+        until(|| {
+            let names = ["sent", "received", "dropped", "reconnects"];
+            names.map(|name| value(&exporter, &format!("qb_bridge_{name}_total")))
+                == [2.0, 2.0, 0.0, 0.0].map(Some)
+        });
+    });
+}
+
+#[cfg(feature = "durable")]
+#[test]
+fn the_figures_of_a_store_are_published_once_though_it_serves_two_engines_in_turn() {
+    #[actor]
+    struct Sum(u64);
+
+    #[actor(durable = self.0)]
+    impl Sum {
+        #[on]
+        fn add(&mut self, Add(n): Add) -> u64 {
+            self.0 += n;
+            self.0
+        }
+    }
+
+    isolated(|| {
+        let exporter = PrometheusBuilder::new().install_recorder().unwrap();
+        let store = qb_runtime::Store::memory();
+        for sum in [1, 2] {
+            let engine = Engine::builder().cores(1).start().unwrap();
+            let sums = engine
+                .entities("sums")
+                .store(&store)
+                .start(|_| Sum(0))
+                .unwrap();
+            assert_eq!(sums.get(7).ask(Add(1)).wait().unwrap(), sum);
+        }
+        assert_eq!(value(&exporter, "qb_store_writes_total"), Some(2.0));
+        assert!(value(&exporter, "qb_store_commits_total") >= Some(2.0));
+        assert_eq!(value(&exporter, "qb_store_failed_commits_total"), Some(0.0));
+    });
+}

@@ -1,13 +1,14 @@
 //! One core's share of an `Entities`. `wake.rs` starts and ends its actors, and `sleep.rs` says when they sleep.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use super::awake_keys::AwakeKeys;
 use super::key::Key;
 use super::set::EntitySet;
 use super::table::{RowId, Table};
@@ -71,6 +72,7 @@ pub struct Directory {
     pub(super) settings: Settings,
     pub(super) storage: Option<Box<dyn Storage>>,
     pub(super) table: RefCell<Table>,
+    awake_keys: OnceCell<Arc<AwakeKeys>>,
     pub(super) failed_starts: RefCell<HashMap<Key, FailedStarts>>,
     /// The actor whose `on_start` is running.
     pub(super) starting: Cell<Option<ActorId>>,
@@ -96,6 +98,7 @@ impl Directory {
             settings,
             storage,
             table: RefCell::default(),
+            awake_keys: OnceCell::new(),
             failed_starts: RefCell::default(),
             starting: Cell::new(None),
             tick: Cell::new(0),
@@ -138,6 +141,11 @@ impl Directory {
             }
         };
         core.call_after(delay, call).0
+    }
+
+    pub(super) fn awake_keys(&self, core: &Core) -> &AwakeKeys {
+        self.awake_keys
+            .get_or_init(|| AwakeKeys::on_core_of(&core.shared, self.id))
     }
 
     pub(super) fn key_of(&self, actor: ActorId) -> Option<Key> {

@@ -2,6 +2,7 @@
 //!
 //! A key's hash names a core, where a `Directory` finds or starts its actor. Directories share nothing.
 
+mod awake_keys;
 mod builder;
 mod directory;
 mod handle;
@@ -12,6 +13,7 @@ mod sleep;
 mod table;
 mod wake;
 
+pub(crate) use awake_keys::AwakeKeys;
 pub use builder::{EntitiesBuilder, EntitiesError};
 pub use handle::{Entities, Entity};
 pub use key::Key;

@@ -5,7 +5,7 @@ use super::key::{Key, MAX_KEY_BYTES};
 use super::table::RowId;
 use super::wake::Place;
 use crate::outcome::{ActorId, AskError, DeadLetterReason};
-use crate::raw::{HasVTable, Payload};
+use crate::raw::{HasVTable, NextRoute, Payload};
 use crate::scheduler::{
     Core, CoreProtocol, CoreSlot, Current, Info, Record, Rejection, Role, Route, VTable,
     current_span, send_from,
@@ -25,6 +25,16 @@ pub fn send_to_key<M: Payload<CoreProtocol>>(
     send_from(core, route, Keyed(key.clone(), message));
 }
 
+/// From a route to a directory, for a snapshot that counts what waits. It stays as it is if the key is asleep.
+fn to_awake_entity(core: &Core, route: Route, key: &Key) -> Route {
+    let actor = Directory::at(core, route.target.unmarked()).and_then(|directory| {
+        let mut table = directory.table.try_borrow_mut().ok()?;
+        let row = table.find(key)?;
+        Some(table.row(row).actor())
+    });
+    actor.map_or(route, |target| Route { target, ..route })
+}
+
 #[cold]
 fn refuse(record: Record<'_>, key: &Key) {
     let why = format!(
@@ -40,6 +50,8 @@ struct Keyed<M>(Key, M);
 
 impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Keyed<M> {
     const INFO: &'static Info = M::INFO;
+    const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> =
+        Some(|this, route, core| to_awake_entity(core, route, &this.0));
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
@@ -142,6 +154,16 @@ pub struct ViaProxy<M>(pub M);
 
 impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for ViaProxy<M> {
     const INFO: &'static Info = M::INFO;
+    const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> = Some(|_, route, core| {
+        let slot = core.slots.get(route.target.unmarked());
+        match slot.and_then(|slot| slot.value.borrow_mut::<Proxy>()) {
+            Some(proxy) => {
+                let target = proxy.directory;
+                to_awake_entity(core, Route { target, ..route }, &proxy.key)
+            }
+            None => route,
+        }
+    });
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         let proxy = slot

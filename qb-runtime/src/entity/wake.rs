@@ -55,6 +55,7 @@ impl Directory {
         }
         self.make_room(core);
         let actor = self.insert_actor(core);
+        self.awake_keys(core).insert(actor, self.id, key.clone());
         let row = self
             .table
             .borrow_mut()
@@ -178,6 +179,11 @@ impl Manager for Directory {
         };
         self.set.set_awake(core.index, table.len());
         drop(table);
+        self.awake_keys(core).remove(id);
+        if let Some(successor) = successor {
+            self.awake_keys(core)
+                .insert(successor, self.id, key.clone());
+        }
         let pause = if has_failed_start {
             self.note_failed_start(core, &key)
         } else {

@@ -93,7 +93,8 @@ impl ActorInfo {
         self.busy_for
     }
 
-    /// The actor whose reply its async handler awaits. Of several, one that is in a cycle with it goes first.
+    /// The actor whose reply its async handler awaits. Of several, one that is in a cycle with it goes first. An entity
+    /// is known here only while it is in an async handler itself.
     pub fn waits_for(&self) -> Option<ActorId> {
         self.waits_for
     }

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::actor_info::ActorInfo;
-use super::census::{Await, LISTED_ACTORS, UNKNOWN_TYPE};
-use super::cycles;
+use super::awaits::Awaits;
+use super::census::{LISTED_ACTORS, UNKNOWN_TYPE};
 use super::snapshot::{CoreInfo, Incident, Snapshot, TypeInfo};
 use super::survey::{Finding, Survey};
+use crate::entity::AwakeKeys;
 use crate::outcome::ActorId;
 use crate::scheduler::{IncidentRecord, Running, Shared};
 
@@ -30,8 +32,8 @@ impl Survey {
             };
             records.into_iter().map(incident).collect()
         };
-        let (cores, cycles) = (self.core_infos(engine), self.cycles());
-        let mut known = self.actors(engine, &cycles);
+        let (cores, awaits) = (self.core_infos(engine), Awaits::of(self));
+        let (mut known, cycles) = (self.actors(engine, &awaits), awaits.cycles);
         let actors = take_listed(&mut known, &cores, &cycles);
         Snapshot {
             related: keep_related(known, &actors, &cycles),
@@ -47,10 +49,10 @@ impl Survey {
     /// `None` if its core knows no such actor.
     pub fn actor(&self, engine: &Shared, id: ActorId, core: usize) -> Option<ActorInfo> {
         let is_counted = matches!(self.cores[core], Finding::Counted(_));
-        let found = self.actors(engine, &self.cycles()).remove(&id);
+        let found = self.actors(engine, &Awaits::of(self)).remove(&id);
         found.or_else(|| {
             (!is_counted).then(|| ActorInfo {
-                own_name: engine.names.label(id),
+                own_name: own_name(engine, id),
                 ..ActorInfo::new(id, UNKNOWN_TYPE, core)
             })
         })
@@ -122,29 +124,12 @@ impl Survey {
         types
     }
 
-    fn counted_awaits(&self) -> impl Iterator<Item = &Await> {
-        self.cores.iter().flat_map(|finding| match finding {
-            Finding::Counted(counts) => counts.awaits.as_slice(),
-            _ => &[],
-        })
-    }
-
-    /// Cores count at different moments, so only handlers that are older than the survey can be known to overlap.
-    fn cycles(&self) -> Vec<Vec<ActorId>> {
-        let old = self
-            .counted_awaits()
-            .filter(|wait| wait.began <= self.began);
-        let mut edges: Vec<_> = old.map(|wait| (wait.actor, wait.target)).collect();
-        edges.sort_unstable();
-        cycles::find(&edges)
-    }
-
     /// Every actor that a core described, and those that were seen in a turn on a core that could not.
-    fn actors(&self, engine: &Shared, cycles: &[Vec<ActorId>]) -> Actors {
+    fn actors(&self, engine: &Shared, awaits: &Awaits) -> Actors {
         let mut actors = Actors::new();
         for (core, finding) in self.cores.iter().enumerate() {
             let seen = |turn: Running| ActorInfo {
-                own_name: engine.names.label(turn.actor),
+                own_name: own_name(engine, turn.actor),
                 ..ActorInfo::new(turn.actor, turn.vtable.name(), core)
             };
             let mut add = |actor: ActorInfo| drop(actors.insert(actor.id, actor));
@@ -165,18 +150,19 @@ impl Survey {
                 }
             }
         }
-        let in_cycles = cycles.iter().flat_map(|cycle| {
-            let next = cycle.iter().cycle().skip(1);
-            cycle.iter().copied().zip(next.copied())
-        });
-        let others = self.counted_awaits().map(|wait| (wait.actor, wait.target));
-        for (id, target) in in_cycles.chain(others) {
+        for (id, target) in awaits.pairs() {
             if let Some(actor) = actors.get_mut(&id).filter(|it| it.busy_for.is_some()) {
                 actor.waits_for.get_or_insert(target);
             }
         }
         actors
     }
+}
+
+/// Without the help of the actor's core.
+fn own_name(engine: &Shared, id: ActorId) -> Option<Arc<str>> {
+    let of_entity = || AwakeKeys::on_core_of(engine, id).name_of(engine, id);
+    engine.names.label(id).or_else(of_entity)
 }
 
 /// Every kind of trouble has some places, so that a crowd of one kind does not hide another.

@@ -1,6 +1,7 @@
 //! What one core holds. The core counts it itself, in slices, and works in between.
 
 use std::ptr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,7 +10,7 @@ use super::actor_info::ActorInfo;
 use super::ranking::Ranking;
 use crate::outcome::{ActorId, Waits};
 use crate::raw::CHUNK_LEN;
-use crate::scheduler::{Core, CoreSlot, QueueWalk, Role, VTable};
+use crate::scheduler::{Core, CoreSlot, QueueWalk, Role, VTable, manager_in};
 use crate::sys::Time;
 
 pub const LISTED_ACTORS: usize = 100;
@@ -32,6 +33,8 @@ pub struct Census {
     /// By the address of the type's vtable, of which there can be several.
     types: FxHashMap<usize, TypeCount>,
     awaits: Vec<Await>,
+    busy_entities: Vec<(Arc<str>, ActorId)>,
+    directories: Vec<ActorId>,
     described: Vec<ActorInfo>,
     is_done: bool,
 }
@@ -45,6 +48,8 @@ pub struct TypeCount {
 pub struct Await {
     pub actor: ActorId,
     pub target: ActorId,
+    /// A request to an entity goes to its directory or a proxy, so only this tells which entity it is for.
+    pub target_name: Option<Arc<str>>,
     /// When the handler that awaits began.
     pub began: Time,
 }
@@ -54,6 +59,9 @@ pub struct Counts {
     pub types: Vec<TypeCount>,
     pub actors: Vec<ActorInfo>,
     pub awaits: Vec<Await>,
+    /// Those that are in an async handler.
+    pub busy_entities: Vec<(Arc<str>, ActorId)>,
+    pub directories: Vec<ActorId>,
 }
 
 impl Census {
@@ -69,6 +77,8 @@ impl Census {
             most_restarted: Ranking::new(LISTED_ACTORS / 10),
             types: FxHashMap::default(),
             awaits: Vec::new(),
+            busy_entities: Vec::new(),
+            directories: Vec::new(),
             described: Vec::new(),
             is_done: false,
         }
@@ -107,6 +117,8 @@ impl Census {
             types: self.types.into_values().collect(),
             actors: ranked.chain(self.described).collect(),
             awaits: self.awaits,
+            busy_entities: self.busy_entities,
+            directories: self.directories,
         }
     }
 
@@ -141,22 +153,19 @@ impl Census {
             }
             Role::RemoteChild => self.note_parent(core, slot),
             Role::Ask => self.note_awaits(core, slot),
+            Role::Other if manager_in(slot).is_some() => self.count_directory(core, slot),
             _ => {}
         }
     }
 
     fn count_actor(&mut self, core: &Core, slot: &CoreSlot, now: Time) {
-        let (queued, vtable) = (self.queued_for(core.slots.id_of(slot)), slot.vtable());
+        let id = core.slots.id_of(slot);
+        let queued = self.queued_for(id);
         let (backlog, task) = slot.extension().map_or((0, None), |extension| {
             (extension.backlog.len(), extension.task.describe())
         });
         let (waiting, busy_for) = (queued + backlog, task.map(|(began, _)| now.since(began)));
-        let of_type = self.types.entry(ptr::from_ref(vtable).addr());
-        let of_type = of_type.or_insert(TypeCount {
-            vtable,
-            actors: 0,
-            waiting: 0,
-        });
+        let of_type = self.of_type(slot.vtable());
         of_type.actors += 1;
         of_type.waiting += waiting;
 
@@ -164,10 +173,33 @@ impl Census {
         self.most_waiting.offer((waiting, busy_for), describe);
         if let Some(busy_for) = busy_for {
             self.longest_busy.offer(busy_for, describe);
+            if slot.is_managed() {
+                self.busy_entities
+                    .extend(core.own_name(slot).map(|name| (name, id)));
+            }
         }
         if let restarts @ 1.. = restarts(core, slot) {
             self.most_restarted.offer(restarts, describe);
         }
+    }
+
+    /// Events for keys that are asleep count for the entities' type.
+    fn count_directory(&mut self, core: &Core, directory: &CoreSlot) {
+        let id = core.slots.id_of(directory);
+        self.directories.push(id);
+        let first = core.slots.children(directory).next();
+        if let Some(entity) = first.filter(|slot| slot.is_managed()) {
+            self.of_type(entity.vtable()).waiting += self.queued_for(id);
+        }
+    }
+
+    fn of_type(&mut self, vtable: &'static VTable) -> &mut TypeCount {
+        let of_type = self.types.entry(ptr::from_ref(vtable).addr());
+        of_type.or_insert(TypeCount {
+            vtable,
+            actors: 0,
+            waiting: 0,
+        })
     }
 
     fn note_parent(&mut self, core: &Core, child: &CoreSlot) {
@@ -191,7 +223,8 @@ impl Census {
         if let Some(targets) = waits.targets.filter(|_| waits.is_awaited) {
             let awaits = targets.into_iter().map(|target| Await {
                 actor,
-                target,
+                target: target.target,
+                target_name: target.name,
                 began,
             });
             self.awaits.extend(awaits);
@@ -224,7 +257,7 @@ fn describe(core: &Core, slot: &CoreSlot, queued: usize, now: Time) -> ActorInfo
     let task = extension.as_ref().and_then(|it| it.task.describe());
     let is_actor = |&id: &ActorId| !core.owns(id) || core.slots.actor(id).is_some();
     ActorInfo {
-        own_name: slot.read_links(|links| links.name()),
+        own_name: core.own_name(slot),
         parent: core.slots.parent_of(slot).filter(is_actor),
         waiting: Some(queued + backlog.map_or(0, |backlog| backlog.len())),
         postponed: backlog.map_or(0, |backlog| backlog.postponed_len()),

@@ -6,6 +6,7 @@
 mod actor_info;
 mod asks;
 mod assemble;
+mod awaits;
 mod census;
 #[cfg(all(feature = "console", unix))]
 mod console;
@@ -19,6 +20,8 @@ mod survey;
 mod table;
 
 pub use actor_info::ActorInfo;
+#[cfg(all(feature = "metrics", any(feature = "nats", feature = "store")))]
+pub use metrics::{publisher::Metric, sources::Sources};
 pub use snapshot::{CoreInfo, Incident, Snapshot, TypeInfo};
 
 impl crate::engine::Builder {

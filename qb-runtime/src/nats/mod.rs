@@ -42,6 +42,8 @@ mod export;
 mod import;
 mod intake;
 mod link;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod open_asks;
 mod outbox;
 mod pace;

@@ -160,7 +160,10 @@ async fn open(
         connector,
     );
     let replies = link.client.subscribe(link.reply_subjects()).await?;
-    Ok((Arc::new(link), replies))
+    let link = Arc::new(link);
+    #[cfg(feature = "metrics")]
+    super::metrics::publish(&link);
+    Ok((link, replies))
 }
 
 /// The life of the bridge's thread, once it is connected.

@@ -88,7 +88,7 @@ pub struct Waits {
     /// An async handler awaits the ask.
     pub is_awaited: bool,
     /// The first few actors that have yet to reply, if the walk is made for them.
-    pub targets: Option<Vec<ActorId>>,
+    pub targets: Option<Vec<Addressee>>,
     path: Vec<Part>,
     named: Vec<String>,
     unnamed: usize,
@@ -140,7 +140,7 @@ impl Waits {
             if targets.len() < MAX_NAMED_WAITS
                 && let Wait::Reply(addressee) = wait()
             {
-                targets.push(addressee.target);
+                targets.push(addressee);
             }
             return;
         }

@@ -302,8 +302,9 @@ impl<P: Protocol> Consumer<P> {
 
     /// Shows `visit` the walk's next batch. Returns `false` if there is none, or if the mark is another lane's.
     pub fn peek(
-        &self,
+        &mut self,
         mark: &mut LaneMark,
+        core: &P::Core,
         mut visit: impl FnMut(P::Route, &'static P::Info),
     ) -> bool {
         let cursor = self.cursor();
@@ -336,8 +337,8 @@ impl<P: Protocol> Consumer<P> {
             return false;
         }
         while read != end {
-            // SAFETY: a stamp published these records, and the consumer takes none while it is borrowed.
-            read = unsafe { record::peek::<P>(read, &mut visit) };
+            // SAFETY: a stamp published these records, which are the consumer's, and that is borrowed exclusively.
+            read = unsafe { record::peek::<P>(read, core, &mut visit) };
         }
         (mark.seen, mark.batch_end) = (Some(batch), end);
         true

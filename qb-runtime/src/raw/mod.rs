@@ -27,7 +27,7 @@ pub(crate) use current::scoped_thread_local;
 pub use lane::{Consumer, LaneMark, Producer};
 pub use pooled_record::{PooledRecord, RecordList};
 pub use queue::Queue;
-pub use record::{BoxedRecord, Payload, Protocol, Record, is_inline, size_in_queue};
+pub use record::{BoxedRecord, NextRoute, Payload, Protocol, Record, is_inline, size_in_queue};
 pub use segment::SEGMENT_BYTES;
 #[cfg(all(feature = "net", target_os = "linux"))]
 pub use socket_drops::socket_drops;

@@ -28,6 +28,16 @@ pub struct Queue<P: Protocol> {
     protocol: PhantomData<fn(P) -> P>,
 }
 
+/// Puts `draining` back to what it was.
+struct Draining<'a>(&'a Cell<bool>, bool);
+
+impl Drop for Draining<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
 // SAFETY: the pointers lead into segments that the queue owns, and routes and payloads are `Send`.
 unsafe impl<P: Protocol> Send for Queue<P> {}
 
@@ -104,14 +114,8 @@ impl<P: Protocol> Queue<P> {
         budget: usize,
         mut take: impl FnMut(Record<'_, P>) -> ControlFlow<()>,
     ) -> usize {
-        struct Draining<'a>(&'a Cell<bool>);
-        impl Drop for Draining<'_> {
-            fn drop(&mut self) {
-                self.0.set(false);
-            }
-        }
         assert!(!self.draining.replace(true), "a queue has one reader");
-        let _draining = Draining(&self.draining);
+        let _draining = Draining(&self.draining, false);
 
         let mut read = self.read.get();
         let mut left = budget;
@@ -153,9 +157,15 @@ impl<P: Protocol> Queue<P> {
     }
 
     /// Shows `visit` the unread records of the segment with this number, if the queue has it.
-    pub fn peek(&self, segment: u64, mut visit: impl FnMut(P::Route, &'static P::Info)) {
-        // While this is borrowed, a `visit` that would begin or leave a segment panics.
-        let chain = self.chain.borrow();
+    pub fn peek(
+        &self,
+        segment: u64,
+        core: &P::Core,
+        mut visit: impl FnMut(P::Route, &'static P::Info),
+    ) {
+        // Code that this calls panics if it would take a record, peek, or begin a segment.
+        let chain = self.chain.borrow_mut();
+        let _draining = Draining(&self.draining, self.draining.replace(true));
         let index = usize::try_from(segment.wrapping_sub(self.first_segment.get()));
         let mut at = match index.map(|index| (index, chain.get(index))) {
             Ok((0, Some(_))) => self.read.get(),
@@ -164,8 +174,8 @@ impl<P: Protocol> Queue<P> {
         };
         // SAFETY: short of `write` lies a record or a null word, and the borrow keeps the segment from being reused.
         while at != self.write.get() && unsafe { at.cast::<usize>().read() } != 0 {
-            // SAFETY: as above.
-            at = unsafe { record::peek::<P>(at, &mut visit) };
+            // SAFETY: as above, and a reader that this call has interrupted has moved `read` past its record.
+            at = unsafe { record::peek::<P>(at, core, &mut visit) };
         }
     }
 

@@ -22,11 +22,19 @@ pub trait Protocol: Sized + 'static {
 /// A value that can travel as a record. It ends in `deliver`, in `refuse`, or by being dropped.
 pub trait Payload<P: Protocol>: Send + Sized + 'static {
     const INFO: &'static P::Info;
+    /// For a payload that its target passes on: where to, if it came now. Only a walk over unread records asks.
+    const NEXT_ROUTE: Option<NextRoute<P, Self>> = None;
     fn deliver(self, route: P::Route, core: &P::Core, slot: &P::Slot);
     fn reject(self, route: P::Route, why: &P::Rejection);
 }
 
-/// The functions of one payload type. Each takes the address of the stored value, and moves it out.
+pub type NextRoute<P, M> =
+    fn(&M, <P as Protocol>::Route, &<P as Protocol>::Core) -> <P as Protocol>::Route;
+
+type StoredNextRoute<P> =
+    unsafe fn(*mut u8, <P as Protocol>::Route, &<P as Protocol>::Core) -> <P as Protocol>::Route;
+
+/// The functions of one payload type. Each takes the address of the stored value, and all but the last move it out.
 struct RecordVTable<P: Protocol> {
     size_in_queue: usize,
     stored_bytes: usize,
@@ -34,6 +42,7 @@ struct RecordVTable<P: Protocol> {
     deliver: unsafe fn(*const u8, P::Route, &P::Core, &P::Slot),
     reject: unsafe fn(*const u8, P::Route, &P::Rejection),
     discard: unsafe fn(*const u8),
+    next_route: Option<StoredNextRoute<P>>,
 }
 
 /// The table's address comes first, so the first word of a record is never zero.
@@ -107,6 +116,42 @@ unsafe fn discard<M>(stored: *const u8) {
     let _dropped = unsafe { load::<M>(stored) };
 }
 
+/// # Safety
+/// `stored` holds the stored form of an `M`, and nobody else uses it during the call.
+unsafe fn next_route<P: Protocol, M: Payload<P>>(
+    stored: *mut u8,
+    route: P::Route,
+    core: &P::Core,
+) -> P::Route {
+    /// An aligned copy. It goes back even after a panic, since a shared reference can change what is in a `Cell`.
+    struct Lent<M>(ManuallyDrop<M>, *mut M);
+    impl<M> Drop for Lent<M> {
+        fn drop(&mut self) {
+            // SAFETY: the value came from there, and the copy is not used again.
+            unsafe { self.1.write_unaligned(ManuallyDrop::take(&mut self.0)) }
+        }
+    }
+    /// # Safety
+    /// `stored` holds an `S`, and nobody else uses it during the call.
+    unsafe fn lend<S, R>(stored: *mut S, read: impl FnOnce(&S) -> R) -> R {
+        // SAFETY: the caller's promise.
+        let lent = Lent(
+            ManuallyDrop::new(unsafe { stored.read_unaligned() }),
+            stored,
+        );
+        read(&lent.0)
+    }
+    let ask = |payload: &M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
+    // SAFETY: the caller's promise; the same test chose the stored form.
+    unsafe {
+        if const { is_inline::<M>() } {
+            lend(stored.cast::<M>(), ask)
+        } else {
+            lend(stored.cast::<Box<M>>(), |boxed| ask(boxed))
+        }
+    }
+}
+
 fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
     &const {
         RecordVTable {
@@ -116,6 +161,10 @@ fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
             deliver: deliver::<P, M>,
             reject: reject::<P, M>,
             discard: discard::<M>,
+            next_route: match M::NEXT_ROUTE {
+                Some(_) => Some(next_route::<P, M>),
+                None => None,
+            },
         }
     }
 }
@@ -158,16 +207,21 @@ pub unsafe fn write<P: Protocol, M: Payload<P>>(
     }
 }
 
-/// Shows `visit` the header of the record at `at`, and returns where the record ends.
+/// Shows `visit` where the record at `at` is going and what it is, and returns where it ends.
 ///
 /// # Safety
-/// A record was written at `at`, and nobody changes it during the call.
+/// A record was written at `at` and not read since, and nobody else uses it during the call.
 pub(super) unsafe fn peek<P: Protocol>(
     at: *mut u8,
+    core: &P::Core,
     visit: impl FnOnce(P::Route, &'static P::Info),
 ) -> *mut u8 {
     // SAFETY: the caller's promise. A header owns nothing, so a copy of it does no harm.
-    let Header { vtable, route } = unsafe { at.cast::<Header<P>>().read() };
+    let Header { vtable, mut route } = unsafe { at.cast::<Header<P>>().read() };
+    if let Some(next_route) = vtable.next_route {
+        // SAFETY: the caller's promise, and the table is that of the stored value.
+        route = unsafe { next_route(at.add(size_of::<Header<P>>()), route, core) };
+    }
     visit(route, vtable.info);
     at.wrapping_add(vtable.size_in_queue)
 }

@@ -138,6 +138,8 @@ fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>,
         store: store.clone(),
     });
     sessions.push(Arc::downgrade(&open));
+    #[cfg(feature = "metrics")]
+    super::metrics::publish(store, engine);
     Ok(open)
 }
 

@@ -11,6 +11,8 @@ mod error;
 mod faults;
 mod handle;
 mod memory;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod scanner;
 mod session;
 mod set_aside;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
@@ -32,7 +33,7 @@ pub fn listen(path: &Path) -> io::Result<(UnixListener, SocketFile)> {
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
     socket.listen(BACKLOG)?;
     socket.set_nonblocking(true)?;
-    Ok((UnixListener::from_std(socket.into()), file))
+    Ok((UnixListener::from_std(OwnedFd::from(socket).into()), file))
 }
 
 fn remove_stale(path: &Path) -> io::Result<()> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::publisher::{Metric, Publisher};
+use super::sources::Sources;
 use crate::actor::EngineHandle;
 use crate::inspect::survey::{Finding, Survey};
 use crate::scheduler::Shared;
@@ -53,6 +54,7 @@ pub fn of_counters(engine: &Arc<Shared>, publisher: &mut Publisher) {
         publisher.counter(LATE_REPLIES, labels, core.late_replies());
         publisher.counter(RESTARTS, labels, core.restarts());
     }
+    Sources::publish(engine);
     for ((name, core), count) in engine.incidents.read().failure_counts {
         let core = core.to_string();
         publisher.counter(TYPE_FAILURES, &[("core", &core), ("type", &name)], count);

@@ -1,14 +1,14 @@
 //! Publishes an engine's figures through the `metrics` crate, once a second, from a thread of its own.
 
 mod figures;
-mod publisher;
+pub mod publisher;
+pub mod sources;
 
 use std::io;
-use std::ptr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use self::publisher::Publisher;
+use self::publisher::{Publisher, has_recorder};
 use super::sampler::Window;
 use super::survey::Survey;
 use crate::engine::Service;
@@ -43,12 +43,4 @@ pub fn start(engine: &Arc<Shared>) -> io::Result<Service> {
         publisher.clear_gauges();
     })?;
     Ok(Box::new(Joined(Some(thread))))
-}
-
-/// `metrics` has no call for this. Its stand-in is a static without bytes, and an installed recorder is in a box, whose
-/// address is its alignment if it has no bytes either.
-fn has_recorder() -> bool {
-    metrics::with_recorder(|recorder| {
-        size_of_val(recorder) > 0 || ptr::from_ref(recorder).addr() == align_of_val(recorder)
-    })
 }

@@ -1,6 +1,7 @@
 //! Hands figures to the recorder as changes, so that those of several engines in one process add up.
 
 use std::collections::HashMap;
+use std::ptr;
 
 use metrics::{Gauge, Key, KeyName, Label, Level, Metadata, with_recorder};
 
@@ -83,4 +84,12 @@ impl Publisher {
         };
         self.ratios.keys().filter_map(type_of).collect()
     }
+}
+
+/// `metrics` has no call for this. Its stand-in is a static without bytes, and an installed recorder is in a box, whose
+/// address is its alignment if it has no bytes either.
+pub fn has_recorder() -> bool {
+    with_recorder(|recorder| {
+        size_of_val(recorder) > 0 || ptr::from_ref(recorder).addr() == align_of_val(recorder)
+    })
 }

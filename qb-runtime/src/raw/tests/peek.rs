@@ -1,10 +1,11 @@
 //! Walks over unread records, while the reader and the writer go on between their steps.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use super::for_each_seed;
 use super::samples::{Census, Plain, open, with_any_sample};
-use crate::raw::{Consumer, Producer, Queue, Record};
+use super::{for_each_seed, panics, quiet_panic};
+use crate::raw::{Consumer, NextRoute, Payload, Producer, Queue, Record};
 
 const SEEDS: u64 = if cfg!(miri) { 2 } else { 50 };
 
@@ -56,8 +57,10 @@ fn a_walk_over_a_queue_sees_each_record_that_stays_once() {
             work(&mut model, rng, 400);
             let marked = model.pushed;
             for segment in queue.segments() {
-                queue.peek(segment, |number, ()| model.see(number));
-                other.peek(segment, |_, ()| panic!("it is another queue's segment"));
+                queue.peek(segment, &Cell::new(0), |number, ()| model.see(number));
+                other.peek(segment, &Cell::new(0), |_, ()| {
+                    panic!("it is another queue's segment")
+                });
                 work(&mut model, rng, 20);
             }
             model.check(marked);
@@ -74,7 +77,7 @@ fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
     }
     for_each_seed(SEEDS, |rng| {
         let (lane, other) = (Producer::default(), Producer::default());
-        let (mut reader, other_reader) = (wake(&lane), wake(&other));
+        let (mut reader, mut other_reader) = (wake(&lane), wake(&other));
         let (census, mut model) = (Census::default(), Model::default());
         let work =
             |model: &mut Model, reader: &mut Consumer<_>, rng: &mut fastrand::Rng, pushes| {
@@ -99,8 +102,10 @@ fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
         for _ in 0..3 {
             work(&mut model, &mut reader, rng, 400);
             let (mut mark, marked) = (reader.mark(), model.pushed);
-            while reader.peek(&mut mark, |number, ()| model.see(number)) {
-                assert!(!other_reader.peek(&mut mark, |_, ()| panic!("it is another lane's mark")));
+            while reader.peek(&mut mark, &Cell::new(0), |number, ()| model.see(number)) {
+                assert!(!other_reader.peek(&mut mark, &Cell::new(0), |_, ()| panic!(
+                    "it is another lane's mark"
+                )));
                 work(&mut model, &mut reader, rng, 5);
             }
             assert!(model.seen.last() < Some(&marked));
@@ -108,4 +113,49 @@ fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
         }
         assert_eq!(census.alive() as u64, model.pushed - model.taken);
     });
+}
+
+/// Gives its census up when it is asked for its next route, and panics then if the core holds 0.
+#[repr(align(64))]
+struct Changing<const BYTES: usize>(Cell<Option<Census>>, [u8; BYTES]);
+
+impl<const BYTES: usize> Payload<Plain> for Changing<BYTES> {
+    const INFO: &'static () = &();
+    const NEXT_ROUTE: Option<NextRoute<Plain, Self>> = Some(|this, route, core| {
+        assert!(std::ptr::from_ref(this).is_aligned() && this.1 == [7; BYTES]);
+        this.0.take();
+        if core.get() == 0 {
+            quiet_panic();
+        }
+        route + core.get()
+    });
+
+    fn deliver(self, _: u64, _: &Cell<u64>, (): &()) {}
+    fn reject(self, _: u64, _: &Cell<u64>) {}
+}
+
+#[test]
+fn a_payload_that_is_asked_for_its_next_route_keeps_what_that_changed() {
+    fn check<const BYTES: usize>(core: u64) {
+        let (queue, census) = (Queue::<Plain>::default(), Census::default());
+        queue.push(1, Changing(Cell::new(Some(census.clone())), [7; BYTES]));
+        let (segment, mut seen) = (queue.segments().start, None);
+        let has_panicked = panics(|| {
+            queue.peek(segment, &Cell::new(core), |route, ()| {
+                assert!(panics(|| queue.drain(1, |_| ControlFlow::Continue(()))));
+                assert!(panics(|| queue.peek(segment, &Cell::new(1), |_, ()| ())));
+                seen = Some(route);
+            });
+        });
+        assert_eq!(
+            (has_panicked, seen),
+            (core == 0, (core > 0).then_some(1 + core))
+        );
+        assert_eq!(queue.drain(9, |_| ControlFlow::Continue(())), 1);
+        assert_eq!(census.alive(), 0);
+    }
+    for core in [0, 5] {
+        check::<8>(core);
+        check::<2000>(core);
+    }
 }

@@ -35,14 +35,14 @@ impl QueueWalk {
         };
         if let Some(segment) = self.segments.iter_mut().find_map(Iterator::next) {
             // The inbox's queue and the core's may have changed places. Only one of them has this segment.
-            let mut peek = |queue: &Queue| queue.peek(segment, &mut visit);
+            let mut peek = |queue: &Queue| queue.peek(segment, core, &mut visit);
             peek(core.queues.local());
             peek(&core.queues.mail());
             core.port.inbox.read_queue(peek);
         } else if let Some(mark) = self.lanes.last_mut() {
             let mut has_more = false;
             core.lanes
-                .each_inbound(|lane| has_more |= lane.peek(mark, &mut visit));
+                .each_inbound(|lane| has_more |= lane.peek(mark, core, &mut visit));
             if !has_more {
                 self.lanes.pop();
             }

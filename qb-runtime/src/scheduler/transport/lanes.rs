@@ -177,9 +177,11 @@ impl Lanes {
     }
 
     /// Calls `visit` with each lane that is awake, unless one is being read.
-    pub fn each_inbound(&self, mut visit: impl FnMut(&Consumer<CoreProtocol>)) {
-        if let Ok(inbound) = self.inbound.try_borrow() {
-            inbound.iter().for_each(|inbound| visit(&inbound.lane));
+    pub fn each_inbound(&self, mut visit: impl FnMut(&mut Consumer<CoreProtocol>)) {
+        if let Ok(mut inbound) = self.inbound.try_borrow_mut() {
+            inbound
+                .iter_mut()
+                .for_each(|inbound| visit(&mut inbound.lane));
         }
     }
 
