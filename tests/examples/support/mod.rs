@@ -35,6 +35,9 @@ static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     } else {
         cargo.arg("--no-default-features");
     }
+    if cfg!(feature = "durable") {
+        cargo.arg("--features=durable");
+    }
     if cfg!(feature = "tls") {
         cargo.arg("--features=tls");
     }

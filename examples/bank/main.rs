@@ -1,0 +1,114 @@
+//! Accounts behind axum. Kill it at any moment: no payment that it has answered is lost, and none is made twice.
+//!
+//!     cargo run --release --features durable,ecosystem --example bank
+//!     curl localhost:3000/accounts/ada/deposits -d '{"id": "1", "amount": 100}'
+//!     curl localhost:3000/accounts/ada/payments -d '{"id": "2", "to": "bob", "amount": 30}'
+//!     curl localhost:3000/accounts/ada/standing-order -X PUT -d '{"id": "3", "to": "bob", "amount": 1, "every_ms": 5000}'
+//!     curl localhost:3000/accounts/ada/standing-order -X DELETE -d '{"id": "4"}'
+//!     curl localhost:3000/accounts/bob
+//!
+//! A client that gets no answer, or a status from 500 up, sends its order again with the same id. An account remembers
+//! its last 64 ids, and gives each its first answer. There is no authentication.
+
+mod account;
+mod requests;
+mod routes;
+#[path = "../report_http/signals.rs"]
+mod signals;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use account::Account;
+use futures_util::FutureExt;
+use pico_args::Arguments;
+use qb_runtime::{BoxError, Engine, Pinning, Store};
+use tokio::net::TcpListener;
+use tokio::runtime::{self, Handle};
+use tokio::time::sleep;
+
+const USAGE: &str = "usage: bank [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
+  --sqlite PATH   the file that holds the accounts, made if it is not there (bank.db)
+  --capacity N    requests that may wait for one account before the answer is 503 (1024)
+  --timeout-ms N  how long a request may take before the answer is 504 (5000)";
+
+/// After a signal, open connections get this long beyond the time for a request.
+const GRACE: Duration = Duration::from_secs(1);
+/// Clients choose the names, so the accounts in memory need a bound.
+const MAX_AWAKE: usize = 100_000;
+
+struct Settings {
+    address: String,
+    sqlite: PathBuf,
+    capacity: usize,
+    timeout: Duration,
+}
+
+fn main() -> ExitCode {
+    let outcome = match parse(Arguments::from_env()) {
+        Ok(settings) => run(&settings),
+        Err(error) => Err(format!("{error}\n{USAGE}").into()),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn parse(mut arguments: Arguments) -> Result<Settings, BoxError> {
+    let sqlite = arguments.opt_value_from_str("--sqlite")?;
+    let capacity = arguments.opt_value_from_str("--capacity")?;
+    let timeout = arguments.opt_value_from_str("--timeout-ms")?;
+    let address = arguments.opt_free_from_str()?;
+    let settings = Settings {
+        address: address.unwrap_or_else(|| "127.0.0.1:3000".to_owned()),
+        sqlite: sqlite.unwrap_or_else(|| "bank.db".into()),
+        capacity: capacity.map_or(1024, std::num::NonZeroUsize::get),
+        timeout: Duration::from_millis(timeout.unwrap_or(5000)),
+    };
+    if settings.address.starts_with('-') || !arguments.finish().is_empty() {
+        return Err("unexpected argument".into());
+    }
+    Ok(settings)
+}
+
+fn run(settings: &Settings) -> Result<(), BoxError> {
+    // The engine has a thread on every CPU already.
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .on_thread_start(qb_runtime::unpin)
+        .build()?;
+    runtime.block_on(serve(settings))
+}
+
+async fn serve(settings: &Settings) -> Result<(), BoxError> {
+    let listener = TcpListener::bind(&settings.address)
+        .await
+        .map_err(|error| format!("cannot listen on {}: {error}", settings.address))?;
+    let store = Store::sqlite(&settings.sqlite)?;
+    let engine = Engine::builder()
+        .pinning(Pinning::Auto)
+        .tokio(Handle::current())
+        .start()?;
+    let accounts = engine
+        .entities("accounts")
+        .store(&store)
+        .capacity(settings.capacity)
+        .max_awake(MAX_AWAKE)
+        .start(Account::new)?;
+    let routes = routes::router(accounts, settings.timeout);
+
+    let stop = signals::first()?.shared();
+    let patience = settings.timeout.saturating_add(GRACE);
+    println!("listening on {}", listener.local_addr()?);
+    tokio::select! {
+        served = axum::serve(listener, routes).with_graceful_shutdown(stop.clone()) => served?,
+        // axum would wait for ever for a client that has sent half a request.
+        () = stop.then(|()| sleep(patience)) => eprintln!("closing connections that did not finish"),
+    }
+    Ok(engine.shutdown_async().await.into_result()?)
+}

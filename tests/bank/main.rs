@@ -1,0 +1,8 @@
+//! `examples/bank` as a process, on real files.
+
+#[path = "../examples/support/mod.rs"]
+mod support;
+
+mod kills;
+mod routes;
+mod server;
