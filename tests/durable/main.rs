@@ -4,6 +4,9 @@
 #[path = "../behaviour/support/mod.rs"]
 mod support;
 
+#[path = "../postgres_fixture/mod.rs"]
+mod postgres_fixture;
+
 mod account;
 mod crashes;
 mod stores;

@@ -3,13 +3,19 @@
 use qb_runtime::Store;
 use qb_runtime::testkit::Sim;
 
+use crate::postgres_fixture::Postgres;
+
 /// Runs `test` on a new, empty store of each kind.
 pub fn on_every_store(test: impl Fn(&Store)) {
     let folder = tempfile::tempdir().unwrap();
+    let postgres = Postgres::shared().map(|server| Store::postgres(&server.new_url()).unwrap());
     for store in [
         Store::memory(),
         Store::sqlite(folder.path().join("test.db")).unwrap(),
-    ] {
+    ]
+    .into_iter()
+    .chain(postgres)
+    {
         println!("on {store:?}");
         test(&store);
     }

@@ -216,13 +216,24 @@ pub trait Backend: Send {
         skip: &FxHashSet<EventId>,
     ) -> Result<Events, StoreError>;
 
+    /// The state and the first events of each, in their order.
+    fn load(&mut self, entities: &[EntityName], now: Timestamp) -> Vec<Result<Loaded, StoreError>> {
+        let load = |entity| {
+            Ok(Loaded {
+                state: self.state(entity)?,
+                events: self.events(entity, now, &FxHashSet::default())?,
+            })
+        };
+        entities.iter().map(load).collect()
+    }
+
     /// One transaction, on disk when it returns. There is at least one write, and at most one for each entity.
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError>;
 
     /// Makes sure that a commit which is in doubt is no longer running, and says whether it was applied.
     fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError>;
 
-    /// A page of the keys that have events without a delay, in order.
+    /// A page of the keys that have events without a delay, in an order of the store's own.
     fn keys_with_events(
         &mut self,
         entities: &str,

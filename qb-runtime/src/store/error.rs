@@ -22,7 +22,7 @@ impl StoreError {
         }
     }
 
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "postgres", feature = "sqlite")), expect(dead_code))]
     pub(super) fn caused_by(self, source: impl Into<BoxError>) -> Self {
         Self {
             source: Some(source.into().into()),

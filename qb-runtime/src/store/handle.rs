@@ -67,6 +67,18 @@ impl Store {
         ))
     }
 
+    /// Connects to the database at a URL such as `postgres://user:password@host/database?sslmode=verify-full`, and makes
+    /// its tables if they are not there. It blocks meanwhile, and needs no Tokio runtime. A lost connection is replaced.
+    ///
+    /// # Errors
+    /// If the URL is wrong, the server cannot be reached or refuses the user, or the tables have the format of a later
+    /// release. No error holds the password.
+    #[cfg(feature = "postgres")]
+    pub fn postgres(url: &str) -> Result<Self, StoreError> {
+        let backend = super::postgres::Postgres::open(url)?;
+        Ok(Self::new(backend.description().to_owned(), backend))
+    }
+
     /// A store for tests. It lasts as long as its clones, so it can outlive an engine or a simulator that has crashed.
     pub fn memory() -> Self {
         Self::new("in memory".to_owned(), Memory::default())

@@ -13,6 +13,8 @@ mod handle;
 mod memory;
 #[cfg(feature = "metrics")]
 mod metrics;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod scanner;
 mod session;
 mod set_aside;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::backend::{Backend, Change, Commit, CommitError, Loaded, Write};
+use super::backend::{Backend, Change, Commit, CommitError, Write};
 use super::clock::Timestamp;
 use super::error::StoreError;
 use super::handle::Store;
@@ -160,15 +160,21 @@ impl Writer {
             self.cancel(cancelled);
         }
         let (backend, now) = (&mut **store.0.backend.lock(), self.session.clock.now());
+        let to_load = operations
+            .values()
+            .filter_map(|(_, operation)| match operation {
+                Operation::Load(entity) => Some(entity.clone()),
+                _ => None,
+            });
+        let mut loads = match &doubt {
+            Ok(()) => backend.load(&to_load.collect::<Vec<_>>(), now),
+            Err(error) => to_load.map(|_| Err(error.clone())).collect(),
+        }
+        .into_iter();
         for (ticket, (actor, operation)) in operations {
             match operation {
                 Operation::Load(entity) => {
-                    let loaded = doubt.clone().and_then(|()| {
-                        Ok(Loaded {
-                            state: backend.state(&entity)?,
-                            events: backend.events(&entity, now, &FxHashSet::default())?,
-                        })
-                    });
+                    let loaded = loads.next().expect("each load has an answer");
                     outbox.push(&entity.entities, Notice::Loaded(actor, loaded));
                 }
                 Operation::Fetch(entity, skip) => {

@@ -1,0 +1,223 @@
+//! A store in a Postgres database.
+
+mod address;
+mod claims;
+mod commit;
+mod connection;
+mod failure;
+mod link;
+mod read;
+mod rows;
+mod schema;
+mod tls;
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashSet;
+
+use self::address::Address;
+use self::link::Link;
+use self::read::Found;
+use self::schema::shard_of;
+use super::backend::{
+    Backend, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp, Loaded,
+    PAGE_LEN, State, Write,
+};
+use super::clock::Timestamp;
+use super::error::StoreError;
+use crate::entity::Key;
+
+/// A larger state is read in a call of its own, so that a burst of loads ends within the time limit.
+const MAX_BATCHED_STATE_BYTES: i32 = 64 << 10;
+
+pub struct Postgres {
+    link: Link,
+}
+
+impl Postgres {
+    pub fn open(url: &str) -> Result<Self, StoreError> {
+        let link = Link::start(Arc::new(Address::parse(url)?))?;
+        link.call(async |_, _| Ok(()))?;
+        Ok(Self { link })
+    }
+
+    pub fn description(&self) -> &str {
+        &self.link.address.description
+    }
+
+    fn load_page(
+        &mut self,
+        entities: &[EntityName],
+        now: Timestamp,
+    ) -> Result<Vec<Result<Loaded, StoreError>>, StoreError> {
+        let names = entities.to_vec();
+        let (states, pages, checks) = self.link.call(async move |connection, claims| {
+            let (states, pages) = futures_util::future::try_join(
+                read::states(connection, &names, MAX_BATCHED_STATE_BYTES),
+                read::events(connection, &names, now, &[]),
+            )
+            .await?;
+            let checks: Vec<_> = names
+                .iter()
+                .map(|name| claims.check(&name.entities))
+                .collect();
+            Ok((states, pages, checks))
+        })?;
+        let all = entities
+            .iter()
+            .zip(checks)
+            .zip(states.into_iter().zip(pages));
+        let loaded = all.map(|((entity, check), (state, events))| {
+            check.map_err(|failure| failure.explain(self.description()))?;
+            let state = match state {
+                Found::State(state) => state,
+                Found::TooLarge => self.state(entity)?,
+            };
+            Ok(Loaded { state, events })
+        });
+        Ok(loaded.collect())
+    }
+}
+
+impl Backend for Postgres {
+    fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
+        let name = entities.to_owned();
+        self.link
+            .call(async move |connection, claims| claims.take(connection, &name).await)?;
+        Ok(Box::new(Held {
+            link: self.link.clone(),
+            entities: entities.to_owned(),
+        }))
+    }
+
+    fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
+        let entity = entity.clone();
+        self.link.call(async move |connection, claims| {
+            claims.check(&entity.entities)?;
+            match read::states(connection, &[entity], i32::MAX)
+                .await?
+                .remove(0)
+            {
+                Found::State(state) => Ok(state),
+                Found::TooLarge => unreachable!("a value in Postgres has at most 1 GiB"),
+            }
+        })
+    }
+
+    fn events(
+        &mut self,
+        entity: &EntityName,
+        now: Timestamp,
+        skip: &FxHashSet<EventId>,
+    ) -> Result<Events, StoreError> {
+        let (entity, skip) = (entity.clone(), Vec::from_iter(skip.iter().copied()));
+        self.link.call(async move |connection, claims| {
+            claims.check(&entity.entities)?;
+            Ok(read::events(connection, &[entity], now, &skip)
+                .await?
+                .remove(0))
+        })
+    }
+
+    fn load(&mut self, entities: &[EntityName], now: Timestamp) -> Vec<Result<Loaded, StoreError>> {
+        let mut loaded = Vec::with_capacity(entities.len());
+        for page in entities.chunks(PAGE_LEN) {
+            match self.load_page(page, now) {
+                Ok(page) => loaded.extend(page),
+                Err(error) => loaded.extend(page.iter().map(|_| Err(error.clone()))),
+            }
+        }
+        loaded
+    }
+
+    fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
+        let in_doubt = Arc::new(OnceLock::new());
+        let (writes, begun) = (writes.to_vec(), in_doubt.clone());
+        let outcome = self.link.call(async move |connection, claims| {
+            let commit = commit::begin(connection, claims, &writes).await?;
+            commit::finish(connection, &writes, begun.get_or_init(|| commit.clone())).await?;
+            Ok(commit)
+        });
+        outcome.map_err(|error| CommitError {
+            error,
+            in_doubt: in_doubt.get().cloned(),
+        })
+    }
+
+    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
+        let (entities, number) = (writes[0].entity.entities.clone(), commit.number);
+        self.link.call(async move |connection, claims| {
+            commit::was_applied(connection, claims.writer, &entities, number).await
+        })
+    }
+
+    fn keys_with_events(
+        &mut self,
+        entities: &str,
+        after: Option<&Key>,
+    ) -> Result<Vec<Key>, StoreError> {
+        let (entities, after) = (entities.to_owned(), after.cloned());
+        self.link.call(async move |connection, _| {
+            read::keys_with_events(connection, &entities, after.as_ref()).await
+        })
+    }
+
+    fn delayed(
+        &mut self,
+        entities: &str,
+        after: (Timestamp, EventId),
+        _now: Timestamp,
+    ) -> Result<Vec<Delayed>, StoreError> {
+        let entities = entities.to_owned();
+        self.link
+            .call(async move |connection, _| read::delayed(connection, &entities, after).await)
+    }
+
+    fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {
+        let mut all = Vec::<GivenUp>::new();
+        loop {
+            let (id, entities) = all.last().map_or((0, "".into()), |last| {
+                (last.event.id, last.entity.entities.clone())
+            });
+            let page = self.link.call(async move |connection, _| {
+                read::given_up(connection, (id, &entities)).await
+            })?;
+            let is_last = page.len() < PAGE_LEN;
+            all.extend(page);
+            if is_last {
+                return Ok(all);
+            }
+        }
+    }
+
+    fn settle(
+        &mut self,
+        entity: &EntityName,
+        id: EventId,
+        retries: bool,
+    ) -> Result<bool, StoreError> {
+        let sql = if retries {
+            "UPDATE qb_events SET tries = 0, cause = NULL WHERE (entities, shard, key, id) = ($1, $2, $3, $4) AND cause IS NOT NULL RETURNING id"
+        } else {
+            "DELETE FROM qb_events WHERE (entities, shard, key, id) = ($1, $2, $3, $4) AND cause IS NOT NULL RETURNING id"
+        };
+        let EntityName { entities, key } = entity.clone();
+        self.link.call(async move |connection, _| {
+            let rows = connection
+                .query(sql, &[&&*entities, &shard_of(&key), &key.as_bytes(), &id])
+                .await?;
+            Ok(!rows.is_empty())
+        })
+    }
+}
+
+struct Held {
+    link: Link,
+    entities: String,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.link.release(std::mem::take(&mut self.entities));
+    }
+}
