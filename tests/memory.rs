@@ -289,3 +289,50 @@ fn a_fast_producer_of_events_that_own_memory_stays_under_64_mib_and_loses_nothin
 fn a_fast_producer_of_large_events_stays_under_64_mib_and_loses_nothing() {
     isolated(|| assert_producer_is_held_back(|byte| [byte; 64 * 1024]));
 }
+
+#[test]
+fn an_awake_entity_takes_at_most_160_bytes_beyond_its_fields_and_key() {
+    const KEYS: u64 = 300_000;
+    isolated(|| {
+        let engine = Engine::builder().cores(1).start().unwrap();
+        let idlers = engine.entities("idlers").start(|_| Idler(0)).unwrap();
+        idlers.get(0).ask(Get).wait().unwrap();
+        let before = resident();
+        for key in 0..KEYS {
+            idlers.get(key).send_blocking(Get).unwrap();
+        }
+        until(|| idlers.awake() as u64 == KEYS);
+        let own = size_of::<Idler>() + size_of::<qb_runtime::Key>();
+        let overhead = (resident() - before) as f64 / KEYS as f64 - own as f64;
+        eprintln!("{overhead:.1} bytes beyond the fields and the key");
+        assert!(overhead <= 160.0);
+    });
+}
+
+/// `QB_KEYS` sets how many keys pass, through a hundredth as many places.
+#[test]
+fn keys_pass_through_max_awake_in_flat_memory() {
+    let keys: u64 = std::env::var("QB_KEYS").map_or(500_000, |keys| keys.parse().unwrap());
+    isolated(|| {
+        let engine = Engine::builder().cores(2).start().unwrap();
+        let places = keys as usize / 100;
+        let idlers = engine
+            .entities("idlers")
+            .max_awake(places)
+            .start(|_| Idler(0))
+            .unwrap();
+        let pass = |keys: Range<u64>| {
+            keys.for_each(|key| idlers.get(key).send_blocking(Get).unwrap());
+            assert!(idlers.awake() <= places);
+            peak_resident()
+        };
+        let (early, late) = (pass(0..keys / 10), pass(keys / 10..keys));
+        eprintln!(
+            "{} KiB after a tenth of {keys} keys, and {} KiB after all",
+            early / 1024,
+            late / 1024
+        );
+        assert!(late <= early + 2 * MIB);
+        until(|| engine.stats().handled() == keys);
+    });
+}

@@ -9,5 +9,10 @@ mod postgres_fixture;
 
 mod account;
 mod crashes;
+mod events;
+mod notebook;
+mod outages;
+mod reminders;
+mod states;
 mod stores;
 mod turns;

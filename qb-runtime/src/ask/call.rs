@@ -213,6 +213,7 @@ impl<D: Target<E>, E: Event> Run for Calling<D, E> {
         let result = signal.take();
         context.observe(|| TraceEvent::Answer {
             from: D::id(&self.to),
+            name: addressee(&self.to).name,
             to: context.sender,
             result: result
                 .as_ref()

@@ -57,6 +57,9 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
     let started = plan.start(&mut context);
+    if core.gate.is_closed() && !matches!(context.waiter, Waiter::Owner(_)) {
+        core.remove_if_withheld(id);
+    }
     let is_done = matches!(started, Started::Done(_));
     match started {
         Started::Running(run) => slot.value.put(Pooled::with(|| Job {

@@ -17,7 +17,7 @@ use crate::ask::{Ask, call};
 use crate::outcome::ActorId;
 use crate::raw::HasVTable;
 use crate::scheduler::{
-    Current, Port, ReplyTo, Route, Shared, VTable, run_on_live_core_of, send, send_from,
+    Current, Pause, Port, ReplyTo, Route, Shared, VTable, run_on_live_core_of, send, send_from,
 };
 
 /// All entities of one name, as [`EngineHandle::entities`](crate::EngineHandle::entities) started them.
@@ -202,6 +202,13 @@ fn proxy_for(set: &EntitySet, directory: ActorId, key: &Key) -> ActorId {
         run_on_live_core_of(id, move |core| {
             if let Some(slot) = core.occupy_reserved(id) {
                 core.put_reserved(id, slot, Proxy { directory, key });
+                if Directory::at(core, directory)
+                    .is_some_and(|directory| directory.holds_producers_back())
+                {
+                    core.port.inbox.update_pressure(|pressure| {
+                        pressure.set_paused(id, Pause::Downstream, true)
+                    });
+                }
                 core.read_backlog(id, usize::MAX);
             }
         });

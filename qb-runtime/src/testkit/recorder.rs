@@ -103,7 +103,16 @@ impl Recording {
                     self.add(from, Some(route.target), what);
                 }
             }
-            TraceEvent::Answer { from, to, result } => {
+            TraceEvent::Answer {
+                from,
+                name,
+                to,
+                result,
+            } => {
+                let entity = name
+                    .filter(|_| !self.known.contains_key(&from))
+                    .and_then(|name| self.latest_named(&name));
+                let from = entity.unwrap_or(from);
                 self.add(Some(from), to, What::Answer(result))
             }
             TraceEvent::DeadLetter(route, info, reason) => {
@@ -124,6 +133,13 @@ impl Recording {
             }
             TraceEvent::End(_) => {}
         }
+    }
+
+    fn latest_named(&self, name: &str) -> Option<ActorId> {
+        self.steps.iter().rev().find_map(|step| match &step.to {
+            Party::Actor(actor) if actor.name.as_deref() == Some(name) => Some(actor.id),
+            _ => None,
+        })
     }
 
     fn add_about(&mut self, actor: ActorId, what: What) {

@@ -3,6 +3,7 @@
 
 use super::gate::Output;
 use super::send::enqueue;
+use crate::outcome::ActorId;
 
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::header::Info;
@@ -35,6 +36,17 @@ impl Core {
                 catch_unowned(self.port.own_id(), Info::NO_EVENT, || effect(self, Ok(())));
             }
         }
+    }
+
+    /// For an ask of this turn, which would otherwise go on with the failure of what was withheld.
+    #[cold]
+    pub fn remove_if_withheld(&self, job: ActorId) {
+        self.gate.hold_effect(move |core, outcome| {
+            if let Err(why) = outcome {
+                core.remove(job);
+                core.fail_dropped_replies(|| why.ask_error());
+            }
+        });
     }
 
     /// Drops output whose state was not stored. Whoever waits for it hears `why`. The gate must be open.

@@ -20,6 +20,8 @@ pub enum TraceEvent<'a> {
     /// An ask has heard from its target. A reply is given by the name of its type.
     Answer {
         from: ActorId,
+        /// That of an entity, whose `from` is only its directory.
+        name: Option<Arc<str>>,
         to: Option<ActorId>,
         result: Result<&'static str, AskErrorKind>,
     },

@@ -1,0 +1,12 @@
+//! Actors that are known by a key. Each file is one topic.
+
+#[allow(dead_code, unused_imports)]
+#[path = "../behaviour/support/mod.rs"]
+mod support;
+
+mod asking;
+mod cart;
+mod failing;
+mod keys;
+mod overload;
+mod sleeping;
