@@ -22,8 +22,15 @@ pages! {
     calls: "../docs/calls.md",
     failure: "../docs/failure.md",
     groups: "../docs/groups.md",
+    hosting: "../docs/hosting.md",
+    streams: "../docs/streams.md",
     testing: "../docs/testing.md",
     networking: "../docs/networking.md",
+}
+
+#[cfg(feature = "durable")]
+pages! {
+    entities: "../docs/entities.md",
 }
 
 #[cfg(feature = "tls")]

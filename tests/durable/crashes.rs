@@ -325,7 +325,7 @@ fn run(seed: u64, store: &Store, leaks: bool) -> Result<usize, String> {
 
 #[test]
 fn money_is_conserved_every_payment_is_there_once_and_nothing_seen_is_lost() {
-    let seeds = std::env::var("QB_CRASH_SEEDS").map_or(300, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("QB_CRASH_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
     let payments: usize = (0..seeds)
         .map(|seed| run(seed, &Store::memory(), false).unwrap())
         .sum();

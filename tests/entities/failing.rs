@@ -139,6 +139,7 @@ fn the_keys_of_failed_cores_move_to_those_that_live_one_value_at_a_time() {
             let mut before = cores();
             for failed in [2, 0, 3] {
                 world.sim().fail_core(failed);
+                world.sim().run_until_idle();
                 for key in 0..60 {
                     carts.get(key).add(1);
                     carts.get(key).add(2);

@@ -22,7 +22,7 @@ impl Directory {
     }
 
     pub(super) fn arm_sweep(&self, core: &Core) {
-        if self.table.borrow().len() > 0 && !self.is_sweep_armed.replace(true) {
+        if self.table.borrow().listed() > 0 && !self.is_sweep_armed.replace(true) {
             self.after(core, self.tick_length(), |core, directory| {
                 directory.tick.update(|tick| tick.wrapping_add(1));
                 directory.sweep(core);

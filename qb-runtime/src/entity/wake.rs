@@ -193,6 +193,7 @@ impl Manager for Directory {
             storage.ended(core, id, &key, successor, pause);
         }
         if let Some(successor) = successor {
+            self.arm_sweep(core);
             // Through the queue, so that a chain of values costs no stack.
             let directory = self.id;
             run_on_live_core_of(directory, move |core| {
