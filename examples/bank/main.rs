@@ -6,11 +6,14 @@
 //!     curl localhost:3000/accounts/ada/standing-order -X PUT -d '{"id": "3", "to": "bob", "amount": 1, "every_ms": 5000}'
 //!     curl localhost:3000/accounts/ada/standing-order -X DELETE -d '{"id": "4"}'
 //!     curl localhost:3000/accounts/bob
+//!     curl localhost:3000/metrics
 //!
 //! A client that gets no answer, or a status from 500 up, sends its order again with the same id. An account remembers
 //! its last 64 ids, and gives each its first answer. There is no authentication.
 
 mod account;
+#[path = "../report_http/metrics.rs"]
+mod metrics;
 mod requests;
 mod routes;
 #[path = "../report_http/signals.rs"]
@@ -21,7 +24,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use account::Account;
+use axum::routing::get;
 use futures_util::FutureExt;
+use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
 use qb_runtime::{BoxError, Engine, Pinning, Store};
 use tokio::net::TcpListener;
@@ -90,6 +95,8 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
         .await
         .map_err(|error| format!("cannot listen on {}: {error}", settings.address))?;
     let store = Store::sqlite(&settings.sqlite)?;
+    // An engine publishes to the recorder that is installed when it starts.
+    let exporter = PrometheusBuilder::new().install_recorder()?;
     let engine = Engine::builder()
         .pinning(Pinning::Auto)
         .tokio(Handle::current())
@@ -100,7 +107,8 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
         .capacity(settings.capacity)
         .max_awake(MAX_AWAKE)
         .start(Account::new)?;
-    let routes = routes::router(accounts, settings.timeout);
+    let routes = routes::router(accounts, settings.timeout)
+        .route("/metrics", get(metrics::show).with_state(exporter));
 
     let stop = signals::first()?.shared();
     let patience = settings.timeout.saturating_add(GRACE);

@@ -179,3 +179,16 @@ fn a_second_bank_on_one_file_and_a_file_that_is_no_database_are_refused() {
     }
     assert_eq!(funded(&server).balance("ada"), 100);
 }
+
+#[test]
+fn metrics_count_accounts_and_writes_and_name_no_account() {
+    let (_folder, file) = new_file();
+    let server = Server::start(&mut on_sqlite(&file));
+    let mut client = funded(&server);
+    eventually("the deposit is counted", || {
+        let (_, text) = client.try_request("GET /metrics", "").unwrap();
+        let text = text.as_str().unwrap();
+        assert!(!text.contains("ada"), "{text}");
+        text.contains("\nqb_store_writes_total 1\n") && text.contains("type=\"Account\"} 1\n")
+    });
+}
