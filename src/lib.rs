@@ -40,5 +40,6 @@ pages! {
 
 #[cfg(feature = "ecosystem")]
 pages! {
+    observing: "../docs/observing.md",
     tokio_and_nats: "../docs/tokio-and-nats.md",
 }

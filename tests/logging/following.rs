@@ -177,6 +177,22 @@ fn spans_go_through_pools_and_topics() {
 }
 
 #[test]
+fn spans_reach_entities_asleep_or_awake() {
+    let _turn = capture::listen(LevelFilter::INFO);
+    following(|world| {
+        let node = world.entities("nodes").start(|_| Node).unwrap().get(7);
+        info_span!("first").in_scope(|| node.send(Mark("asleep")));
+        world.get(node.ask(Mark("between")));
+        info_span!("second").in_scope(|| node.send(Mark("awake")));
+        world.get(node.ask(Mark("last")));
+        assert_eq!(
+            marks(),
+            ["asleep: first", "awake: second", "between: ", "last: "]
+        );
+    });
+}
+
+#[test]
 fn another_engine_of_the_process_follows_nothing() {
     let _turn = capture::listen(LevelFilter::INFO);
     let _follower = Engine::builder().cores(1).follow_spans().start().unwrap();
