@@ -44,6 +44,13 @@ impl Driver {
         matches!(self, Self::Simulator(_))
     }
 
+    pub fn sim(&self) -> Option<&Sim> {
+        match self {
+            Self::Simulator(sim) => Some(sim),
+            Self::Threads(_) => None,
+        }
+    }
+
     pub fn handle(&self) -> EngineHandle {
         match self {
             Self::Simulator(sim) => sim.handle(),

@@ -3,12 +3,16 @@
 //! `QB_CHAOS_SEEDS` says how many seeds each driver runs, and `QB_SEED` replays one.
 
 mod asks;
+#[cfg(feature = "tls")]
+#[path = "../certificates/mod.rs"]
+mod certificates;
 mod closing;
 mod driver;
 mod ledger;
 mod node;
 mod producers;
 mod scenario;
+mod sockets;
 mod world;
 
 use std::env;
@@ -48,6 +52,36 @@ fn guarantees_hold_on_the_simulator() {
 #[test]
 fn guarantees_hold_on_threads() {
     run_all(seeds(200), Driver::threads);
+}
+
+#[test]
+fn guarantees_hold_on_the_simulated_network() {
+    let (seeds, mut incidents) = (seeds(150), sockets::Incidents::new());
+    for seed in seeds.clone() {
+        incidents.extend(scenario::run_with_sockets(seed).1);
+    }
+    let mut wanted = vec![
+        "clean end",
+        "idle",
+        "no connection",
+        "owner ended first",
+        "reset",
+        "slow peer",
+    ];
+    wanted.extend(cfg!(feature = "tls").then_some("clean end with TLS"));
+    wanted.retain(|incident| !incidents.contains(incident));
+    assert!(
+        seeds.count() < 100 || wanted.is_empty(),
+        "the chaos is too tame: no {wanted:?}"
+    );
+}
+
+#[test]
+fn one_seed_gives_one_run_on_the_simulated_network() {
+    for seed in seeds(20).take(1000) {
+        let history = || scenario::run_with_sockets(seed).0.history;
+        assert!(history() == history(), "seed {seed} gave two runs");
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::driver::{Driver, Start, wait_out};
 use crate::ledger::{Books, Duty, Ledger, Sender};
 use crate::node::{BigNote, Note, Picky, Query, Release, SlowNote};
 use crate::producers::Producers;
+use crate::sockets::{Incidents, Network};
 use crate::world::World;
 
 /// Panics in the runtime's own code, which it may well have contained. Those of the cores' threads are shared.
@@ -47,6 +48,14 @@ impl Drop for Replay {
 }
 
 pub fn run(seed: u64, start: Start) -> Books {
+    play(seed, start, false).0
+}
+
+pub fn run_with_sockets(seed: u64) -> (Books, Incidents) {
+    play(seed, Driver::simulator, true)
+}
+
+fn play(seed: u64, start: Start, has_sockets: bool) -> (Books, Incidents) {
     let (_replay, panics_before) = (Replay(seed), unplanned_panics());
     let (mut dice, ledger) = (fastrand::Rng::with_seed(seed), Ledger::default());
     let timeout = Duration::from_micros([0, 300, 5_000_000, 5_000_000][dice.usize(..4)]);
@@ -62,17 +71,22 @@ pub fn run(seed: u64, start: Start) -> Books {
     };
 
     let mut producers = Producers::default();
-    stir(&world, &driver, &mut producers);
+    let network = stir(&world, &driver, &mut producers, has_sockets);
     let has_no_roots = !world.ends_abruptly && world.one_in(2);
     if !world.ends_abruptly {
         world.calm_down();
+        if let Some((network, sim)) = network.as_ref().zip(driver.sim()) {
+            network.calm_down(sim);
+        }
         let complaint = driver.run_out(|| {
             producers.poll(&world);
-            unrest(&world, &engine)
+            let on_the_network = || network.as_ref()?.unrest(driver.sim()?);
+            on_the_network().or(unrest(&world, &engine))
         });
         audit("at rest", complaint);
     }
     if has_no_roots {
+        network.as_ref().inspect(|network| network.stop());
         let complaint = driver.run_out(|| survivors(&world, &engine));
         audit("without roots", complaint);
     }
@@ -94,6 +108,7 @@ pub fn run(seed: u64, start: Start) -> Books {
     world.cancel_reservations();
     audit("closed", wait_out(|| leftovers(&world, &engine)));
 
+    let incidents = network.map(Network::audit).unwrap_or_default();
     let stats = engine.stats();
     drop((world, engine));
     let still_held = || (ledger.holders() > 1).then(|| "a closure is never freed".to_owned());
@@ -102,7 +117,7 @@ pub fn run(seed: u64, start: Start) -> Books {
     assert_eq!(stats.dead_letters(), books.tally.dead_letters);
     books.tally.restarts = stats.restarts();
     books.tally.failed_cores = failed_cores as u64;
-    books
+    (books, incidents)
 }
 
 fn builder(dice: &mut fastrand::Rng, ledger: Ledger) -> Builder {
@@ -138,14 +153,24 @@ fn outside_asker(world: &Arc<World>) -> Asker {
     }
 }
 
-fn stir(world: &Arc<World>, driver: &Driver, producers: &mut Producers) {
+fn stir(
+    world: &Arc<World>,
+    driver: &Driver,
+    producers: &mut Producers,
+    has_sockets: bool,
+) -> Option<Network> {
     let engine = driver.handle();
     // Actors begin to pick addresses as soon as they start, and need one besides their own.
     for _ in 0..2 {
         world.introduce(engine.reserve().addr());
     }
     (0..world.roll(2..6)).for_each(|_| world.spawn_root(&engine));
+    let sim = driver.sim().filter(|_| has_sockets);
+    let network = sim.map(|sim| Network::new(world, sim));
     for _ in 0..world.roll(5..60) {
+        if let Some((network, sim)) = network.as_ref().zip(sim) {
+            network.stir(sim);
+        }
         match (world.roll(0..200), driver) {
             (0, Driver::Simulator(sim)) => sim.fail_core(world.roll(0..world.cores)),
             (1..8, Driver::Simulator(sim)) => sim.fail(world.anybody().id(), "planned"),
@@ -163,6 +188,7 @@ fn stir(world: &Arc<World>, driver: &Driver, producers: &mut Producers) {
             _ => world.send_something(Sender::Driver, &engine),
         }
     }
+    network
 }
 
 fn detach_an_ask(world: &Arc<World>) {
