@@ -10,6 +10,8 @@ mod rig;
 mod sim_rig;
 
 mod connecting;
+#[cfg(feature = "durable")]
+mod durable;
 #[cfg(target_os = "linux")]
 mod exhaustion;
 mod owners;
