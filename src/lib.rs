@@ -31,6 +31,7 @@ pages! {
 #[cfg(feature = "durable")]
 pages! {
     entities: "../docs/entities.md",
+    postgres: "../docs/postgres.md",
 }
 
 #[cfg(feature = "tls")]

@@ -86,6 +86,8 @@ pub use outcome::{
 };
 pub use qb_macros::{actor, event};
 pub use scheduler::OnPanic;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub use store::Copied;
 #[cfg(feature = "store")]
 pub use store::{SetAside, Store, StoreError, StoreStats};
 #[allow(unused_imports)]

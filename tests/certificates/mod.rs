@@ -55,10 +55,18 @@ impl Authority {
     }
 
     pub fn issue_until(&self, year: i32) -> Identity {
+        self.certify(new_key(), year)
+    }
+
+    /// With an ECDSA key, since OpenSSL 3.0 cannot read an Ed25519 key as ring writes it.
+    pub fn issue_for_openssl(&self) -> Identity {
+        self.certify(KeyPair::generate().unwrap(), 4000)
+    }
+
+    fn certify(&self, key: KeyPair, year: i32) -> Identity {
         let mut params = CertificateParams::new([NAME.into(), "127.0.0.1".into()]).unwrap();
         params.not_after = date_time_ymd(year, 1, 1);
         params.serial_number = Some(2.into());
-        let key = new_key();
         let certificate = params.signed_by(&key, &self.0).unwrap();
         Identity { certificate, key }
     }

@@ -4,14 +4,22 @@
 #[path = "../behaviour/support/mod.rs"]
 mod support;
 
+#[cfg(feature = "tls")]
+#[path = "../certificates/mod.rs"]
+mod certificates;
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
 
 mod account;
 mod crashes;
 mod events;
+mod logbook;
 mod notebook;
 mod outages;
+mod postgres;
+mod postgres_connect;
+mod postgres_copy;
+mod proxy;
 mod reminders;
 mod states;
 mod stores;

@@ -199,6 +199,15 @@ pub struct GivenUp {
     pub cause: String,
 }
 
+/// All that is stored of an event, to be copied to another store.
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub struct EventRow {
+    pub entity: EntityName,
+    pub event: StoredEvent,
+    pub due: Timestamp,
+    pub cause: Option<String>,
+}
+
 /// Keeps other processes from claiming the same entities, until it is dropped.
 pub type Claim = Box<dyn Any + Send>;
 

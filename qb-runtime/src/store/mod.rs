@@ -20,6 +20,8 @@ mod session;
 mod set_aside;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod transfer;
 mod writer;
 
 pub use backend::{
@@ -34,3 +36,5 @@ pub use faults::CommitFaults;
 pub use handle::{Store, StoreStats};
 pub use session::{Client, Notice, Operation, PageToken, Ticket};
 pub use set_aside::SetAside;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub use transfer::Copied;

@@ -26,7 +26,7 @@ const SETTINGS: &str = "
 pub type Params<'a> = [&'a (dyn ToSql + Sync)];
 
 /// The server's process behind a connection. Its id alone may be used again.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct ServerProcess {
     id: i32,
     started: SystemTime,

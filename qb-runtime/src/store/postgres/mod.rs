@@ -5,6 +5,8 @@ mod claims;
 mod commit;
 mod connection;
 mod failure;
+#[cfg(feature = "sqlite")]
+mod import;
 mod link;
 mod read;
 mod rows;
@@ -16,6 +18,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashSet;
 
 use self::address::Address;
+#[cfg(feature = "sqlite")]
+pub use self::import::Import;
 use self::link::Link;
 use self::read::Found;
 use self::schema::shard_of;

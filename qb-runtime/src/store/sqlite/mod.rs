@@ -1,6 +1,8 @@
 //! A store in one SQLite file.
 
 mod commit;
+#[cfg(feature = "postgres")]
+pub mod export;
 mod open;
 
 use std::collections::HashSet;

@@ -1,0 +1,135 @@
+//! Reads a whole store, a page at a time.
+
+use std::mem;
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags, Row};
+
+use super::{Sqlite, bytes, event, key, open};
+use crate::store::backend::{Backend, Claim, EntityName, EventId, EventRow, PAGE_BYTES, State};
+use crate::store::clock::Timestamp;
+use crate::store::error::StoreError;
+
+const ROWS_IN_PAGE: usize = 2048;
+
+/// No engine can start its entities until it is dropped.
+pub struct Export {
+    pub entities: Vec<String>,
+    /// No revision or id is higher.
+    pub last_id: EventId,
+    store: Sqlite,
+    _claims: Vec<Claim>,
+}
+
+impl Export {
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        // Opening it as a store would make an empty one.
+        let is_store = path.is_file()
+            && Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+                .and_then(|connection| connection.table_exists(None, "qb_store"))
+                .map_err(|error| open::explain(path, error))?;
+        if !is_store {
+            return Err(StoreError::new(format_args!(
+                "there is no store at {path:?}"
+            )));
+        }
+        let mut store = Sqlite::open(path)?;
+        let entities: Vec<String> =
+            store.select("SELECT name FROM qb_entities ORDER BY name", [], |row| {
+                row.get(0)
+            })?;
+        let claim = |name: &String| {
+            store.claim(name).map_err(|error| {
+                StoreError::new(format_args!(
+                    "the entities {name:?} cannot be copied: {error}"
+                ))
+                .caused_by(error)
+            })
+        };
+        let claims = entities.iter().map(claim).collect::<Result<_, _>>()?;
+        // All that follows reads one snapshot.
+        let (last_id, names): (_, i64) = store.run(|connection| {
+            connection.execute_batch("BEGIN")?;
+            let select = "SELECT last_id, (SELECT count(*) FROM qb_entities) FROM qb_store";
+            connection.query_one(select, [], |row| row.try_into())
+        })?;
+        if names != entities.len() as i64 {
+            return Err(StoreError::new(format_args!(
+                "another process is starting entities in the store {path:?}: stop that first"
+            )));
+        }
+        Ok(Self {
+            entities,
+            last_id,
+            store,
+            _claims: claims,
+        })
+    }
+
+    pub fn states(
+        &self,
+        take: impl FnMut(Vec<(EntityName, State)>) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        let read = |row: &Row<'_>| {
+            let state = State {
+                revision: row.get(2)?,
+                version: row.get(3)?,
+                json: bytes(row, 4)?.to_vec(),
+            };
+            Ok((state.json.len(), (name(row, 0)?, state)))
+        };
+        self.in_pages(
+            "SELECT entities, key, revision, version, state FROM qb_state",
+            read,
+            take,
+        )
+    }
+
+    pub fn events(
+        &self,
+        take: impl FnMut(Vec<EventRow>) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        let read = |row: &Row<'_>| {
+            let row = EventRow {
+                event: event(row)?,
+                entity: name(row, 6)?,
+                due: Timestamp(row.get(8)?),
+                cause: row.get(9)?,
+            };
+            Ok((
+                row.event.json.len() + row.cause.as_ref().map_or(0, String::len),
+                row,
+            ))
+        };
+        self.in_pages("SELECT id, sender, reminder, wire, event, tries, entities, key, due, cause FROM qb_events", read, take)
+    }
+
+    /// `read` gives a row's size too. Returns how many rows there were.
+    fn in_pages<T>(
+        &self,
+        sql: &str,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<(usize, T)>,
+        mut take: impl FnMut(Vec<T>) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        let failed = |error| open::explain(&self.store.path, error);
+        let mut select = self.store.connection.prepare(sql).map_err(failed)?;
+        let (mut page, mut page_bytes, mut count) = (Vec::new(), 0, 0);
+        for row in select.query_map([], read).map_err(failed)? {
+            let (size, row) = row.map_err(failed)?;
+            page.push(row);
+            (page_bytes, count) = (page_bytes + size, count + 1);
+            if page.len() == ROWS_IN_PAGE || page_bytes >= PAGE_BYTES {
+                take(mem::take(&mut page))?;
+                page_bytes = 0;
+            }
+        }
+        take(page).map(|()| count)
+    }
+}
+
+fn name(row: &Row<'_>, column: usize) -> rusqlite::Result<EntityName> {
+    Ok(EntityName {
+        entities: row.get(column)?,
+        key: key(row, column + 1)?,
+    })
+}
