@@ -7,12 +7,17 @@ mod support;
 #[cfg(feature = "tls")]
 #[path = "../certificates/mod.rs"]
 mod certificates;
+#[allow(dead_code)]
+#[path = "../isolation/mod.rs"]
+mod isolation;
+
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
 
 mod account;
 mod crashes;
 mod events;
+mod fixture;
 mod logbook;
 mod notebook;
 mod outages;
@@ -21,6 +26,7 @@ mod postgres_connect;
 mod postgres_copy;
 mod proxy;
 mod reminders;
+mod sqlite;
 mod states;
 mod stores;
 mod turns;

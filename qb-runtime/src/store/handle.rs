@@ -56,6 +56,8 @@ impl Store {
 
     /// Opens the SQLite file at `path`, and makes it and its tables if they are not there. Every commit is synced to disk.
     ///
+    /// A database that has other tables keeps them, and is changed to WAL mode.
+    ///
     /// # Errors
     /// If the file cannot be made or written, is locked, is no database, or has the format of a later release.
     #[cfg(feature = "sqlite")]

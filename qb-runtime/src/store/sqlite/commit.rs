@@ -62,10 +62,11 @@ fn has_its_events(connection: &Connection, write: &Write) -> Result<bool> {
 /// Returns `false`, and changes nothing, if the row is not at the expected revision.
 fn change_state(connection: &Connection, write: &Write, revision: Revision) -> Result<bool> {
     let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+    // Without `OR FAIL`, the table's trigger would make SQLite keep an undo log for each statement.
     let changed = match (&write.state, write.expected) {
         (StateChange::Put { version, json }, Some(expected)) => execute(
             connection,
-            "UPDATE qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
+            "UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
             params![entities, key, revision, version, json, expected],
         )?,
         (StateChange::Put { version, json }, None) => execute(

@@ -10,7 +10,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ffi, params};
 use rustc_hash::FxHashSet;
 
 use self::commit::execute;
@@ -21,6 +21,7 @@ use super::backend::{
 use super::clock::Timestamp;
 use super::error::StoreError;
 use crate::entity::{Key, stable_hash};
+use crate::outcome::catch;
 
 pub struct Sqlite {
     connection: Connection,
@@ -68,6 +69,20 @@ impl Sqlite {
     }
 }
 
+/// Commits a trifle, after which the log on disk holds exactly what this connection reads.
+///
+/// A process that was killed may have left a commit that is readable but not synced. A commit that failed at its sync
+/// is the reverse: it is not read, but a recovery would find it unless it is overwritten.
+fn sync_log(connection: &Connection) -> rusqlite::Result<()> {
+    execute(connection, "UPDATE qb_store SET last_id = last_id + 1", []).map(drop)
+}
+
+/// Whether a `COMMIT` failed before its last page was in the log, so that no recovery can apply it.
+fn is_unwritten(error: &rusqlite::Error) -> bool {
+    let code = error.sqlite_error().map(|error| error.extended_code.get());
+    matches!(code, Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE))
+}
+
 fn bytes<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
     Ok(row.get_ref(column)?.as_bytes()?)
 }
@@ -91,7 +106,7 @@ fn event(row: &Row<'_>) -> rusqlite::Result<StoredEvent> {
         reminder: text(row, 2)?,
         wire: text(row, 3)?.unwrap_or_default(),
         json: bytes(row, 4)?.into(),
-        tries: row.get(5)?,
+        tries: row.get::<_, i64>(5)?.try_into().unwrap_or(0),
     })
 }
 
@@ -102,7 +117,7 @@ impl Backend for Sqlite {
         path.push(format!("-{:016x}.lock", stable_hash(entities.as_bytes())));
         let lock = File::create(&path)
             .map_err(TryLockError::Error)
-            .and_then(|file| file.try_lock().map(|()| file));
+            .and_then(|file| file.try_lock().map(|()| Lock(file)));
         let lock = lock.map_err(|error| match error {
             TryLockError::WouldBlock => StoreError::new(format_args!(
                 "another process, or another engine, has them in the store {:?}: stop that first",
@@ -115,13 +130,16 @@ impl Backend for Sqlite {
         })?;
         self.roll_back()?;
         self.run(|connection| {
-            execute(
-                connection,
-                "INSERT INTO qb_entities VALUES (?1, 0) ON CONFLICT DO NOTHING",
-                [entities],
-            )
+            open::waiting_longer(connection, || {
+                execute(
+                    connection,
+                    "INSERT INTO qb_entities VALUES (?1, 0) ON CONFLICT DO NOTHING",
+                    [entities],
+                )?;
+                sync_log(connection)
+            })
         })?;
-        Ok(Box::new(Lock(lock)))
+        Ok(Box::new(lock))
     }
 
     fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
@@ -153,7 +171,7 @@ impl Backend for Sqlite {
         let params = params![entity.entities, entity.key.as_bytes(), now.0];
         let blocked = self.select(
             "SELECT sender FROM qb_events INDEXED BY qb_events_retried
-             WHERE entities = ?1 AND key = ?2 AND due > 0 AND due > ?3 AND sender IS NOT NULL",
+             WHERE entities = ?1 AND key = ?2 AND due > ?3 AND due > 0 AND sender IS NOT NULL",
             params,
             |row| text(row, 0),
         )?;
@@ -178,15 +196,13 @@ impl Backend for Sqlite {
         let outcome = self
             .run(|connection| commit::stage(connection, writes))
             .map_err(CommitError::from)
-            .and_then(
-                |commit| match self.run(|connection| execute(connection, "COMMIT", [])) {
-                    Ok(_) => Ok(commit),
-                    Err(error) => Err(CommitError {
-                        error,
-                        in_doubt: Some(commit),
-                    }),
-                },
-            );
+            .and_then(|commit| match execute(&self.connection, "COMMIT", []) {
+                Ok(_) => Ok(commit),
+                Err(error) => Err(CommitError {
+                    in_doubt: (!is_unwritten(&error)).then_some(commit),
+                    error: open::explain(&self.path, error),
+                }),
+            });
         // If this fails too, the next call reports it.
         _ = self.roll_back();
         outcome
@@ -197,7 +213,11 @@ impl Backend for Sqlite {
         self.run(|connection| {
             let mut find = connection
                 .prepare_cached("SELECT 1 FROM qb_entities WHERE name = ?1 AND last_commit = ?2")?;
-            find.exists(params![writes[0].entity.entities, commit.number])
+            let was_applied = find.exists(params![writes[0].entity.entities, commit.number])?;
+            if !was_applied {
+                sync_log(connection)?;
+            }
+            Ok(was_applied)
         })
     }
 
@@ -208,11 +228,23 @@ impl Backend for Sqlite {
     ) -> Result<Vec<Key>, StoreError> {
         // The first value after a key is that key with a zero byte more.
         let first = after.map_or_else(Vec::new, |key| [key.as_bytes(), &[0]].concat());
-        self.select(
-            "SELECT DISTINCT key FROM qb_events WHERE entities = ?1 AND key >= ?2 AND due = 0 AND cause IS NULL ORDER BY key LIMIT ?3",
-            params![entities, first, PAGE_LEN as i64],
-            |row| key(row, 0),
-        )
+        self.run(|connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT DISTINCT key FROM qb_events
+                 WHERE entities = ?1 AND key >= ?2 AND due <= 0 AND cause IS NULL ORDER BY key",
+            )?;
+            // No entity has a key that is not text, and the next page could not begin after it.
+            let read = |row: &Row<'_>| {
+                let key = str::from_utf8(bytes(row, 0)?).map(Key::from).ok();
+                if key.is_none() {
+                    // A subscriber is user code.
+                    _ = catch(|| tracing::warn!(target: "qb", entities, "stored events have a key that is not UTF-8, and are left as they are"));
+                }
+                Ok(key)
+            };
+            let keys = select.query_map(params![entities, first], read)?;
+            keys.filter_map(Result::transpose).take(PAGE_LEN).collect()
+        })
     }
 
     fn delayed(
@@ -222,9 +254,10 @@ impl Backend for Sqlite {
         now: Timestamp,
     ) -> Result<Vec<Delayed>, StoreError> {
         self.run(|connection| {
+            // The index needs `due > 0`. SQLite seeks by the first of two bounds, so that one comes last.
             let mut select = connection.prepare_cached(
                 "SELECT due, id, key FROM qb_events INDEXED BY qb_events_due
-                 WHERE entities = ?1 AND due > 0 AND (due, id) > (?2, ?3) ORDER BY due, id",
+                 WHERE entities = ?1 AND (due, id) > (?2, ?3) AND due > 0 ORDER BY due, id",
             )?;
             let (mut rows, mut page) = (
                 select.query(params![entities, due.0, id])?,
@@ -248,7 +281,14 @@ impl Backend for Sqlite {
         self.select(
             "SELECT id, sender, reminder, wire, event, tries, entities, key, cause FROM qb_events WHERE cause IS NOT NULL ORDER BY id",
             [],
-            |row| Ok(GivenUp { event: event(row)?, entity: EntityName { entities: row.get(6)?, key: key(row, 7)? }, cause: row.get(8)? }),
+            |row| {
+                let (entities, key) = (text(row, 6)?.unwrap_or_default(), key(row, 7)?);
+                Ok(GivenUp {
+                    event: event(row)?,
+                    entity: EntityName { entities, key },
+                    cause: String::from_utf8_lossy(bytes(row, 8)?).into(),
+                })
+            },
         )
     }
 

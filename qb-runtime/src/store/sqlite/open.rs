@@ -1,7 +1,8 @@
 //! Opening the file, and making or checking its tables.
 
 use std::path::Path;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 
@@ -13,10 +14,14 @@ const WAIT_FOR_LOCK_AT_OPEN: Duration = Duration::from_secs(2);
 /// Short, since the writer tries again, and reads wait meanwhile.
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(200);
 
-/// Nothing is changed in a file that is refused.
+/// Nothing is changed in a file that is refused. Another program's tables are left alone.
 pub fn open(path: &Path) -> Result<Connection, StoreError> {
     let failed = |error| explain(path, error);
     let refused = |why: &str| StoreError::new(format_args!("the store {path:?} {why}"));
+    // The bundled SQLite takes this for a URI whatever the flags say.
+    if path.as_os_str().as_encoded_bytes().starts_with(b"file:") {
+        return Err(refused("is a URI: give the path of a file"));
+    }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
         | OpenFlags::SQLITE_OPEN_CREATE
         | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -24,29 +29,28 @@ pub fn open(path: &Path) -> Result<Connection, StoreError> {
     connection
         .busy_timeout(WAIT_FOR_LOCK_AT_OPEN)
         .map_err(failed)?;
+    // Before any read, which would leave log files behind that are read-only too.
+    if connection.is_readonly(MAIN_DB).map_err(failed)? {
+        return Err(refused(
+            "is read-only: the file and its folder must be writable",
+        ));
+    }
     let format = format_of(&connection).map_err(failed)?;
     if let Some(other) = format.filter(|&format| format != FORMAT) {
         return Err(refused(&format!(
             "has format {other}, and this release knows only format {FORMAT}: use a later release of qb"
         )));
     }
-    if connection.is_readonly(MAIN_DB).map_err(failed)? {
-        return Err(refused(
-            "is read-only: the file and its folder must be writable",
-        ));
-    }
-    let journal: String = connection
-        .query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))
-        .map_err(failed)?;
-    if journal != "wal" {
+    if turn_log_on(&connection).map_err(failed)? != "wal" {
         return Err(refused(
             "cannot keep a write-ahead log: give the path of a file on a local disk, or use `Store::memory()`",
         ));
     }
-    // Only `fullfsync` reaches the disk on macOS.
+    // Only `fullfsync` reaches the disk on macOS. A log that has grown during a long read shrinks to the limit.
     connection
         .execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768",
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768;
+             PRAGMA journal_size_limit = 67108864",
         )
         .map_err(failed)?;
     if format.is_none() {
@@ -57,13 +61,38 @@ pub fn open(path: &Path) -> Result<Connection, StoreError> {
     Ok(connection)
 }
 
+/// For a start, which is not tried again.
+pub fn waiting_longer(
+    connection: &Connection,
+    work: impl FnOnce() -> rusqlite::Result<()>,
+) -> rusqlite::Result<()> {
+    connection.busy_timeout(WAIT_FOR_LOCK_AT_OPEN)?;
+    let outcome = work();
+    connection.busy_timeout(WAIT_FOR_LOCK).and(outcome)
+}
+
+/// Returns the journal's mode. SQLite does not wait for this lock, as when two processes make the file at once.
+fn turn_log_on(connection: &Connection) -> rusqlite::Result<String> {
+    let deadline = Instant::now() + WAIT_FOR_LOCK_AT_OPEN;
+    loop {
+        match connection.query_one("PRAGMA journal_mode = WAL", [], |row| row.get(0)) {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && Instant::now() < deadline =>
+            {
+                thread::sleep(Duration::from_millis(5));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 /// `None` if it has no tables of ours.
 fn format_of(connection: &Connection) -> rusqlite::Result<Option<i64>> {
     let read = || connection.query_row("SELECT format FROM qb_store", [], |row| row.get(0));
-    connection
-        .table_exists(None, "qb_store")?
-        .then(read)
-        .transpose()
+    // `table_exists` answers from the schema that was last read, and would miss another process's tables.
+    let mut find = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'qb_store'")?;
+    find.exists([])?.then(read).transpose()
 }
 
 fn make_tables(connection: &mut Connection) -> rusqlite::Result<()> {
@@ -91,6 +120,9 @@ pub fn explain(path: &Path, error: rusqlite::Error) -> StoreError {
         }
         Some(ErrorCode::DatabaseCorrupt) => "; restore it from a backup",
         Some(ErrorCode::DiskFull) => "; free some space",
+        Some(ErrorCode::SystemIoFailure) => {
+            "; check its disk, and any quota or limit on file sizes"
+        }
         _ => "",
     };
     let mut explained =

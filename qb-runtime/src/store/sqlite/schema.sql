@@ -17,6 +17,12 @@ CREATE TABLE qb_state (
     state TEXT NOT NULL,
     PRIMARY KEY (entities, key)
 ) STRICT;
+-- An edit by hand gets a new revision too, so that an entity which is awake does not overwrite it.
+CREATE TRIGGER qb_state_edited AFTER UPDATE OF version, state ON qb_state WHEN new.revision = old.revision
+BEGIN
+    UPDATE qb_store SET last_id = last_id + 1;
+    UPDATE qb_state SET revision = (SELECT last_id FROM qb_store) WHERE entities = new.entities AND key = new.key;
+END;
 
 CREATE TABLE qb_events (
     entities TEXT NOT NULL,
