@@ -17,6 +17,9 @@ mod harness;
 mod http;
 #[cfg(feature = "kameo")]
 mod kameo;
+#[cfg(feature = "ledger")]
+mod ledger;
+mod ledger_rates;
 mod markdown;
 mod on_tokio;
 mod options;

@@ -39,6 +39,10 @@ pub struct Options {
     )]
     pub only: Vec<Workload>,
 
+    /// Run only the ledger, on the disk of the temporary folder
+    #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time"])]
+    pub ledger: bool,
+
     /// Run only these runtimes [default: all but qb-spin]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     pub runtimes: Vec<Runtime>,
@@ -145,10 +149,18 @@ impl Options {
         self.tenfold || self.growth || !self.is_narrowed()
     }
 
+    pub fn runs_ledger(&self) -> bool {
+        self.ledger
+            || !(self.is_narrowed() || self.cores.is_some() || self.growth || self.build_time)
+    }
+
     /// How many handlers to time the build of, if any.
     pub fn handlers(&self) -> Option<u64> {
-        let is_full_run =
-            !(self.is_narrowed() || self.cores.is_some() || self.quick || self.growth);
+        let is_full_run = !(self.is_narrowed()
+            || self.cores.is_some()
+            || self.quick
+            || self.growth
+            || self.ledger);
         self.handlers.or(if self.build_time {
             Some((HANDLERS_ALONE as f64 * self.scale()).ceil() as u64)
         } else {

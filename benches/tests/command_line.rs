@@ -66,7 +66,7 @@ fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
     let cells = |runtime: &str| count(list(&results["measurements"]), "runtime", runtime);
     assert_eq!(
         ["qb", "stakker", "tokio", "tokio-apart", "floor"].map(cells),
-        [72, 11, 41, 19, 1]
+        [79, 11, 41, 19, 1]
     );
     let built = [
         cfg!(feature = "actix"),
@@ -126,6 +126,20 @@ fn the_better_allocator_runs_every_round_and_allocations_are_counted() {
     assert_eq!(list(&measurement["samples"]).len(), 4);
     assert!(measurement["other_allocator"].is_number());
     assert!(measurement["allocations"].as_f64().unwrap() < 0.001);
+}
+
+#[test]
+#[cfg(feature = "ledger")]
+fn the_ledger_leaves_the_right_balances_each_way_and_is_judged_on_each_store() {
+    let results = results(
+        "ledger.json",
+        &["--ledger", "--scale", "0.025", "--runs", "1"],
+    );
+    let stores = list(&results["ledger"]);
+    assert_eq!(stores[0]["store"], "SQLite");
+    let judged = list(&results["targets"]).iter();
+    let judged = judged.filter(|judgement| judgement["figure"].is_number());
+    assert_eq!(judged.count(), 2 * stores.len());
 }
 
 #[test]

@@ -33,7 +33,7 @@ struct Json<'a> {
 pub fn run(options: &Options) -> Result<()> {
     let groups = plan::groups(options);
     ensure!(
-        !groups.is_empty() || options.build_time,
+        !groups.is_empty() || options.build_time || (options.ledger && cfg!(feature = "ledger")),
         "these options leave nothing to run; see --help for the workloads"
     );
     // Created first, so that a bad path does not cost a whole run.
@@ -58,6 +58,18 @@ pub fn run(options: &Options) -> Result<()> {
     for group in groups {
         progress(&group[0].workload.family().to_string());
         measure::group(&group, options, &mut results);
+    }
+    if options.runs_ledger() {
+        progress("ledger");
+        #[cfg(feature = "ledger")]
+        for rates in crate::ledger::measure(options) {
+            match rates {
+                Ok(rates) => results.ledger.push(rates),
+                Err(error) => results.failures.push(format!("{error:#}")),
+            }
+        }
+        #[cfg(not(feature = "ledger"))]
+        println!("Skipping the ledger: its cargo feature is off.\n");
     }
     if let Some(handlers) = options.handlers() {
         progress("build time");

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::allocator::Allocator;
 use crate::build_time::BuildTimes;
+use crate::ledger_rates::LedgerRates;
 use crate::options::Options;
 use crate::runtime::Runtime;
 use crate::statistics::median;
@@ -20,6 +21,8 @@ pub struct Results {
     pub millis: u32,
     pub scale: f64,
     pub measurements: Vec<Measurement>,
+    #[serde(default)]
+    pub ledger: Vec<LedgerRates>,
     pub build_times: Option<BuildTimes>,
     /// A cell with a failed run is named here, and has no measurement.
     pub failures: Vec<String>,

@@ -32,6 +32,7 @@ pub fn print(results: &Results, judgements: &[Judgement]) {
         "More cores",
         "Services",
         "Guards",
+        "Entities",
         "Memory",
     ] {
         let own = places
@@ -40,6 +41,7 @@ pub fn print(results: &Results, judgements: &[Judgement]) {
             .filter(|&place| table_of(place) == title);
         comparison(results, title, own);
     }
+    crate::ledger_rates::print(&results.ledger);
     percentiles(results);
     growth(results);
     if let Some(build_times) = &results.build_times {
@@ -55,6 +57,7 @@ fn table_of(
 ) -> &'static str {
     match cores {
         _ if workload.measures_memory() => "Memory",
+        _ if Workload::ENTITIES.contains(&workload) => "Entities",
         _ if workload.guards() != Guards::None => "Guards",
         _ if !workload.is_for_every_peer() && !workload.is_qb_only() => "Services",
         1 => "One core",

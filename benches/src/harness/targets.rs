@@ -1,18 +1,32 @@
 //! qb's targets, and whether a run met them.
 
+use qb_runtime::Key;
+
 use super::judgement::Goal::{AtLeast, AtMost, Under};
-use super::judgement::{Figures, Judgement};
+use super::judgement::{Figures, Judgement, Verdict};
 use super::lead::{is_crossing, lead};
 use super::results::{Cell, Results};
 use crate::allocator::Allocator;
-use crate::markdown::with_commas;
+use crate::ledger_rates::LedgerRates;
+use crate::markdown::{figure, with_commas};
 use crate::runtime::Runtime;
 use crate::work::Workload;
 use crate::work::front::CHORE_TIME;
 use crate::work::idle::FIELD_BYTES;
 
+/// With a quicker sync, sharing it saves less, and the ledger's lead is shown but cannot miss its target.
+const SLOW_SYNC_MS: f64 = 2.0;
+
 pub fn judge(results: &Results) -> Vec<Judgement> {
-    let parts = [services, guards, between_actors, growth_and_build, memory];
+    let parts = [
+        services,
+        guards,
+        between_actors,
+        entities,
+        ledger,
+        growth_and_build,
+        memory,
+    ];
     parts.iter().flat_map(|part| part(results)).collect()
 }
 
@@ -72,6 +86,47 @@ fn between_actors(results: &Results) -> Vec<Judgement> {
         ),
         leads(results, crossing).each("The same three: lead over peers pinned apart", AtLeast(5.0)),
     ]
+}
+
+fn entities(results: &Results) -> Vec<Judgement> {
+    let over_addresses = Figures::of(cells(&[Workload::Entities]), |cell| {
+        results.ratio(cell, Cell::qb(Workload::EntitiesByAddress, cell.cores))
+    });
+    let bytes = Figures::of(cells(&[Workload::IdleEntity]), |cell| {
+        let own = FIELD_BYTES + size_of::<Key>();
+        Some(results.get(cell)?.with(Allocator::System)? - own as f64)
+    });
+    vec![
+        over_addresses.each("Ask to an awake entity ÷ ask to an address", AtMost(2.0)),
+        bytes.each(
+            "Bytes of an awake entity beyond its fields and its `Key`",
+            AtMost(160.0),
+        ),
+    ]
+}
+
+fn ledger(results: &Results) -> Vec<Judgement> {
+    let on_store = |rates: &LedgerRates| {
+        let over = |what: &str, goal, rate: f64| {
+            let target = format!("ledger on {}: rate ÷ {what}", rates.store);
+            Judgement::of_one(&target, goal, Some(rates.qb / rate))
+        };
+        let what = format!(
+            "a transaction for each payment, if a sync takes {SLOW_SYNC_MS} ms or more (here {})",
+            figure(rates.sync_ms)
+        );
+        let mut lead = over(&what, AtLeast(20.0), rates.one_by_one);
+        if lead.verdict == Verdict::Missed && rates.sync_ms < SLOW_SYNC_MS {
+            lead.verdict = Verdict::Incomplete;
+        }
+        let limit = over(
+            "the same writes batched by hand",
+            AtLeast(0.5),
+            rates.batched,
+        );
+        [lead, limit]
+    };
+    results.ledger.iter().flat_map(on_store).collect()
 }
 
 fn growth_and_build(results: &Results) -> Vec<Judgement> {

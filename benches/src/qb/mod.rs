@@ -4,6 +4,7 @@ mod bank;
 mod big;
 mod console;
 mod crowd;
+mod entities;
 mod fib;
 mod front;
 mod heap;
@@ -48,6 +49,9 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
         Workload::Heap => heap::start,
         Workload::Sparse => sparse::start,
         Workload::Idle | Workload::IdleSupervised | Workload::IdleAsync => idle::actors,
+        Workload::Entities | Workload::EntitiesByAddress => entities::at_random,
+        Workload::EntitiesPassing => entities::passing_through,
+        Workload::IdleEntity => entities::idle,
         Workload::IdleEngine => idle::engine,
         Workload::BesideSilentCores => crowd::silent_cores,
         Workload::BesideIdleActors => crowd::idle_actors,

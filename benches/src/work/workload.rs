@@ -84,12 +84,20 @@ pub enum Workload {
     ConsoleReport,
     /// qb only: bank with the same
     ConsoleBank,
+    /// qb only: asks to random ones of 100,000 awake entities, 256 in flight
+    Entities,
+    /// qb only: the same asks to as many addresses
+    EntitiesByAddress,
+    /// qb only: a wake, an ask and a sleep for each of 1,000,000 keys
+    EntitiesPassing,
     /// Resident memory per idle actor
     Idle,
     /// The same for actors that are supervised
     IdleSupervised,
     /// The same for actors that have awaited an ask in an async handler
     IdleAsync,
+    /// qb only: the same for entities that are awake
+    IdleEntity,
     /// qb only: bank with 256 transfers in flight, so that it has a steady state
     BankSteady,
     /// qb only: ping-pong beside 63 silent cores that have talked to its core
@@ -141,7 +149,17 @@ impl Workload {
     pub const GUARDED: [Self; 3] = [Self::GuardedRing, Self::GuardedReport, Self::GuardedBank];
     pub const ON_STALL: [Self; 3] = [Self::OnStallRing, Self::OnStallReport, Self::OnStallBank];
     pub const CONSOLE: [Self; 3] = [Self::ConsoleRing, Self::ConsoleReport, Self::ConsoleBank];
-    pub const IDLE_ACTORS: [Self; 3] = [Self::Idle, Self::IdleSupervised, Self::IdleAsync];
+    pub const ENTITIES: [Self; 3] = [
+        Self::Entities,
+        Self::EntitiesByAddress,
+        Self::EntitiesPassing,
+    ];
+    pub const IDLE_ACTORS: [Self; 4] = [
+        Self::Idle,
+        Self::IdleSupervised,
+        Self::IdleAsync,
+        Self::IdleEntity,
+    ];
 
     /// Ping-pong with bystanders.
     pub const CROWDED: [Self; 3] = [
@@ -174,6 +192,7 @@ impl Workload {
         match self {
             Self::BankAsync | Self::BankSteady => Self::Bank,
             _ if Self::CROWDED.contains(&self) => Self::PingPong,
+            _ if Self::ENTITIES.contains(&self) => Self::Entities,
             _ => self.plain(),
         }
     }
@@ -191,7 +210,8 @@ impl Workload {
         self.is_only_for_growth()
             || Self::ON_STALL.contains(&self)
             || Self::CONSOLE.contains(&self)
-            || matches!(self, Self::BankSteady | Self::IdleEngine)
+            || Self::ENTITIES.contains(&self)
+            || matches!(self, Self::BankSteady | Self::IdleEntity | Self::IdleEngine)
     }
 
     pub fn measures_memory(self) -> bool {
@@ -214,6 +234,7 @@ impl Workload {
     /// Whether it sets up as many actors or timers as it has units, which takes longer than the run.
     pub fn has_long_setup(self) -> bool {
         self.measures_memory()
+            || Self::ENTITIES.contains(&self)
             || matches!(
                 self,
                 Self::Sparse | Self::BesideIdleActors | Self::BesideArmedTimers
@@ -244,6 +265,8 @@ impl Workload {
             Self::Report => "ns/request",
             Self::Timers => "ns/timer",
             Self::Skew => "ns/job",
+            Self::Entities | Self::EntitiesByAddress => "ns/ask",
+            Self::EntitiesPassing => "ns/key",
             Self::IdleEngine => "MiB",
             _ if Self::FRONT.contains(&self) => "ns/ask",
             _ if Self::LATENCY.contains(&self) => "ns, p50",
