@@ -10,7 +10,7 @@ mod expand;
 use std::path::Path;
 use std::{env, fs};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{ImplItem, Item, Meta, Type, Visibility};
 
@@ -38,10 +38,37 @@ fn expand_item(mut item: Item) -> TokenStream {
     }
 }
 
+/// Expands the runtime's `with_store!` as it does with the feature `store`: to its first group.
+fn with_store(tokens: TokenStream) -> TokenStream {
+    let call = quote!(::qb_runtime::__private::with_store!).into_iter();
+    let call: Vec<_> = call.map(|token| token.to_string()).collect();
+    let mut expanded = Vec::<TokenTree>::new();
+    for token in tokens {
+        let TokenTree::Group(group) = token else {
+            expanded.push(token);
+            continue;
+        };
+        let start = expanded.len().saturating_sub(call.len());
+        let is_call = expanded[start..]
+            .iter()
+            .map(ToString::to_string)
+            .eq(call.iter().cloned());
+        match group.stream().into_iter().next() {
+            Some(TokenTree::Group(first)) if is_call => {
+                expanded.truncate(start);
+                expanded.extend(first.stream());
+            }
+            _ => expanded.push(Group::new(group.delimiter(), with_store(group.stream())).into()),
+        }
+    }
+    expanded.into_iter().collect()
+}
+
 /// The file with its macros expanded, and a blank line between items.
 fn expand_file(name: &str, source: &str) -> String {
     let items = syn::parse_file(source).unwrap().items;
-    let expanded: syn::File = syn::parse2(items.into_iter().map(expand_item).collect()).unwrap();
+    let expanded: syn::File =
+        syn::parse2(with_store(items.into_iter().map(expand_item).collect())).unwrap();
     let mut text = format!("// input/{name}, expanded. Refresh with: {REFRESH}\n");
     for item in expanded.items {
         text.push('\n');
@@ -59,6 +86,7 @@ fn the_expanded_examples_are_what_the_macros_generate() {
         "states.rs",
         "calls.rs",
         "aggregator.rs",
+        "durable.rs",
     ] {
         let input = fs::read_to_string(root.join("input").join(name)).unwrap();
         let generated = expand_file(name, &input);

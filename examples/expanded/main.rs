@@ -14,6 +14,8 @@ mod output {
     pub mod actor;
     pub mod aggregator;
     pub mod calls;
+    #[cfg(feature = "durable")]
+    pub mod durable;
     pub mod event;
     pub mod states;
 }
@@ -40,5 +42,14 @@ fn main() -> Result<(), qb_runtime::BoxError> {
         .first(latch.ask(Get))
         .wait()?;
     println!("total {}, first {}", readings.total, readings.first);
+
+    #[cfg(feature = "durable")]
+    {
+        use output::durable::{Jar, JarCalls};
+
+        let store = qb_runtime::Store::memory();
+        let jars = engine.entities("jars").store(&store).start(|_| Jar(0))?;
+        println!("stored {}", jars.get("tips").add(3).wait()?);
+    }
     Ok(engine.shutdown().into_result()?)
 }

@@ -9,6 +9,7 @@ use proc_macro::TokenStream;
 /// | Argument | Meaning |
 /// |---|---|
 /// | `reply = T` | the event is also a `Request`: it can be asked, and its reply is a `T` |
+/// | `wire = "name"` | it can be stored, or cross to another process, under this name. It and its reply are `Serialize + DeserializeOwned`. Needs the feature `store` |
 /// | `crate = path` | where `qb_runtime` is, if it is reached through another crate |
 ///
 /// An event and its reply are `Send + 'static`. A generic type is an event for each choice of
@@ -64,6 +65,8 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `name = ".."` | the type | its name in logs and errors |
 /// | `capacity = n` | the type | how many events may wait for it; without it, any number |
 /// | `state = self.field` | the block | the enum that `#[on(Pattern)]` matches |
+/// | `durable = self.field` | the block | the field that is [stored](#durable-entities) |
+/// | `version = n`, `upgrade = path` | the block | the version of that field's JSON, and what reads older ones |
 /// | `aggregate` | a struct | an [aggregator](#aggregators), which needs no block |
 /// | `crate = path` | any | where `qb_runtime` is, if it is reached through another crate |
 ///
@@ -78,6 +81,7 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[on(Pattern)]` | the same | only while the state matches |
 /// | `#[on(Pattern, else = postpone)]` | the same | the same; in other states the event waits |
 /// | `#[call]`, `#[call(Pattern)]` | its arguments; `ctx` is marked `#[ctx]` | for each [call](#calls); may be `async` |
+/// | `#[call(wire)]`, `#[call(wire = "name")]` | the same | the same, and its event has a [wire name](#durable-entities) |
 /// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
 /// | `#[on_start]` | none | before any event; may be `async` |
 /// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit; may be `async` |
@@ -164,6 +168,47 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 ///             *visitors += 1;
 ///         }
 ///     }
+/// }
+/// ```
+///
+/// # Durable entities
+///
+/// With the feature `store`, which `sqlite` and `postgres` imply, `durable = self.field` keeps that field in a store as
+/// JSON. Its type is `Serialize + DeserializeOwned`. Such an actor is started by `engine.entities(..).store(..)`, and its
+/// `Ctx` has `send_durably`, `remind`, `cancel_reminder` and `forget`.
+///
+/// The events that those store need a wire name, which stays when the code is renamed. A call's is its method's, unless
+/// one is given, and may stand beside a pattern: `#[call(State::Open, wire)]`. Its arguments are stored under their names.
+///
+/// The version is 1 unless one is given. State of an older version goes through `upgrade` once, with the version that it
+/// was stored as. Without an `upgrade`, or with a newer version, that entity fails and its state is left as it is.
+///
+/// ```
+/// use qb_runtime::prelude::*;
+/// use qb_runtime::{BoxError, Entity};
+/// use serde_json::{Value, json};
+///
+/// #[actor]
+/// struct Wallet {
+///     cents: u64,
+/// }
+///
+/// #[actor(durable = self.cents, version = 2, upgrade = from_euros)]
+/// impl Wallet {
+///     #[call(wire = "credit")]
+///     fn add(&mut self, cents: u64) {
+///         self.cents += cents;
+///     }
+///
+///     #[call]
+///     fn empty_into(&mut self, other: Entity<Wallet>, #[ctx] ctx: &mut Ctx<Self>) {
+///         let cents = std::mem::take(&mut self.cents);
+///         ctx.send_durably(&other, WalletAdd { cents });
+///     }
+/// }
+///
+/// fn from_euros(_version: u32, euros: Value) -> Result<Value, BoxError> {
+///     Ok(json!(100 * euros.as_u64().ok_or("not a number of euros")?))
 /// }
 /// ```
 ///

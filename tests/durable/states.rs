@@ -161,13 +161,17 @@ fn a_durable_actor_without_a_store_and_a_store_without_one_are_clear_errors() {
     #[actor]
     impl Plain {}
 
+    #[event(wire = "add")]
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Plus;
+
     #[actor]
     struct Ambiguous(u8);
 
     #[actor(durable = self.0)]
     impl Ambiguous {
-        #[call(wire = "add")]
-        fn plus(&mut self) {
+        #[on]
+        fn plus(&mut self, _: Plus) {
             self.0 += 1;
         }
 

@@ -19,6 +19,8 @@
 pub mod aggregators;
 pub mod asks;
 pub mod calls;
+#[cfg(feature = "store")]
+pub mod durable;
 pub mod handler_forms;
 pub mod hygiene;
 pub mod lints;

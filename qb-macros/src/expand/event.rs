@@ -43,9 +43,10 @@ pub fn expand(args: &Args, input: &DeriveInput, errors: &mut Errors) -> TokenStr
         let where_clause = &generics.where_clause;
         quote!(#lints impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
     });
-    let (format, marker) = args
-        .wire
-        .as_ref()
+    // With a stand-in for a name that was not understood, the event's uses give no errors of their own.
+    let stand_in = args.has(Key::Wire).then(|| parse_quote!("unknown"));
+    let (format, marker) = (args.wire.as_ref())
+        .or(stand_in.as_ref())
         .map(|wire| {
             wire::check(wire, errors);
             (

@@ -7,6 +7,7 @@ use syn::{Generics, Ident, LitStr, WherePredicate, parse_quote};
 use super::errors::Errors;
 use super::lints::Lints;
 use super::runtime::Runtime;
+use super::span::generated;
 
 /// `with` if the runtime has the feature `store`, and else an error at `span` that says what needs it.
 pub fn with_store(runtime: &Runtime, span: Span, what: &str, with: TokenStream) -> TokenStream {
@@ -34,7 +35,7 @@ pub fn check(name: &LitStr, errors: &mut Errors) {
 /// The constant for the event's impl of `Event`.
 pub fn format(runtime: &Runtime, name: &LitStr) -> TokenStream {
     let stored = quote!(#runtime::__private::stored);
-    let format = quote_spanned!(name.span()=> #stored::wire_format::<Self>(#name));
+    let format = quote_spanned!(generated(name.span())=> #stored::wire_format::<Self>(#name));
     if_store(
         runtime,
         quote!(const WIRE: ::core::option::Option<#stored::WireFormat<Self>> = #format;),
@@ -46,10 +47,9 @@ pub fn bounds<'a>(
     runtime: &Runtime,
     types: impl IntoIterator<Item = &'a TokenStream>,
 ) -> Vec<WherePredicate> {
-    let serde = quote!(#runtime::__private::stored::serde);
     types
         .into_iter()
-        .map(|ty| parse_quote!(#ty: #serde::Serialize + #serde::de::DeserializeOwned))
+        .map(|ty| parse_quote!(#ty: #runtime::__private::Storable))
         .collect()
 }
 

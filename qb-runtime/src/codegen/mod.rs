@@ -67,10 +67,18 @@ pub mod stored {
     pub use serde;
 
     pub use crate::actor::{Persistence, WireFormat};
-    pub use crate::durable::codec::{
-        decode_state, encode, persistence, read_only, wire_format, wire_handler,
-    };
+    pub use crate::durable::codec::{codec_of, persistence, read_only, wire_format, wire_handler};
 }
+
+#[cfg(feature = "store")]
+pub use crate::durable::codec::Storable;
+
+/// Without a store every type has it, so that a wire name is the only error.
+#[cfg(not(feature = "store"))]
+pub trait Storable {}
+
+#[cfg(not(feature = "store"))]
+impl<T> Storable for T {}
 
 pub use crate::__qb_with_store as with_store;
 

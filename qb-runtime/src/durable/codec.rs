@@ -34,6 +34,33 @@ pub trait Wire: Event {
     const NAME: &'static str;
 }
 
+/// Both of serde's traits, so that a type which has neither is one error.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored or sent to another process",
+    label = "this needs `Serialize` and `Deserialize`",
+    note = "derive both for a durable field's type, for an event with a wire name and its reply, and for each argument and the reply of a `#[call(wire)]`"
+)]
+pub trait Storable: Serialize + DeserializeOwned {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Storable for T {}
+
+/// Writes and reads one type of state.
+pub struct Codec<T> {
+    pub encode: fn(&T) -> Result<String, BoxError>,
+    pub decode: DecodeState<T>,
+}
+
+type DecodeState<T> = fn(&[u8], u32, u32, Option<Upgrade>) -> Result<T, BoxError>;
+
+/// Saving and loading both begin here, so that rustc merges their errors.
+pub fn codec_of<T: Storable>(_: &T) -> Codec<T> {
+    Codec {
+        encode,
+        decode: decode_state,
+    }
+}
+
 /// The type of `upgrade = path`.
 pub type Upgrade = fn(u32, Value) -> Result<Value, BoxError>;
 
@@ -75,7 +102,7 @@ fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
 }
 
 /// Reads a state that was stored as `stored` into today's `version`.
-pub fn decode_state<T: DeserializeOwned>(
+fn decode_state<T: DeserializeOwned>(
     json: &[u8],
     stored: u32,
     version: u32,
@@ -114,7 +141,7 @@ pub const fn persistence<A>(
 /// The value of `Event::WIRE`.
 pub const fn wire_format<E>(name: &'static str) -> Option<WireFormat<E>>
 where
-    E: Event<Reply: Serialize + DeserializeOwned> + Serialize + DeserializeOwned,
+    E: Event<Reply: Storable> + Storable,
 {
     Some(WireFormat {
         name,

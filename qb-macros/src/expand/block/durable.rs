@@ -8,11 +8,13 @@ use syn::{Error, Expr, ExprLit, Lit};
 use super::super::args::Args;
 use super::super::errors::Errors;
 use super::super::runtime::Runtime;
+use super::super::span::generated;
 use super::super::wire;
 use super::state::State;
 
 pub struct Durable {
-    field: State,
+    /// `None` after an error. The actor still counts as durable, so that its uses give no errors of their own.
+    field: Option<State>,
     version: Option<Expr>,
     upgrade: Option<Expr>,
 }
@@ -31,13 +33,23 @@ impl Durable {
                     "only stored state has versions: add `durable = self.field`",
                 );
             }
-            return None;
+            return args.has_unparsed().then_some(Self {
+                field: None,
+                version: None,
+                upgrade: None,
+            });
         };
+        let mut version = args.version.clone();
         let number = match &args.version {
             Some(Expr::Lit(ExprLit {
                 lit: Lit::Int(number),
                 ..
             })) => number.base10_parse::<u32>().ok(),
+            Some(Expr::Lit(other)) => {
+                errors.at(other, "a version is a whole number: write `version = 2`");
+                version = None;
+                None
+            }
             Some(_) => None,
             None => Some(1),
         };
@@ -57,8 +69,8 @@ impl Durable {
             .filter(|state| !state.fields.is_empty())
             .ok_or_else(not_a_field);
         Some(Self {
-            field: errors.check(field)?,
-            version: args.version.clone().filter(|_| number != Some(0)),
+            field: errors.check(field),
+            version: version.filter(|_| number != Some(0)),
             upgrade: args.upgrade.clone(),
         })
     }
@@ -69,10 +81,15 @@ impl Durable {
         runtime: &Runtime,
         handlers: impl Iterator<Item = TokenStream>,
     ) -> TokenStream {
-        let (stored, fields, span) = (
+        let Some(State {
+            fields, written, ..
+        }) = &self.field
+        else {
+            return TokenStream::new();
+        };
+        let (stored, span) = (
             quote!(#runtime::__private::stored),
-            &self.field.fields,
-            self.field.written.span(),
+            generated(written.span()),
         );
         let version = self
             .version
@@ -82,10 +99,12 @@ impl Durable {
             Some(upgrade) => quote!(::core::option::Option::Some(#upgrade)),
             None => quote!(::core::option::Option::None),
         };
-        let save = quote_spanned!(span=> |__actor| #stored::encode(&__actor #(.#fields)*));
+        let place = quote_spanned!(span=> (*__actor) #(.#fields)*);
+        let codec = quote_spanned!(span=> #stored::codec_of(&#place));
+        let save = quote_spanned!(span=> |__actor| (#codec.encode)(&#place));
         let load = quote_spanned! {span=>
             |__actor, __stored, __json| {
-                __actor #(.#fields)* = #stored::decode_state(__json, __stored, #version, #upgrade)?;
+                #place = (#codec.decode)(__json, __stored, #version, #upgrade)?;
                 ::core::result::Result::Ok(())
             }
         };
@@ -100,11 +119,11 @@ impl Durable {
 
     /// `marker` is the impl of `Durable`.
     pub fn require_store(&self, runtime: &Runtime, marker: TokenStream) -> TokenStream {
-        wire::with_store(
-            runtime,
-            self.field.written.span(),
-            "a durable actor",
-            marker,
-        )
+        match &self.field {
+            Some(field) => {
+                wire::with_store(runtime, field.written.span(), "a durable actor", marker)
+            }
+            None => wire::if_store(runtime, marker),
+        }
     }
 }

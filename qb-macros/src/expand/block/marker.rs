@@ -176,6 +176,9 @@ fn take_wire(attr: &mut Attribute, sig: &Signature, errors: &mut Errors) -> Opti
         _ => false,
     };
     let wire = arguments.remove(arguments.iter().position(is_wire)?);
+    for again in arguments.extract_if(.., |argument| is_wire(argument)) {
+        errors.at(&again[0], "`wire` is given twice: remove one");
+    }
     let name = match wire.get(2..) {
         Some(name) => errors.check(syn::parse2(quote!(#(#name)*)).map_err(|_| {
             Error::new(

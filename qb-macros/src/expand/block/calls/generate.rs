@@ -1,5 +1,7 @@
 //! The items for an actor's calls: an event for each, and the trait with their methods.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -11,7 +13,7 @@ use super::super::super::runtime::Runtime;
 use super::super::super::span::{SpanRange, generated};
 use super::super::super::wire;
 use super::model::{BrokenCall, Call, Calls, Field};
-use super::visibility;
+use super::{serde, visibility};
 
 /// `lints` are those of the block.
 pub fn items(runtime: &Runtime, calls: &Calls, lints: &Lints) -> TokenStream {
@@ -30,7 +32,20 @@ pub fn items(runtime: &Runtime, calls: &Calls, lints: &Lints) -> TokenStream {
     let events = calls.valid.iter().enumerate();
     let events = events.map(|(index, call)| code.event(index, call));
     let (replies, methods) = (code.reply_table(), code.calls_trait());
-    quote!(#(#events)* #replies #methods)
+    let clashes = clashing_wire_names(calls).map(|error| error.to_compile_error());
+    quote!(#(#events)* #replies #methods #(#clashes)*)
+}
+
+fn clashing_wire_names(calls: &Calls) -> impl Iterator<Item = syn::Error> {
+    let mut seen = HashSet::new();
+    let names = calls.valid.iter().filter_map(|call| call.wire.as_ref());
+    names
+        .filter(move |name| !seen.insert(name.value()))
+        .map(|name| {
+            let message =
+                "another call has this wire name: give each its own, by `wire = \"name\"`";
+            syn::Error::new(name.span(), message)
+        })
 }
 
 struct Code<'a> {
@@ -93,23 +108,23 @@ impl Code<'_> {
             quote!(#lints impl #impl_generics #runtime::Request for #name #type_generics #where_clause {})
         });
         let reply = reply.unwrap_or_else(|| quote!(#runtime::NoReply));
-        let mut declaration = quote! {
+        let (format, marker) = (call.wire.as_ref())
+            .map(|wire| {
+                let marker = wire::marker(runtime, wire, name, &self.generics, &lints);
+                let serde = serde::impls(
+                    runtime,
+                    call,
+                    &self.generics,
+                    &lints,
+                    self.event_value(call),
+                );
+                (wire::format(runtime, wire), quote!(#marker #serde))
+            })
+            .unzip();
+        quote! {
             #[doc = #doc]
             #lints
             #vis struct #name #impl_generics #where_clause #body
-        };
-        let (format, marker) = call.wire.as_ref().map(|wire| {
-            let serde = quote!(#runtime::__private::stored::serde);
-            let path = serde.to_string();
-            // The struct's own bounds say all that the derived impls need.
-            declaration = quote!(#runtime::__private::with_store! {
-                { #[derive(#serde::Serialize, #serde::Deserialize)] #[serde(crate = #path, bound = "")] #declaration }
-                { #declaration }
-            });
-            (wire::format(runtime, wire), wire::marker(runtime, wire, name, &self.generics, &lints))
-        }).unzip();
-        quote! {
-            #declaration
             #constructor
             #lints
             impl #impl_generics #runtime::Event for #name #type_generics #where_clause {

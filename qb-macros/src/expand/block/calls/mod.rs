@@ -3,6 +3,7 @@
 mod generate;
 mod model;
 mod names;
+mod serde;
 mod types;
 mod visibility;
 
