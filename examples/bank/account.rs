@@ -87,11 +87,11 @@ impl Account {
         match order {
             Order::Deposit(deposit) => self.credit(Credit(deposit.amount)),
             Order::Pay(payment) => self.pay(payment, ctx)?,
-            Order::SetStandingOrder(order) => {
+            Order::SetStanding(order) => {
                 Self::pay_after(order.every_ms, ctx);
                 self.books.statement.standing_order = Some(order.clone());
             }
-            Order::CancelStandingOrder => {
+            Order::CancelStanding => {
                 ctx.cancel_reminder(REMINDER);
                 self.books.statement.standing_order = None;
             }

@@ -60,8 +60,8 @@ pub struct StandingOrder {
 pub enum Order {
     Deposit(Deposit),
     Pay(Payment),
-    SetStandingOrder(StandingOrder),
-    CancelStandingOrder,
+    SetStanding(StandingOrder),
+    CancelStanding,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

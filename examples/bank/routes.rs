@@ -26,8 +26,8 @@ struct Bank {
 }
 
 pub fn router(accounts: Entities<Account>, timeout: Duration) -> Router {
-    let set = |bank, name, body| submit(bank, name, body, Order::SetStandingOrder);
-    let cancel = |bank, name, body| submit(bank, name, body, |()| Order::CancelStandingOrder);
+    let set = |bank, name, body| submit(bank, name, body, Order::SetStanding);
+    let cancel = |bank, name, body| submit(bank, name, body, |()| Order::CancelStanding);
     Router::new()
         .route("/accounts/{name}", get(statement))
         .route(
