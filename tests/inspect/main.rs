@@ -10,7 +10,7 @@ mod support;
 mod isolation;
 
 #[cfg(feature = "ecosystem")]
-#[allow(dead_code, unused_imports)]
+#[allow(unused_imports)]
 #[path = "../examples/support/mod.rs"]
 mod programs;
 
