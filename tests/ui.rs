@@ -18,8 +18,8 @@ const REPORTED_TWICE: [&str; 2] = [
 /// Runs the calling test in a process of another name, unless this is that process.
 ///
 /// trybuild finds this package's features from the program's name, and builds their dependencies again in a folder
-/// of its own. The cases need none of them.
-#[cfg(all(unix, feature = "ecosystem"))]
+/// of its own. The cases need none of them, and some need `store` to be off.
+#[cfg(all(unix, any(feature = "durable", feature = "ecosystem")))]
 fn ran_without_features() -> bool {
     use std::os::unix::process::CommandExt;
     use std::{env, process};
@@ -39,15 +39,16 @@ fn ran_without_features() -> bool {
 
 #[test]
 fn each_mistake_gives_one_error_with_the_recorded_words() {
-    #[cfg(all(unix, feature = "ecosystem"))]
+    #[cfg(all(unix, any(feature = "durable", feature = "ecosystem")))]
     if ran_without_features() {
         return;
     }
     // The cases run when the list is dropped.
     trybuild::TestCases::new().compile_fail("ui-tests/fail/*.rs");
 
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("ui-tests/fail");
-    for entry in fs::read_dir(cases).unwrap() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("ui-tests");
+    let folders = ["fail", "fail-with-store"].map(|name| fs::read_dir(root.join(name)).unwrap());
+    for entry in folders.into_iter().flatten() {
         let path = entry.unwrap().path();
         if path.extension().is_some_and(|ending| ending == "rs") {
             let case = path.file_stem().unwrap().to_str().unwrap();

@@ -67,7 +67,9 @@ pub mod stored {
     pub use serde;
 
     pub use crate::actor::{Persistence, WireFormat};
-    pub use crate::durable::codec::{codec_of, persistence, read_only, wire_format, wire_handler};
+    pub use crate::durable::codec::{
+        Upgrade, codec_of, persistence, read_only, wire_format, wire_handler,
+    };
 }
 
 #[cfg(feature = "store")]

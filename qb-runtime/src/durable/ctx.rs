@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::codec::{Durable, Wire};
 use super::journal::Turn;
 use super::storage::DurableStorage;
-use crate::actor::{Ctx, Handles};
+use crate::actor::{Actor, Ctx, Handles};
 use crate::entity::{Directory, Entity, MAX_KEY_BYTES};
 use crate::outcome::BoxError;
 use crate::scheduler::Core;
@@ -38,13 +38,17 @@ fn reminder_name(name: &str) -> Result<Arc<str>, BoxError> {
     Ok(name.into())
 }
 
-impl<A: Durable> Ctx<A> {
+// With the bound on each method, its error says how to make an actor durable.
+impl<A: Actor> Ctx<A> {
     /// Stores an event for a durable entity with this turn. It takes effect exactly once, in this sender's order.
     ///
     /// Plain sends and asks may overtake it, and a reply to it is dropped. If its handler fails it is tried again five
     /// times, and then [set aside](crate::Store::set_aside). The turn fails if `entity` is of another store, if its key
     /// is over 1 KiB, or if the event has no JSON form of at most 16 MiB.
-    pub fn send_durably<B: Durable + Handles<E>, E: Wire>(&mut self, entity: &Entity<B>, event: E) {
+    pub fn send_durably<B: Durable + Handles<E>, E: Wire>(&mut self, entity: &Entity<B>, event: E)
+    where
+        A: Durable,
+    {
         let (set, key, json) = (Entity::set_of(entity), entity.key(), encode(&event));
         self.change(|turn, origin| {
             if set.store != origin.store {
@@ -70,7 +74,7 @@ impl<A: Durable> Ctx<A> {
     /// It wakes the entity, also after a restart. It replaces the reminder of the same name, which then never fires.
     pub fn remind<E: Wire>(&mut self, name: &str, delay: Duration, event: E)
     where
-        A: Handles<E>,
+        A: Durable + Handles<E>,
     {
         let json = encode(&event);
         self.change(|turn, origin| {
@@ -87,7 +91,10 @@ impl<A: Durable> Ctx<A> {
     }
 
     /// Deletes the reminder of this name with this turn, if there is one. It never fires, even if it is due already.
-    pub fn cancel_reminder(&mut self, name: &str) {
+    pub fn cancel_reminder(&mut self, name: &str)
+    where
+        A: Durable,
+    {
         self.change(|turn, _| {
             turn.changes
                 .push(Change::CancelReminder(reminder_name(name)?));
@@ -98,7 +105,10 @@ impl<A: Durable> Ctx<A> {
     /// Deletes this entity's state and reminders with this turn, and puts it to sleep.
     ///
     /// Stored events stay, both those that it has sent and those for it. No later hook writes its state.
-    pub fn forget(&mut self) {
+    pub fn forget(&mut self)
+    where
+        A: Durable,
+    {
         self.change(|turn, _| {
             turn.forgets = true;
             turn.changes.push(Change::CancelReminders);

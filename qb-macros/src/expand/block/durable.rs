@@ -96,7 +96,10 @@ impl Durable {
             .as_ref()
             .map_or_else(|| quote!(1), |version| quote!(#version));
         let upgrade = match &self.upgrade {
-            Some(upgrade) => quote!(::core::option::Option::Some(#upgrade)),
+            Some(upgrade) => quote!({
+                let __upgrade: #stored::Upgrade = #upgrade;
+                ::core::option::Option::Some(__upgrade)
+            }),
             None => quote!(::core::option::Option::None),
         };
         let place = quote_spanned!(span=> (*__actor) #(.#fields)*);

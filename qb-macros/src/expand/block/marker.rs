@@ -136,9 +136,12 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
                     .collect();
                 let mut lints = Lints::of_member(&member.attrs);
                 lints.add(&Lints::of_member(&method.inner_attrs()));
-                let wire = (marker == Marker::Call)
+                let mut wire = matches!(marker, Marker::Call | Marker::On)
                     .then(|| take_wire(&mut attr, &sig, errors))
                     .flatten();
+                if let Some(name) = wire.take_if(|_| marker == Marker::On) {
+                    errors.at(name, "the wire name belongs to the event: write `#[event(wire = \"name\")]` on that");
+                }
                 marked.push(Marked {
                     wire,
                     marker,

@@ -1,0 +1,14 @@
+use actors::prelude::*;
+
+#[derive(serde::Serialize)]
+struct Money(u64);
+
+#[actor]
+struct Account {
+    balance: Money,
+}
+
+#[actor(durable = self.balance)]
+impl Account {}
+
+fn main() {}

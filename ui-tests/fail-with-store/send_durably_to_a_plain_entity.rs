@@ -1,0 +1,30 @@
+use actors::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[event(wire = "credit")]
+#[derive(Serialize, Deserialize)]
+struct Credit(u64);
+
+#[actor]
+struct Audit;
+
+#[actor]
+impl Audit {
+    #[on]
+    fn credit(&self, _: Credit) {}
+}
+
+#[actor]
+struct Account {
+    balance: u64,
+}
+
+#[actor(durable = self.balance)]
+impl Account {
+    #[call]
+    fn start(&self, to: actors::Entity<Audit>, #[ctx] ctx: &mut Ctx<Self>) {
+        ctx.send_durably(&to, Credit(1));
+    }
+}
+
+fn main() {}
