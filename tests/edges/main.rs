@@ -9,6 +9,7 @@ mod busy_core;
 mod dead_letter_hook;
 mod draining;
 mod group_restarts;
+mod many_askers;
 mod notices;
 mod pool_queue;
 mod pools;

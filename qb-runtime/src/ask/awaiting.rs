@@ -15,7 +15,7 @@ use crate::actor::Reply;
 use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{Core, Current, Role, Shared, VTable, run_on_core_of, run_on_live_core_of};
-use crate::sys::{Executor, TimerGuard, global_executor};
+use crate::sys::{Executor, global_executor};
 
 /// The future of an ask. It runs on any executor, and dropping it cancels the ask.
 #[must_use = "futures do nothing unless awaited"]
@@ -24,9 +24,9 @@ pub struct AskFuture<P: Plan>(State<P>);
 enum State<P: Plan> {
     Unstarted(P, Option<Arc<Executor>>),
     OnCore(CoreJob),
-    External(Box<Timed<P::Run>>),
+    External(External<P::Run>),
     /// It was started on a core, and then polled somewhere else.
-    Moved(Box<Timed<Leaf<P::Output>>>),
+    Moved(Box<External<Leaf<P::Output>>>),
     Done,
 }
 
@@ -87,29 +87,43 @@ fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
 impl<P: Plan> State<P> {
     #[inline(never)]
     fn poll_outside(&mut self, waker: &Waker) -> Poll<Result<P::Output, AskError>> {
-        let polled = loop {
-            match self {
-                Self::External(external) => break external.poll(waker),
-                Self::Moved(external) => break external.poll(waker),
-                _ => {}
-            }
-            let next = match mem::replace(self, Self::Done) {
-                Self::Unstarted(plan, simulation) => {
-                    Timed::start(plan, simulation).map(Self::External)
-                }
-                Self::OnCore(job) => {
-                    Timed::start(Collect::<P::Run>(job, PhantomData), None).map(Self::Moved)
-                }
-                _ => panic!("the future of an ask was polled after it had ended"),
+        if matches!(self, Self::Unstarted(..))
+            && let Self::Unstarted(plan, simulation) = mem::replace(self, Self::Done)
+        {
+            let external = match External::start(plan, simulation, waker) {
+                Ok(external) => external,
+                Err(result) => return Poll::Ready(result),
             };
-            match next {
-                Ok(next) => *self = next,
-                Err(result) => break Poll::Ready(result),
+            let has_deadlines = external.has_deadlines();
+            mem::forget(mem::replace(self, Self::External(external)));
+            if !has_deadlines {
+                return Poll::Pending;
             }
+        }
+        let polled = match self {
+            Self::External(external) => external.poll_with_timer(waker),
+            _ => self.poll_moved(waker),
         };
         if polled.is_ready() {
             *self = Self::Done;
         }
+        polled
+    }
+
+    #[cold]
+    fn poll_moved(&mut self, waker: &Waker) -> Poll<Result<P::Output, AskError>> {
+        let mut external = match mem::replace(self, Self::Done) {
+            Self::Moved(external) => external,
+            Self::OnCore(job) => {
+                match External::start(Collect::<P::Run>(job, PhantomData), None, waker) {
+                    Ok(external) => Box::new(external),
+                    Err(result) => return Poll::Ready(result),
+                }
+            }
+            _ => panic!("the future of an ask was polled after it had ended"),
+        };
+        let polled = external.poll_with_timer(waker);
+        *self = Self::Moved(external);
         polled
     }
 }
@@ -144,25 +158,6 @@ pub(super) fn detach<P: Plan>(
                 ));
             }
         });
-}
-
-/// An outside ask, and the timer for its next deadline.
-struct Timed<R>(External<R>, Option<TimerGuard>);
-
-impl<R: Run> Timed<R> {
-    fn start(
-        plan: impl Plan<Run = R>,
-        simulation: Option<Arc<Executor>>,
-    ) -> Result<Box<Self>, Result<R::Output, AskError>> {
-        External::start(plan, simulation).map(|external| Box::new(Self(external, None)))
-    }
-
-    fn poll(&mut self, waker: &Waker) -> Poll<Result<R::Output, AskError>> {
-        let polled = self.0.poll(waker);
-        let deadline = self.0.next_deadline().filter(|_| polled.is_pending());
-        self.1 = deadline.map(|deadline| self.0.executor().wake_at(deadline, waker.clone()));
-        polled
-    }
 }
 
 /// Cancels its job when dropped.

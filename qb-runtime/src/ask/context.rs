@@ -184,6 +184,7 @@ impl<'a> Context<'a> {
             Place::External(host) => ReplyTo::Mailbox {
                 mailbox: host.mailbox.clone(),
                 leaf,
+                is_relayed: host.is_relayed,
             },
         }
     }

@@ -3,51 +3,68 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use tracing::Span;
-
 use super::context::{Context, Place, Waiter};
-use super::host::ExternalHost;
+use super::host::HostLease;
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{AskError, AskErrorKind};
-use crate::scheduler::{Current, Signal, Wakeup, current_or_new_span, in_span};
+use crate::scheduler::{Current, Signal, Wakeup, in_span};
 use crate::sys::{Executor, Parker, REAL_CLOCK, Time, global_executor};
 
 pub struct External<R> {
+    /// It is dropped first, and so lets go of the host's mailbox.
     run: R,
-    host: ExternalHost,
+    host: HostLease,
     next_leaf: u32,
     waiter: Waiter,
-    request: Option<Span>,
 }
 
 impl<R: Run> External<R> {
-    /// Time is that of `simulation`, or else that of the first target's engine.
+    /// Time is that of `simulation`, or else that of the first target's engine. `waker` is called at the first signal.
+    #[inline]
     pub fn start(
         plan: impl Plan<Run = R>,
         simulation: Option<Arc<Executor>>,
+        waker: &Waker,
     ) -> Result<Self, Result<R::Output, AskError>> {
-        Self::start_for(Waiter::Nobody, plan, simulation)
+        let host = HostLease::new(plan.first_target(), simulation, Some(waker));
+        Self::start_on(host, Waiter::Nobody, plan)
     }
 
-    fn start_for(
+    #[inline]
+    fn start_on(
+        mut host: HostLease,
         waiter: Waiter,
         plan: impl Plan<Run = R>,
-        simulation: Option<Arc<Executor>>,
     ) -> Result<Self, Result<R::Output, AskError>> {
-        let near = plan.first_target();
-        let mut host = ExternalHost::new(near, simulation);
+        let request = host.request.clone();
         let mut context = Context::new(Place::External(&mut host), 0, None, waiter);
-        let request = current_or_new_span();
         match in_span(request.as_ref(), || plan.start(&mut context)) {
             Started::Running(run) => Ok(Self {
                 run,
                 next_leaf: context.next_leaf,
                 host,
                 waiter,
-                request,
             }),
             Started::Done(result) => Err(result),
         }
+    }
+
+    /// `poll` for a future, whose `waker` is also called at the next deadline.
+    #[inline]
+    pub fn poll_with_timer(&mut self, waker: &Waker) -> Poll<Result<R::Output, AskError>> {
+        let polled = self.poll(waker);
+        if polled.is_pending() && (self.has_deadlines() || self.host.timer.is_some()) {
+            let executor = self.host.simulation.clone().unwrap_or_else(global_executor);
+            self.host.timer = self
+                .next_deadline()
+                .map(|deadline| executor.wake_at(deadline, waker.clone()));
+        }
+        polled
+    }
+
+    #[inline]
+    pub fn has_deadlines(&self) -> bool {
+        self.host.deadline_count() > 0
     }
 
     /// If it is not done, poll again when `waker` is called or `next_deadline` passes.
@@ -78,13 +95,14 @@ impl<R: Run> External<R> {
     }
 
     fn resume(&mut self, mut signal: Signal<'_>) -> Resumed<R::Output> {
+        let request = self.host.request.clone();
         let mut context = Context::new(
             Place::External(&mut self.host),
             self.next_leaf,
             None,
             self.waiter,
         );
-        let resumed = in_span(self.request.as_ref(), || {
+        let resumed = in_span(request.as_ref(), || {
             self.run.resume(&mut context, &mut signal)
         });
         self.next_leaf = context.next_leaf;
@@ -98,10 +116,6 @@ impl<R: Run> External<R> {
         self.host.next_deadline()
     }
 
-    pub fn executor(&self) -> Arc<Executor> {
-        self.host.simulation.clone().unwrap_or_else(global_executor)
-    }
-
     #[cfg(feature = "testkit")]
     pub fn list_waits(&self, waits: &mut crate::outcome::Waits) {
         self.run.list_waits(waits);
@@ -113,7 +127,11 @@ pub(super) fn wait_for<P: Plan>(plan: P) -> Result<P::Output, AskError> {
         let cure = "would deadlock: `wait()` blocks its core; return the ask, or use `.await` or `.on_reply`";
         return Err(AskError::explained(AskErrorKind::WouldDeadlock, cure));
     }
-    let mut external = match External::start_for(Waiter::Thread, plan, None) {
+    let mut external = match External::start_on(
+        HostLease::new(plan.first_target(), None, None),
+        Waiter::Thread,
+        plan,
+    ) {
         Ok(external) => external,
         Err(result) => return result,
     };

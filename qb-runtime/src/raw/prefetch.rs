@@ -8,3 +8,13 @@ pub fn prefetch(address: *const u8) {
     }
     let _elsewhere = address;
 }
+
+/// The same for a line that will be written, and that another CPU may have.
+#[inline]
+pub fn prefetch_to_write(_at: *const u8) {
+    #[cfg(all(target_arch = "x86_64", not(loom)))]
+    // SAFETY: the instruction accesses no memory and cannot fault. A CPU that lacks it takes it for a no-op.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _at.addr(), options(nostack, preserves_flags, nomem));
+    }
+}

@@ -7,8 +7,9 @@ use std::ops::{ControlFlow, Range};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::prefetch::{prefetch, prefetch_to_write};
 use super::record::{self, Payload, Protocol, Record, WORD};
-use super::segment::{SEGMENT_BYTES, Segment};
+use super::segment::{CACHE_LINE, SEGMENT_BYTES, Segment};
 
 /// First in, first out. It may be pushed to while it is being drained.
 ///
@@ -77,6 +78,22 @@ impl<P: Protocol> Queue<P> {
         let at = self.claim(record.size_in_queue());
         // SAFETY: as in `push`.
         unsafe { record.write(at) }
+    }
+
+    /// For a queue that another thread reads: fetches the lines for the next records, so that their stores do not wait.
+    #[inline]
+    pub fn prefetch_for_writer(&self) {
+        for line in [4, 5] {
+            prefetch_to_write(self.write.get().wrapping_add(line * CACHE_LINE));
+        }
+    }
+
+    /// For a queue that another thread has written.
+    #[inline]
+    pub fn prefetch_for_reader(&self) {
+        for line in [6, 7] {
+            prefetch(self.read.get().wrapping_add(line * CACHE_LINE));
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

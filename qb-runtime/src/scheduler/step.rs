@@ -1,16 +1,21 @@
 //! One pass of a core's loop. The engine and the simulator both call it; they differ only in when, and with what `Pass`.
 
+use std::hint;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::core::Core;
 use super::io::Pass;
 use super::turn::TurnContext;
+use crate::sys::try_yield;
 
 /// The largest budget worth giving: beyond it, batching gains nothing.
 pub const MAX_BUDGET: usize = 1024;
 /// What an idle core keeps of the queue memory that a burst left behind.
 const SPARE_SEGMENTS: usize = 16;
+/// A core hands out the replies in its relay itself if their leader has not within this time.
+const LEADER_PATIENCE: Duration = Duration::from_micros(100);
+const GATHER_FOR: Duration = Duration::from_micros(15);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
@@ -43,7 +48,10 @@ impl Core {
         if !self.queues.local().is_empty() {
             most = most.max(self.read_local(budget));
         }
-        most = most.max(self.read_inbox(pass, most == budget));
+        most = most.max(match self.queues.relay_led_at() {
+            None => self.read_inbox(pass, most == budget),
+            Some(led_at) => self.read_inbox_while_relaying(pass, most, led_at),
+        });
         let ticked = self.has_tickers() && self.tick();
         if let Some(io) = self.io.get() {
             most = most.max(io.step(self, pass));
@@ -101,11 +109,34 @@ impl Core {
         self.dispatch_mail(pass.budget)
     }
 
+    /// The askers are too busy to collect their replies, so mail can gather meanwhile. Taking each record as it came
+    /// would pull the inbox out of their cache every time. It never returns 0: the core must stay up to check on the leader.
+    #[inline(never)]
+    fn read_inbox_while_relaying(&self, pass: Pass, most: usize, led_at: Instant) -> usize {
+        let now = Instant::now();
+        if !self.port.relay.is_led() {
+            self.queues.stop_watching_relay();
+        } else if now - led_at >= LEADER_PATIENCE {
+            self.port.relay.drain();
+        } else if self.queues.mail().is_empty() && !self.queues.is_mail_due(now, GATHER_FOR) {
+            hint::spin_loop();
+            return 1;
+        }
+        let read = self.read_inbox(pass, most == pass.budget);
+        if read + most == 0 {
+            // The leader may be waiting for this very CPU.
+            try_yield();
+        }
+        read.max(1)
+    }
+
     #[inline(never)]
     fn dispatch_mail(&self, budget: usize) -> usize {
         let awake_lanes = self.lanes.awake_count();
         self.run_batch(|| {
-            self.queues.mail().drain(budget, |record| {
+            let mail = self.queues.mail();
+            mail.drain(budget, |record| {
+                mail.prefetch_for_reader();
                 self.dispatch(record);
                 // If that record woke a lane, the lane's records are older than the rest of the mail, and go first.
                 if self.lanes.awake_count() == awake_lanes {

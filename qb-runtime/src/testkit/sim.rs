@@ -134,10 +134,11 @@ impl Sim {
     #[doc = end_example!()]
     pub fn run<A: Ask>(&self, ask: A) -> Result<A::Reply, AskError> {
         let _inside_tokio = self.host_runtime.enter();
-        let mut external = match External::start(ask.into_plan(), Some(self.executor.clone())) {
-            Ok(external) => external,
-            Err(result) => return result,
-        };
+        let mut external =
+            match External::start(ask.into_plan(), Some(self.executor.clone()), Waker::noop()) {
+                Ok(external) => external,
+                Err(result) => return result,
+            };
         self.busy_passes.set(0);
         let mut why = "did not end although the cores kept running";
         let mut idle_since = None;

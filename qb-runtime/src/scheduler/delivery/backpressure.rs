@@ -56,8 +56,9 @@ impl Drop for Admission {
 
 impl Port {
     /// For a plain send: counts an event against its actor's capacity, or makes a dead letter of it.
+    #[inline]
     pub(super) fn claim_capacity<'a>(&self, mut record: Record<'a>) -> Option<Record<'a>> {
-        if record.info().class == Class::Event {
+        if !self.inbox.capacities.is_empty() && record.info().class == Class::Event {
             let Some(target) = self.inbox.capacities.claim(record.route.target) else {
                 Rejection::because(DeadLetterReason::Overloaded).apply(record);
                 return None;

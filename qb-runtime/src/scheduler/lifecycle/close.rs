@@ -51,6 +51,7 @@ impl Core {
         }
         self.port.ids.lock().set_peaks(peaks);
         self.close_dead_letter_log();
+        self.port.relay.drain();
     }
 
     /// What is left are asks without an owner, reserved slots, and actors that wait for children on a stuck core.

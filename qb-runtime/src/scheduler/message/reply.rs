@@ -12,11 +12,11 @@ use crate::outcome::{ActorId, AskError, AskErrorKind};
 use crate::raw::Payload;
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::delivery::gate::Output;
-use crate::scheduler::delivery::output::is_gate_closed;
 use crate::scheduler::delivery::send::send;
 use crate::scheduler::shared::{Shared, Stage};
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::transport::port::Port;
+use crate::scheduler::transport::relay::{Relay, RelayProtocol};
 
 impl ReplyTo {
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -31,9 +31,19 @@ impl ReplyTo {
     #[inline(never)]
     fn send_shared<T: Send + 'static>(self, result: Result<T, AskError>) {
         match (self, result) {
-            (Self::Mailbox { mailbox, leaf }, result) => {
-                mailbox.put((leaf, Box::new(Some(result))))
+            (
+                Self::Mailbox {
+                    mailbox,
+                    leaf,
+                    is_relayed,
+                },
+                result,
+            ) => ToMailbox {
+                mailbox,
+                leaf,
+                value: result,
             }
+            .send(is_relayed),
             (Self::Timed(timed), Ok(answer)) => {
                 timed.end();
                 timed.reply_to.clone().send(Ok(answer));
@@ -50,7 +60,16 @@ impl ReplyTo {
         match self {
             Self::Nowhere => {}
             Self::Job { job, leaf } => send(job, Failed { leaf, error }),
-            Self::Mailbox { mailbox, leaf } => mailbox.put((leaf, Box::new(Some(error)))),
+            Self::Mailbox {
+                mailbox,
+                leaf,
+                is_relayed,
+            } => ToMailbox {
+                mailbox,
+                leaf,
+                value: error,
+            }
+            .send(is_relayed),
             Self::Timed(timed) => {
                 timed.end();
                 timed.reply_to.clone().fail(error);
@@ -64,7 +83,7 @@ impl ReplyTo {
         match self {
             Self::Nowhere => {}
             Self::Job { job, leaf } => Port::of(job).cancelled.insert(job, leaf),
-            Self::Mailbox { mailbox, leaf } => mailbox.cancel(leaf),
+            Self::Mailbox { mailbox, leaf, .. } => mailbox.cancel(leaf),
             Self::Timed(timed) => {
                 timed.end();
                 timed.reply_to.clone().cancel();
@@ -80,7 +99,7 @@ impl ReplyTo {
                     Shared::of(*job).is_some_and(|(engine, _)| engine.stage() < Stage::Closed);
                 !is_running || Port::of(*job).cancelled.contains(*job, *leaf)
             }
-            Self::Mailbox { mailbox, leaf } => mailbox.is_cancelled(*leaf),
+            Self::Mailbox { mailbox, leaf, .. } => mailbox.is_cancelled(*leaf),
             Self::Timed(timed) => timed.time_left().is_zero() || timed.reply_to.is_closed(),
         }
     }
@@ -162,22 +181,70 @@ impl Signal<'_> {
     }
 }
 
-impl ReplyMailbox {
-    fn put(self: Arc<Self>, signal: BoxedSignal) {
-        if is_gate_closed() {
-            let put = move |_: &Core, outcome: Result<(), &Rejection>| match outcome {
-                Ok(()) => self.put(signal),
-                Err(why) => self.put((signal.0, Box::new(Some(why.ask_error())))),
-            };
-            return Core::running(|core| core.gate.hold(Output::Reply(Box::new(put))));
-        }
-        // The asker may send as soon as it wakes, and must not overtake what the replier sent before its reply.
+/// A signal on its way to an ask outside the cores.
+struct ToMailbox<V> {
+    mailbox: Arc<ReplyMailbox>,
+    leaf: u32,
+    value: V,
+}
+
+impl<V: Send + 'static> ToMailbox<V> {
+    fn send(self, is_relayed: bool) {
         Current::with(|core| {
-            if let Some(core) = core {
-                core.lanes.flush();
+            let Some(core) = core else {
+                return self.put(None);
+            };
+            if core.gate.is_closed() {
+                return core.gate.hold(Output::Reply(Box::new(move |_, outcome| {
+                    self.release(is_relayed, outcome)
+                })));
+            }
+            // The asker may send as soon as it wakes, and must not overtake what the replier sent before its reply.
+            core.lanes.flush();
+            if !is_relayed {
+                self.put(None);
+            } else if let Err(first) = core.port.relay.push(self) {
+                core.queues.watch_relay();
+                first.put(Some(&core.port.relay));
             }
         });
-        if let Err(signal) = self.push(signal) {
+    }
+
+    fn release(self, is_relayed: bool, outcome: Result<(), &Rejection>) {
+        let Err(why) = outcome else {
+            return self.send(is_relayed);
+        };
+        let (mailbox, leaf) = (self.mailbox, self.leaf);
+        ToMailbox {
+            mailbox,
+            leaf,
+            value: why.ask_error(),
+        }
+        .send(is_relayed);
+    }
+
+    fn put(self, leads: Option<&'static Relay>) {
+        self.mailbox
+            .put((self.leaf, Box::new(Some(self.value))), leads);
+    }
+}
+
+impl<V: Send + 'static> Payload<RelayProtocol> for ToMailbox<V> {
+    const INFO: &'static () = &();
+
+    fn deliver(self, (): (), (): &(), (): &()) {
+        self.put(None);
+    }
+
+    fn reject(self, (): (), (): &()) {}
+}
+
+impl ReplyMailbox {
+    fn put(&self, signal: BoxedSignal, leads: Option<&'static Relay>) {
+        if let Err(signal) = self.push(signal, leads) {
+            if let Some(relay) = leads {
+                relay.drain();
+            }
             self.discard(signal);
         }
     }

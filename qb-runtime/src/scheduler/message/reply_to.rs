@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 use self::timed::{Describe, Timed};
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
 use crate::raw::sync::Mutex;
+use crate::scheduler::transport::relay::Relay;
 use crate::sys::{Clock, Time};
 
 /// One *leaf* of one ask: a single thing that the ask waits for.
@@ -28,6 +29,8 @@ pub enum ReplyTo {
     Mailbox {
         mailbox: Arc<ReplyMailbox>,
         leaf: u32,
+        /// Whether a core answers through its `Relay`. It is the same for all leaves of an ask.
+        is_relayed: bool,
     },
     /// Either of those, for a request with a deadline.
     Timed(Arc<Timed<Self>>),
@@ -131,8 +134,12 @@ pub struct ReplyMailbox {
 
 #[derive(Default)]
 struct MailboxState {
+    /// The oldest signal, so that an ask with one at a time allocates no queue.
+    first: Option<BoxedSignal>,
     signals: VecDeque<BoxedSignal>,
     waker: Option<Waker>,
+    /// The ask is the leader of this relay, and drains it at its next poll or at its end.
+    leads: Option<&'static Relay>,
     /// Leaves that no longer wait, until their signals come.
     cancelled: FxHashSet<u32>,
     is_closed: bool,
@@ -146,13 +153,38 @@ impl ReplyMailbox {
         })
     }
 
-    /// Gives the signal back if the ask has ended.
-    pub(super) fn push(&self, signal: BoxedSignal) -> Result<(), BoxedSignal> {
+    /// Whether another ask could have it.
+    #[inline]
+    pub fn is_blank(&mut self) -> bool {
+        let state = self.state.get_mut();
+        state.first.is_none()
+            && state.leads.is_none()
+            && state.cancelled.is_empty()
+            && state.waker.is_none()
+    }
+
+    /// For an ask that has sent nothing yet.
+    #[inline]
+    pub fn prepare(&mut self, near: Option<ActorId>, waker: Option<Waker>) {
+        (self.near, self.state.get_mut().waker) = (near, waker);
+    }
+
+    /// Gives the signal back if the ask has ended. Otherwise the ask becomes the leader of `relay`, if any.
+    pub(super) fn push(
+        &self,
+        signal: BoxedSignal,
+        relay: Option<&'static Relay>,
+    ) -> Result<(), BoxedSignal> {
         let mut state = self.state.lock();
         if state.is_closed {
             return Err(signal);
         }
-        state.signals.push_back(signal);
+        if state.first.is_none() {
+            state.first = Some(signal);
+        } else {
+            state.signals.push_back(signal);
+        }
+        state.leads = relay.or(state.leads);
         let waker = state.waker.take();
         drop(state);
         if let Some(waker) = waker {
@@ -164,15 +196,20 @@ impl ReplyMailbox {
     /// The next signal. If there is none, `waker` is called when one comes.
     pub fn take(&self, waker: &Waker) -> Option<BoxedSignal> {
         let mut state = self.state.lock();
-        let signal = state.signals.pop_front();
+        let second = state.signals.pop_front();
+        let signal = mem::replace(&mut state.first, second);
         if let Some((leaf, _)) = &signal {
-            state.cancelled.remove(leaf);
-        }
-        if signal.is_none()
-            && !state
-                .waker
-                .as_ref()
-                .is_some_and(|known| known.will_wake(waker))
+            if !state.cancelled.is_empty() {
+                state.cancelled.remove(leaf);
+            }
+            if let Some(relay) = state.leads.take() {
+                drop(state);
+                relay.drain();
+            }
+        } else if !state
+            .waker
+            .as_ref()
+            .is_some_and(|known| known.will_wake(waker))
         {
             let _dropped_after_the_lock = state.waker.replace(waker.clone());
             drop(state);
@@ -193,12 +230,15 @@ impl ReplyMailbox {
     }
 
     /// Refuses signals from now on, and returns those that were not taken.
-    pub(super) fn shut(&self) -> VecDeque<BoxedSignal> {
+    pub(super) fn shut(&self) -> impl Iterator<Item = BoxedSignal> + use<> {
         let closed = MailboxState {
             is_closed: true,
             ..MailboxState::default()
         };
         let left = mem::replace(&mut *self.state.lock(), closed);
-        left.signals
+        if let Some(relay) = left.leads {
+            relay.drain();
+        }
+        left.first.into_iter().chain(left.signals)
     }
 }

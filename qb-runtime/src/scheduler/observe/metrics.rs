@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::turn_sample::TurnSample;
@@ -53,7 +54,7 @@ pub struct Metrics {
     pub progress: OwnCounter,
     pub remote_actors: SharedCounter,
     /// Asks that run outside the cores, and whose first target is on this one.
-    pub external_asks: SharedCounter,
+    pub external_asks: CachePadded<SharedCounter>,
     pub dead_letters: SharedCounter,
     pub dead_letter_log: Mutex<LogLimit>,
     pub late_replies: SharedCounter,
@@ -71,7 +72,7 @@ impl Metrics {
             .map(|own| &own.0);
         let shared = [
             &self.remote_actors,
-            &self.external_asks,
+            &*self.external_asks,
             &self.dead_letters,
             &self.late_replies,
             &self.dropped_datagrams,

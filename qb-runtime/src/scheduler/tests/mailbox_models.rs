@@ -11,7 +11,11 @@ use crate::scheduler::{Promise, ReplyMailbox, ReplyTo};
 
 fn path(mailbox: &Arc<ReplyMailbox>, leaf: u32) -> ReplyTo {
     let mailbox = mailbox.clone();
-    ReplyTo::Mailbox { mailbox, leaf }
+    ReplyTo::Mailbox {
+        mailbox,
+        leaf,
+        is_relayed: false,
+    }
 }
 
 #[test]

@@ -123,6 +123,7 @@ impl Inbox {
             .pressure
             .add_queued(record.size_in_queue().max(record.info().event_bytes));
         state.queue.push_record(record);
+        state.queue.prefetch_for_writer();
         self.notify(&self.flags.has_mail, state);
         Ok(())
     }

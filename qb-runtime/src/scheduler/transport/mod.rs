@@ -4,4 +4,5 @@ pub mod inbox;
 pub mod lanes;
 pub mod port;
 pub mod queues;
+pub mod relay;
 pub mod senders;

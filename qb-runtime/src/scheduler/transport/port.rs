@@ -12,6 +12,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use super::inbox::{Inbox, Visit};
+use super::relay::Relay;
 use super::senders::Senders;
 use crate::outcome::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
 use crate::scheduler::lifecycle::open_requests::AnsweredElsewhere;
@@ -38,6 +39,7 @@ pub struct Port {
     interrupt: CachePadded<AtomicBool>,
     pub metrics: CachePadded<Metrics>,
     pub inbox: Inbox,
+    pub relay: Relay,
     pub senders: CachePadded<Senders>,
     pub answered: AnsweredElsewhere,
     pub cancelled: CancelledRequests,
@@ -128,6 +130,7 @@ impl FreePorts {
                 interrupt: CachePadded::default(),
                 metrics: CachePadded::default(),
                 inbox: Inbox::default(),
+                relay: Relay::default(),
                 senders: CachePadded::default(),
                 answered: AnsweredElsewhere::default(),
                 cancelled: CancelledRequests::default(),

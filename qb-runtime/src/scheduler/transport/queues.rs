@@ -3,6 +3,7 @@
 use std::cell::Ref;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use super::inbox::Inbox;
 use crate::outcome::ActorId;
@@ -21,6 +22,10 @@ pub struct Queues {
     /// For how many passes the inbox has waited.
     inbox_delay: Cell<u32>,
     had_mail: Cell<bool>,
+    /// When the relay was given its leader, while it may still have one.
+    relay_led_at: Cell<Option<Instant>>,
+    /// When the inbox was last let through meanwhile.
+    mail_let_in_at: Cell<Option<Instant>>,
     /// Actors that have a backlog and are free to work it off.
     ready_actors: RefCell<VecDeque<ActorId>>,
     is_overloaded: Cell<bool>,
@@ -74,6 +79,32 @@ impl Queues {
     #[inline]
     pub fn take_had_mail(&self) -> bool {
         self.had_mail.take()
+    }
+
+    /// The relay has a new leader.
+    pub fn watch_relay(&self) {
+        self.relay_led_at.set(Some(Instant::now()));
+    }
+
+    pub fn stop_watching_relay(&self) {
+        self.relay_led_at.set(None);
+    }
+
+    #[inline]
+    pub fn relay_led_at(&self) -> Option<Instant> {
+        self.relay_led_at.get()
+    }
+
+    /// Says yes once in each `period`.
+    pub fn is_mail_due(&self, now: Instant, period: Duration) -> bool {
+        let is_due = self
+            .mail_let_in_at
+            .get()
+            .is_none_or(|last| now - last >= period);
+        if is_due {
+            self.mail_let_in_at.set(Some(now));
+        }
+        is_due
     }
 
     #[inline]
