@@ -461,7 +461,7 @@ fn a_float_that_is_not_finite_is_refused_in_both_directions() {
     };
     let node = Node::join(&server);
     node.bridge
-        .export::<Divide>("divide", node.engine.spawn(Divider))
+        .export::<Divide>("divide", node.engine.spawn(Divider).recipient())
         .unwrap();
     let divider = node.bridge.import::<Divide>("divide");
     for bad in [f32::INFINITY, f32::NEG_INFINITY, f32::NAN] {

@@ -129,7 +129,7 @@ fn a_subscription_that_is_not_permitted_is_an_error() {
     let scribe = node.serve().scribe;
     for error in [
         node.bridge
-            .export::<Order>("secret.plans", scribe)
+            .export::<Order>("secret.plans", scribe.recipient())
             .unwrap_err(),
         node.bridge
             .import_topic::<Numbered>("secret.plans")
@@ -220,13 +220,17 @@ fn wildcards_are_for_subscribing_and_must_be_well_placed() {
     let node = Node::join(&server);
     let scribe = node.serve().scribe;
     for error in [
-        node.bridge.export::<Order>("a.>.b", scribe).unwrap_err(),
+        node.bridge
+            .export::<Order>("a.>.b", scribe.recipient())
+            .unwrap_err(),
         node.bridge.import_topic::<Numbered>(">.b").unwrap_err(),
     ] {
         assert_in_order(&error.to_string(), &["`>` may only be the last"]);
     }
     for subject in ["m.*", "m.>"] {
-        node.bridge.export::<Order>(subject, scribe).unwrap();
+        node.bridge
+            .export::<Order>(subject, scribe.recipient())
+            .unwrap();
         assert_fails(
             node.bridge.import(subject).ask(echo("")).wait(),
             AskErrorKind::Refused,

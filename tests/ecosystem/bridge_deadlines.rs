@@ -31,7 +31,7 @@ fn a_deadline_crosses_two_bridges_and_a_timeout_does_not() {
     let forwarder = Forwarder(middle.bridge.import("inner"), Breaker::new(9, PATIENCE));
     middle
         .bridge
-        .export::<Job>("outer", middle.engine.spawn(forwarder))
+        .export::<Job>("outer", middle.engine.spawn(forwarder).recipient())
         .unwrap();
     let (jobs, limit) = (here.bridge.import::<Job>("outer"), PATIENCE / 2);
     let asking = thread::spawn(move || {
@@ -60,7 +60,7 @@ fn a_deadline_ends_the_remote_work_and_its_error_names_the_actor_that_was_slow()
     );
     there
         .bridge
-        .export::<Job>("job", there.engine.spawn(forwarder))
+        .export::<Job>("job", there.engine.spawn(forwarder).recipient())
         .unwrap();
     let jobs = here.bridge.import::<Job>("job");
     // On a busy machine the remote error may come after the asker's own, which can name only the import.
@@ -79,7 +79,9 @@ pub fn serve_uncertain(node: &Node, subject: &str) {
     let forwarder = Forwarder(node.bridge.import("nobody"), Breaker::new(1, PATIENCE * 10));
     let forwarder = node.engine.spawn(forwarder);
     assert_fails(forwarder.ask(Job(0)).wait(), AskErrorKind::Gone, &[]);
-    node.bridge.export::<Job>(subject, forwarder).unwrap();
+    node.bridge
+        .export::<Job>(subject, forwarder.recipient())
+        .unwrap();
 }
 
 #[test]
@@ -106,7 +108,10 @@ fn requests_that_a_closing_bridge_never_passed_on_are_unavailable() {
     let (here, there) = (Node::join(&server), Node::join(&server));
     // It is never started, so its backlog fills and the rest waits in the bridge.
     let slot = there.engine.reserve::<Clerk>();
-    there.bridge.export::<Job>("job", slot.addr()).unwrap();
+    there
+        .bridge
+        .export::<Job>("job", slot.addr().recipient())
+        .unwrap();
     there.serve();
     let (jobs, count) = (here.bridge.import::<Job>("job"), 6000);
     let asking =

@@ -195,7 +195,7 @@ fn a_shutdown_passes_on_the_events_that_wait_in_the_bridge() {
     let collector = there.engine.reserve().capacity(4).spawn(|| collector);
     there
         .bridge
-        .export::<Numbered>("events", collector)
+        .export::<Numbered>("events", collector.recipient())
         .unwrap();
     let served = there.serve();
     let events = here.bridge.import("events");

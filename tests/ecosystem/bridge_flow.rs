@@ -14,7 +14,9 @@ use crate::support::{PATIENCE, eventually};
 fn collect(node: &Node, subject: &str) -> Collected {
     let (collector, collected) = Collector::paused();
     let collector = node.engine.reserve().capacity(4).spawn(|| collector);
-    node.bridge.export::<Numbered>(subject, collector).unwrap();
+    node.bridge
+        .export::<Numbered>(subject, collector.recipient())
+        .unwrap();
     collected
 }
 

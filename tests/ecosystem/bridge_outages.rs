@@ -173,7 +173,7 @@ fn during_an_outage_a_waiting_producer_is_held_back_and_loses_nothing() {
     let node = Node::join(&server);
     let (collector, mut collected) = Collector::paused();
     node.bridge
-        .export::<Numbered>("events", node.engine.spawn(collector))
+        .export::<Numbered>("events", node.engine.spawn(collector).recipient())
         .unwrap();
     let events = node.bridge.import("events");
     server.process.kill();

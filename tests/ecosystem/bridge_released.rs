@@ -66,7 +66,7 @@ fn a_released_process_and_this_one_ask_each_other() {
     );
     let (collector, mut collected) = Collector::paused();
     node.bridge
-        .export::<Numbered>("events", node.engine.spawn(collector))
+        .export::<Numbered>("events", node.engine.spawn(collector).recipient())
         .unwrap();
     peer.ask(Task::Send("events", 5000)).wait().unwrap();
     collected.expect(0..5000);

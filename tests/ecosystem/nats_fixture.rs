@@ -119,7 +119,7 @@ impl Node {
     pub fn serve_desk(&self, subject: &str) -> Desk {
         let (clerk, desk) = Clerk::new();
         self.bridge
-            .export::<Job>(subject, self.engine.spawn(clerk))
+            .export::<Job>(subject, self.engine.spawn(clerk).recipient())
             .unwrap();
         desk
     }

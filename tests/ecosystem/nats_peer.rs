@@ -113,7 +113,9 @@ fn play_a_role() {
     let (mut gate, counts) = (None, Arc::<[AtomicU64; 2]>::default());
     match role {
         Role::Worker => {
-            bridge.export::<Job>("job", engine.spawn(Worker)).unwrap();
+            bridge
+                .export::<Job>("job", engine.spawn(Worker).recipient())
+                .unwrap();
             println!("connected");
             let report = engine.join();
             return assert!(report.is_complete() && !report.has_error(), "{report}");
@@ -126,9 +128,11 @@ fn play_a_role() {
                 None => slot,
             };
             bridge
-                .export::<Numbered>("events", slot.spawn(|| collector))
+                .export::<Numbered>("events", slot.spawn(|| collector).recipient())
                 .unwrap();
-            bridge.export::<Job>("job", engine.spawn(Worker)).unwrap();
+            bridge
+                .export::<Job>("job", engine.spawn(Worker).recipient())
+                .unwrap();
             gate = collected.gate;
             let (counts, mut next) = (Arc::clone(&counts), 0);
             thread::spawn(move || {
@@ -146,7 +150,9 @@ fn play_a_role() {
             });
         }
         Role::Connect { root_certificate } => {
-            bridge.export::<Job>("job", engine.spawn(Worker)).unwrap();
+            bridge
+                .export::<Job>("job", engine.spawn(Worker).recipient())
+                .unwrap();
             assert_eq!(bridge.import("job").ask(Job(7)).wait().unwrap(), 7);
             match root_certificate {
                 // This is what panics in a program with two providers and no choice between them.

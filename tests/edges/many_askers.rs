@@ -77,11 +77,9 @@ fn the_answers_to_one_ask_keep_their_order() {
         let _others: Vec<_> = (0..20).map(|_| begin(puppet.ask(Hold))).collect();
         for _ in 0..20 {
             let parts = (0..2000).map(|number| puppet.ask(Echo(number)));
-            let in_order = ask::fold(
-                parts,
-                0,
-                |next, answer| if answer == next { next + 1 } else { u32::MAX },
-            );
+            let in_order = ask::fold(parts, 0, |next, answer| {
+                std::ops::ControlFlow::Continue(if answer == next { next + 1 } else { u32::MAX })
+            });
             assert_eq!(pollster::block_on(in_order.into_future()).unwrap(), 2000);
         }
     });
