@@ -43,6 +43,8 @@ mod doc_examples;
 
 mod actor;
 pub mod ask;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+mod cluster;
 #[cfg(feature = "store")]
 mod durable;
 mod engine;
@@ -74,6 +76,8 @@ pub use actor::{
     TimerId, Unhandled,
 };
 pub use ask::root::*;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use cluster::{Cluster, ClusterBuilder, ClusterError, Member};
 #[cfg(feature = "store")]
 pub use durable::{Durable, Wire};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};

@@ -35,7 +35,7 @@ pub use persistence::{Persistence, WireFormat, WireHandler};
 pub use recipient::{Destination, Recipient, Senders, Target};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
-pub use records::{request_record, tell_record};
+pub use records::{EventRecord, request_record, tell_record};
 pub use reply::Reply;
 pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};

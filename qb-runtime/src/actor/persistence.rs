@@ -1,8 +1,8 @@
 //! What the macros say of durable actors and of events with a wire name. The code that uses it is in `durable/`.
-#![cfg_attr(not(feature = "store"), allow(dead_code))]
+#![cfg_attr(not(all(feature = "nats", feature = "postgres")), allow(dead_code))]
 
-use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::{CoreSlot, Info};
+use crate::outcome::{ActorId, AskError, BoxError};
+use crate::scheduler::{CoreSlot, Info, ReplyTo, Signal};
 
 /// How an actor's durable field is stored.
 pub struct Persistence<A> {
@@ -19,6 +19,10 @@ pub struct WireHandler {
     pub(crate) name: &'static str,
     pub(crate) info: &'static Info,
     pub(crate) call: fn(ActorId, &CoreSlot, &[u8]),
+    /// Sends an event from another process to a key of this directory. It fails if the JSON cannot be read.
+    pub(crate) receive: fn(ActorId, &str, &[u8], ReplyTo) -> Result<(), BoxError>,
+    /// The outer error is the ask's own.
+    pub(crate) encode_reply: fn(Signal<'_>) -> Result<Result<String, BoxError>, AskError>,
 }
 
 /// The wire name of an event, and how to write and read it.
@@ -26,4 +30,7 @@ pub struct WireFormat<E> {
     pub(crate) name: &'static str,
     pub(crate) encode: fn(&E) -> Result<String, BoxError>,
     pub(crate) decode: fn(&[u8]) -> Result<E, BoxError>,
+    /// Answers with a reply that came as JSON. It fails if that cannot be read.
+    pub(crate) answer: fn(&[u8], ReplyTo) -> Result<(), BoxError>,
+    pub(crate) encode_reply: fn(Signal<'_>) -> Result<Result<String, BoxError>, AskError>,
 }

@@ -26,18 +26,23 @@ pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) 
     Current::with(|core| send_from(core, route, request));
 }
 
+/// The record of a send or an ask, which can be taken apart again.
+pub trait EventRecord: Payload<CoreProtocol> {
+    type Actor: Handles<Self::Event>;
+    type Event: Event;
+
+    fn into_parts(self) -> (Self::Event, Promise);
+}
+
 /// An event that any actor of the type can take.
 #[inline]
-pub fn tell_record<A: Handles<E>, E: Event>(event: E) -> impl Payload<CoreProtocol> {
+pub fn tell_record<A: Handles<E>, E: Event>(event: E) -> impl EventRecord {
     Tell::<A, E>(event, PhantomData)
 }
 
 /// A request that any actor of the type can take.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn request_record<A: Handles<E>, E: Event>(
-    event: E,
-    reply: ReplyTo,
-) -> impl Payload<CoreProtocol> {
+pub fn request_record<A: Handles<E>, E: Event>(event: E, reply: ReplyTo) -> impl EventRecord {
     Asked::<A, E> {
         event,
         reply: Promise::new(reply),
@@ -72,6 +77,15 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Tell<A, E> {
     }
 }
 
+impl<A: Handles<E>, E: Event> EventRecord for Tell<A, E> {
+    type Actor = A;
+    type Event = E;
+
+    fn into_parts(self) -> (E, Promise) {
+        (self.0, Promise::default())
+    }
+}
+
 struct BoxedTell<A, E>(Box<E>, PhantomData<fn() -> A>);
 
 impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for BoxedTell<A, E> {
@@ -90,6 +104,15 @@ struct Asked<A, E> {
     event: E,
     reply: Promise,
     actor: PhantomData<fn() -> A>,
+}
+
+impl<A: Handles<E>, E: Event> EventRecord for Asked<A, E> {
+    type Actor = A;
+    type Event = E;
+
+    fn into_parts(self) -> (E, Promise) {
+        (self.event, self.reply)
+    }
 }
 
 impl<A: Handles<E>, E: Event> Asked<A, E> {

@@ -8,15 +8,25 @@ use crate::actor::{Actor, Persistence, borrow_actor};
 use crate::entity::{Attached, Backing, EntitiesBuilder, EntitySet};
 use crate::outcome::BoxError;
 use crate::scheduler::{Core, Shared, run_on_live_core_of};
-use crate::store::{Attachment, Client, Notice, PageToken, Store};
+use crate::store::{Attachment, Client, Notice, PageToken, Store, TakeClaim};
 
 impl<A: Actor> EntitiesBuilder<A> {
     /// Keeps the entities' state in `store`, under their name. Their actor has `#[actor(durable = self.field)]`.
     pub fn store(mut self, store: &Store) -> Self {
+        // A cluster has brought it already.
+        if self
+            .backing
+            .as_ref()
+            .is_some_and(|backing| backing.store == store.id())
+        {
+            return self;
+        }
         let store = store.clone();
         self.backing = Some(Backing {
             store: store.id(),
-            attach: Box::new(move |engine, set| attach(&store, engine, set, format::<A>())),
+            attach: Box::new(move |engine, set| {
+                attach(&store, engine, set, format::<A>(), None).map(|(attached, _)| attached)
+            }),
         });
         self
     }
@@ -26,7 +36,7 @@ fn persistence<A: Actor>() -> Persistence<A> {
     A::PERSISTENCE.expect("`start` has checked that the actor is durable")
 }
 
-fn format<A: Actor>() -> Format {
+pub fn format<A: Actor>() -> Format {
     Format {
         version: persistence::<A>().version,
         save: |slot| (persistence::<A>().save)(&borrow_actor(slot).0),
@@ -37,12 +47,13 @@ fn format<A: Actor>() -> Format {
     }
 }
 
-fn attach(
+pub fn attach(
     store: &Store,
     engine: &Arc<Shared>,
     set: &Arc<EntitySet>,
     format: Format,
-) -> Result<Attached, BoxError> {
+    take_claim: Option<TakeClaim>,
+) -> Result<(Attached, Arc<Attachment>), BoxError> {
     let mut names = HashSet::new();
     if let Some(second) = format
         .handlers
@@ -61,14 +72,17 @@ fn attach(
         engine,
         set.name.clone(),
         set.clone(),
+        take_claim,
     )?);
     let (entities, for_storage) = (set.name.clone(), attachment.clone());
-    Ok(Attached {
-        make_storage: Arc::new(move |directory| {
+    let (router, for_begin) = (set.router.get().cloned(), attachment.clone());
+    let attached = Attached {
+        make_storage: Some(Arc::new(move |directory| {
             Box::new(DurableStorage {
                 directory,
                 entities: entities.clone(),
                 format,
+                router: router.clone(),
                 attachment: for_storage.clone(),
                 awake: Default::default(),
                 with_events: Default::default(),
@@ -77,9 +91,10 @@ fn attach(
                 page: Default::default(),
                 log_limit: Default::default(),
             })
-        }),
-        begin: Box::new(move || attachment.begin()),
-    })
+        })),
+        begin: Box::new(move || for_begin.begin()),
+    };
+    Ok((attached, attachment))
 }
 
 impl Client for EntitySet {

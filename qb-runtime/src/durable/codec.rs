@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use crate::actor::{
     Actor, Event, Handles, Persistence, WireFormat, WireHandler, call_in_transaction, fail_actor,
+    request_record,
 };
+use crate::entity::send_to_key;
 use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::{Core, CoreSlot, Info, ReplyTo};
+use crate::scheduler::{Core, CoreSlot, Info, ReplyTo, Route};
 use crate::sys::json;
 
 const MAX_BYTES: usize = 16 << 20;
@@ -147,6 +149,8 @@ where
         name,
         encode: encode::<E>,
         decode: decode::<E>,
+        answer: |json, reply| decode::<E::Reply>(json).map(|value| reply.send(Ok(value))),
+        encode_reply: |mut signal| Ok(encode(&signal.take::<E::Reply>()?)),
     })
 }
 
@@ -157,9 +161,27 @@ pub const fn wire_handler<A: Handles<E>, E: Event>() -> Option<WireHandler> {
             name: wire.name,
             info: &const { Info::addressed::<A, E>() },
             call: call_from_json::<A, E>,
+            receive: receive::<A, E>,
+            encode_reply: wire.encode_reply,
         }),
         None => None,
     }
+}
+
+fn receive<A: Handles<E>, E: Event>(
+    directory: ActorId,
+    key: &str,
+    json: &[u8],
+    reply: ReplyTo,
+) -> Result<(), BoxError> {
+    // Only a cluster calls it, so other programs need not compile its records.
+    if let Some(wire) = E::WIRE
+        && cfg!(all(feature = "nats", feature = "postgres"))
+    {
+        let request = request_record::<A, E>((wire.decode)(json)?, reply);
+        send_to_key(None, Route::to(directory), &key.into(), request);
+    }
+    Ok(())
 }
 
 fn call_from_json<A: Handles<E>, E: Event>(id: ActorId, slot: &CoreSlot, json: &[u8]) {

@@ -51,7 +51,8 @@ impl DurableStorage {
 
     /// Submits the next write if it can. It follows every change of the journal.
     pub fn flush(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
-        if let Some(write) = entity.journal.begin_write(&entity.name) {
+        let fence = || Some(self.router.as_ref()?.fence(&entity.name.key));
+        if let Some(write) = entity.journal.begin_write(&entity.name, fence) {
             entity.operation = Some(self.begin_operation(core, id, store::Operation::Write(write)));
         }
         let before = self.unconfirmed_bytes.get();
@@ -88,10 +89,7 @@ impl DurableStorage {
             entity.is_paused && !self.is_full(&entity),
         );
         entity.is_paused &= !resumes;
-        drop(entity);
-        for output in outputs {
-            core.release(output);
-        }
+        self.release(core, entity, outputs);
         if resumes {
             core.poll_task(id);
         }
@@ -106,9 +104,9 @@ impl DurableStorage {
     }
 
     pub fn conflicted(&self, core: &Core, id: ActorId) {
-        if self
-            .entity(id)
-            .is_some_and(|entity| !entity.borrow().journal.is_empty())
+        if let Some(entity) = self.entity(id)
+            && !entity.borrow().journal.is_empty()
+            && !self.fail_if_lease_is_lost(core, id, &entity)
         {
             let why = "its changes were not stored: another writer has changed its state or taken its stored events";
             self.give_up(core, id, why.into());

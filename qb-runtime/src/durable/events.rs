@@ -47,6 +47,11 @@ impl Payload<CoreProtocol> for TakeStored {
 impl DurableStorage {
     /// Wakes the key for its stored events. `event` is one that has just been stored. No user code may be running.
     pub fn wake_for_events(&self, core: &Core, key: Key, event: Option<StoredEvent>) {
+        if let Some(router) = self.router.as_ref().filter(|router| !router.accepts(&key)) {
+            return router.announce_due(key);
+        }
+        // Its sender may have stored an earlier one on another host, so in a cluster all are read from the store.
+        let event = event.filter(|_| self.router.is_none());
         // They are safe where they are, and a chain of them could keep a shutdown draining.
         if core.shared.stage() != Stage::Running {
             return;

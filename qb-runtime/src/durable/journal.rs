@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
+use crate::entity::Fence;
 use crate::scheduler::Output;
 use crate::store::{Change, EntityName, EventId, Revision, StateChange, Write};
 
@@ -116,7 +117,11 @@ impl Journal {
     }
 
     /// The next write, if there is one and none is under way.
-    pub fn begin_write(&mut self, entity: &EntityName) -> Option<Arc<Write>> {
+    pub fn begin_write(
+        &mut self,
+        entity: &EntityName,
+        fence: impl FnOnce() -> Option<Fence>,
+    ) -> Option<Arc<Write>> {
         (self.submitted.is_none() && self.has_next()).then(|| {
             let Pending {
                 state,
@@ -127,6 +132,7 @@ impl Journal {
             let write = Arc::new(Write {
                 entity: entity.clone(),
                 expected: self.revision,
+                fence: fence(),
                 state,
                 changes,
             });

@@ -11,8 +11,14 @@ mod ctx;
 mod events;
 mod inbox;
 mod journal;
+mod lease;
 mod lifecycle;
 mod storage;
 mod turn;
 
 pub use codec::{Durable, Wire};
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use {
+    attach::{attach, format},
+    storage::DurableStorage,
+};

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::inbox::Inbox;
 use super::journal::{Journal, Turn};
 use crate::actor::WireHandler;
-use crate::entity::{Directory, Key};
+use crate::entity::{Directory, Key, Router};
 use crate::outcome::{ActorId, AskError, BoxError};
 use crate::scheduler::{Core, CoreSlot, InFlight};
 use crate::store::{Attachment, EntityName, PageToken, Ticket};
@@ -29,6 +29,7 @@ pub struct DurableStorage {
     pub directory: ActorId,
     pub entities: Arc<str>,
     pub format: Format,
+    pub router: Option<Arc<dyn Router>>,
     pub attachment: Arc<Attachment>,
     pub awake: RefCell<FxHashMap<ActorId, Rc<RefCell<DurableEntity>>>>,
     /// Actors that have stored events, and have not loaded them yet.

@@ -106,10 +106,7 @@ impl DurableStorage {
     ) {
         entity.journal.hold(&mut outputs);
         self.flush(core, id, &mut entity);
-        drop(entity);
-        for output in outputs {
-            core.release(output);
-        }
+        self.release(core, entity, outputs);
     }
 
     fn end_turn(

@@ -45,7 +45,8 @@ pub struct Backing {
 }
 
 pub struct Attached {
-    pub make_storage: MakeStorage,
+    /// `None` in a process that only asks.
+    pub make_storage: Option<MakeStorage>,
     /// Is called once the directories exist.
     pub begin: Box<dyn FnOnce()>,
 }
@@ -174,7 +175,7 @@ impl<A: Actor> EntitiesBuilder<A> {
                 set.clone(),
                 attached
                     .as_ref()
-                    .map(|attached| attached.make_storage.clone()),
+                    .and_then(|attached| attached.make_storage.clone()),
             );
             self.engine.names.set_lasting_label(id, self.name.clone());
             spawn_manager(&self.engine, id, move || {

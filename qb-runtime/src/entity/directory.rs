@@ -83,6 +83,7 @@ pub struct Directory {
     waiting: Cell<usize>,
     is_congested: Cell<bool>,
     is_storage_full: Cell<bool>,
+    is_router_full: Cell<bool>,
 }
 
 impl Directory {
@@ -107,6 +108,7 @@ impl Directory {
             waiting: Cell::new(0),
             is_congested: Cell::new(false),
             is_storage_full: Cell::new(false),
+            is_router_full: Cell::new(false),
         }
     }
 
@@ -179,7 +181,7 @@ impl Directory {
     }
 
     pub fn holds_producers_back(&self) -> bool {
-        self.is_congested.get() || self.is_storage_full.get()
+        self.is_congested.get() || self.is_storage_full.get() || self.is_router_full.get()
     }
 
     fn set_pressure(&self, core: &Core, reason: &Cell<bool>, holds: bool) {
@@ -215,5 +217,21 @@ impl Directory {
 
     pub fn set_storage_full(&self, core: &Core, is_full: bool) {
         self.set_pressure(core, &self.is_storage_full, is_full);
+    }
+}
+
+#[cfg(all(feature = "nats", feature = "postgres"))]
+impl Directory {
+    pub fn set_router_full(&self, core: &Core, is_full: bool) {
+        self.set_pressure(core, &self.is_router_full, is_full);
+    }
+
+    /// What `choose` makes of the entities that are awake, or ending.
+    pub fn select<T>(&self, mut choose: impl FnMut(&Key, ActorId) -> Option<T>) -> Vec<T> {
+        let table = self.table.borrow();
+        table
+            .entities()
+            .filter_map(|(key, actor)| choose(key, actor))
+            .collect()
     }
 }

@@ -29,7 +29,7 @@ pub struct Entities<A> {
 }
 
 impl<A> Entities<A> {
-    pub(super) fn new(set: Arc<EntitySet>) -> Self {
+    pub(crate) fn new(set: Arc<EntitySet>) -> Self {
         Self {
             set,
             actor: PhantomData,

@@ -8,6 +8,7 @@ mod directory;
 mod handle;
 mod key;
 mod records;
+mod router;
 mod set;
 mod sleep;
 mod table;
@@ -17,11 +18,15 @@ pub(crate) use awake_keys::AwakeKeys;
 pub use builder::{EntitiesBuilder, EntitiesError};
 pub use handle::{Entities, Entity};
 pub use key::Key;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use router::Outgoing;
 #[cfg(feature = "store")]
 pub use {
     builder::{Attached, Backing},
     directory::{Directory, Storage},
     key::{MAX_KEY_BYTES, stable_hash},
+    records::send_to_key,
+    router::{Fence, Router},
     set::EntitySet,
     wake::Place,
 };

@@ -1,24 +1,23 @@
 //! The way of an event to an entity: to the key's directory, and from there to the actor or its backlog.
 
+use std::marker::PhantomData;
+
 use super::directory::Directory;
 use super::key::{Key, MAX_KEY_BYTES};
+use super::router::{Outgoing, Router};
 use super::table::RowId;
 use super::wake::Place;
-use crate::outcome::{ActorId, AskError, DeadLetterReason};
+use crate::actor::{Event, EventRecord, Handlers, Handles, request_record};
+use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, DeadLetterReason, catch};
 use crate::raw::{HasVTable, NextRoute, Payload};
 use crate::scheduler::{
-    Core, CoreProtocol, CoreSlot, Current, Info, Record, Rejection, Role, Route, VTable,
+    Core, CoreProtocol, CoreSlot, Current, Info, Promise, Record, Rejection, Role, Route, VTable,
     current_span, send_from,
 };
 
 /// `route.target` is the directory of the key's home core.
 #[inline]
-pub fn send_to_key<M: Payload<CoreProtocol>>(
-    core: Option<&Core>,
-    route: Route,
-    key: &Key,
-    message: M,
-) {
+pub fn send_to_key<M: EventRecord>(core: Option<&Core>, route: Route, key: &Key, message: M) {
     if key.is_too_long() {
         return Record::stage(route, message, |record| refuse(record, key));
     }
@@ -48,7 +47,7 @@ fn refuse(record: Record<'_>, key: &Key) {
 
 struct Keyed<M>(Key, M);
 
-impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Keyed<M> {
+impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
     const INFO: &'static Info = M::INFO;
     const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> =
         Some(|this, route, core| to_awake_entity(core, route, &this.0));
@@ -56,6 +55,13 @@ impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Keyed<M> {
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         let directory = Directory::in_slot(slot).expect("a key's events go to a directory");
+        // An event without a wire name is refused even if its entity is here, or it would fail only now and then.
+        if const { may_be_in_cluster::<M>() }
+            && let Some(router) = directory.set.router.get()
+            && (M::Event::WIRE.is_none() || !router.accepts(&self.0))
+        {
+            return self.forward(route, &**router);
+        }
         let place = directory.locate(core, &self.0);
         if let Place::Awake(_, target) = place
             && let Some(slot) = core
@@ -76,7 +82,19 @@ impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Keyed<M> {
     }
 }
 
-impl<M: Payload<CoreProtocol>> Keyed<M> {
+impl<M: EventRecord> Keyed<M> {
+    #[inline(never)]
+    fn forward(self, route: Route, router: &dyn Router) {
+        let (event, reply) = self.1.into_parts();
+        router.forward(Box::new(Forwarded::<M::Actor, M::Event> {
+            route,
+            key: self.0,
+            event,
+            reply,
+            actor: PhantomData,
+        }));
+    }
+
     #[inline(never)]
     fn deliver_slowly(self, route: Route, core: &Core, directory: &Directory, place: Place) {
         let to = |target| Route { target, ..route };
@@ -111,6 +129,63 @@ impl<M: Payload<CoreProtocol>> Keyed<M> {
     }
 }
 
+const fn may_be_in_cluster<M: EventRecord>() -> bool {
+    cfg!(all(feature = "nats", feature = "postgres")) && M::Actor::PERSISTENCE.is_some()
+}
+
+/// An event in the hands of a router. It keeps its type, since it may yet be handled here or be a dead letter.
+struct Forwarded<A, E> {
+    route: Route,
+    key: Key,
+    event: E,
+    reply: Promise,
+    actor: PhantomData<fn() -> A>,
+}
+
+impl<A: Handles<E>, E: Event> Outgoing for Forwarded<A, E> {
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    fn reply(&self) -> &Promise {
+        &self.reply
+    }
+
+    fn encode(&self) -> Result<(&'static str, String), BoxError> {
+        let wire = E::WIRE.ok_or("it has no wire name, which every event for a cluster needs: write `#[event(wire = \"name\")]` or `#[call(wire)]`")?;
+        let json = catch(|| (wire.encode)(&self.event))
+            .unwrap_or_else(|panic| Err(panic.to_string().into()));
+        Ok((
+            wire.name,
+            json.map_err(|why| format!("it has no JSON form: {why}"))?,
+        ))
+    }
+
+    fn send_here(self: Box<Self>) {
+        let request = request_record::<A, E>(self.event, self.reply.into_reply_to());
+        Current::with(|core| send_to_key(core, self.route, &self.key, request));
+    }
+
+    fn reject(self: Box<Self>, why: &Rejection) {
+        let request = request_record::<A, E>(self.event, self.reply.into_reply_to());
+        Record::stage(self.route, request, |record| why.apply(record));
+    }
+
+    fn answer(self: Box<Self>, reply: Result<&[u8], AskError>) {
+        let (reply_to, Some(wire)) = (self.reply.into_reply_to(), E::WIRE) else {
+            return;
+        };
+        let why = match reply.map(|json| catch(|| (wire.answer)(json, reply_to.clone()))) {
+            Err(error) => return reply_to.fail(error),
+            Ok(Ok(Ok(()))) => return,
+            Ok(Ok(Err(error))) => error.to_string(),
+            Ok(Err(panic)) => panic.to_string(),
+        };
+        let why = format!("was handled by another host, whose reply cannot be read: {why}");
+        reply_to.fail(AskError::explained(AskErrorKind::Uncertain, why));
+    }
+}
+
 /// An event that is counted as waiting for its entity.
 struct Waiting<M> {
     message: M,
@@ -126,7 +201,7 @@ fn remove_waiting(core: Option<&Core>, directory: ActorId, row: RowId) {
     }
 }
 
-impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Waiting<M> {
+impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
     const INFO: &'static Info = M::INFO;
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
@@ -135,8 +210,23 @@ impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for Waiting<M> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
+        let lost = Current::with(|core| {
+            let directory =
+                Directory::at(core?, self.directory).filter(|_| may_be_in_cluster::<M>())?;
+            let key = directory.table.borrow_mut().row(self.row).key.clone();
+            Some((directory.set.router_if_lost(&key)?.clone(), key))
+        });
         Current::with(|core| remove_waiting(core, self.directory, self.row));
-        self.message.reject(route, why);
+        match lost {
+            Some((router, key)) if const { may_be_in_cluster::<M>() } => {
+                let route = Route {
+                    target: self.directory,
+                    ..route
+                };
+                Keyed(key, self.message).forward(route, &*router);
+            }
+            _ => self.message.reject(route, why),
+        }
     }
 }
 
@@ -152,7 +242,7 @@ impl HasVTable<VTable> for Proxy {
 
 pub struct ViaProxy<M>(pub M);
 
-impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for ViaProxy<M> {
+impl<M: EventRecord> Payload<CoreProtocol> for ViaProxy<M> {
     const INFO: &'static Info = M::INFO;
     const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> = Some(|_, route, core| {
         let slot = core.slots.get(route.target.unmarked());

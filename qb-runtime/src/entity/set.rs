@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
 use super::key::Key;
+use super::router::Router;
 use crate::outcome::ActorId;
 
 pub struct EntitySet {
@@ -23,6 +24,8 @@ pub struct EntitySet {
     /// Tells one store from another.
     #[cfg_attr(not(feature = "store"), expect(dead_code))]
     pub store: Option<u64>,
+    /// In a cluster, it is set before the directories exist.
+    pub router: OnceLock<Arc<dyn Router>>,
 }
 
 impl EntitySet {
@@ -33,6 +36,7 @@ impl EntitySet {
             directories,
             proxies: Mutex::default(),
             store,
+            router: OnceLock::new(),
         }
     }
 
@@ -40,6 +44,11 @@ impl EntitySet {
     #[inline]
     pub fn home_of(&self, key: &Key) -> usize {
         (key.stable_hash() as u32 % self.directories.len() as u32) as usize
+    }
+
+    /// The router, if the key has been taken from this process.
+    pub(super) fn router_if_lost(&self, key: &Key) -> Option<&Arc<dyn Router>> {
+        self.router.get().filter(|router| !router.holds(key))
     }
 
     /// The directory that takes a key over from the core `failed`.

@@ -201,6 +201,16 @@ impl Table {
         key
     }
 
+    /// Every key, with its actor.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    pub fn entities(&self) -> impl Iterator<Item = (&Key, ActorId)> {
+        let rows = self
+            .by_slot
+            .iter()
+            .filter_map(|&index| self.rows.get(index as usize));
+        rows.map(|row| (&row.key, row.actor))
+    }
+
     pub fn oldest(&self) -> Option<RowId> {
         (self.oldest != NONE).then_some(RowId(self.oldest))
     }

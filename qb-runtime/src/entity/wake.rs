@@ -155,7 +155,8 @@ impl Manager for Directory {
         row.has_failed_start |= is_starting && *exit != Exit::Killed;
         let gives_up = row.has_failed_start
             && (*exit != Exit::Stopped || self.failed_starts_of(&row.key) >= MAX_STOPS_IN_START);
-        !(gives_up || core.is_stopping() || core.has_failed())
+        let is_lost = self.set.router_if_lost(&row.key).is_some();
+        !(gives_up || is_lost || core.is_stopping() || core.has_failed())
     }
 
     fn delays_ending(&self, id: ActorId) -> bool {

@@ -206,6 +206,12 @@ impl Bridge {
         self.worker.link.stats()
     }
 
+    /// For a layer that shares the connection and its thread.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn share(&self) -> (Arc<super::Link>, super::Spawner) {
+        (Arc::clone(&self.worker.link), self.worker.spawner())
+    }
+
     /// Blocks until the server has confirmed the subscription. `receive` then runs on the bridge's thread.
     fn subscribe<F: Future<Output = ()> + Send>(
         &self,

@@ -62,3 +62,13 @@ pub use async_nats::ConnectOptions;
 pub use bridge::Bridge;
 pub use error::BridgeError;
 pub use stats::BridgeStats;
+#[cfg(feature = "postgres")]
+pub(crate) use {
+    buffer::Reservation,
+    link::{CLOSED, GRACE, Link, Phase},
+    open_asks::{Asker, NoAnswer},
+    permissions::check_subscribe,
+    subscription::{leave, round_trip, try_next},
+    wire::{WireError, cost},
+    worker::Spawner,
+};

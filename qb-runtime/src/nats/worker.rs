@@ -106,6 +106,32 @@ impl Worker {
     }
 }
 
+/// Runs tasks on the bridge's thread, without keeping the bridge open.
+#[cfg(feature = "postgres")]
+#[derive(Clone)]
+pub struct Spawner {
+    pub runtime: Handle,
+    receiving: watch::Sender<()>,
+}
+
+#[cfg(feature = "postgres")]
+impl Worker {
+    pub fn spawner(&self) -> Spawner {
+        Spawner {
+            runtime: self.runtime.clone(),
+            receiving: self.tasks.receiving.clone(),
+        }
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl Spawner {
+    /// While the result exists, a closing bridge waits as it does for an export.
+    pub fn delay_closing(&self) -> watch::Receiver<()> {
+        self.receiving.subscribe()
+    }
+}
+
 impl Drop for Worker {
     fn drop(&mut self) {
         // What this thread has sent to an import must reach it before the other thread's stop does.

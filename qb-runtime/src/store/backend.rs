@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::clock::Timestamp;
 use super::error::StoreError;
-use crate::entity::Key;
+use crate::entity::{Fence, Key};
 
 /// One read gives at most this many events or keys.
 pub const PAGE_LEN: usize = 256;
@@ -139,6 +139,9 @@ pub struct Write {
     pub entity: EntityName,
     /// The write conflicts if the entity's row has another. `None` is no row.
     pub expected: Option<Revision>,
+    /// In a cluster, it also conflicts if its shard has another epoch.
+    #[cfg_attr(not(all(feature = "nats", feature = "postgres")), allow(dead_code))]
+    pub fence: Option<Fence>,
     pub state: StateChange,
     pub changes: Vec<Change>,
 }
@@ -212,7 +215,7 @@ pub struct EventRow {
 pub type Claim = Box<dyn Any + Send>;
 
 /// Its calls block, and are never made on a core.
-pub trait Backend: Send {
+pub trait Backend: Any + Send {
     fn claim(&mut self, entities: &str) -> Result<Claim, StoreError>;
 
     fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError>;

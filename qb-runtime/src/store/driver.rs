@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::backend::{Claim, Commit, CommitError};
+use super::backend::{Backend, Claim, Commit, CommitError};
 use super::clock::{StoreClock, Timestamp};
 use super::error::StoreError;
 use super::handle::{Inner, Owner, Store};
@@ -43,6 +43,9 @@ impl Drop for OpenSession {
     }
 }
 
+/// In place of `Backend::claim`.
+pub type TakeClaim = Box<dyn FnOnce(&mut dyn Backend, &str) -> Result<Claim, StoreError>>;
+
 /// The entities of one name, for as long as they run on a store.
 pub struct Attachment {
     entities: Arc<str>,
@@ -57,15 +60,19 @@ impl Attachment {
         engine: &Arc<Shared>,
         entities: Arc<str>,
         client: Arc<dyn Client>,
+        take_claim: Option<TakeClaim>,
     ) -> Result<Self, StoreError> {
         let open = open_session(store, engine)?;
         let mut backend = store.0.backend.lock();
-        if store.owner_of(&entities).is_some() {
+        if store.0.owners.lock().contains_key(&entities) {
             return Err(StoreError::new(
                 "another engine has them in this store: shut that down first",
             ));
         }
-        let claim = backend.claim(&entities)?;
+        let claim = match take_claim {
+            Some(take) => take(&mut **backend, &entities)?,
+            None => backend.claim(&entities)?,
+        };
         let owner = Owner {
             session: Arc::downgrade(&open.session),
             client,

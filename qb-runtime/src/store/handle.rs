@@ -26,6 +26,8 @@ pub struct Inner {
     pub backend: Mutex<Box<dyn Backend>>,
     /// The entities that are running on it, by name.
     pub owners: Mutex<HashMap<Arc<str>, Owner>>,
+    /// Who hears of the events for entities that run in other processes.
+    pub listeners: Mutex<HashMap<Arc<str>, Weak<dyn Client>>>,
     /// Where the next simulator's time begins.
     pub simulated_time: AtomicI64,
     pub commits: AtomicU64,
@@ -47,6 +49,7 @@ impl Store {
             description,
             backend: Mutex::new(Box::new(backend)),
             owners: Mutex::default(),
+            listeners: Mutex::default(),
             simulated_time: AtomicI64::new(Timestamp::of_system().0),
             commits: AtomicU64::new(0),
             failed_commits: AtomicU64::new(0),
@@ -108,7 +111,14 @@ impl Store {
     }
 
     pub(super) fn owner_of(&self, entities: &str) -> Option<Owner> {
-        self.0.owners.lock().get(entities).cloned()
+        let owner = self.0.owners.lock().get(entities).cloned();
+        owner.or_else(|| {
+            let client = self.0.listeners.lock().get(entities)?.upgrade()?;
+            Some(Owner {
+                session: Weak::new(),
+                client,
+            })
+        })
     }
 }
 

@@ -18,6 +18,8 @@ mod postgres;
 mod scanner;
 mod session;
 mod set_aside;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+mod share;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
@@ -29,7 +31,7 @@ pub use backend::{
     Write,
 };
 pub use clock::Timestamp;
-pub use driver::Attachment;
+pub use driver::{Attachment, TakeClaim};
 pub use error::StoreError;
 #[cfg(feature = "testkit")]
 pub use faults::CommitFaults;
@@ -38,3 +40,8 @@ pub use session::{Client, Notice, Operation, PageToken, Ticket};
 pub use set_aside::SetAside;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 pub use transfer::Copied;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use {
+    postgres::{HostId, Leases, Owners, SHARDS, shard_of},
+    share::shared_claim,
+};

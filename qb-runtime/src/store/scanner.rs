@@ -14,6 +14,7 @@ pub struct Scanner {
     announced: (Timestamp, EventId),
     /// When to scan next, if ever.
     pub next_scan: Option<Timestamp>,
+    restarts: bool,
 }
 
 enum LeftOver {
@@ -28,6 +29,15 @@ impl Scanner {
             left_over: LeftOver::After(None),
             announced: (Timestamp::AT_ONCE, EventId::MAX),
             next_scan: Some(Timestamp::AT_ONCE),
+            restarts: false,
+        }
+    }
+
+    /// Has it look at everything again, once it has found all that is due.
+    pub fn restart(&mut self, now: Timestamp) {
+        self.restarts = true;
+        if self.next_scan.is_none_or(|next| next > now) {
+            *self = Self::new(self.entities.clone());
         }
     }
 
@@ -64,6 +74,9 @@ impl Scanner {
         page.truncate(due);
         if let Some(last) = page.last() {
             self.announced = (last.due, last.id);
+        }
+        if self.restarts {
+            self.restart(now);
         }
         Ok(page.into_iter().map(|delayed| delayed.key).collect())
     }

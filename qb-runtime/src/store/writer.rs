@@ -151,8 +151,16 @@ impl Writer {
             mem::take(&mut queue.operations),
             mem::take(&mut queue.cancelled),
         );
-        self.scanners
-            .extend(queue.started.drain(..).map(Scanner::new));
+        for entities in queue.started.drain(..) {
+            match self
+                .scanners
+                .iter_mut()
+                .find(|scanner| scanner.entities == entities)
+            {
+                Some(scanner) => scanner.restart(self.session.clock.now()),
+                None => self.scanners.push(Scanner::new(entities)),
+            }
+        }
         queue.has_news = false;
         let may_scan = !queue.is_page_out && doubt.is_ok();
         drop(queue);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::claims::Claims;
 use super::connection::Connection;
 use super::failure::Failure;
+use super::fence::{self, Fences};
 use super::rows::{EventIds, EventRows, INSERT_EVENTS, INSERT_STATES, Names, Rows, States};
 use super::schema::IDS_IN_BLOCK;
 use crate::store::backend::{Change, Commit, EventId, NewEvent, Revision, StateChange, Write};
@@ -79,19 +80,24 @@ pub async fn begin(
         }
     }
     let blocks = (Commit::numbers_for(writes) + IDS_IN_BLOCK - 1) / IDS_IN_BLOCK;
-    let answers = connection
-        .pipeline(&[
-            ("BEGIN", &[]),
-            // A check of ownership that takes locks belongs here, before those of the rows.
-            (
-                TAKE_IDS,
-                &[&claims.writer, &&*writes[0].entity.entities, &blocks],
-            ),
-            (LOCK_STATES, &states.params()),
-            (LOCK_EVENTS, &events.params()),
-        ])
-        .await?;
-    let [.., ids, found_states, missing_events] = &answers[..] else {
+    let (fences, entities) = (Fences::of(writes), &*writes[0].entity.entities);
+    let mut steps = vec![("BEGIN", Vec::new())];
+    steps.extend(fences.iter().flat_map(Fences::steps));
+    steps.extend([
+        (
+            TAKE_IDS,
+            vec![&claims.writer as _, &entities as _, &blocks as _],
+        ),
+        (LOCK_STATES, states.params()),
+        (LOCK_EVENTS, events.params()),
+    ]);
+    let steps: Vec<_> = steps
+        .iter()
+        .map(|(sql, params)| (*sql, &params[..]))
+        .collect();
+    let answers = connection.pipeline(&steps).await?;
+    // Outside a cluster, `moved_shards` is the empty answer to `BEGIN`.
+    let [.., moved_shards, ids, found_states, missing_events] = &answers[..] else {
         unreachable!("each statement has an answer");
     };
 
@@ -111,6 +117,9 @@ pub async fn begin(
     }
     for row in missing_events {
         is_sound[consumers[row.try_get::<_, i64>(0)? as usize - 1]] = false;
+    }
+    for index in fence::outdated(writes, moved_shards)? {
+        is_sound[index] = false;
     }
     let conflicts = (0..writes.len())
         .filter(|&index| !is_sound[index])

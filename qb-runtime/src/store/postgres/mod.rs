@@ -5,8 +5,11 @@ mod claims;
 mod commit;
 mod connection;
 mod failure;
+mod fence;
 #[cfg(feature = "sqlite")]
 mod import;
+#[cfg(feature = "nats")]
+mod leases;
 mod link;
 mod read;
 mod rows;
@@ -22,7 +25,13 @@ use self::address::Address;
 pub use self::import::Import;
 use self::link::Link;
 use self::read::Found;
-use self::schema::shard_of;
+pub use self::schema::shard_of;
+#[cfg(feature = "nats")]
+pub use self::{
+    claims::ScanFilter,
+    leases::{HostId, Leases, Owners},
+    schema::SHARDS,
+};
 use super::backend::{
     Backend, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp, Loaded,
     PAGE_LEN, State, Write,
@@ -80,6 +89,30 @@ impl Postgres {
             Ok(Loaded { state, events })
         });
         Ok(loaded.collect())
+    }
+}
+
+#[cfg(feature = "nats")]
+impl Postgres {
+    pub fn leases(&self, cluster: &str) -> Result<Leases, StoreError> {
+        Ok(Leases {
+            link: Link::start(self.link.address.clone())?,
+            cluster: cluster.into(),
+        })
+    }
+
+    pub fn claim_shared(
+        &mut self,
+        entities: &str,
+        filter: ScanFilter,
+    ) -> Result<Claim, StoreError> {
+        let name = entities.to_owned();
+        self.link
+            .call(async move |connection, claims| claims.share(connection, &name, filter).await)?;
+        Ok(Box::new(Held {
+            link: self.link.clone(),
+            entities: entities.to_owned(),
+        }))
     }
 }
 
@@ -161,8 +194,14 @@ impl Backend for Postgres {
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
         let (entities, after) = (entities.to_owned(), after.cloned());
-        self.link.call(async move |connection, _| {
-            read::keys_with_events(connection, &entities, after.as_ref()).await
+        self.link.call(async move |connection, claims| {
+            read::keys_with_events(
+                connection,
+                &entities,
+                after.as_ref(),
+                claims.shards_to_scan(&entities),
+            )
+            .await
         })
     }
 
@@ -170,11 +209,19 @@ impl Backend for Postgres {
         &mut self,
         entities: &str,
         after: (Timestamp, EventId),
-        _now: Timestamp,
+        now: Timestamp,
     ) -> Result<Vec<Delayed>, StoreError> {
         let entities = entities.to_owned();
-        self.link
-            .call(async move |connection, _| read::delayed(connection, &entities, after).await)
+        self.link.call(async move |connection, claims| {
+            read::delayed(
+                connection,
+                &entities,
+                after,
+                now,
+                claims.shards_to_scan(&entities),
+            )
+            .await
+        })
     }
 
     fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {

@@ -128,6 +128,7 @@ pub async fn keys_with_events(
     connection: &Connection,
     entities: &str,
     after: Option<&Key>,
+    shards: Option<Vec<i16>>,
 ) -> Result<Vec<Key>, Failure> {
     // Each step jumps to the next key, however many events the last one has.
     let select = "
@@ -136,11 +137,14 @@ pub async fn keys_with_events(
             UNION ALL
             SELECT next.* FROM keys, LATERAL (
                 SELECT shard, key FROM qb_events WHERE entities = $1 AND (shard, key) > (keys.shard, keys.key)
-                AND due = 0 AND cause IS NULL ORDER BY shard, key LIMIT 1) next)
+                AND due = 0 AND cause IS NULL AND ($5::smallint[] IS NULL OR shard = ANY ($5)) ORDER BY shard, key LIMIT 1) next)
         SELECT key FROM keys OFFSET 1 LIMIT $4";
     let (shard, after) = after.map_or((-1, &[][..]), |key| (shard_of(key), key.as_bytes()));
     let rows = connection
-        .query(select, &[&entities, &shard, &after, &(PAGE_LEN as i64)])
+        .query(
+            select,
+            &[&entities, &shard, &after, &(PAGE_LEN as i64), &shards],
+        )
         .await?;
     rows.iter().map(|row| key(row, 0)).collect()
 }
@@ -149,10 +153,20 @@ pub async fn delayed(
     connection: &Connection,
     entities: &str,
     (due, id): (Timestamp, EventId),
+    now: Timestamp,
+    shards: Option<Vec<i16>>,
 ) -> Result<Vec<Delayed>, Failure> {
-    let select = "SELECT due, id, key FROM qb_events WHERE entities = $1 AND due > 0 AND (due, id) > ($2, $3) ORDER BY due, id LIMIT $4";
+    // A host of a cluster scans again every second, and must not read through all the later reminders of the others.
+    let until = shards
+        .as_ref()
+        .map_or(i64::MAX, |_| now.after(std::time::Duration::from_secs(3)).0);
+    let select = "SELECT due, id, key FROM qb_events WHERE entities = $1 AND due > 0 AND (due, id) > ($2, $3) AND due <= $5
+        AND ($6::smallint[] IS NULL OR shard = ANY ($6)) ORDER BY due, id LIMIT $4";
     let rows = connection
-        .query(select, &[&entities, &due.0, &id, &(PAGE_LEN as i64)])
+        .query(
+            select,
+            &[&entities, &due.0, &id, &(PAGE_LEN as i64), &until, &shards],
+        )
         .await?;
     let read = |row: &Row| {
         Ok(Delayed {

@@ -1,0 +1,72 @@
+//! In a cluster, an entity may answer only while its host has the lease of its shard.
+
+use std::cell::{RefCell, RefMut};
+
+use super::storage::{DurableEntity, DurableStorage};
+use crate::outcome::{ActorId, AskError, AskErrorKind, Unconfirmed};
+use crate::scheduler::{Core, Output, Rejection};
+
+const LOST: &str =
+    "its host has lost its lease, so what it had in hand may or may not have had an effect";
+
+fn no_lease() -> Rejection {
+    Rejection::gone(None).with_error(AskError::explained(
+        AskErrorKind::Uncertain,
+        format!("has no answer: {LOST}"),
+    ))
+}
+
+impl DurableStorage {
+    /// Lets output go whose state is stored. Without the lease a reply may be stale, so its asker gets an error.
+    pub fn release(&self, core: &Core, entity: RefMut<'_, DurableEntity>, outputs: Vec<Output>) {
+        let lease = self
+            .router
+            .as_ref()
+            .map(|router| (router, entity.name.key.clone()));
+        drop(entity);
+        for output in outputs {
+            match &lease {
+                Some((router, key)) if output.is_reply() && !router.has_lease(key) => {
+                    core.withhold(output, &no_lease())
+                }
+                _ => core.release(output),
+            }
+        }
+    }
+
+    /// Returns whether it was.
+    pub fn fail_if_lease_is_lost(
+        &self,
+        core: &Core,
+        id: ActorId,
+        entity: &RefCell<DurableEntity>,
+    ) -> bool {
+        let is_lost = self
+            .router
+            .as_ref()
+            .is_some_and(|router| !router.has_lease(&entity.borrow().name.key));
+        if is_lost {
+            self.give_up(core, id, Unconfirmed(LOST.to_owned()).into());
+        }
+        is_lost
+    }
+
+    /// Ends an entity whose key another host may have. Nothing that it still does has any effect.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    pub fn evict(&self, core: &Core, id: ActorId) {
+        use super::storage::Status;
+        use crate::outcome::Exit;
+        use crate::scheduler::Deferred;
+
+        match self.entity(id) {
+            Some(entity) if core.is_idle(id) && entity.borrow().journal.is_empty() => {
+                self.abandon(core, id, &entity, no_lease());
+                core.defer(Deferred::End(id, Exit::Stopped));
+            }
+            Some(entity) if !matches!(entity.borrow().status, Status::Discarded(_)) => {
+                self.give_up(core, id, Unconfirmed(LOST.to_owned()).into());
+            }
+            _ => core.defer(Deferred::End(id, Exit::Killed)),
+        }
+    }
+}

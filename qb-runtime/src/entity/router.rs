@@ -1,0 +1,55 @@
+//! Where a cluster plugs in: it says which keys are this process's, and takes the events for the others.
+#![cfg_attr(not(all(feature = "nats", feature = "postgres")), allow(dead_code))]
+
+use std::time::Duration;
+
+use super::key::Key;
+use crate::outcome::{AskError, BoxError};
+use crate::scheduler::{Promise, Rejection};
+
+/// What a commit must find in the store for a write to be applied.
+#[derive(Clone, Copy)]
+pub struct Fence {
+    pub shard: i32,
+    pub epoch: i64,
+    /// The commit may hold up the shard's next owner for only a part of this.
+    pub lease: Duration,
+}
+
+pub trait Router: Send + Sync {
+    /// Whether new events for the key are handled here.
+    fn accepts(&self, key: &Key) -> bool;
+
+    /// Whether the key is still this process's, as far as it has heard. It may be on its way to another.
+    fn holds(&self, key: &Key) -> bool;
+
+    /// Whether it is certain that no other process serves the key now.
+    fn has_lease(&self, key: &Key) -> bool;
+
+    fn fence(&self, key: &Key) -> Fence;
+
+    /// It calls the user's `Serialize`.
+    fn forward(&self, event: Box<dyn Outgoing>);
+
+    /// Tells the key's owner that it has stored events.
+    fn announce_due(&self, key: Key);
+}
+
+/// An event or a request that has not been handled, without its type.
+pub trait Outgoing: Send {
+    fn key(&self) -> &Key;
+
+    fn reply(&self) -> &Promise;
+
+    /// Its wire name and its JSON.
+    fn encode(&self) -> Result<(&'static str, String), BoxError>;
+
+    /// Gives it to the key's directory again.
+    fn send_here(self: Box<Self>);
+
+    /// It surely was not handled, and is a dead letter.
+    fn reject(self: Box<Self>, why: &Rejection);
+
+    /// `reply` is JSON.
+    fn answer(self: Box<Self>, reply: Result<&[u8], AskError>);
+}

@@ -1,0 +1,82 @@
+//! Keeps a host that has lost a shard from committing for it.
+//!
+//! A commit share-locks the row of each shard that it writes to, if that still has the epoch that the write was made
+//! under. A move changes the epoch, and needs the row's lock. So a commit either ends before the move, and the new
+//! owner reads it, or finds another epoch and leaves the write out.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use super::failure::Failure;
+use crate::store::backend::Write;
+
+pub const EXPEL_OVERDUE: &str =
+    "DELETE FROM qb_hosts WHERE entities = $1 AND expires < clock_timestamp()";
+
+/// A host that is paused in a commit must lose its locks before it loses its lease.
+const SET_TIMEOUTS: &str = "SELECT set_config('idle_in_transaction_session_timeout', $1, true), set_config('statement_timeout', $1, true)";
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Gives those whose epoch has changed.
+const LOCK_SHARDS: &str = "
+    SELECT w.* FROM unnest($1::text[], $2::integer[], $3::bigint[]) w (entities, shard, epoch)
+    WHERE (SELECT epoch FROM qb_shards WHERE (entities, shard, epoch) = (w.entities, w.shard, w.epoch) FOR SHARE) IS NULL";
+
+/// The shards of one commit.
+pub struct Fences<'a> {
+    timeout: String,
+    entities: Vec<&'a str>,
+    shards: Vec<i32>,
+    epochs: Vec<i64>,
+}
+
+fn shard_of(write: &Write) -> Option<(&str, i32, i64)> {
+    let fence = write.fence?;
+    Some((&write.entity.entities, fence.shard, fence.epoch))
+}
+
+impl<'a> Fences<'a> {
+    /// `None` outside a cluster.
+    pub fn of(writes: &'a [Arc<Write>]) -> Option<Self> {
+        let lease = writes
+            .iter()
+            .filter_map(|write| Some(write.fence?.lease))
+            .min()?;
+        let all: BTreeSet<_> = writes.iter().filter_map(|write| shard_of(write)).collect();
+        let (entities, shards, epochs) = all.into_iter().collect();
+        let timeout = (lease / 2).min(LONGEST_TIMEOUT).as_millis().to_string();
+        Some(Self {
+            timeout,
+            entities,
+            shards,
+            epochs,
+        })
+    }
+
+    /// The answer to the second is for `outdated`.
+    pub fn steps(&self) -> [(&'static str, Vec<&(dyn ToSql + Sync)>); 2] {
+        [
+            (SET_TIMEOUTS, vec![&self.timeout]),
+            (
+                LOCK_SHARDS,
+                vec![&self.entities, &self.shards, &self.epochs],
+            ),
+        ]
+    }
+}
+
+/// The indices of the writes whose shard has moved.
+pub fn outdated(writes: &[Arc<Write>], moved: &[Row]) -> Result<Vec<usize>, Failure> {
+    let read = |row| Ok((Row::try_get(row, 0)?, row.try_get(1)?, row.try_get(2)?));
+    let moved = moved
+        .iter()
+        .map(read)
+        .collect::<Result<BTreeSet<(&str, i32, i64)>, Failure>>()?;
+    let has_moved =
+        |&index: &usize| shard_of(&writes[index]).is_some_and(|shard| moved.contains(&shard));
+    Ok((0..writes.len()).filter(has_moved).collect())
+}

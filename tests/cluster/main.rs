@@ -1,0 +1,22 @@
+//! Entities on many hosts, with a real Postgres and a real nats-server. Each file is one topic.
+#![cfg(unix)]
+
+#[allow(dead_code)]
+#[path = "../ecosystem/nats_fixture.rs"]
+mod nats_fixture;
+#[path = "../postgres_fixture/mod.rs"]
+mod postgres_fixture;
+#[path = "../examples/support/mod.rs"]
+mod support;
+
+mod account;
+mod bad_input;
+mod checker;
+mod faults;
+mod host_process;
+mod leases;
+mod load;
+mod moves;
+mod proxy;
+mod rig;
+mod routing;

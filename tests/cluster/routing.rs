@@ -1,0 +1,163 @@
+//! Events and replies between processes that are well.
+
+use std::collections::HashSet;
+use std::thread;
+
+use qb_runtime::prelude::*;
+use qb_runtime::{AskErrorKind, Entities};
+
+use crate::account::{Account, AccountCalls, Note};
+use crate::rig::{Node, Rig, key_on};
+use crate::support::{PATIENCE, eventually};
+
+#[test]
+fn every_process_reaches_the_one_owner_of_a_key() {
+    let Some(rig) = Rig::start() else { return };
+    let hosts: Vec<_> = thread::scope(|scope| {
+        let starting: Vec<_> = (0..3)
+            .map(|_| scope.spawn(|| Node::host(&rig.direct)))
+            .collect();
+        starting
+            .into_iter()
+            .map(|host| host.join().unwrap())
+            .collect()
+    });
+    let (asker, accounts) = Node::asker(&rig.direct);
+    asker.await_even_shares(3);
+    let mut owners = HashSet::new();
+    for key in 0..40 {
+        let owner = accounts.get(key).host().wait().unwrap();
+        for (_, accounts) in &hosts {
+            assert_eq!(accounts.get(key).host().wait().unwrap(), owner);
+        }
+        assert_eq!(
+            accounts
+                .get("asker")
+                .host_of(key.to_string())
+                .wait()
+                .unwrap(),
+            Ok(owner.clone())
+        );
+        owners.insert(owner);
+    }
+    assert_eq!(
+        owners,
+        asker
+            .cluster
+            .members()
+            .iter()
+            .map(|member| member.id().to_owned())
+            .collect()
+    );
+    assert_eq!(
+        hosts
+            .iter()
+            .map(|(_, accounts)| accounts.awake())
+            .sum::<usize>(),
+        41
+    );
+    assert_eq!(accounts.awake(), 0);
+    let (host, hosted) = &hosts[0];
+    assert_eq!(
+        host.cluster.entities::<Account>("accounts").unwrap().get(1),
+        hosted.get(1)
+    );
+}
+
+#[test]
+fn an_ask_waits_for_the_first_host() {
+    let Some(rig) = Rig::start() else { return };
+    let (asker, accounts) = Node::asker(&rig.direct);
+    assert!(asker.cluster.members().is_empty());
+    accounts.get(1).send(Note(5, String::new()));
+    let (_host, _) = Node::host(&rig.direct);
+    assert_eq!(accounts.get(1).books().wait().unwrap().notes, [5]);
+}
+
+#[test]
+fn a_flood_of_sends_is_held_back_and_arrives_whole_and_in_order() {
+    let Some(rig) = Rig::start() else { return };
+    let (_host, _) = Node::host(&rig.direct);
+    let (asker, accounts) = Node::asker(&rig.direct);
+    // More than the bridge's buffer holds.
+    for id in 0..1500 {
+        accounts
+            .get(1)
+            .send_blocking(Note(id, "x".repeat(25_000)))
+            .unwrap();
+    }
+    assert_eq!(
+        accounts.get(1).books().wait().unwrap().notes,
+        Vec::from_iter(0..1500)
+    );
+    assert!(asker.dead_letters.try_recv().is_err());
+}
+
+#[test]
+fn a_shutdown_waits_for_what_is_on_its_way_to_another_host() {
+    let Some(rig) = Rig::start() else { return };
+    let (_host, hosted) = Node::host(&rig.direct);
+    let (asker, accounts) = Node::asker(&rig.direct);
+    let recipient = accounts.get(1).recipient();
+    (0..200).for_each(|id| recipient.send(Note(id, String::new())));
+    asker.shut_down();
+    assert_eq!(
+        hosted.get(1).books().wait().unwrap().notes,
+        Vec::from_iter(0..200)
+    );
+}
+
+#[test]
+fn deadlines_and_failures_cross_to_another_host() {
+    let Some(rig) = Rig::start() else { return };
+    let (_host, _) = Node::host(&rig.direct);
+    let (_asker, accounts) = Node::asker(&rig.direct);
+    let account = accounts.get(1);
+    assert_eq!(account.time_left().wait().unwrap(), None);
+    let left = account
+        .time_left()
+        .deadline(PATIENCE)
+        .wait()
+        .unwrap()
+        .unwrap();
+    assert!(left <= PATIENCE && !left.is_zero());
+    let error = account.explode().wait().unwrap_err();
+    assert_eq!(error.kind(), AskErrorKind::Failed);
+    let failure = error.failure().unwrap();
+    assert_eq!(
+        (failure.actor_name(), failure.message()),
+        ("accounts/1", "as planned")
+    );
+    assert_eq!(account.books().wait().unwrap().balance, 0);
+}
+
+#[test]
+fn stored_events_reach_a_key_on_another_host_and_entities_that_are_not_hosted_here() {
+    #[actor]
+    struct Clerk(u64, Entities<Account>);
+
+    #[actor(durable = self.0)]
+    impl Clerk {
+        #[call(wire)]
+        fn post(&mut self, to: String, #[ctx] ctx: &mut Ctx<Self>) -> () {
+            self.0 += 1;
+            ctx.send_durably(&self.1.get(to), Note(self.0, String::new()));
+        }
+    }
+
+    let Some(rig) = Rig::start() else { return };
+    let ((first, accounts), (second, _)) = (Node::host(&rig.direct), Node::host(&rig.direct));
+    first.await_even_shares(2);
+    let [here, there] = [&first, &second].map(|node| key_on(&accounts, node.cluster.id()));
+    let (office, remote) = Node::asker(&rig.direct);
+    let builder = office.engine.entities("clerks").cluster(&office.cluster);
+    let clerks = builder.start(move |_| Clerk(0, remote.clone())).unwrap();
+    for id in 1..=20 {
+        accounts.get(&here).pay(id, there.clone()).wait().unwrap();
+        clerks.get(1).post(there.clone()).wait().unwrap();
+    }
+    eventually("all have come, in order", || {
+        let books = accounts.get(&there).books().wait().unwrap();
+        books.credits == Vec::from_iter(1..=20) && books.notes == books.credits
+    });
+}
