@@ -44,3 +44,8 @@ pages! {
     observing: "../docs/observing.md",
     tokio_and_nats: "../docs/tokio-and-nats.md",
 }
+
+#[cfg(all(feature = "durable", feature = "ecosystem"))]
+pages! {
+    cluster: "../docs/cluster.md",
+}

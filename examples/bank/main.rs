@@ -8,6 +8,8 @@
 //!     curl localhost:3000/accounts/bob
 //!     curl localhost:3000/metrics
 //!
+//! With `--postgres URL --nats URL` it is one host of a cluster, and any host answers for any account.
+//!
 //! A client that gets no answer, or a status from 500 up, sends its order again with the same id. An account remembers
 //! its last 64 ids, and gives each its first answer. There is no authentication.
 
@@ -28,13 +30,17 @@ use axum::routing::get;
 use futures_util::FutureExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
-use qb_runtime::{BoxError, Engine, Pinning, Store};
+use qb_runtime::nats::Bridge;
+use qb_runtime::{BoxError, Cluster, Engine, Pinning, Store};
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Handle};
 use tokio::time::sleep;
 
 const USAGE: &str = "usage: bank [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --sqlite PATH   the file that holds the accounts, made if it is not there (bank.db)
+  --postgres URL  the database that holds them, in place of a file
+  --nats URL      with --postgres: be one host of a cluster
+  --lease-ms N    with --nats: how long the accounts of a host that dies go unserved (10000)
   --capacity N    requests that may wait for one account before the answer is 503 (1024)
   --timeout-ms N  how long a request may take before the answer is 504 (5000)";
 
@@ -46,6 +52,9 @@ const MAX_AWAKE: usize = 100_000;
 struct Settings {
     address: String,
     sqlite: PathBuf,
+    postgres: Option<String>,
+    nats: Option<String>,
+    lease: Duration,
     capacity: usize,
     timeout: Duration,
 }
@@ -65,13 +74,25 @@ fn main() -> ExitCode {
 }
 
 fn parse(mut arguments: Arguments) -> Result<Settings, BoxError> {
-    let sqlite = arguments.opt_value_from_str("--sqlite")?;
+    let sqlite: Option<PathBuf> = arguments.opt_value_from_str("--sqlite")?;
+    let postgres = arguments.opt_value_from_str("--postgres")?;
+    let nats = arguments.opt_value_from_str("--nats")?;
+    let lease = arguments.opt_value_from_str("--lease-ms")?;
+    match (&sqlite, &postgres, &nats, lease) {
+        (Some(_), Some(_), ..) => return Err("give --sqlite or --postgres, not both".into()),
+        (_, None, Some(_), _) => return Err("--nats needs --postgres".into()),
+        (_, _, None, Some(_)) => return Err("--lease-ms needs --nats".into()),
+        _ => {}
+    }
     let capacity = arguments.opt_value_from_str("--capacity")?;
     let timeout = arguments.opt_value_from_str("--timeout-ms")?;
     let address = arguments.opt_free_from_str()?;
     let settings = Settings {
         address: address.unwrap_or_else(|| "127.0.0.1:3000".to_owned()),
         sqlite: sqlite.unwrap_or_else(|| "bank.db".into()),
+        postgres,
+        nats,
+        lease: Duration::from_millis(lease.unwrap_or(10_000)),
         capacity: capacity.map_or(1024, std::num::NonZeroUsize::get),
         timeout: Duration::from_millis(timeout.unwrap_or(5000)),
     };
@@ -94,16 +115,32 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
     let listener = TcpListener::bind(&settings.address)
         .await
         .map_err(|error| format!("cannot listen on {}: {error}", settings.address))?;
-    let store = Store::sqlite(&settings.sqlite)?;
+    let store = match &settings.postgres {
+        Some(url) => Store::postgres(url)?,
+        None => Store::sqlite(&settings.sqlite)?,
+    };
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
     let engine = Engine::builder()
         .pinning(Pinning::Auto)
         .tokio(Handle::current())
         .start()?;
-    let accounts = engine
-        .entities("accounts")
-        .store(&store)
+    // It outlives the shutdown, which hands this host's accounts over.
+    let bridge = settings
+        .nats
+        .as_ref()
+        .map(|url| Bridge::connect(&engine, url))
+        .transpose()?;
+    let accounts = engine.entities("accounts");
+    let accounts = match &bridge {
+        Some(bridge) => accounts.cluster(
+            &Cluster::builder("bank")
+                .lease(settings.lease)
+                .join(bridge, &store)?,
+        ),
+        None => accounts.store(&store),
+    };
+    let accounts = accounts
         .capacity(settings.capacity)
         .max_awake(MAX_AWAKE)
         .start(Account::new)?;

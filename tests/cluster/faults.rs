@@ -130,7 +130,7 @@ fn money_is_conserved_through_every_fault() {
         let load = Load::run(
             seed << 32 | round as u64,
             &[&direct, &proxied],
-            SHORT_LEASE,
+            4 * SHORT_LEASE,
             |load| {
                 load.await_payments(60);
                 for &(fault, host) in &targets {

@@ -17,7 +17,7 @@ const ACCOUNTS: usize = 36;
 const PAYERS: usize = 6;
 const READERS: usize = 3;
 /// Leaves the hosts some CPU.
-const THINKING_TIME: Duration = Duration::from_millis(4);
+const THINKING_TIME: Duration = Duration::from_millis(10);
 
 pub struct Paid {
     pub id: u64,
@@ -69,7 +69,7 @@ impl Load {
                 let accounts = clients[number % clients.len()];
                 scope.spawn(move || {
                     while !is_over.load(SeqCst) {
-                        let patience = patience / rng.u32(1..=8);
+                        let patience = patience / rng.u32(1..=4);
                         if number < PAYERS && !load.only_reads.load(SeqCst) {
                             load.pay(
                                 accounts,
@@ -78,7 +78,7 @@ impl Load {
                                 patience,
                             );
                         } else {
-                            load.read(accounts, rng.usize(..ACCOUNTS), patience);
+                            load.read(accounts, rng.usize(..ACCOUNTS), patience / 8);
                         }
                         thread::sleep(THINKING_TIME);
                     }

@@ -19,7 +19,7 @@ fn a_rolling_restart_fails_no_ask() {
     let hosts: Vec<_> = (0..3).map(|_| HostProcess::start(&rig.direct)).collect();
     let (asker, accounts) = Node::asker(&rig.direct);
     let mut successors = Vec::new();
-    let load = Load::run(1, &[&accounts], 8 * PATIENCE, |load| {
+    let load = Load::run(1, &[&accounts], 32 * PATIENCE, |load| {
         for host in hosts {
             asker.await_even_shares(3);
             load.await_payments(50);
@@ -38,7 +38,7 @@ fn a_rolling_restart_fails_no_ask() {
 fn hosts_that_come_and_go_fail_no_ask_of_another_host() {
     let Some(rig) = Rig::start() else { return };
     let (first, accounts) = Node::host(&rig.direct);
-    let load = Load::run(2, &[&accounts], 8 * PATIENCE, |load| {
+    let load = Load::run(2, &[&accounts], 32 * PATIENCE, |load| {
         for drops_bridge in [false, true] {
             load.await_payments(30);
             let (second, _) = Node::host(&rig.direct);

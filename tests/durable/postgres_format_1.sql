@@ -64,3 +64,29 @@ CREATE UNIQUE INDEX qb_events_reminder ON qb_events USING btree (entities, shard
 CREATE INDEX qb_events_retried ON qb_events USING btree (entities, shard, key, due) WHERE ((due <> 0) AND (sender IS NOT NULL));
 CREATE INDEX qb_events_set_aside ON qb_events USING btree (id, entities) WHERE (cause IS NOT NULL);
 CREATE INDEX qb_events_waiting ON qb_events USING btree (entities, shard, key) WHERE ((due = 0) AND (cause IS NULL));
+
+CREATE TABLE qb_clusters (
+    name text COLLATE "C" PRIMARY KEY,
+    shards integer NOT NULL
+);
+
+-- One row for each name of entities that a process hosts.
+CREATE TABLE qb_hosts (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    cluster text COLLATE "C" NOT NULL,
+    entities text COLLATE "C" NOT NULL,
+    process text COLLATE "C" NOT NULL,
+    expires timestamptz NOT NULL,
+    is_leaving boolean NOT NULL
+) WITH (fillfactor = 50);
+CREATE INDEX qb_hosts_entities ON qb_hosts (entities, id);
+
+-- A cluster's shard is the `shard` of the tables above, modulo that cluster's number of shards.
+CREATE TABLE qb_shards (
+    entities text COLLATE "C" NOT NULL,
+    shard integer NOT NULL,
+    cluster text COLLATE "C" NOT NULL,
+    epoch bigint NOT NULL,
+    host bigint,
+    PRIMARY KEY (entities, shard)
+);

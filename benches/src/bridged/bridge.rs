@@ -47,19 +47,24 @@ impl Asker {
 
     /// The sum of the answers.
     pub fn run(&self, load: Load) -> Result<u64> {
-        let driver = self.engine.spawn(Driver {
-            doubler: self.bridge.import(load.subject),
-            unasked: 1..=load.requests,
-            unanswered: load.requests,
-            sum: 0,
-            done: None,
-        });
-        Ok(driver
-            .ask(Start {
-                in_flight: load.in_flight,
-            })
-            .wait()?)
+        drive(&self.engine, self.bridge.import(load.subject), load)
     }
+}
+
+/// Has an actor ask `doubler`, and gives the sum of the answers.
+pub fn drive(engine: &Engine, doubler: Recipient<Double>, load: Load) -> Result<u64> {
+    let driver = engine.spawn(Driver {
+        doubler,
+        unasked: 1..=load.requests,
+        unanswered: load.requests,
+        sum: 0,
+        done: None,
+    });
+    Ok(driver
+        .ask(Start {
+            in_flight: load.in_flight,
+        })
+        .wait()?)
 }
 
 #[event(reply = u64)]

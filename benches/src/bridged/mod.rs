@@ -1,7 +1,11 @@
-//! An ask through the NATS bridge, beside a bare async-nats request that carries the same JSON.
+//! An ask through the NATS bridge, beside a bare async-nats request that carries the same JSON, and beside an ask
+//! to an entity on another host.
 
 mod bare;
 mod bridge;
+mod cluster;
+#[path = "../../../tests/postgres_fixture/mod.rs"]
+mod postgres;
 mod server;
 
 use std::time::{Duration, Instant};
@@ -14,7 +18,7 @@ use serde::{Deserialize, Serialize};
 const BARE_SUBJECT: &str = "double.bare";
 const EXPORTED_SUBJECT: &str = "double.exported";
 
-#[qb_runtime::event(reply = u64)]
+#[qb_runtime::event(wire = "double", reply = u64)]
 #[derive(Serialize, Deserialize)]
 struct Double(u64);
 
@@ -45,12 +49,21 @@ impl BridgedAsk {
         let bare_asker = bare::Asker::connect(&server.url)?;
         let importer = bridge::Asker::connect(&server.url)?;
         let (bare, imported) = (&|load| bare_asker.run(load), &|load| importer.run(load));
-        let cases: [(_, &dyn Fn(Load) -> Result<u64>, _); 4] = [
+        let postgres = postgres::Postgres::start();
+        let cluster = postgres
+            .as_ref()
+            .map(|postgres| cluster::Pair::start(&server.url, &postgres.new_url()))
+            .transpose()?;
+        let in_cluster = cluster.as_ref().map(|cluster| |load| cluster.run(load));
+        let mut cases: Vec<(_, &dyn Fn(Load) -> Result<u64>, _)> = vec![
             ("async-nats asks async-nats", bare, BARE_SUBJECT),
             ("an actor asks async-nats", imported, BARE_SUBJECT),
             ("async-nats asks an actor", bare, EXPORTED_SUBJECT),
             ("an actor asks an actor", imported, EXPORTED_SUBJECT),
         ];
+        if let Some(asker) = &in_cluster {
+            cases.push(("an actor asks an entity on another host", asker, ""));
+        }
 
         let mut table = Table::new();
         table.load_preset(presets::ASCII_MARKDOWN).set_header([
@@ -60,7 +73,7 @@ impl BridgedAsk {
             "Ratio",
         ]);
         for in_flight in [1, 256] {
-            let mut times = cases.map(|_| Vec::new());
+            let mut times = vec![Vec::new(); cases.len()];
             for _ in 0..self.runs {
                 for ((_, asker, subject), times) in cases.iter().zip(&mut times) {
                     times.push(time(
@@ -73,11 +86,12 @@ impl BridgedAsk {
                     )?);
                 }
             }
-            let medians = times.map(|mut times| {
+            let medians = times.into_iter().map(|mut times| {
                 times.sort();
                 times[times.len() / 2].as_secs_f64() * 1e6 / self.requests as f64
             });
-            for ((case, ..), median) in cases.iter().zip(medians) {
+            let medians: Vec<_> = medians.collect();
+            for ((case, ..), median) in cases.iter().zip(&medians) {
                 let ratio = median / medians[0];
                 table.add_row([
                     &in_flight.to_string(),
@@ -87,7 +101,7 @@ impl BridgedAsk {
                 ]);
             }
         }
-        println!("{table}\nThe target is a ratio of at most 1.3.");
+        println!("{table}\nThe bridge's target is a ratio of at most 1.3.");
         Ok(())
     }
 }

@@ -239,6 +239,17 @@ pub trait Backend: Any + Send {
         entities.iter().map(load).collect()
     }
 
+    /// `events` for each, in their order.
+    fn fetch(
+        &mut self,
+        all: &[(&EntityName, &FxHashSet<EventId>)],
+        now: Timestamp,
+    ) -> Vec<Result<Events, StoreError>> {
+        all.iter()
+            .map(|(entity, skip)| self.events(entity, now, skip))
+            .collect()
+    }
+
     /// One transaction, on disk when it returns. There is at least one write, and at most one for each entity.
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError>;
 

@@ -179,16 +179,25 @@ impl Writer {
             Err(error) => to_load.map(|_| Err(error.clone())).collect(),
         }
         .into_iter();
+        let to_fetch = operations
+            .values()
+            .filter_map(|(_, operation)| match operation {
+                Operation::Fetch(entity, skip) => Some((entity, skip)),
+                _ => None,
+            });
+        let mut fetches = match &doubt {
+            Ok(()) => backend.fetch(&to_fetch.collect::<Vec<_>>(), now),
+            Err(error) => to_fetch.map(|_| Err(error.clone())).collect(),
+        }
+        .into_iter();
         for (ticket, (actor, operation)) in operations {
             match operation {
                 Operation::Load(entity) => {
                     let loaded = loads.next().expect("each load has an answer");
                     outbox.push(&entity.entities, Notice::Loaded(actor, loaded));
                 }
-                Operation::Fetch(entity, skip) => {
-                    let events = doubt
-                        .clone()
-                        .and_then(|()| backend.events(&entity, now, &skip));
+                Operation::Fetch(entity, _) => {
+                    let events = fetches.next().expect("each fetch has an answer");
                     outbox.push(&entity.entities, Notice::Fetched(actor, events));
                 }
                 Operation::Write(write) => {

@@ -43,6 +43,9 @@ use crate::entity::Key;
 /// A larger state is read in a call of its own, so that a burst of loads ends within the time limit.
 const MAX_BATCHED_STATE_BYTES: i32 = 64 << 10;
 
+/// Each event that they find is compared with all that they leave out.
+const FETCHES_AT_ONCE: usize = 64;
+
 pub struct Postgres {
     link: Link,
 }
@@ -165,6 +168,29 @@ impl Backend for Postgres {
             }
         }
         loaded
+    }
+
+    /// In a cluster every stored event is fetched. One statement serves many keys of a name, whose events share no id.
+    fn fetch(
+        &mut self,
+        all: &[(&EntityName, &FxHashSet<EventId>)],
+        now: Timestamp,
+    ) -> Vec<Result<Events, StoreError>> {
+        let mut fetched = Vec::with_capacity(all.len());
+        let by_name = all.chunk_by(|a, b| a.0.entities == b.0.entities);
+        for page in by_name.flat_map(|run| run.chunks(FETCHES_AT_ONCE)) {
+            let names: Vec<_> = page.iter().map(|&(entity, _)| entity.clone()).collect();
+            let skip: Vec<_> = page.iter().flat_map(|&(_, skip)| skip).copied().collect();
+            let events = self.link.call(async move |connection, claims| {
+                claims.check(&names[0].entities)?;
+                read::events(connection, &names, now, &skip).await
+            });
+            match events {
+                Ok(events) => fetched.extend(events.into_iter().map(Ok)),
+                Err(error) => fetched.extend(page.iter().map(|_| Err(error.clone()))),
+            }
+        }
+        fetched
     }
 
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
