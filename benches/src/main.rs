@@ -24,6 +24,9 @@ mod markdown;
 mod on_tokio;
 mod options;
 mod pinning;
+#[cfg(any(feature = "ledger", feature = "nats"))]
+#[path = "../../tests/postgres_fixture/mod.rs"]
+mod postgres_fixture;
 mod qb;
 #[cfg(feature = "ractor")]
 mod ractor;

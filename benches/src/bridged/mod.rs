@@ -4,8 +4,6 @@
 mod bare;
 mod bridge;
 mod cluster;
-#[path = "../../../tests/postgres_fixture/mod.rs"]
-mod postgres;
 mod server;
 
 use std::time::{Duration, Instant};
@@ -49,7 +47,7 @@ impl BridgedAsk {
         let bare_asker = bare::Asker::connect(&server.url)?;
         let importer = bridge::Asker::connect(&server.url)?;
         let (bare, imported) = (&|load| bare_asker.run(load), &|load| importer.run(load));
-        let postgres = postgres::Postgres::start();
+        let postgres = crate::postgres_fixture::Postgres::start();
         let cluster = postgres
             .as_ref()
             .map(|postgres| cluster::Pair::start(&server.url, &postgres.new_url()))

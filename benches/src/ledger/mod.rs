@@ -6,8 +6,6 @@ mod by_hand;
 mod on_qb;
 mod payments;
 mod postgres;
-#[path = "../../../tests/postgres_fixture/mod.rs"]
-mod postgres_fixture;
 mod sqlite;
 
 use std::io::{Seek, Write};
@@ -34,7 +32,7 @@ type Way = fn(&mut dyn Database, &Payments) -> Result<Duration>;
 pub fn measure(options: &Options) -> Vec<Result<LedgerRates>> {
     let mut rates = vec![on_store("SQLite", options, sqlite::Sqlite::new)];
     // The fixture says so if there is no Postgres.
-    if let Some(server) = postgres_fixture::Postgres::start_with(&["fsync = on"]) {
+    if let Some(server) = crate::postgres_fixture::Postgres::start_with(&["fsync = on"]) {
         let schema = || postgres::Postgres::new(server.new_url());
         rates.push(on_store("Postgres", options, schema));
     }
