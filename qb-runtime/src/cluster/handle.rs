@@ -48,12 +48,14 @@ use crate::store::Store;
 #[derive(Clone)]
 pub struct Cluster(pub(super) Arc<Inner>);
 
+/// Entities, with the type of their actor.
+type Started = (TypeId, Arc<EntitySet>);
+
 pub struct Inner {
     pub node: Arc<Node>,
     pub store: Store,
     pub duties: mpsc::Sender<Duty>,
-    /// With the type of their actor.
-    pub started: Mutex<HashMap<Arc<str>, (TypeId, Arc<EntitySet>)>>,
+    pub started: Mutex<HashMap<Arc<str>, Started>>,
     /// Two threads that want the same entities take turns, so that the second finds the first's.
     pub starting: Mutex<()>,
 }

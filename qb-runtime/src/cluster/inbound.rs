@@ -193,6 +193,7 @@ impl Inbound {
         let reply = ReplyTo::Mailbox {
             mailbox: self.mailbox.clone(),
             leaf: self.last_number,
+            is_relayed: false,
         };
         let clock = &self.paths.node.link.engine.shared.clock;
         match head.time_left_ms {
@@ -230,23 +231,21 @@ impl Inbound {
                 value: &mut *reply,
             })
         });
-        // The turn has been stored, so the asker must not take this for a failure that changed nothing.
-        let unsendable = |why: String| {
-            Err(WireError::new(
-                AskErrorKind::Uncertain,
-                &format!("it was handled, but the reply {why}"),
-            ))
-        };
-        let answer = match encoded {
-            Ok(Ok(Ok(json))) if json.len() <= limit => Ok(json.into_bytes()),
-            Ok(Ok(Ok(json))) => unsendable(format!(
+        let why = match encoded {
+            Ok(Ok(Ok(json))) if json.len() <= limit => {
+                return link.respond(asker, Ok(json.into_bytes())).await;
+            }
+            Ok(Err(error)) => return link.respond(asker, Err(error.into())).await,
+            Ok(Ok(Ok(json))) => format!(
                 "has {} bytes as JSON, over the NATS server's limit of {limit}",
                 json.len()
-            )),
-            Ok(Ok(Err(error))) => unsendable(format!("has no JSON form: {error}")),
-            Err(panic) => unsendable(format!("has no JSON form: {panic}")),
-            Ok(Err(error)) => Err(error.into()),
+            ),
+            Ok(Ok(Err(error))) => format!("has no JSON form: {error}"),
+            Err(panic) => format!("has no JSON form: {panic}"),
         };
+        // The turn has been stored, so the asker must not take this for a failure that changed nothing.
+        let why = format!("it was handled, but the reply {why}");
+        let answer = Err(WireError::new(AskErrorKind::Uncertain, &why));
         link.respond(asker, answer).await;
     }
 
