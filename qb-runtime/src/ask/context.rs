@@ -181,11 +181,7 @@ impl<'a> Context<'a> {
     pub(super) fn path_to(&self, leaf: u32) -> ReplyTo {
         match &self.place {
             Place::Core { job, .. } => ReplyTo::Job { job: *job, leaf },
-            Place::External(host) => ReplyTo::Mailbox {
-                mailbox: host.mailbox.clone(),
-                leaf,
-                is_relayed: host.is_relayed,
-            },
+            Place::External(host) => host.path_to(leaf),
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tracing::Span;
 
 use crate::outcome::{ActorId, Cause, Failure};
-use crate::scheduler::{ReplyMailbox, Shared, current_or_new_span};
+use crate::scheduler::{ReplyMailbox, ReplyTo, Shared, current_or_new_span};
 use crate::sys::{Clock, DeadlineQueue, Executor, REAL_CLOCK, Time, TimerGuard};
 
 /// With fewer asks waiting for a core, batches would save too little to be worth a leader.
@@ -21,7 +21,7 @@ pub struct ExternalHost {
     pub mailbox: Arc<ReplyMailbox>,
     pub home: Option<HomeCore>,
     pub simulation: Option<Arc<Executor>>,
-    pub is_relayed: bool,
+    is_relayed: bool,
     /// Those of cancelled timers stay until they pass, and then signal nobody.
     deadlines: DeadlineQueue<u32>,
     pub request: Option<Span>,
@@ -71,6 +71,15 @@ impl ExternalHost {
             request: None,
             timer: None,
         })
+    }
+
+    pub fn path_to(&self, leaf: u32) -> ReplyTo {
+        let mailbox = self.mailbox.clone();
+        if self.is_relayed {
+            ReplyTo::Relayed { mailbox, leaf }
+        } else {
+            ReplyTo::Mailbox { mailbox, leaf }
+        }
     }
 
     pub fn clock(&self) -> &Clock {

@@ -3,8 +3,10 @@
 use super::context::{Context, Place, Waiter};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
+use crate::raw::prefetch;
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{Core, CoreSlot, Deferred, RequestId, Role, Signal, VTable};
+use std::ptr;
 
 /// What becomes of a job's result.
 pub trait Finish<T>: Sized + 'static {
@@ -109,6 +111,9 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
             return signal.discard_for(id);
         };
         let job = &mut *loan;
+        // Asks are mostly answered in the order of their start, which is mostly that of their memory.
+        prefetch(ptr::from_ref(slot).wrapping_add(8).cast());
+        prefetch(ptr::from_ref(job).wrapping_add(8).cast());
         let owner = job.owner;
         core.hand_turn_to(owner, slot);
         if F::KEEPS_REQUEST {

@@ -196,6 +196,10 @@ impl<P: Protocol> Queue<P> {
         }
     }
 
+    pub fn spare_segments(&self) -> usize {
+        self.spare.borrow().len()
+    }
+
     /// Frees the spare segments beyond `keep`.
     pub fn trim(&self, keep: usize) {
         self.spare.borrow_mut().truncate(keep);

@@ -13,6 +13,8 @@ use crate::sys::try_yield;
 pub const MAX_BUDGET: usize = 1024;
 /// What an idle core keeps of the queue memory that a burst left behind.
 const SPARE_SEGMENTS: usize = 16;
+/// It keeps the rest for this long, so that bursts which follow each other do not fault their pages in again.
+const KEEP_SPARE_FOR: Duration = Duration::from_secs(1);
 /// A core hands out the replies in its relay itself if their leader has not within this time.
 const LEADER_PATIENCE: Duration = Duration::from_micros(100);
 const GATHER_FOR: Duration = Duration::from_micros(15);
@@ -193,10 +195,16 @@ impl Core {
     /// Sleeps until there is input or `deadline` passes. The core must have no work.
     pub fn park(&self, deadline: Option<Instant>) {
         if self.lanes.put_to_sleep(0) {
-            self.queues.trim(SPARE_SEGMENTS);
+            let trim_at = self.queues.trim_after(SPARE_SEGMENTS, KEEP_SPARE_FOR);
+            let deadline = deadline.into_iter().chain(trim_at).min();
+            let keep = if trim_at.is_some() {
+                usize::MAX
+            } else {
+                SPARE_SEGMENTS
+            };
             match self.io.get() {
-                None => self.port.inbox.park(deadline, SPARE_SEGMENTS),
-                Some(io) => self.port.inbox.park_in_poller(SPARE_SEGMENTS, || {
+                None => self.port.inbox.park(deadline, keep),
+                Some(io) => self.port.inbox.park_in_poller(keep, || {
                     let left =
                         |deadline: Instant| deadline.saturating_duration_since(Instant::now());
                     io.poll(self, deadline.map(left));

@@ -31,19 +31,18 @@ impl ReplyTo {
     #[inline(never)]
     fn send_shared<T: Send + 'static>(self, result: Result<T, AskError>) {
         match (self, result) {
-            (
-                Self::Mailbox {
-                    mailbox,
-                    leaf,
-                    is_relayed,
-                },
-                result,
-            ) => ToMailbox {
+            (Self::Mailbox { mailbox, leaf }, value) => ToMailbox {
                 mailbox,
                 leaf,
-                value: result,
+                value,
             }
-            .send(is_relayed),
+            .send(false),
+            (Self::Relayed { mailbox, leaf }, value) => ToMailbox {
+                mailbox,
+                leaf,
+                value,
+            }
+            .send(true),
             (Self::Timed(timed), Ok(answer)) => {
                 timed.end();
                 timed.reply_to.clone().send(Ok(answer));
@@ -60,16 +59,18 @@ impl ReplyTo {
         match self {
             Self::Nowhere => {}
             Self::Job { job, leaf } => send(job, Failed { leaf, error }),
-            Self::Mailbox {
-                mailbox,
-                leaf,
-                is_relayed,
-            } => ToMailbox {
+            Self::Mailbox { mailbox, leaf } => ToMailbox {
                 mailbox,
                 leaf,
                 value: error,
             }
-            .send(is_relayed),
+            .send(false),
+            Self::Relayed { mailbox, leaf } => ToMailbox {
+                mailbox,
+                leaf,
+                value: error,
+            }
+            .send(true),
             Self::Timed(timed) => {
                 timed.end();
                 timed.reply_to.clone().fail(error);
@@ -83,7 +84,9 @@ impl ReplyTo {
         match self {
             Self::Nowhere => {}
             Self::Job { job, leaf } => Port::of(job).cancelled.insert(job, leaf),
-            Self::Mailbox { mailbox, leaf, .. } => mailbox.cancel(leaf),
+            Self::Mailbox { mailbox, leaf } | Self::Relayed { mailbox, leaf } => {
+                mailbox.cancel(leaf)
+            }
             Self::Timed(timed) => {
                 timed.end();
                 timed.reply_to.clone().cancel();
@@ -99,7 +102,9 @@ impl ReplyTo {
                     Shared::of(*job).is_some_and(|(engine, _)| engine.stage() < Stage::Closed);
                 !is_running || Port::of(*job).cancelled.contains(*job, *leaf)
             }
-            Self::Mailbox { mailbox, leaf, .. } => mailbox.is_cancelled(*leaf),
+            Self::Mailbox { mailbox, leaf } | Self::Relayed { mailbox, leaf } => {
+                mailbox.is_cancelled(*leaf)
+            }
             Self::Timed(timed) => timed.time_left().is_zero() || timed.reply_to.is_closed(),
         }
     }

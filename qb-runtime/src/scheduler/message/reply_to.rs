@@ -29,10 +29,13 @@ pub enum ReplyTo {
     Mailbox {
         mailbox: Arc<ReplyMailbox>,
         leaf: u32,
-        /// Whether a core answers through its `Relay`. It is the same for all leaves of an ask.
-        is_relayed: bool,
     },
-    /// Either of those, for a request with a deadline.
+    /// The same, for an ask that cores answer through their `Relay`. A flag would leave padding, which is slow to move.
+    Relayed {
+        mailbox: Arc<ReplyMailbox>,
+        leaf: u32,
+    },
+    /// Any of those, for a request with a deadline.
     Timed(Arc<Timed<Self>>),
 }
 

@@ -11,11 +11,7 @@ use crate::scheduler::{Promise, ReplyMailbox, ReplyTo};
 
 fn path(mailbox: &Arc<ReplyMailbox>, leaf: u32) -> ReplyTo {
     let mailbox = mailbox.clone();
-    ReplyTo::Mailbox {
-        mailbox,
-        leaf,
-        is_relayed: false,
-    }
+    ReplyTo::Mailbox { mailbox, leaf }
 }
 
 #[test]

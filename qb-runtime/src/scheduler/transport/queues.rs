@@ -28,6 +28,7 @@ pub struct Queues {
     mail_let_in_at: Cell<Option<Instant>>,
     /// Actors that have a backlog and are free to work it off.
     ready_actors: RefCell<VecDeque<ActorId>>,
+    trim_at: Cell<Option<Instant>>,
     is_overloaded: Cell<bool>,
 }
 
@@ -138,9 +139,23 @@ impl Queues {
         self.is_overloaded.replace(is_overloaded) != is_overloaded
     }
 
-    /// Frees spare memory beyond `keep` segments a queue.
-    pub fn trim(&self, keep: usize) {
-        self.local.trim(keep);
-        self.mail().trim(keep);
+    /// Frees spare memory beyond `keep` segments a queue, once there has been more for `delay`. Until then, says when.
+    pub fn trim_after(&self, keep: usize, delay: Duration) -> Option<Instant> {
+        let trim_at = self.trim_at.take();
+        if self
+            .local
+            .spare_segments()
+            .max(self.mail().spare_segments())
+            > keep
+        {
+            let now = Instant::now();
+            self.trim_at
+                .set(Some(trim_at.unwrap_or(now + delay)).filter(|&due| now < due));
+        }
+        if self.trim_at.get().is_none() {
+            self.local.trim(keep);
+            self.mail().trim(keep);
+        }
+        self.trim_at.get()
     }
 }
