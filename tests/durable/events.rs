@@ -358,3 +358,18 @@ fn the_events_of_a_failed_cores_keys_are_handled_on_another() {
         assert!((1..9).all(|key| study.lines(key) == [1, 2, 3]));
     });
 }
+
+#[test]
+fn failing_events_from_many_senders_keep_no_ask_waiting() {
+    let study = Study::open(0, &Store::memory(), Desk::default());
+
+    let send = |key| {
+        study.notebooks.get(key).run(code(|notebook, ctx| {
+            ctx.send_durably(&notebook.me.entities().get(0), WriteIfSigned(1))
+        }))
+    };
+    study.sim.run(ask::all((1..400).map(send))).unwrap();
+    let before = study.desk.failures.len();
+    assert_eq!(study.lines(0), [0_u32; 0]);
+    assert!(study.desk.failures.len() - before <= 2);
+}

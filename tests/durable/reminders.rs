@@ -168,3 +168,51 @@ fn forget_deletes_the_state_and_the_reminders_and_keeps_stored_events() {
         assert_eq!(study.lines(1), [3]);
     });
 }
+
+#[test]
+fn one_whose_replacement_was_never_stored_fires_after_the_outage() {
+    study(|study| {
+        study.run(1, |_, ctx| ctx.remind("tea", ms(100), WriteWhenSigned(1)));
+        study.sim.advance(ms(200));
+        study.sim.fail_commits(1.0);
+        study.send(1, |_, ctx| ctx.remind("tea", HOUR, Write(2)));
+        study.sim.advance(ms(10_500));
+        assert_eq!(study.desk.journal.count("1 started with []"), 2);
+    });
+}
+
+#[test]
+fn a_timer_that_falls_due_during_its_end_does_not_wake_a_forgotten_entity() {
+    study(|study| {
+        study.run(1, |notebook, _| notebook.lines.push(1));
+        study.run(1, |_, ctx| {
+            ctx.after(Duration::ZERO, Write(2));
+            ctx.forget();
+        });
+        study.sim.advance(ms(100));
+        assert_eq!(
+            (study.notebooks.awake(), study.desk.journal.of("1")),
+            (0, vec!["started with []".to_owned(), "stopped".to_owned()])
+        );
+    });
+}
+
+#[test]
+fn a_congested_entity_holds_up_no_other_entitys_reminders() {
+    let study = Study::open(0, &qb_runtime::Store::memory(), Desk::default());
+    for key in 0..8 {
+        study.run(key, move |_, ctx| {
+            ctx.remind("tea", MINUTE * (1 + key as u32), Write(1))
+        });
+    }
+    let stuck = async_code(|_, _| Box::pin(async { ask::sleep(HOUR).await.unwrap() }));
+    study
+        .notebooks
+        .get(0)
+        .send(NotebookRunAsync { code: stuck });
+    (0..5000).for_each(|_| study.notebooks.get(0).send(NotebookLines));
+    study.sim.advance(30 * MINUTE);
+    // A reminder that fired only now, at the load, would make the reply wait for a commit.
+    study.sim.fail_commits(1.0);
+    assert!((1..8).all(|key| study.lines(key) == [1]));
+}

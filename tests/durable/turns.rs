@@ -399,3 +399,36 @@ fn a_socket_write_waits_for_its_commit() {
         assert_eq!((peer.read(), peer.is_closed()), (b"1\n2\n".to_vec(), true));
     });
 }
+
+#[test]
+fn what_a_cancelled_async_handler_sends_as_it_is_dropped_does_not_leave() {
+    struct Guard(Recipient<Note>);
+
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            self.0.send(Note(1));
+        }
+    }
+
+    study(|study| {
+        let probe = study.sim.probe::<Note>();
+        let guard = Guard(probe.recipient());
+        let handler = async_code(move |_, ctx| {
+            Box::pin(async move {
+                guard.0.send(Note(2));
+                ctx.fail("a blot");
+                ask::sleep(HOUR).await.unwrap();
+                drop(guard);
+            })
+        });
+        assert_contains(
+            study
+                .sim
+                .run(study.notebooks.get(1).run_async(handler))
+                .unwrap_err(),
+            "a blot",
+        );
+        study.sim.advance(SECOND);
+        assert_eq!(probe.take(), None);
+    });
+}

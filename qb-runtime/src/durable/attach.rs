@@ -86,6 +86,7 @@ pub fn attach(
                 attachment: for_storage.clone(),
                 awake: Default::default(),
                 with_events: Default::default(),
+                after_failure: Default::default(),
                 paused_keys: Default::default(),
                 unconfirmed_bytes: Default::default(),
                 page: Default::default(),
@@ -143,7 +144,7 @@ impl DurableStorage {
                 Notice::Due(key) => self.wake_for_events(core, key, None),
             });
         }
-        if page.is_some() && self.directory(core).holds_producers_back() {
+        if page.is_some() && self.is_over_limit() {
             self.page.set(page);
         }
     }

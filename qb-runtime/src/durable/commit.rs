@@ -62,12 +62,17 @@ impl DurableStorage {
         if (before > MAX_DIRECTORY_BYTES) != (after > MAX_DIRECTORY_BYTES) {
             self.directory(core)
                 .set_storage_full(core, after > MAX_DIRECTORY_BYTES);
+            self.page.take();
         }
+    }
+
+    pub fn is_over_limit(&self) -> bool {
+        self.unconfirmed_bytes.get() > MAX_DIRECTORY_BYTES
     }
 
     pub fn is_full(&self, entity: &DurableEntity) -> bool {
         entity.journal.bytes_of_turns() > MAX_ENTITY_BYTES
-            || self.unconfirmed_bytes.get() > MAX_DIRECTORY_BYTES && !entity.journal.is_empty()
+            || self.is_over_limit() && !entity.journal.is_empty()
     }
 
     pub fn written(&self, core: &Core, id: ActorId, commit: Revision) {
@@ -160,6 +165,10 @@ impl DurableStorage {
     pub fn abandon(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>, why: Rejection) {
         let mut entity = cell.borrow_mut();
         self.cancel_operation(core, &mut entity);
+        // The inbox has let go of the events that these changes were to replace or delay.
+        if !entity.journal.is_empty() {
+            entity.inbox.set_has_more();
+        }
         let outputs = entity.journal.abandon();
         entity.status = Status::Discarded(why.ask_error());
         entity.is_paused = false;

@@ -96,7 +96,7 @@ impl DurableStorage {
         self.offer(core, id, queued);
     }
 
-    fn offer(&self, core: &Core, actor: ActorId, events: impl IntoIterator<Item = Queued>) {
+    pub fn offer(&self, core: &Core, actor: ActorId, events: impl IntoIterator<Item = Queued>) {
         for event in events {
             core.run_turn(|| {
                 core.offer(

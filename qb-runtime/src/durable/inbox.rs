@@ -15,6 +15,8 @@ const MAX_QUEUED_BYTES: usize = 1 << 20;
 pub struct Inbox {
     /// From their arrival until their deletion is confirmed. A read of the store may find them all that time.
     in_hand: FxHashMap<EventId, StoredEvent>,
+    /// Those among them that have been handled.
+    consumed: FxHashSet<EventId>,
     /// The reminders among those, by name.
     reminders: HashMap<Arc<str>, EventId>,
     /// How many have not been offered to the actor yet, and their size.
@@ -27,9 +29,11 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    /// `None` if it has been replaced, cancelled or put off since it arrived.
+    /// `None` if it has been handled, replaced, cancelled or put off since it arrived.
     pub fn get(&self, id: EventId) -> Option<&StoredEvent> {
-        self.in_hand.get(&id)
+        self.in_hand
+            .get(&id)
+            .filter(|_| !self.consumed.contains(&id))
     }
 
     /// Whether the store may have events that are due.
@@ -127,6 +131,7 @@ impl Inbox {
     }
 
     pub fn remove(&mut self, id: EventId) {
+        self.consumed.remove(&id);
         if let Some(name) = self.in_hand.remove(&id).and_then(|event| event.reminder)
             && self.reminders.get(&name) == Some(&id)
         {
@@ -155,7 +160,8 @@ impl Inbox {
                     self.is_blocked = true;
                 }
             }
-            Change::Consume(_) | Change::SetAside { .. } => {}
+            Change::Consume(id) => _ = self.consumed.insert(*id),
+            Change::SetAside { .. } => {}
         }
     }
 

@@ -44,7 +44,14 @@ impl DurableStorage {
                 },
             )
         };
-        core.add_to_front(slot, queued.into_iter().map(take));
+        // Stored events go first, unless one may fail value after value and so keep the others waiting.
+        let (first, last) = if self.after_failure.borrow_mut().remove(&id) {
+            (Vec::new(), queued)
+        } else {
+            (queued, Vec::new())
+        };
+        core.add_to_front(slot, first.into_iter().map(take));
+        self.offer(core, id, last);
         let state = state.as_ref().map(|state| (state.version, &state.json[..]));
         self.directory(core).build(core, id, key, &mut |slot| {
             if let Err(error) = self.restore(slot, &cell, state) {
@@ -163,6 +170,13 @@ impl Storage for DurableStorage {
     ) {
         let entity = self.awake.borrow_mut().remove(&id);
         let mut has_events = self.with_events.borrow_mut().remove(&id);
+        let mut after_failure = self.after_failure.borrow_mut();
+        after_failure.remove(&id);
+        let has_failed = entity
+            .as_ref()
+            .is_some_and(|entity| matches!(entity.borrow().status, Status::Discarded(_)));
+        after_failure.extend(successor.filter(|_| has_failed));
+        drop(after_failure);
         if let Some(entity) = entity {
             self.roll_back(core, &entity, AskError::after(&Exit::Gone));
             has_events |= entity.borrow().inbox.has_work();
@@ -172,9 +186,5 @@ impl Storage for DurableStorage {
             Some(successor) => _ = self.with_events.borrow_mut().insert(successor),
             None => self.wake_after(core, key.clone(), pause),
         }
-    }
-
-    fn has_room(&self) {
-        self.page.take();
     }
 }

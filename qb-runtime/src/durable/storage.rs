@@ -34,11 +34,13 @@ pub struct DurableStorage {
     pub awake: RefCell<FxHashMap<ActorId, Rc<RefCell<DurableEntity>>>>,
     /// Actors that have stored events, and have not loaded them yet.
     pub with_events: RefCell<FxHashSet<ActorId>>,
+    /// Actors that follow a value which failed, and have not loaded yet.
+    pub after_failure: RefCell<FxHashSet<ActorId>>,
     /// Keys that have stored events, and are woken again after a pause.
     pub paused_keys: RefCell<HashSet<Key>>,
     /// What all journals hold.
     pub unconfirmed_bytes: Cell<usize>,
-    /// Kept while producers are held back, which holds the store's scan for due events back too.
+    /// Kept while too much waits for a commit, which holds the store's scan for due events back.
     pub page: Cell<Option<Arc<PageToken>>>,
     pub log_limit: RefCell<LogLimit>,
 }

@@ -54,16 +54,16 @@ impl DurableStorage {
         let polled = core.with_gate(true, code);
         drop(collect);
         let has_task = slot.state().has_task() || slot.state() == State::StoppingAsync;
-        let has_ended = if kind == TurnKind::Poll {
-            polled.is_ready()
-        } else {
+        let has_ended = if kind == TurnKind::Call {
             !has_task
+        } else {
+            polled.is_ready()
         };
         if matches!(entity.borrow().status, Status::Discarded(_)) {
             self.discard_output(core, &entity, has_ended);
         } else if has_ended && !core.turn.has_failed() {
             return self.end_turn(core, id, slot, &entity, kind);
-        } else if kind == TurnKind::Poll {
+        } else if kind == TurnKind::Poll && !core.turn.has_failed() {
             self.send_plain_output(core, id, &entity);
         }
         polled

@@ -56,9 +56,6 @@ pub trait Storage: Any {
         successor: Option<ActorId>,
         pause: Duration,
     );
-
-    /// Outside producers are no longer held back.
-    fn has_room(&self);
 }
 
 pub struct FailedStarts {
@@ -202,9 +199,6 @@ impl Directory {
                     pressure.set_paused(entry, Pause::Downstream, is_paused);
                 }
             });
-            if let Some(storage) = self.storage.as_ref().filter(|_| !is_paused) {
-                storage.has_room();
-            }
         }
     }
 }

@@ -152,6 +152,10 @@ impl Core {
     ) -> Option<Rc<Extension>> {
         let extension = slot.extension()?;
         let backlog = &extension.backlog;
+        // A notice was for the old value, and is no reason for a new one. Those behind an event come to nothing later.
+        while let Some(notice) = backlog.pop_notice() {
+            notice.open(|notice| Rejection::after(exit).apply(notice));
+        }
         if backlog.len() + backlog.postponed_len() == 0 {
             return None;
         }

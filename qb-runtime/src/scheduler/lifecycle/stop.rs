@@ -170,7 +170,7 @@ impl Core {
             if let Some(timer) = task.timer {
                 self.remove(timer);
             }
-            self.call_while_ending(id, ending, |_| drop(task));
+            self.drop_while_ending(id, ending, || drop(task));
         }
     }
 
@@ -299,15 +299,7 @@ impl Core {
         if self.is_ending_delayed(id, slot) {
             return slot.extend().links().set_ending(ending);
         }
-        self.call_while_ending(id, &mut ending, |_| match &manager {
-            Some(manager) => {
-                _ = manager.transaction(self, id, TurnKind::Drop, &mut || {
-                    slot.value.clear();
-                    Poll::Ready(())
-                })
-            }
-            None => slot.value.clear(),
-        });
+        self.drop_while_ending(id, &mut ending, || slot.value.clear());
         if slot.has_children() {
             self.remove_owned_entries(id, slot, &mut ending);
             if self.end_children(slot, &mut ending) {
@@ -337,6 +329,20 @@ impl Core {
         self.free_actor(id, slot, &ending.exit);
         let successor = kept.map(|extension| self.start_successor(manager, extension));
         manager.ended(self, id, successor);
+    }
+
+    /// Drops an actor's value or its task. What that sends is output like any other.
+    #[inline]
+    fn drop_while_ending(&self, id: ActorId, ending: &mut Ending, code: impl FnOnce()) {
+        self.call_while_ending(id, ending, |_| {
+            let Some(manager) = self.slots.get(id).and_then(|slot| self.manager_of(slot)) else {
+                return code();
+            };
+            let mut code = Some(code);
+            _ = manager.transaction(self, id, TurnKind::Drop, &mut || {
+                Poll::Ready(code.take().map_or((), |code| code()))
+            });
+        });
     }
 
     /// Runs user code of an actor that is ending. A failure in it becomes the actor's exit.

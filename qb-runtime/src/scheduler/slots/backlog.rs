@@ -56,6 +56,18 @@ impl Backlog {
         self.waiting.prepend(records);
     }
 
+    /// The first record that waits, unless it is an event.
+    pub(in crate::scheduler) fn pop_notice(&self) -> Option<PooledRecord> {
+        let first = self.waiting.pop_front()?;
+        if first.info().class != Class::Event {
+            return Some(first);
+        }
+        let front = RecordList::default();
+        front.push_back(first);
+        self.waiting.prepend(front);
+        None
+    }
+
     /// A postponed event that can be offered again goes first.
     #[inline]
     pub fn pop(&self) -> Option<PooledRecord> {

@@ -48,7 +48,7 @@ pub enum TurnKind {
     Call,
     /// A poll of an async one.
     Poll,
-    /// The `Drop` of the actor's value.
+    /// The `Drop` of the actor's value, or of an async handler that is cancelled.
     Drop,
 }
 
