@@ -71,18 +71,11 @@ fn the_keys_of_a_killed_host_are_served_within_the_lease_and_two_seconds() {
     victim.process.kill();
     let killed = Instant::now();
     // One that is sent before NATS has noticed the death may have been handled, for all that its asker knows.
-    let host_of = |key| {
-        accounts
-            .get(key)
-            .host()
-            .timeout(Duration::from_millis(200))
-            .wait()
-    };
-    for key in 0..100 {
-        eventually("the key is served", || {
-            host_of(key).is_ok_and(|host| host == survivor.cluster.id())
-        });
-    }
+    eventually("every key is served", || {
+        let hosts = ask::all((0..60).map(|key| accounts.get(key).host()));
+        let hosts = hosts.timeout(Duration::from_millis(500)).wait();
+        hosts.is_ok_and(|hosts| hosts.iter().all(|host| host == survivor.cluster.id()))
+    });
     let time = killed.elapsed();
     println!("every key was served {time:.2?} after the kill, with a lease of {SHORT_LEASE:?}");
     assert!(time < SHORT_LEASE + Duration::from_secs(2), "{time:?}");

@@ -1,4 +1,5 @@
 -- A store of format 1, from pg_dump --inserts, without its comments, its settings and the name of its schema.
+-- The cluster's tables, at the end, are empty and as the store makes them.
 CREATE TABLE qb_entities (
     name text NOT NULL COLLATE pg_catalog."C",
     claimed_by bigint
