@@ -193,7 +193,6 @@ impl Inbound {
         let reply = ReplyTo::Mailbox {
             mailbox: self.mailbox.clone(),
             leaf: self.last_number,
-            is_relayed: false,
         };
         let clock = &self.paths.node.link.engine.shared.clock;
         match head.time_left_ms {
