@@ -26,7 +26,7 @@ pub struct EntitiesBuilder<A> {
     engine: Arc<Shared>,
     name: Arc<str>,
     idle: Duration,
-    max_awake: usize,
+    max_awake: Option<usize>,
     capacity: Option<usize>,
     pub(crate) backing: Option<Backing>,
     actor: PhantomData<fn(A) -> A>,
@@ -72,7 +72,7 @@ impl EngineHandle {
             engine: self.shared.clone(),
             name: name.into(),
             idle: Duration::from_secs(120),
-            max_awake: usize::MAX,
+            max_awake: None,
             capacity: A::CAPACITY,
             backing: None,
             actor: PhantomData,
@@ -97,7 +97,10 @@ impl<A: Actor> EntitiesBuilder<A> {
             max_awake > 0,
             "with `max_awake(0)` no entity could handle an event: give at least 1"
         );
-        Self { max_awake, ..self }
+        Self {
+            max_awake: Some(max_awake),
+            ..self
+        }
     }
 
     /// How many events may wait for each entity, in place of its type's `capacity`. More are `Overloaded` dead letters.
@@ -162,8 +165,9 @@ impl<A: Actor> EntitiesBuilder<A> {
         for (core, &id) in set.directories.iter().enumerate() {
             let settings = Settings {
                 idle: self.idle,
-                max_awake: (self.max_awake / cores + usize::from(core < self.max_awake % cores))
-                    .max(1),
+                max_awake: self
+                    .max_awake
+                    .map(|all| (all / cores + usize::from(core < all % cores)).max(1)),
                 capacity: self
                     .capacity
                     .and_then(|capacity| capacity.try_into().ok())

@@ -25,7 +25,7 @@ type Construct = Arc<dyn Fn(Key, &CoreSlot) + Send + Sync>;
 pub struct Settings {
     pub idle: Duration,
     /// This core's share.
-    pub max_awake: usize,
+    pub max_awake: Option<usize>,
     pub capacity: u32,
     pub insert: fn(&Core, ActorId) -> ActorId,
     pub construct: Construct,

@@ -50,6 +50,22 @@ impl Key {
         }
     }
 
+    /// All of a short key, as words.
+    #[inline]
+    pub(super) fn words(&self) -> Option<[u64; 3]> {
+        let Text::Inline { len, bytes } = &self.0 else {
+            return None;
+        };
+        let word = |at: usize| {
+            u64::from_le_bytes(
+                *bytes[at..]
+                    .first_chunk()
+                    .expect("it has eight bytes from there"),
+            )
+        };
+        Some([word(0), word(8), word(14) >> 16 << 8 | u64::from(*len)])
+    }
+
     #[inline]
     pub(crate) fn is_too_long(&self) -> bool {
         matches!(&self.0, Text::Shared(text) if text.len() > MAX_KEY_BYTES)

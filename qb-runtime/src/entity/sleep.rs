@@ -17,6 +17,10 @@ const SLICE: usize = 512;
 const CANDIDATES: usize = 8;
 
 impl Directory {
+    fn max_awake(&self) -> usize {
+        self.settings.max_awake.unwrap_or(usize::MAX)
+    }
+
     fn tick_length(&self) -> Duration {
         (self.settings.idle / TICKS_PER_IDLE).max(SHORTEST_TICK)
     }
@@ -55,7 +59,7 @@ impl Directory {
 
     /// Makes room for one more, if it can. Entities that are not idle stay awake, beyond the limit.
     pub(super) fn make_room(&self, core: &Core) {
-        let is_full = || self.table.borrow().listed() >= self.settings.max_awake;
+        let is_full = || self.table.borrow().listed() >= self.max_awake();
         self.sleep_oldest_while(core, CANDIDATES, is_full);
         if is_full() && !self.is_eviction_armed.replace(true) {
             self.evict_after(core, SHORTEST_TICK);
@@ -65,7 +69,7 @@ impl Directory {
     fn evict_after(&self, core: &Core, pause: Duration) {
         self.after(core, pause, move |core, directory| {
             let listed = || directory.table.borrow().listed();
-            let (before, is_over) = (listed(), || listed() > directory.settings.max_awake);
+            let (before, is_over) = (listed(), || listed() > directory.max_awake());
             directory.sleep_oldest_while(core, SLICE, is_over);
             if !is_over() {
                 directory.is_eviction_armed.set(false);

@@ -2,7 +2,7 @@
 //!
 //! The rows link to each other by index. A `HashMap` beside a list would hold each key twice.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 
 use super::key::Key;
 use crate::outcome::ActorId;
@@ -45,6 +45,7 @@ pub struct Table {
     by_slot: Vec<u32>,
     /// Keys come from clients, who must not be able to make them collide.
     hasher: RandomState,
+    seeds: [u64; 4],
     first_free: u32,
     oldest: u32,
     newest: u32,
@@ -54,11 +55,13 @@ pub struct Table {
 
 impl Default for Table {
     fn default() -> Self {
+        let hasher = RandomState::new();
         Self {
+            seeds: std::array::from_fn(|index| hasher.hash_one(index)),
             rows: Vec::new(),
             buckets: vec![NONE; 8],
             by_slot: Vec::new(),
-            hasher: RandomState::new(),
+            hasher,
             first_free: NONE,
             oldest: NONE,
             newest: NONE,
@@ -85,9 +88,16 @@ impl Table {
 
     #[inline]
     fn hash(&self, key: &Key) -> u32 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(key.as_bytes());
-        hasher.finish() as u32
+        let Some([a, b, c]) = key.words() else {
+            return self.hasher.hash_one(key.as_bytes()) as u32;
+        };
+        // SipHash would take as long as the rest of a delivery. The seeds are secret, and no hash is ever shown.
+        let fold = |x: u64, y: u64| {
+            let product = u128::from(x) * u128::from(y);
+            product as u64 ^ (product >> 64) as u64
+        };
+        let seeds = &self.seeds;
+        fold(fold(a ^ seeds[0], b ^ seeds[1]) ^ seeds[2], c ^ seeds[3]) as u32
     }
 
     #[inline]

@@ -38,7 +38,10 @@ impl Directory {
             drop(table);
             return self.wake(core, key);
         };
-        table.touch(row, self.tick.get());
+        // Relinking misses the cache twice. Without a limit, the order within one tick does not matter.
+        if self.settings.max_awake.is_some() || table.row(row).used_at != self.tick.get() {
+            table.touch(row, self.tick.get());
+        }
         Place::Awake(row, table.row(row).actor())
     }
 
