@@ -5,8 +5,7 @@ use std::pin::pin;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -21,11 +20,6 @@ use crate::sys::{Executor, Parker, global_executor, spawn_unpinned};
 
 /// Reminders follow the system's clock, which may be set while the writer sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-
-/// After a commit of fewer, the next begins at once.
-const WRITES_UNDER_LOAD: usize = 32;
-const GATHERING_STEP: Duration = Duration::from_micros(100);
-const LONGEST_GATHERING: Duration = Duration::from_millis(5);
 
 /// One engine's sessions.
 #[derive(Default)]
@@ -191,32 +185,13 @@ impl Driver {
         let store = self.store()?;
         self.writer.read(&store).send(store, &self.writer.session);
         if let Some(batch) = self.writer.next_batch() {
-            let (began, is_under_load) = (Instant::now(), batch.writes.len() >= WRITES_UNDER_LOAD);
             let outcome = self.commit(&batch).await?;
             let store = self.store()?;
             self.writer
                 .finish(&store, batch, outcome)
                 .send(store, &self.writer.session);
-            if is_under_load && let StoreClock::System(_) = self.writer.session.clock {
-                self.let_writes_gather(began.elapsed());
-            }
         }
         Some(())
-    }
-
-    /// The cores answer a commit with a burst of writes. To begin at its first would make two commits of one, so this
-    /// waits while they keep coming, but no longer than `limit`.
-    fn let_writes_gather(&self, limit: Duration) {
-        let (began, mut seen) = (Instant::now(), None);
-        loop {
-            thread::sleep(GATHERING_STEP);
-            let queued = Some(self.writer.session.queue.lock().operations.len());
-            if mem::replace(&mut seen, queued) == queued
-                || began.elapsed() >= limit.min(LONGEST_GATHERING)
-            {
-                return;
-            }
-        }
     }
 
     fn store(&self) -> Option<Store> {

@@ -340,7 +340,10 @@ impl Core {
             };
             let mut code = Some(code);
             _ = manager.transaction(self, id, TurnKind::Drop, &mut || {
-                Poll::Ready(code.take().map_or((), |code| code()))
+                if let Some(code) = code.take() {
+                    code();
+                }
+                Poll::Ready(())
             });
         });
     }
