@@ -18,13 +18,15 @@ pub(crate) use awake_keys::AwakeKeys;
 pub use builder::{EntitiesBuilder, EntitiesError};
 pub use handle::{Entities, Entity};
 pub use key::Key;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use key::stable_hash;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use router::Outgoing;
 #[cfg(feature = "store")]
 pub use {
     builder::{Attached, Backing},
     directory::{Directory, Storage},
-    key::{MAX_KEY_BYTES, stable_hash},
+    key::MAX_KEY_BYTES,
     records::send_to_key,
     router::{Fence, Router},
     set::EntitySet,

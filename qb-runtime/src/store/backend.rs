@@ -164,6 +164,7 @@ pub struct Commit {
     pub conflicts: Vec<usize>,
 }
 
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 impl Commit {
     /// How many numbers a commit of these takes from the counter.
     pub fn numbers_for(writes: &[Arc<Write>]) -> i64 {
