@@ -242,3 +242,43 @@ fn topics_that_are_dropped_and_pools_that_have_ended_leave_nothing_behind() {
         assert!(growth < 150_000, "30,000 of each left {growth} bytes");
     });
 }
+
+#[event(reply = ())]
+struct Burst(u32);
+
+#[actor]
+struct Burster(Arc<AtomicUsize>);
+
+#[actor]
+impl Burster {
+    #[on]
+    fn burst(&self, Burst(count): Burst, ctx: &mut Ctx<Self>) {
+        (0..count).for_each(|_| ctx.addr().send(Pong));
+    }
+
+    #[on]
+    fn pong(&self, _: Pong) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
+}
+
+#[test]
+fn an_idle_core_gives_back_the_memory_of_a_burst_without_being_woken() {
+    const EVENTS: u32 = 1_000_000;
+    const MIB: usize = 1 << 20;
+    isolated(|| {
+        let in_use = || {
+            let heap = HEAP.stats();
+            heap.bytes_allocated.saturating_sub(heap.bytes_deallocated)
+        };
+        let engine = Engine::builder().cores(1).start().unwrap();
+        let handled = Arc::new(AtomicUsize::new(0));
+        let burster = engine.spawn(Burster(handled.clone()));
+        let (before, allocated) = (in_use(), HEAP.stats().bytes_allocated);
+        burster.ask(Burst(EVENTS)).wait().unwrap();
+        until(|| handled.load(Ordering::SeqCst) == EVENTS as usize);
+        assert!(HEAP.stats().bytes_allocated - allocated > 8 * MIB);
+        until(|| in_use() < before + MIB);
+        engine.shutdown().into_result().unwrap();
+    });
+}
