@@ -90,6 +90,6 @@ fn the_place_of_a_producer_that_gives_up_goes_to_the_next() {
         }
         giving_up.join().unwrap();
         assert_eq!(next.join().unwrap(), Ok(actor(0).counted()));
-        assert_eq!(inbox.try_admit(demand()), Ok(None));
+        assert_eq!(inbox.try_admit(demand(), false), Ok(None));
     });
 }
