@@ -341,6 +341,36 @@ fn the_same_holds_on_every_store() {
 }
 
 #[test]
+fn a_crash_drops_an_ask_whose_reply_was_held_back() {
+    let store = Store::memory();
+    let mut bank = Bank {
+        store: &store,
+        rng: Rng::with_seed(0),
+        seen: Log::default(),
+        leaks: false,
+    };
+    let (sim, accounts, auditor) = bank.open(0);
+    sim.fail_commits(1.0);
+    let payment = Payment {
+        id: 0,
+        from: 0,
+        to: 1,
+        amount: 1,
+    };
+    let token = Arc::new(());
+    let in_ask = token.clone();
+    accounts.get(0).pay(payment).send_to(auditor, move |reply| {
+        drop(in_ask);
+        reply.unwrap()
+    });
+    sim.advance(ms(100));
+    assert_eq!(Arc::strong_count(&token), 2);
+    sim.crash();
+    // An ask that stayed would keep its engine's cores, of which a process has a limited number.
+    assert_eq!(Arc::strong_count(&token), 1);
+}
+
+#[test]
 fn one_seed_gives_one_run() {
     let books = || {
         let store = Store::memory();

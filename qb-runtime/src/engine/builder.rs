@@ -31,6 +31,7 @@ pub struct Builder {
     cpus: Option<Vec<usize>>,
     pub(crate) worker: WorkerSettings,
     stall_detector: Option<StallDetector>,
+    #[cfg(unix)]
     stops_on_signals: bool,
 }
 
@@ -43,6 +44,7 @@ impl Default for Builder {
             cpus: None,
             worker: WorkerSettings::default(),
             stall_detector: None,
+            #[cfg(unix)]
             stops_on_signals: false,
         }
     }

@@ -79,6 +79,10 @@ impl Clock {
         }
     }
 
+    pub fn is_simulated(&self) -> bool {
+        self.simulated.is_some()
+    }
+
     pub fn advance_to(&self, time: Time) {
         if let Some(nanos) = &self.simulated {
             nanos.fetch_max(time.0, Ordering::Relaxed);

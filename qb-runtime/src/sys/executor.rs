@@ -48,6 +48,9 @@ struct State {
     waiting_since: Option<Time>,
     /// The thread that keeps time will look at the ready tasks again without being unparked.
     is_watched: bool,
+    /// A simulator's tasks, for `clear`. One that waits owns its own waker, so nothing else would drop it.
+    #[cfg(feature = "testkit")]
+    tasks: Vec<Weak<Task>>,
 }
 
 impl State {
@@ -147,11 +150,20 @@ impl Executor {
 
     /// Polls `future` once on this thread, and from then on wherever the executor's tasks run.
     pub fn spawn(self: &Arc<Self>, future: impl Future<Output = ()> + Send + 'static) {
-        let task = Task {
+        let task = Arc::new(Task {
             executor: Arc::downgrade(self),
             future: Mutex::new(Some(Box::pin(future))),
-        };
-        Arc::new(task).poll();
+        });
+        #[cfg(feature = "testkit")]
+        if self.clock.is_simulated() {
+            let tasks = &mut self.state.lock().tasks;
+            if tasks.len() == tasks.capacity() {
+                tasks.retain(|task| task.strong_count() > 0);
+                tasks.reserve(tasks.len());
+            }
+            tasks.push(Arc::downgrade(&task));
+        }
+        task.poll();
     }
 
     /// Returns whether any was due.
@@ -183,10 +195,15 @@ impl Executor {
         self.state.lock().next_deadline()
     }
 
-    /// Drops every task that waits for a timer.
+    /// Drops every task that has not finished.
     #[cfg(feature = "testkit")]
     pub fn clear(&self) {
-        let _dropped_after_the_lock = std::mem::take(&mut *self.state.lock());
+        let state = std::mem::take(&mut *self.state.lock());
+        for task in state.tasks.iter().filter_map(Weak::upgrade) {
+            let future = task.future.try_lock().and_then(|mut future| future.take());
+            // The panic hook has printed it.
+            _ = catch(|| drop(future));
+        }
     }
 }
 
