@@ -23,8 +23,11 @@ fn a_key_is_its_text_however_it_was_given() {
             (&key, "7", text.clone())
         );
     }
-    for number in [0, 9, 10, 1_234_567, u64::MAX] {
+    for number in
+        (0..20).flat_map(|zeros| [10_u64.pow(zeros) - 1, 10_u64.pow(zeros), u64::MAX >> zeros])
+    {
         assert_eq!(Key::from(number).as_str(), number.to_string());
+        assert_eq!(Key::from(number), Key::from(number.to_string()));
     }
 }
 
@@ -42,7 +45,7 @@ fn each_key_has_its_own_value() {
             "a",
             "'\"; --",
             "購物車",
-            &"x".repeat(22),
+            &"x".repeat(24),
             &"x".repeat(23),
             &long,
         ];

@@ -8,5 +8,6 @@ mod asking;
 mod cart;
 mod failing;
 mod keys;
+mod many;
 mod overload;
 mod sleeping;

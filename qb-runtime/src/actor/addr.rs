@@ -56,7 +56,7 @@ impl<A> Addr<A> {
     where
         A: Handles<E>,
     {
-        records::tell::<A, E>(self.id, event);
+        (const { records::teller::<A, E>() })(self.id, event);
     }
 
     /// Stops the actor once it has handled what this sender already sent.

@@ -38,7 +38,7 @@ impl EngineHandle {
 fn handlers_of(core: &Core, event: TypeId) -> Vec<ActorId> {
     core.slots
         .actors()
-        .filter(|slot| slot.vtable().handler(event).is_some())
+        .filter(|slot| slot.vtable().handles(event))
         .map(|slot| core.slots.id_of(slot))
         .collect()
 }

@@ -44,8 +44,6 @@ pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};
 pub use transaction::call_in_transaction;
 pub use turn::Turn;
 pub use unhandled::Unhandled;
-pub use value::{ActorValue, call_actor};
+pub use value::{ActorValue, borrow_actor};
 
 pub use crate::scheduler::Variant;
-#[cfg(feature = "store")]
-pub use value::borrow_actor;

@@ -41,7 +41,7 @@ impl<A> Addr<A> {
     {
         let senders = &const {
             Senders {
-                tell: records::tell::<A, E>,
+                tell: records::teller::<A, E>(),
                 request: records::request::<A, E>,
                 vtable: ActorValue::<A>::VTABLE,
             }
@@ -119,7 +119,7 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Addr<A> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn tell(_: &Self, id: ActorId, event: E) {
-        records::tell::<A, E>(id, event);
+        (const { records::teller::<A, E>() })(id, event);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

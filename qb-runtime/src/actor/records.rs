@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::traits::{Event, Handles, call_handler};
+use super::traits::{Event, Handles, handler_of, unasked_handler_of};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, is_inline};
 use crate::scheduler::{
@@ -10,20 +10,33 @@ use crate::scheduler::{
     send_from,
 };
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
-    if const { is_inline::<E>() } {
-        send(target, Tell::<A, E>(event, PhantomData));
+/// The function that sends an `E` to an `A`. As with `handler_of`, call it in a constant.
+pub const fn teller<A: Handles<E>, E: Event>() -> fn(ActorId, E) {
+    if is_inline::<E>() {
+        tell::<A, E>
     } else {
-        // Boxed at once, because an unoptimised build copies a value on the stack at every call.
-        send(target, BoxedTell::<A, E>(Box::new(event), PhantomData));
+        tell_boxed::<A, E>
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
+    send(target, Tell::<A, E>(event, PhantomData));
+}
+
+/// Boxes at once, because an unoptimised build copies a value on the stack at every call.
+#[inline]
+fn tell_boxed<A: Handles<E>, E: Event>(target: ActorId, event: E) {
+    send(target, BoxedTell::<A, E>(Box::new(event), PhantomData));
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
     let request = request_record::<A, E>(event, reply);
-    Current::with(|core| send_from(core, route, request));
+    Current::with(
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |core| send_from(core, route, request),
+    );
 }
 
 /// The record of a send or an ask, which can be taken apart again.
@@ -59,7 +72,7 @@ pub fn handle<A: Handles<E>, E: Event>(
     reply: ReplyTo,
 ) {
     core.port.metrics.handled.add(1);
-    call_handler::<A, E>(id, slot, event, reply);
+    (const { handler_of::<A, E>() })(id, slot, event, reply);
 }
 
 struct Tell<A, E>(E, PhantomData<fn() -> A>);
@@ -69,7 +82,8 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Tell<A, E> {
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
-        handle::<A, E>(core, route.target, slot, self.0, ReplyTo::Nowhere);
+        core.port.metrics.handled.add(1);
+        (const { unasked_handler_of::<A, E>() })(route.target, slot, self.0, ReplyTo::Nowhere);
     }
 
     fn reject(self, route: Route, why: &Rejection) {

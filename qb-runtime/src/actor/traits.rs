@@ -1,7 +1,7 @@
-use std::any::{Any, TypeId, type_name};
-use std::fmt;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use super::persistence::{Persistence, WireFormat};
 use super::transaction::call_in_transaction;
@@ -9,7 +9,7 @@ use super::turn::Turn;
 use super::unhandled::Unhandled;
 use super::value::{borrow_actor, call_actor};
 use crate::outcome::{ActorId, ChildFailed, Exit, Terminated, short_name};
-use crate::scheduler::{CoreSlot, Handler, ReplyTo, Variant};
+use crate::scheduler::{AnyHandler, CoreSlot, HAS_FAST_PATHS, Handler, ReplyTo, Variant};
 
 /// Something that can be sent to an actor. `#[event]` implements it.
 #[diagnostic::on_unimplemented(
@@ -130,7 +130,7 @@ pub trait Handles<E>: Handlers {
 /// One row of an actor's dispatch table, `EVENTS`.
 pub struct EventEntry<A> {
     pub(super) event: TypeId,
-    pub(super) handler: Handler,
+    pub(super) handler: AnyHandler,
     name: fn() -> &'static str,
     actor: PhantomData<fn() -> A>,
 }
@@ -143,7 +143,7 @@ impl<A> EventEntry<A> {
     {
         Self {
             event: TypeId::of::<E>(),
-            handler: dispatch::<A, E>,
+            handler: const { &handler_of::<A, E>() },
             name: type_name::<E>,
             actor: PhantomData,
         }
@@ -155,36 +155,54 @@ impl<A> EventEntry<A> {
     }
 }
 
-fn dispatch<A: Handles<E>, E: Event>(
-    id: ActorId,
-    slot: &CoreSlot,
-    event: &mut dyn Any,
-    reply: ReplyTo,
-) {
-    let Some(event) = event.downcast_mut::<Option<E>>() else {
-        unreachable!("the table is searched by the event's type");
-    };
-    if let Some(event) = event.take() {
-        call_handler::<A, E>(id, slot, event, reply);
+// A debug build pays for each function and closure below once per handler, even in a branch that is never taken. So the
+// choice between them is made in a constant, which names only the one that is chosen.
+
+pub const fn handler_of<A: Handles<E>, E: Event>() -> Handler<E> {
+    if A::PERSISTENCE.is_some() {
+        call_durable_handler::<A, E>
+    } else {
+        call_handler::<A, E>
     }
 }
 
-// It has no closure, each of which would cost a debug build another function for every handler.
+/// The same for an event that was sent and not asked.
+pub const fn unasked_handler_of<A: Handles<E>, E: Event>() -> Handler<E> {
+    if HAS_FAST_PATHS && A::PERSISTENCE.is_none() {
+        call_unasked_handler::<A, E>
+    } else {
+        handler_of::<A, E>()
+    }
+}
+
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn call_handler<A: Handles<E>, E: Event>(
+fn call_handler<A: Handles<E>, E: Event>(id: ActorId, slot: &CoreSlot, event: E, reply: ReplyTo) {
+    let mut turn = Turn::new(id, reply);
+    borrow_actor::<A>(slot).0.handle(event, &mut turn);
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn call_unasked_handler<A: Handles<E>, E: Event>(
+    id: ActorId,
+    slot: &CoreSlot,
+    event: E,
+    nowhere: ReplyTo,
+) {
+    mem::forget(nowhere);
+    borrow_actor::<A>(slot)
+        .0
+        .handle(event, &mut Turn::unasked(id));
+}
+
+fn call_durable_handler<A: Handles<E>, E: Event>(
     id: ActorId,
     slot: &CoreSlot,
     event: E,
     reply: ReplyTo,
 ) {
-    if const { A::PERSISTENCE.is_some() } {
-        call_in_transaction(id, slot, reply, |actor: &mut A, turn| {
-            actor.handle(event, turn)
-        });
-    } else {
-        let mut turn = Turn::new(id, reply);
-        borrow_actor::<A>(slot).0.handle(event, &mut turn);
-    }
+    call_in_transaction(id, slot, reply, |actor: &mut A, turn| {
+        actor.handle(event, turn)
+    });
 }
 
 pub fn call_hook<A: Handlers>(

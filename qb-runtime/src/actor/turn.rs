@@ -1,7 +1,7 @@
 //! What generated code is given for one call into an actor.
 
 use std::marker::PhantomData;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use super::ctx::Ctx;
 use super::reply::Reply;
@@ -27,6 +27,17 @@ impl<A, T> Turn<A, T> {
         }
     }
 
+    /// For an event that nobody waits for. There is nothing to drop, so the turn need not be kept in memory for a panic.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn unasked(id: ActorId) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self {
+            ctx: Ctx::new(id),
+            reply: Promise::default(),
+            scope: RequestScope(false),
+            answer: PhantomData,
+        })
+    }
+
     /// The actor's context.
     #[inline]
     pub fn ctx(&mut self) -> &mut Ctx<A> {
@@ -34,7 +45,7 @@ impl<A, T> Turn<A, T> {
     }
 
     #[inline]
-    pub(super) fn take_reply(&mut self) -> ReplyTo {
+    pub(crate) fn take_reply(&mut self) -> ReplyTo {
         mem::take(&mut self.reply).into_reply_to()
     }
 

@@ -56,10 +56,15 @@ impl<A: Actor> HasVTable<VTable> for ActorValue<A> {
                     .map_or(Variant::NONE, |body| body.0.variant())
             },
             handler: |event| {
-                A::EVENTS
-                    .iter()
-                    .find(|entry| entry.event == event)
-                    .map(|entry| entry.handler)
+                // An iterator would cost a debug build several more functions for each actor.
+                let mut entries = A::EVENTS;
+                while let [entry, rest @ ..] = entries {
+                    if entry.event == event {
+                        return Some(entry.handler);
+                    }
+                    entries = rest;
+                }
+                None
             },
         }),
         ..VTable::of::<A>(Role::Actor)

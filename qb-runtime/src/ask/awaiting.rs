@@ -245,10 +245,10 @@ fn poll_job<R: Run<Output: Send + 'static>>(
         return Poll::Ready(finished.into_inner().0);
     }
     if let Some(mut job) = slot.value.borrow_mut::<Job<R, Awaited<R::Output>>>() {
-        job.finish = Awaited::Wake {
+        job.set_finish(Awaited::Wake {
             waker: Notify::new(core, waker),
             owner: core.turn.polling_actor(),
-        };
+        });
     }
     Poll::Pending
 }
@@ -293,7 +293,7 @@ impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
                     finished.into_inner().0,
                 );
             } else if let Some(mut job) = slot.value.borrow_mut::<Job<R, Awaited<R::Output>>>() {
-                job.finish = Awaited::Forward(reply);
+                job.set_finish(Awaited::Forward(reply));
             }
         });
         Started::Running(Leaf::new(leaf, "an ask that was started on a core"))

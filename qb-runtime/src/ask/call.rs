@@ -65,9 +65,13 @@ impl<D: Target<E>, E: Event> Plan for Call<D, E> {
             waiter => waiter,
         };
         let deadlock = waiter.deadlock_with(D::id(&to));
-        start_call(to, deadlock, context, |to, route, reply_to| {
-            D::request(to, route, request, reply_to)
-        })
+        start_call(
+            to,
+            deadlock,
+            context,
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |to, route, reply_to| D::request(to, route, request, reply_to),
+        )
     }
 
     fn first_target(&self) -> Option<ActorId> {
@@ -147,7 +151,10 @@ where
 
 #[cold]
 fn stamp<E>(scope: &DeadlineScope, reply_to: ReplyTo, to: impl Target<E>) -> ReplyTo {
-    scope.stamp(reply_to, move || addressee(&to))
+    scope.stamp(reply_to, &|| {
+        let to = to.clone();
+        Box::new(move || addressee(&to))
+    })
 }
 
 impl Waiter {
@@ -243,9 +250,10 @@ impl Awaited {
         #[inline(never)]
         fn release(_: ReplyTo) {}
 
-        match mem::take(&mut *self.0) {
-            job @ ReplyTo::Job { .. } => mem::forget(job),
-            shared => release(shared),
+        if matches!(*self.0, ReplyTo::Job { .. }) {
+            self.0 = ManuallyDrop::new(ReplyTo::Nowhere);
+        } else {
+            release(mem::take(&mut *self.0));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::context::Waiter;
 use super::job::{DoneJob, Finish};
 use crate::actor::call_in_transaction;
-use crate::actor::{Ctx, Reply, Turn, call_actor};
+use crate::actor::{Ctx, Reply, Turn, borrow_actor};
 use crate::outcome::{ActorId, AskError, catch};
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{CoreSlot, ReplyTo, RequestId, Role, VTable};
@@ -63,7 +63,7 @@ impl<A: 'static, F, const IS_COUNTED: bool> OnReply<A, F, IS_COUNTED> {
         if cfg!(feature = "store") && slot.is_managed() {
             call_in_transaction(owner, slot, ReplyTo::Nowhere, call);
         } else {
-            call_actor(owner, slot, ReplyTo::Nowhere, call);
+            call(&mut borrow_actor(slot).0, &mut Turn::unasked(owner));
         }
     }
 }

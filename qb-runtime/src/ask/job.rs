@@ -4,7 +4,7 @@ use super::context::{Context, Place, Waiter};
 use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
 use crate::raw::prefetch;
-use crate::raw::{HasVTable, Pooled};
+use crate::raw::{BlockOf, HasVTable};
 use crate::scheduler::{Core, CoreSlot, Deferred, RequestId, Role, Signal, VTable};
 use std::ptr;
 
@@ -34,7 +34,7 @@ pub struct DoneJob<'a> {
 }
 
 impl DoneJob<'_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn release(self) {
         self.core.release_entry(self.id, self.slot);
     }
@@ -42,7 +42,8 @@ impl DoneJob<'_> {
 
 pub struct Job<R, F> {
     run: R,
-    pub finish: F,
+    /// It is taken when the job is done, so that the run can be dropped where it is.
+    finish: Option<F>,
     owner: Option<ActorId>,
     request: Option<RequestId>,
     next_leaf: u32,
@@ -58,31 +59,39 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     let (id, slot) = core.slots.insert::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
+    // With no call between the start and this block's filling, the run is built in it and not copied there.
+    let block = BlockOf::new();
     let started = plan.start(&mut context);
-    if core.gate.is_closed() && !matches!(context.waiter, Waiter::Owner(_)) {
-        core.remove_if_withheld(id);
-    }
-    let is_done = matches!(started, Started::Done(_));
+    let follow_gate = || {
+        if core.gate.is_closed() && !matches!(context.waiter, Waiter::Owner(_)) {
+            core.remove_if_withheld(id);
+        }
+    };
     match started {
-        Started::Running(run) => slot.value.put(Pooled::with(|| Job {
-            run,
-            finish,
-            owner,
-            request: F::KEEPS_REQUEST.then(|| core.turn.request()).flatten(),
-            next_leaf: context.next_leaf,
-        })),
-        Started::Done(result) => finish.finish(
-            DoneJob {
+        Started::Running(run) => {
+            slot.value.put(block.fill(Job {
+                run,
+                finish: Some(finish),
+                owner,
+                request: F::KEEPS_REQUEST.then(|| core.turn.request()).flatten(),
+                next_leaf: context.next_leaf,
+            }));
+            follow_gate();
+            (id, false)
+        }
+        Started::Done(result) => {
+            follow_gate();
+            let entry = DoneJob {
                 core,
                 id,
                 slot,
                 owner,
                 is_nested: true,
-            },
-            result,
-        ),
+            };
+            finish.finish(entry, result);
+            (id, true)
+        }
     }
-    (id, is_done)
 }
 
 /// A `Drop` that panics leaves the run in the middle of a step, so it must get no further signal.
@@ -96,6 +105,11 @@ impl Drop for DiscardOnPanic<'_> {
 }
 
 impl<R: Run, F: Finish<R::Output>> Job<R, F> {
+    #[inline]
+    pub fn set_finish(&mut self, finish: F) {
+        self.finish = Some(finish);
+    }
+
     fn signal(core: &Core, id: ActorId, slot: &CoreSlot, signal: Signal<'_>) {
         let guard = DiscardOnPanic(core, id);
         Self::resume(core, id, slot, signal);
@@ -114,6 +128,9 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         // Asks are mostly answered in the order of their start, which is mostly that of their memory.
         prefetch(ptr::from_ref(slot).wrapping_add(8).cast());
         prefetch(ptr::from_ref(job).wrapping_add(8).cast());
+        let Some(finish) = &job.finish else {
+            return;
+        };
         let owner = job.owner;
         core.hand_turn_to(owner, slot);
         if F::KEEPS_REQUEST {
@@ -123,15 +140,17 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
             Place::Core { core, job: id },
             job.next_leaf,
             owner,
-            job.finish.waiter(),
+            finish.waiter(),
         );
         match job.run.resume(&mut context, &mut signal) {
             Resumed::NotMine => signal.discard_for(id),
             Resumed::Running => job.next_leaf = context.next_leaf,
             Resumed::Done(result) => {
-                let Self { run, finish, .. } = loan.into_owned().into_inner();
+                let mut job = loan.into_owned();
+                let finish = job.finish.take();
                 // Its aggregators and timers go before anybody hears of the result.
-                drop(run);
+                drop(job);
+                let Some(finish) = finish else { return };
                 finish.finish(
                     DoneJob {
                         core,
@@ -152,7 +171,8 @@ impl<R: Run, F: Finish<R::Output>> HasVTable<VTable> for Job<R, F> {
         signal: Self::signal,
         list_waits: |slot, waits| {
             if let Some(job) = slot.value.borrow_mut::<Self>() {
-                waits.is_awaited |= matches!(job.finish.waiter(), Waiter::Owner(_));
+                waits.is_awaited |=
+                    matches!(job.finish.as_ref().map(F::waiter), Some(Waiter::Owner(_)));
                 job.run.list_waits(waits);
             }
         },

@@ -13,6 +13,9 @@ use crate::sys::{Clock, Time};
 #[derive(Clone, Copy)]
 pub struct LazyPart(pub fn(usize) -> Part, pub usize);
 
+/// Names a request and its target, also only for an error.
+pub type LazyAddressee = Box<dyn Fn() -> Addressee + Send + Sync>;
+
 #[derive(Clone)]
 pub struct DeadlineScope {
     clock: Clock,
@@ -72,14 +75,10 @@ impl DeadlineScope {
     }
 
     /// Gives a request the deadline, and notes that the request which this ask answers is waiting for it.
-    pub fn stamp(
-        &self,
-        reply_to: ReplyTo,
-        addressee: impl Fn() -> Addressee + Send + Sync + 'static,
-    ) -> ReplyTo {
+    pub fn stamp(&self, reply_to: ReplyTo, addressee: &dyn Fn() -> LazyAddressee) -> ReplyTo {
         let reply_to = reply_to.with_deadline(self.clock.clone(), self.deadline);
         if let Some(inherited) = &self.inherited {
-            let path = inherited.path.borrow().clone();
+            let (path, addressee) = (inherited.path.borrow().clone(), addressee());
             let describe = move || {
                 (
                     path.iter()

@@ -40,7 +40,7 @@ impl<E> Answer<E, NoReply, form::Nothing> for () {
 impl<E, T: Send + 'static> Answer<E, T, form::Value> for T {
     #[inline]
     fn answer<A>(self, turn: &mut Turn<A, T>) {
-        turn.reply().send(self);
+        turn.take_reply().send(Ok(self));
     }
 }
 

@@ -18,6 +18,8 @@ use crate::sys::Time;
 
 /// From this many events that wait for entities, and until they have halved, outside producers are held back.
 const CONGESTED_LEN: usize = 4096;
+/// With this many entities their rows and slots fill a core's own caches, and it pays to fetch them ahead.
+const LARGE_TABLE: usize = 8192;
 
 /// Puts the value for a key in its slot.
 type Construct = Arc<dyn Fn(Key, &CoreSlot) + Send + Sync>;
@@ -77,6 +79,7 @@ pub struct Directory {
     pub(super) tick: Cell<u16>,
     pub(super) is_sweep_armed: Cell<bool>,
     pub(super) is_eviction_armed: Cell<bool>,
+    is_large: Cell<bool>,
     waiting: Cell<usize>,
     is_congested: Cell<bool>,
     is_storage_full: Cell<bool>,
@@ -102,6 +105,7 @@ impl Directory {
             tick: Cell::new(0),
             is_sweep_armed: Cell::new(false),
             is_eviction_armed: Cell::new(false),
+            is_large: Cell::new(false),
             waiting: Cell::new(0),
             is_congested: Cell::new(false),
             is_storage_full: Cell::new(false),
@@ -145,6 +149,14 @@ impl Directory {
     pub(super) fn awake_keys(&self, core: &Core) -> &AwakeKeys {
         self.awake_keys
             .get_or_init(|| AwakeKeys::on_core_of(&core.shared, self.id))
+    }
+
+    pub(super) fn count_awake(&self, core: &Core, count: usize) {
+        self.set.set_awake(core.index, count);
+        let is_large = count >= LARGE_TABLE;
+        if self.is_large.replace(is_large) != is_large {
+            core.want_hints(is_large);
+        }
     }
 
     pub(super) fn key_of(&self, actor: ActorId) -> Option<Key> {

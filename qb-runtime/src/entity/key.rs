@@ -1,11 +1,11 @@
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::{Arc, LazyLock};
 
 pub const MAX_KEY_BYTES: usize = 1024;
-const INLINE_BYTES: usize = 22;
+const INLINE_BYTES: usize = 23;
 
 /// What an [`Entity`](crate::Entity) is known by: any text, even empty. The number `7` is the key `"7"`.
 ///
@@ -21,23 +21,25 @@ const INLINE_BYTES: usize = 22;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key(Text);
 
-/// Text that fits is always inline, and padded with zeros, so equal keys have equal forms.
+/// Text that fits is always inline, so equal keys have equal forms.
 #[derive(Clone, PartialEq, Eq)]
 enum Text {
-    Inline { len: u8, bytes: [u8; INLINE_BYTES] },
+    Inline(Inline),
     Shared(Arc<str>),
 }
 
+/// The text, padded with zeros, and then its length. It is aligned so that it moves as whole words.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(8))]
+struct Inline([u8; INLINE_BYTES + 1]);
+
 impl Key {
-    pub(crate) const EMPTY: Self = Self(Text::Inline {
-        len: 0,
-        bytes: [0; _],
-    });
+    pub(crate) const EMPTY: Self = Self(Text::Inline(Inline([0; _])));
 
     /// The key as text.
     pub fn as_str(&self) -> &str {
         match &self.0 {
-            Text::Inline { .. } => str::from_utf8(self.as_bytes()).expect("it was made from text"),
+            Text::Inline(_) => str::from_utf8(self.as_bytes()).expect("it was made from text"),
             Text::Shared(text) => text,
         }
     }
@@ -45,25 +47,31 @@ impl Key {
     #[inline]
     pub(crate) fn as_bytes(&self) -> &[u8] {
         match &self.0 {
-            Text::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Text::Inline(Inline(bytes)) => &bytes[..usize::from(bytes[INLINE_BYTES])],
             Text::Shared(text) => text.as_bytes(),
         }
     }
 
-    /// All of a short key, as words.
+    /// For tables. Keys come from clients, who must not be able to make them collide, so no such hash is ever shown.
     #[inline]
-    pub(super) fn words(&self) -> Option<[u64; 3]> {
-        let Text::Inline { len, bytes } = &self.0 else {
-            return None;
+    pub(super) fn secret_hash(&self) -> u32 {
+        static SECRET: LazyLock<(RandomState, [u64; 4])> = LazyLock::new(|| {
+            let hasher = RandomState::new();
+            let seeds = std::array::from_fn(|index| hasher.hash_one(index));
+            (hasher, seeds)
+        });
+        let (hasher, seeds) = &*SECRET;
+        let words = match &self.0 {
+            Text::Inline(Inline(bytes)) => bytes.as_chunks().0,
+            Text::Shared(text) => return hasher.hash_one(text) as u32,
         };
-        let word = |at: usize| {
-            u64::from_le_bytes(
-                *bytes[at..]
-                    .first_chunk()
-                    .expect("it has eight bytes from there"),
-            )
+        let [a, b, c] = std::array::from_fn(|index| u64::from_le_bytes(words[index]));
+        // SipHash would take as long as the rest of a delivery.
+        let fold = |x: u64, y: u64| {
+            let product = u128::from(x) * u128::from(y);
+            product as u64 ^ (product >> 64) as u64
         };
-        Some([word(0), word(8), word(14) >> 16 << 8 | u64::from(*len)])
+        fold(fold(a ^ seeds[0], b ^ seeds[1]) ^ seeds[2], c ^ seeds[3]) as u32
     }
 
     #[inline]
@@ -117,25 +125,27 @@ impl From<&str> for Key {
         if text.len() > INLINE_BYTES {
             return Self(Text::Shared(text.into()));
         }
-        let mut bytes = [0; INLINE_BYTES];
+        let mut bytes = [0; _];
         bytes[..text.len()].copy_from_slice(text.as_bytes());
-        Self(Text::Inline {
-            len: text.len() as u8,
-            bytes,
-        })
+        bytes[INLINE_BYTES] = text.len() as u8;
+        Self(Text::Inline(Inline(bytes)))
     }
 }
 
 impl From<u64> for Key {
     #[inline]
     fn from(mut number: u64) -> Self {
-        let len = number.checked_ilog10().unwrap_or(0) as u8 + 1;
-        let mut bytes = [0; INLINE_BYTES];
-        for digit in bytes[..usize::from(len)].iter_mut().rev() {
-            *digit = b'0' + (number % 10) as u8;
-            number /= 10;
+        // In registers: bytes that are stored one by one are slow to load as words.
+        let (mut head, mut tail, mut len) = (0_u128, 0_u64, 0_u64);
+        while number > 0 || len == 0 {
+            tail = tail << 8 | (head >> 120) as u64;
+            head = head << 8 | u128::from(b'0' + (number % 10) as u8);
+            (number, len) = (number / 10, len + 1);
         }
-        Self(Text::Inline { len, bytes })
+        let mut bytes = [0; _];
+        bytes[..16].copy_from_slice(&head.to_le_bytes());
+        bytes[16..].copy_from_slice(&(tail | len << 56).to_le_bytes());
+        Self(Text::Inline(Inline(bytes)))
     }
 }
 

@@ -51,6 +51,7 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
     const INFO: &'static Info = M::INFO;
     const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> =
         Some(|this, route, core| to_awake_entity(core, route, &this.0));
+    const HINT: Option<fn(&Self) -> u32> = Some(|this| this.0.secret_hash());
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {

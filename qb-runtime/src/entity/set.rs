@@ -43,7 +43,10 @@ impl EntitySet {
     /// The core that every event for the key goes to first.
     #[inline]
     pub fn home_of(&self, key: &Key) -> usize {
-        (key.stable_hash() as u32 % self.directories.len() as u32) as usize
+        match self.directories.len() as u32 {
+            1 => 0,
+            cores => (key.stable_hash() as u32 % cores) as usize,
+        }
     }
 
     /// The router, if the key has been taken from this process.

@@ -2,10 +2,12 @@
 //!
 //! The rows link to each other by index. A `HashMap` beside a list would hold each key twice.
 
-use std::hash::{BuildHasher, RandomState};
-
 use super::key::Key;
+use std::ptr;
+
 use crate::outcome::ActorId;
+use crate::raw::prefetch;
+use crate::scheduler::MAX_HINTS;
 
 /// It is valid until its row is removed.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -43,9 +45,6 @@ pub struct Table {
     buckets: Vec<u32>,
     /// By the actor's slot.
     by_slot: Vec<u32>,
-    /// Keys come from clients, who must not be able to make them collide.
-    hasher: RandomState,
-    seeds: [u64; 4],
     first_free: u32,
     oldest: u32,
     newest: u32,
@@ -55,13 +54,10 @@ pub struct Table {
 
 impl Default for Table {
     fn default() -> Self {
-        let hasher = RandomState::new();
         Self {
-            seeds: std::array::from_fn(|index| hasher.hash_one(index)),
             rows: Vec::new(),
             buckets: vec![NONE; 8],
             by_slot: Vec::new(),
-            hasher,
             first_free: NONE,
             oldest: NONE,
             newest: NONE,
@@ -87,33 +83,55 @@ impl Table {
     }
 
     #[inline]
-    fn hash(&self, key: &Key) -> u32 {
-        let Some([a, b, c]) = key.words() else {
-            return self.hasher.hash_one(key.as_bytes()) as u32;
-        };
-        // SipHash would take as long as the rest of a delivery. The seeds are secret, and no hash is ever shown.
-        let fold = |x: u64, y: u64| {
-            let product = u128::from(x) * u128::from(y);
-            product as u64 ^ (product >> 64) as u64
-        };
-        let seeds = &self.seeds;
-        fold(fold(a ^ seeds[0], b ^ seeds[1]) ^ seeds[2], c ^ seeds[3]) as u32
-    }
-
-    #[inline]
     fn bucket(&self, hash: u32) -> usize {
         hash as usize & (self.buckets.len() - 1)
     }
 
     #[inline]
     pub fn find(&self, key: &Key) -> Option<RowId> {
-        let mut index = self.buckets[self.bucket(self.hash(key))];
+        let mut index = self.buckets[self.bucket(key.secret_hash())];
         loop {
             let row = self.rows.get(index as usize)?;
             if row.key == *key {
                 return Some(RowId(index));
             }
             index = row.chain;
+        }
+    }
+
+    /// Brings into the cache what `find` needs for keys with these hashes, and shows `found` their likely actors.
+    ///
+    /// Each round asks for the next link of every chain, and waits for none.
+    #[inline]
+    pub fn prefetch(&self, hashes: &[u32], mut found: impl FnMut(ActorId)) {
+        let fetch_row = |index: u32| {
+            let row = self.rows.as_ptr().wrapping_add(index as usize).cast::<u8>();
+            prefetch(row);
+            prefetch(row.wrapping_add(size_of::<Row>() - 1));
+        };
+        for &hash in hashes {
+            prefetch(ptr::from_ref(&self.buckets[self.bucket(hash)]).cast());
+        }
+        let (mut chains, mut len) = ([(0, NONE); MAX_HINTS], 0);
+        for &hash in hashes.iter().take(MAX_HINTS) {
+            let first = self.buckets[self.bucket(hash)];
+            fetch_row(first);
+            chains[len] = (hash, first);
+            len += 1;
+        }
+        while len > 0 {
+            for at in 0..std::mem::take(&mut len) {
+                let (hash, index) = chains[at];
+                match self.rows.get(index as usize) {
+                    Some(row) if row.hash == hash => found(row.actor),
+                    Some(row) => {
+                        fetch_row(row.chain);
+                        chains[len] = (hash, row.chain);
+                        len += 1;
+                    }
+                    None => {}
+                }
+            }
         }
     }
 
@@ -127,7 +145,7 @@ impl Table {
         if 2 * self.len >= self.buckets.len() {
             self.grow();
         }
-        let hash = self.hash(&key);
+        let hash = key.secret_hash();
         let bucket = self.bucket(hash);
         let row = Row {
             key,
@@ -284,6 +302,10 @@ mod tests {
                     model.iter().position(|row| row.0 == number),
                 );
                 assert_eq!(table.find(&key).is_some(), place.is_some(), "seed {seed}");
+                let mut found = Vec::new();
+                table.prefetch(&[key.secret_hash()], |actor| found.push(actor));
+                // Another key may have the same hash, though hardly ever.
+                assert!(place.is_none() || found.len() == 1, "seed {seed}");
                 let is_emptying = step % 1500 > 600;
                 match table.find(&key).zip(place) {
                     Some((row, place)) => {

@@ -63,7 +63,7 @@ impl Directory {
             .table
             .borrow_mut()
             .insert(key.clone(), actor, self.tick.get());
-        self.set.set_awake(core.index, self.table.borrow().len());
+        self.count_awake(core, self.table.borrow().len());
         self.arm_sweep(core);
         Place::Waking(row, actor)
     }
@@ -181,7 +181,7 @@ impl Manager for Directory {
             }
             None => table.remove(row),
         };
-        self.set.set_awake(core.index, table.len());
+        self.count_awake(core, table.len());
         drop(table);
         self.awake_keys(core).remove(id);
         if let Some(successor) = successor {
@@ -220,6 +220,11 @@ impl Manager for Directory {
             Some(storage) => storage.transaction(core, id, kind, code),
             None => code(),
         }
+    }
+
+    fn prefetch(&self, core: &Core, hints: &[u32]) {
+        let table = self.table.borrow();
+        table.prefetch(hints, |actor| core.slots.prefetch(actor));
     }
 
     fn close(&self, core: &Core) {

@@ -21,9 +21,13 @@ impl ActorId {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(port: usize, slot: usize, generation: u32) -> Self {
         debug_assert!(port < MAX_PORTS && slot < MAX_SLOTS && generation <= MAX_GENERATION);
-        let bits =
-            (port as u64) << PORT_SHIFT | (slot as u64) << GENERATION_BITS | u64::from(generation);
+        let bits = (port as u64) << PORT_SHIFT | Self::local_bits(slot, generation);
         Self(NonZeroU64::new(bits).expect("port 0 is never used"))
+    }
+
+    #[inline]
+    pub(crate) fn local_bits(slot: usize, generation: u32) -> u64 {
+        (slot as u64) << GENERATION_BITS | u64::from(generation)
     }
 
     #[inline]

@@ -180,6 +180,27 @@ fn allocate(layout: Layout) -> NonNull<u8> {
     NonNull::new(at).unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
+/// # Safety
+/// `allocate` gave `start` for this layout on this thread, and nobody uses that memory any more.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn free(start: NonNull<u8>, layout: Layout) {
+    if layout.size() == 0 {
+        return;
+    }
+    if !is_pooled(layout) {
+        // SAFETY: `allocate` got it from the allocator with this layout.
+        return unsafe { alloc::dealloc(start.as_ptr(), layout) };
+    }
+    let words = layout.size().div_ceil(WORD);
+    // SAFETY: the caller's promise, and the block is pooled.
+    Arena::with_cached(|arena| unsafe {
+        match arena {
+            Some(arena) => arena.push(start, words),
+            None => free_slowly(start, words),
+        }
+    });
+}
+
 /// Owns uninitialised memory. It is not `Send`, so it is freed on the thread that it came from.
 pub struct Block {
     start: NonNull<u8>,
@@ -194,11 +215,6 @@ impl Block {
             start: allocate(layout),
             layout,
         }
-    }
-
-    #[inline]
-    pub fn start(&self) -> *mut u8 {
-        self.start.as_ptr()
     }
 
     #[inline]
@@ -218,23 +234,38 @@ impl Block {
 }
 
 impl Drop for Block {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the block owns this memory, and is not `Send`.
+        unsafe { free(self.start, self.layout) }
+    }
+}
+
+/// A `Block` for a `T`. Its size is a constant, so freeing it takes no arithmetic.
+pub struct BlockOf<T>(NonNull<T>, PhantomData<*mut T>);
+
+impl<T> BlockOf<T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn new() -> Self {
+        Self(allocate(Layout::new::<T>()).cast(), PhantomData)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn fill(self, value: T) -> Pooled<T> {
+        let at = ManuallyDrop::new(self).0;
+        // SAFETY: the block has the layout of a `T`, and is given up to the result.
+        unsafe {
+            at.write(value);
+            Pooled::from_raw(at)
+        }
+    }
+}
+
+impl<T> Drop for BlockOf<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
-        if self.layout.size() == 0 {
-            return;
-        }
-        if !is_pooled(self.layout) {
-            // SAFETY: `allocate` got it from the allocator with this layout.
-            return unsafe { alloc::dealloc(self.start(), self.layout) };
-        }
-        let words = self.layout.size().div_ceil(WORD);
-        // SAFETY: the block is pooled, is not `Send`, and is being dropped.
-        Arena::with_cached(|arena| unsafe {
-            match arena {
-                Some(arena) => arena.push(self.start, words),
-                None => free_slowly(self.start, words),
-            }
-        });
+        // SAFETY: it is made only from this thread's memory for a `T`, which it owns.
+        unsafe { free(self.0.cast(), Layout::new::<T>()) }
     }
 }
 
@@ -247,28 +278,19 @@ pub struct Pooled<T> {
 impl<T> Pooled<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(value: T) -> Self {
-        Self::with(|| value)
+        BlockOf::new().fill(value)
     }
 
     /// Allocates first, so that the compiler can build the value in its place instead of copying it there.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with(make: impl FnOnce() -> T) -> Self {
-        let block = Block::new(Layout::new::<T>());
-        // SAFETY: the block is new and has the layout of a `T`. If `make` panics, it is freed.
-        unsafe { block.start.cast::<T>().write(make()) };
-        Self {
-            value: block.into_raw().cast(),
-            owns: PhantomData,
-        }
+        BlockOf::new().fill(make())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn into_inner(self) -> T {
         let at = self.into_raw();
-        let _block = Block {
-            start: at.cast(),
-            layout: Layout::new::<T>(),
-        };
+        let _block = BlockOf(at, PhantomData);
         // SAFETY: `into_raw` gave the value up, and the block is freed only after this read.
         unsafe { at.read() }
     }
@@ -310,10 +332,7 @@ impl<T> DerefMut for Pooled<T> {
 impl<T> Drop for Pooled<T> {
     #[inline]
     fn drop(&mut self) {
-        let _block = Block {
-            start: self.value.cast(),
-            layout: Layout::new::<T>(),
-        };
+        let _block = BlockOf(self.value, PhantomData);
         // SAFETY: we own the value. The block is freed afterwards, also if this panics.
         unsafe { self.value.drop_in_place() }
     }

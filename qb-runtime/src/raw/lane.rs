@@ -286,6 +286,16 @@ impl<P: Protocol> Consumer<P> {
         unsafe { self.lane.drain_batch(budget, take) }
     }
 
+    /// Shows `visit` the hints of the records that `drain_batch` would give with this budget.
+    #[inline]
+    pub fn hints(&mut self, budget: usize, visit: impl FnMut(P::Route, u32)) -> usize {
+        // Moves on to the next batch, if this one is used up.
+        self.drain_batch(0, |_| ());
+        let cursor = self.cursor();
+        // SAFETY: a stamp published these records, which are the consumer's, and that is borrowed exclusively.
+        unsafe { record::hints::<P>(cursor.read, cursor.batch_end, budget, visit) }
+    }
+
     /// Begins a walk over the records that are published now.
     pub fn mark(&self) -> LaneMark {
         let cursor = self.cursor();

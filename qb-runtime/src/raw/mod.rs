@@ -20,7 +20,7 @@ mod table;
 pub mod tests;
 
 pub use any_cell::{AnyCell, Borrowed, HasVTable};
-pub use arena::{Pooled, PooledFuture};
+pub use arena::{BlockOf, Pooled, PooledFuture};
 pub use atomic_ref::AtomicRef;
 pub use core_bound::CoreBound;
 pub(crate) use current::scoped_thread_local;

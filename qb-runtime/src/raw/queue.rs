@@ -196,6 +196,16 @@ impl<P: Protocol> Queue<P> {
         }
     }
 
+    /// Shows `visit` the hints of the next `limit` records, or of fewer at the end of a segment. Returns how many records those are.
+    #[inline]
+    pub fn hints(&self, limit: usize, visit: impl FnMut(P::Route, u32)) -> usize {
+        // As in `peek`.
+        let _chain = self.chain.borrow_mut();
+        let _draining = Draining(&self.draining, self.draining.replace(true));
+        // SAFETY: from `read` lie records, up to `write` or a null word, and the borrow keeps them there.
+        unsafe { record::hints::<P>(self.read.get(), self.write.get(), limit, visit) }
+    }
+
     pub fn spare_segments(&self) -> usize {
         self.spare.borrow().len()
     }

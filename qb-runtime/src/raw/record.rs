@@ -24,6 +24,8 @@ pub trait Payload<P: Protocol>: Send + Sized + 'static {
     const INFO: &'static P::Info;
     /// For a payload that its target passes on: where to, if it came now. Only a walk over unread records asks.
     const NEXT_ROUTE: Option<NextRoute<P, Self>> = None;
+    /// For a payload whose target looks something up: a number by which it can fetch that ahead of the delivery.
+    const HINT: Option<fn(&Self) -> u32> = None;
     fn deliver(self, route: P::Route, core: &P::Core, slot: &P::Slot);
     fn reject(self, route: P::Route, why: &P::Rejection);
 }
@@ -34,7 +36,7 @@ pub type NextRoute<P, M> =
 type StoredNextRoute<P> =
     unsafe fn(*mut u8, <P as Protocol>::Route, &<P as Protocol>::Core) -> <P as Protocol>::Route;
 
-/// The functions of one payload type. Each takes the address of the stored value, and all but the last move it out.
+/// The functions of one payload type. Each takes the address of the stored value, and all but the last two move it out.
 struct RecordVTable<P: Protocol> {
     size_in_queue: usize,
     stored_bytes: usize,
@@ -43,6 +45,7 @@ struct RecordVTable<P: Protocol> {
     reject: unsafe fn(*const u8, P::Route, &P::Rejection),
     discard: unsafe fn(*const u8),
     next_route: Option<StoredNextRoute<P>>,
+    hint: Option<unsafe fn(*mut u8) -> u32>,
 }
 
 /// The table's address comes first, so the first word of a record is never zero.
@@ -74,12 +77,15 @@ pub const fn size_in_queue<P: Protocol, M>() -> usize {
 /// `stored` holds the stored form of an `M`, and it is not used again.
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn load<M>(stored: *const u8) -> M {
+    /// Reading this costs a debug build less than `read_unaligned` does.
+    #[repr(C, packed)]
+    struct Unaligned<T>(T);
     // SAFETY: the caller's promise; the same test chose the stored form.
     unsafe {
         if const { is_inline::<M>() } {
-            stored.cast::<M>().read_unaligned()
+            ptr::read(stored as *const Unaligned<M>).0
         } else {
-            *stored.cast::<Box<M>>().read_unaligned()
+            *ptr::read(stored as *const Unaligned<Box<M>>).0
         }
     }
 }
@@ -118,11 +124,8 @@ unsafe fn discard<M>(stored: *const u8) {
 
 /// # Safety
 /// `stored` holds the stored form of an `M`, and nobody else uses it during the call.
-unsafe fn next_route<P: Protocol, M: Payload<P>>(
-    stored: *mut u8,
-    route: P::Route,
-    core: &P::Core,
-) -> P::Route {
+#[inline]
+unsafe fn with_stored<M, R>(stored: *mut u8, read: impl FnOnce(&M) -> R) -> R {
     /// An aligned copy. It goes back even after a panic, since a shared reference can change what is in a `Cell`.
     struct Lent<M>(ManuallyDrop<M>, *mut M);
     impl<M> Drop for Lent<M> {
@@ -141,18 +144,36 @@ unsafe fn next_route<P: Protocol, M: Payload<P>>(
         );
         read(&lent.0)
     }
-    let ask = |payload: &M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
     // SAFETY: the caller's promise; the same test chose the stored form.
     unsafe {
         if const { is_inline::<M>() } {
-            lend(stored.cast::<M>(), ask)
+            lend(stored.cast::<M>(), read)
         } else {
-            lend(stored.cast::<Box<M>>(), |boxed| ask(boxed))
+            lend(stored.cast::<Box<M>>(), |boxed| read(boxed))
         }
     }
 }
 
-fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
+/// # Safety
+/// As for `with_stored`.
+unsafe fn next_route<P: Protocol, M: Payload<P>>(
+    stored: *mut u8,
+    route: P::Route,
+    core: &P::Core,
+) -> P::Route {
+    let ask = |payload: &M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
+    // SAFETY: the caller's promise.
+    unsafe { with_stored(stored, ask) }
+}
+
+/// # Safety
+/// As for `with_stored`.
+unsafe fn hint<P: Protocol, M: Payload<P>>(stored: *mut u8) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { with_stored(stored, |payload| M::HINT.map_or(0, |hint| hint(payload))) }
+}
+
+const fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
     &const {
         RecordVTable {
             size_in_queue: size_in_queue::<P, M>(),
@@ -160,9 +181,17 @@ fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
             info: M::INFO,
             deliver: deliver::<P, M>,
             reject: reject::<P, M>,
-            discard: discard::<M>,
+            discard: if mem::needs_drop::<M>() || !is_inline::<M>() {
+                discard::<M>
+            } else {
+                discard::<()>
+            },
             next_route: match M::NEXT_ROUTE {
                 Some(_) => Some(next_route::<P, M>),
+                None => None,
+            },
+            hint: match M::HINT {
+                Some(_) => Some(hint::<P, M>),
                 None => None,
             },
         }
@@ -192,7 +221,7 @@ pub unsafe fn write<P: Protocol, M: Payload<P>>(
         }
     }
     let header = Header {
-        vtable: vtable::<P, M>(),
+        vtable: const { vtable::<P, M>() },
         route,
     };
     let size = const { size_in_queue::<P, M>() };
@@ -226,6 +255,32 @@ pub(super) unsafe fn peek<P: Protocol>(
     at.wrapping_add(vtable.size_in_queue)
 }
 
+/// Shows `visit` the hints of up to `limit` records, from `at` to `end` or to a null word. Returns how many records it passed.
+///
+/// # Safety
+/// Unread records lie from `at` to `end` or to a null word, and nobody else uses them during the call.
+#[inline]
+pub(super) unsafe fn hints<P: Protocol>(
+    mut at: *mut u8,
+    end: *mut u8,
+    limit: usize,
+    mut visit: impl FnMut(P::Route, u32),
+) -> usize {
+    let mut passed = 0;
+    // SAFETY: the caller's promise. A header owns nothing, and its table is that of the stored value.
+    unsafe {
+        while passed < limit && at != end && at.cast::<usize>().read() != 0 {
+            let Header { vtable, route } = at.cast::<Header<P>>().read();
+            if let Some(hint) = vtable.hint {
+                visit(route, hint(at.add(size_of::<Header<P>>())));
+            }
+            at = at.wrapping_add(vtable.size_in_queue);
+            passed += 1;
+        }
+    }
+    passed
+}
+
 /// Owns a payload that lies in memory borrowed for `'a`.
 pub struct Record<'a, P: Protocol> {
     pub route: P::Route,
@@ -242,19 +297,20 @@ impl<P: Protocol> Record<'_, P> {
         payload: M,
         take: impl FnOnce(Record<'_, P>) -> R,
     ) -> R {
-        let record = |stored| Record {
+        let payload = ManuallyDrop::new(payload);
+        let boxed;
+        let stored = if const { is_inline::<M>() } {
+            &raw const payload as *const u8
+        } else {
+            boxed = Box::into_raw(Box::new(payload));
+            &raw const boxed as *const u8
+        };
+        take(Record {
             route,
-            vtable: vtable::<P, M>(),
+            vtable: const { vtable::<P, M>() },
             stored,
             memory: PhantomData,
-        };
-        if const { is_inline::<M>() } {
-            let stored = ManuallyDrop::new(payload);
-            take(record((&raw const stored).cast()))
-        } else {
-            let stored = ManuallyDrop::new(Box::new(payload));
-            take(record((&raw const stored).cast()))
-        }
+        })
     }
 
     /// # Safety

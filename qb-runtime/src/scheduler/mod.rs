@@ -29,9 +29,11 @@ pub use delivery::backpressure::Admission;
 pub use delivery::gate::Output;
 pub use delivery::gate::Receipt;
 pub use delivery::hook::{is_in_hook, mark_as_from_hook};
+pub use delivery::lookahead::MAX_HINTS;
 pub use delivery::output::{emit, is_gate_closed, past_gate};
 pub use delivery::pressure::Demand;
 pub use delivery::pressure::Pause;
+pub use delivery::send::HAS_FAST_PATHS;
 pub use delivery::send::{send, send_from};
 #[cfg(feature = "net")]
 pub use io::Io;
@@ -70,7 +72,7 @@ pub use shared::{OnPanic, Settings, Shared, Stage};
 pub use slots::links::LifecycleEvent;
 pub use slots::manager::{Manager, TurnKind};
 pub use slots::slot::CoreSlot;
-pub use slots::vtable::{ActorHooks, Handler, Role, VTable, Variant};
+pub use slots::vtable::{ActorHooks, AnyHandler, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
 pub use transport::inbox::Closed;
 #[cfg(feature = "nats")]

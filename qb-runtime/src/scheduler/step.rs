@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::core::Core;
+use super::delivery::lookahead::MAX_HINTS;
 use super::io::Pass;
 use super::turn::TurnContext;
 use crate::sys::try_yield;
@@ -48,7 +49,11 @@ impl Core {
             most = most.max(self.read_backlogs(budget));
         }
         if !self.queues.local().is_empty() {
-            most = most.max(self.read_local(budget));
+            most = most.max(if self.queues.looks_ahead() {
+                self.read_local_with_hints(budget)
+            } else {
+                self.read_local(budget)
+            });
         }
         most = most.max(match self.queues.relay_led_at() {
             None => self.read_inbox(pass, most == budget),
@@ -74,6 +79,9 @@ impl Core {
             self.run_batch(|| {
                 let mut read = 0;
                 loop {
+                    if self.queues.looks_ahead() {
+                        self.look_ahead_in_lane(lane, budget - read);
+                    }
                     let more = lane.drain_batch(budget - read, |record| self.dispatch(record));
                     read += more;
                     // Looking for a batch behind a lone one costs a cache miss, which would delay the answer to it.
@@ -93,6 +101,18 @@ impl Core {
                 ControlFlow::Continue(())
             })
         })
+    }
+
+    /// In slices, because the queue grows while it is read.
+    #[inline(never)]
+    fn read_local_with_hints(&self, budget: usize) -> usize {
+        const SHORTEST_SLICE: usize = 8;
+        let (local, mut read) = (self.queues.local(), 0);
+        while read < budget && !local.is_empty() {
+            let slice = self.look_ahead(local, MAX_HINTS.min(budget - read));
+            read += self.read_local(slice.max(SHORTEST_SLICE).min(budget - read));
+        }
+        read
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -137,6 +157,9 @@ impl Core {
         let awake_lanes = self.lanes.awake_count();
         self.run_batch(|| {
             let mail = self.queues.mail();
+            if self.queues.looks_ahead() {
+                self.look_ahead(&mail, budget);
+            }
             mail.drain(budget, |record| {
                 mail.prefetch_for_reader();
                 self.dispatch(record);

@@ -3,7 +3,6 @@
 //! So it has one record in its owner's queue at most, and input that the owner is not ready for stays at its source,
 //! where it slows the producer down.
 
-use std::any::TypeId;
 use std::cell::Cell;
 
 use crate::actor::Event;
@@ -98,15 +97,15 @@ impl Delivery {
 
     #[cfg(feature = "net")]
     pub fn is_handled<E: Event>(&self, core: &Core) -> bool {
-        let handler = |slot: &CoreSlot| slot.vtable().handler(TypeId::of::<E>());
-        core.slots.get(self.owner).and_then(handler).is_some()
+        let slot = core.slots.get(self.owner);
+        slot.is_some_and(|slot| slot.vtable().handler::<E>().is_some())
     }
 
     pub fn deliver_if_handled<E: Event>(&self, core: &Core, event: E) {
         let through_table: Handler<E> = |core, id, slot, event| {
-            if let Some(handler) = slot.vtable().handler(TypeId::of::<E>()) {
+            if let Some(handler) = slot.vtable().handler::<E>() {
                 core.port.metrics.handled.add(1);
-                handler(id, slot, &mut Some(event), ReplyTo::Nowhere);
+                handler(id, slot, event, ReplyTo::Nowhere);
             }
         };
         self.deliver(core, through_table, event);

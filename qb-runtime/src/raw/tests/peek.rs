@@ -115,6 +115,114 @@ fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
     });
 }
 
+fn has_hint<M: Payload<Plain>>(_: &M) -> bool {
+    M::HINT.is_some()
+}
+
+/// Whether each record has a hint, by its number.
+#[derive(Default)]
+struct Hinted {
+    pushed: Vec<bool>,
+    taken: usize,
+    shown: Vec<usize>,
+}
+
+impl Hinted {
+    fn show(&mut self, route: u64, hint: u32) {
+        assert_eq!(route, u64::from(hint));
+        self.shown.push(hint as usize);
+    }
+
+    /// The walk has passed `count` records, and as many are taken next.
+    fn check(&mut self, count: usize, take: impl FnOnce(&mut dyn FnMut(Record<'_, Plain>))) {
+        let passed = self.taken..self.taken + count;
+        assert!(
+            passed
+                .filter(|&at| self.pushed[at])
+                .eq(self.shown.drain(..))
+        );
+        take(&mut |record| {
+            assert_eq!(open(record), self.taken as u64);
+            self.taken += 1;
+        });
+    }
+}
+
+#[test]
+fn a_queue_shows_the_hints_of_its_next_records_and_leaves_them_whole() {
+    for_each_seed(SEEDS, |rng| {
+        let (queue, census, mut model) = (
+            Queue::<Plain>::default(),
+            Census::default(),
+            Hinted::default(),
+        );
+        assert_eq!(queue.hints(9, |_, _| panic!("it is empty")), 0);
+        let mut passed = 0;
+        for _ in 0..60 {
+            for _ in 0..rng.usize(..20) {
+                let number = model.pushed.len() as u64;
+                with_any_sample!(rng, number, &census, |sample| {
+                    model.pushed.push(has_hint(&sample));
+                    queue.push(number, sample)
+                });
+            }
+            let limit = rng.usize(..30);
+            let count = queue.hints(limit, |route, hint| {
+                assert!(panics(|| queue.drain(1, |_| ControlFlow::Continue(()))));
+                model.show(route, hint);
+            });
+            assert!(count <= limit);
+            passed += count;
+            model.check(count, |take| {
+                queue.drain(count.max(1), |record| {
+                    take(record);
+                    ControlFlow::Continue(())
+                });
+            });
+        }
+        assert!(2 * passed > model.taken);
+        assert_eq!(census.alive(), model.pushed.len() - model.taken);
+    });
+}
+
+#[test]
+fn a_lane_shows_the_hints_of_the_records_that_it_gives_next() {
+    for_each_seed(SEEDS, |rng| {
+        let (lane, census, mut model) = (
+            Producer::<Plain>::default(),
+            Census::default(),
+            Hinted::default(),
+        );
+        lane.open_batch(0);
+        let mut reader = lane.publish().unwrap();
+        for _ in 0..60 {
+            for _ in 0..rng.usize(..8) {
+                let number = model.pushed.len() as u64;
+                with_any_sample!(rng, number, &census, |sample| {
+                    model.pushed.push(has_hint(&sample));
+                    Record::stage(number, sample, |record| {
+                        if !lane.has_room(record.size_in_queue()) {
+                            assert!(lane.publish().is_none());
+                            lane.open_batch(record.size_in_queue());
+                        }
+                        lane.push_record(record);
+                    });
+                });
+            }
+            assert!(lane.publish().is_none());
+            let budget = rng.usize(..8);
+            let count = reader.hints(budget, |route, hint| model.show(route, hint));
+            if count > 0 {
+                model.check(count, |take| {
+                    assert_eq!(reader.drain_batch(budget, take), count)
+                });
+            }
+        }
+        assert!(model.taken > 0 && model.shown.is_empty());
+        assert_eq!(census.alive(), model.pushed.len() - model.taken);
+    });
+}
+
 /// Gives its census up when it is asked for its next route, and panics then if the core holds 0.
 #[repr(align(64))]
 struct Changing<const BYTES: usize>(Cell<Option<Census>>, [u8; BYTES]);

@@ -69,6 +69,11 @@ impl<const BYTES: usize, Align> Numbered for Sample<BYTES, Align> {
 
 impl<const BYTES: usize, Align: Send + 'static> Payload<Plain> for Sample<BYTES, Align> {
     const INFO: &'static () = &();
+    /// One inline shape and one boxed have none, so that a walk must step over some.
+    const HINT: Option<fn(&Self) -> u32> = match BYTES {
+        1 | 2033 => None,
+        _ => Some(|this| this.number() as u32),
+    };
 
     fn deliver(self, _: u64, core: &Cell<u64>, (): &()) {
         core.set(self.number());

@@ -74,18 +74,12 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn release_capacity(&self, record: &mut Record<'_>) {
         if record.route.target.is_counted() {
-            record.route.target = self.release_counted(record.route.target);
+            let target = record.route.target.unmarked();
+            record.route.target = target;
+            if self.port.inbox.capacities.release_local(target) {
+                self.wake_producers_of(target);
+            }
         }
-    }
-
-    /// The same for a target that is known to be counted. Returns it without the mark.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn release_counted(&self, target: ActorId) -> ActorId {
-        let target = target.unmarked();
-        if self.port.inbox.capacities.release_local(target) {
-            self.wake_producers_of(target);
-        }
-        target
     }
 
     #[cold]

@@ -300,6 +300,18 @@ impl Capacities {
         })
     }
 
+    /// A quicker `release_local`, which does nothing and says so if the actor is near its limit. It makes no call, so
+    /// the loop around it keeps its values in registers.
+    ///
+    /// A producer that is refused just after this check has `MARGIN` events ahead of it, and the next of those wakes it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_release_local(&self, id: ActorId) -> bool {
+        self.find(id)
+            .filter(|counters| counters.limit.unlocked_up_to.load(Relaxed) != 0)
+            .map(|Counters { released, .. }| released.store(released.load(Relaxed) + 1, Release))
+            .is_some()
+    }
+
     #[inline(never)]
     fn after_release(&self, id: ActorId) -> bool {
         let _lock = self.near_limit.lock();

@@ -27,8 +27,8 @@ impl Core {
         let target = record.route.target;
         let slot = match self.slots.at_id(target) {
             Some(slot) if slot.is_open_for(target) => slot,
-            Some(slot) if slot.is_open_for_counted(target) => {
-                record.route.target = self.release_counted(target);
+            Some(slot) if slot.is_open_for_counted(target) && self.try_release(target) => {
+                record.route.target = target.unmarked();
                 slot
             }
             _ => return record.out_of_line(|record| self.route_slowly(record)),
@@ -37,6 +37,12 @@ impl Core {
         self.shared.observe(|| TraceEvent::Delivery(route, info));
         self.turn.set(TurnContext::of(route, info), Some(slot));
         record.deliver(self, slot);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_release(&self, counted: ActorId) -> bool {
+        let capacities = &self.port.inbox.capacities;
+        capacities.try_release_local(counted.unmarked())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

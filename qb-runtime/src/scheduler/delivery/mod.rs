@@ -7,6 +7,7 @@ pub mod dispatch;
 pub mod fan_out;
 pub mod gate;
 pub mod hook;
+pub mod lookahead;
 pub mod output;
 pub mod pressure;
 pub mod redirect;

@@ -16,32 +16,56 @@ use crate::scheduler::transport::port::Port;
 
 /// The fast paths are compiled once per type of record, which a debug build is better off without. Tests keep them, so
 /// that they run the code that a release does.
-const HAS_FAST_PATHS: bool = !cfg!(debug_assertions) || cfg!(feature = "testkit");
+pub const HAS_FAST_PATHS: bool = cfg!(any(not(debug_assertions), feature = "testkit"));
 
 /// Sends from the actor whose turn it is, if any.
+#[cfg(any(not(debug_assertions), feature = "testkit"))]
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
-    if !HAS_FAST_PATHS {
-        return Record::stage(Route::to(target), message, send_staged as fn(Record<'_>));
+    Current::with(
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |core| {
+            let sender = core.and_then(|core| core.turn.actor());
+            send_from(core, Route { target, sender }, message)
+        },
+    );
+}
+
+/// A function of its own, because the compiler also walks a branch that a constant rules out.
+#[cfg(not(any(not(debug_assertions), feature = "testkit")))]
+pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
+    fn send_staged(mut record: Record<'_>) {
+        Current::with(|core| {
+            record.route.sender = core.and_then(|core| core.turn.actor());
+            send_record(core, record);
+        });
     }
-    Current::with(|core| {
-        send_from(
-            core,
-            Route {
-                target,
-                sender: core.and_then(|core| core.turn.actor()),
-            },
-            message,
-        )
-    });
+    let sender = None;
+    Record::stage(
+        Route { target, sender },
+        message,
+        send_staged as fn(Record<'_>),
+    );
 }
 
 /// `core` is the core of the calling thread.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
-    if !HAS_FAST_PATHS {
-        return Record::stage(route, message, |record| send_record(core, record));
-    }
+    (const {
+        if HAS_FAST_PATHS {
+            send_fast::<M>
+        } else {
+            send_plainly::<M>
+        }
+    })(core, route, message);
+}
+
+fn send_plainly<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    Record::stage(route, message, |record| send_record(core, record));
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn send_fast<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
     match core {
         Some(core) if core.queues.is_fast_target(route.target) => {
             core.queues.local().push(route, message)
@@ -82,13 +106,6 @@ fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, m
 
 const fn is_event<M: Payload<CoreProtocol>>() -> bool {
     matches!(M::INFO.class, Class::Event)
-}
-
-fn send_staged(mut record: Record<'_>) {
-    Current::with(|core| {
-        record.route.sender = core.and_then(|core| core.turn.actor());
-        send_record(core, record);
-    });
 }
 
 pub fn send_record(core: Option<&Core>, record: Record<'_>) {

@@ -27,7 +27,8 @@ impl RequestGuard {
 }
 
 impl Drop for RequestGuard {
-    #[inline]
+    // Most replies have no guard. Inlined, this would make the check for that a call.
+    #[inline(never)]
     fn drop(&mut self) {
         let Self { id, actor } = *self;
         Current::with(|core| match core {

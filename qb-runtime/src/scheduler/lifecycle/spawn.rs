@@ -43,6 +43,9 @@ impl HasVTable<VTable> for RemoteChild {
     const VTABLE: &'static VTable = &VTable::of::<Self>(Role::RemoteChild);
 }
 
+/// What a spawn does on its actor's core. It is boxed so that the rest is compiled once, and not for each actor.
+type Install = Box<dyn FnOnce(&Core, &CoreSlot) + Send>;
+
 /// Spawns a `T` under an id from `Port::reserve_id`. `install` runs on its core, and calls `Core::build`.
 pub fn spawn_reserved<T: HasVTable<VTable>>(
     engine: &Shared,
@@ -50,22 +53,36 @@ pub fn spawn_reserved<T: HasVTable<VTable>>(
     options: SpawnOptions,
     install: impl FnOnce(&Core, &CoreSlot) + Send + 'static,
 ) {
+    let install = move |core: &Core, slot: &CoreSlot| {
+        slot.value.expect::<T>();
+        install(core, slot);
+    };
+    spawn_any(engine, id, T::VTABLE, options, Box::new(install));
+}
+
+fn spawn_any(
+    engine: &Shared,
+    id: ActorId,
+    vtable: &'static VTable,
+    options: SpawnOptions,
+    install: Install,
+) {
     engine.observe(|| TraceEvent::Spawn {
         id,
         by: options
             .parent
             .or_else(|| Current::with(|core| core?.turn.actor())),
-        vtable: T::VTABLE,
+        vtable,
         name: options.name.clone(),
     });
     match options.parent {
-        None if engine.add_root(options.tier) => send_spawn::<T>(id, None, options, install),
+        None if engine.add_root(options.tier) => send_spawn(id, None, options, install),
         None => abandon(id),
         Some(actor) => run_now_or_on_core_of(actor, move |core| {
             match core.and_then(|core| core.add_remote_child(actor, id)) {
                 Some((proxy, tier)) => {
                     let options = SpawnOptions { tier, ..options };
-                    send_spawn::<T>(id, Some(RemoteParent { actor, proxy }), options, install)
+                    send_spawn(id, Some(RemoteParent { actor, proxy }), options, install)
                 }
                 None => abandon(id),
             }
@@ -82,12 +99,7 @@ pub fn leave_remote_parent(RemoteParent { proxy, .. }: RemoteParent) {
     run_on_live_core_of(proxy, move |core| core.remove_remote_child(proxy));
 }
 
-fn send_spawn<T: HasVTable<VTable>>(
-    id: ActorId,
-    parent: Option<RemoteParent>,
-    options: SpawnOptions,
-    install: impl FnOnce(&Core, &CoreSlot) + Send + 'static,
-) {
+fn send_spawn(id: ActorId, parent: Option<RemoteParent>, options: SpawnOptions, install: Install) {
     Port::of(id).metrics.remote_actors.add(1);
     let tier = options.tier;
     // Boxed, because most spawns have none of this and many may be queued at once.
@@ -103,7 +115,6 @@ fn send_spawn<T: HasVTable<VTable>>(
             }
             return cancel_spawn(id, parent, tier);
         };
-        slot.value.expect::<T>();
         slot.set_root(parent.is_none());
         slot.set_tier(tier);
         core.update_fast_send();

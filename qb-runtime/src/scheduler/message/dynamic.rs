@@ -1,7 +1,5 @@
 //! Events that find their handler through the dispatch table, because the sender does not know the actor's type.
 
-use std::any::TypeId;
-
 use super::header::{Class, Info, Route};
 use super::protocol::{CoreProtocol, PooledRecord};
 use super::rejection::Rejection;
@@ -33,15 +31,10 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
             return self.reject(route, &Rejection::because(DeadLetterReason::Expired));
         }
         let kind = slot.vtable();
-        match (kind.handler(TypeId::of::<E>()), &kind.actor) {
+        match (kind.handler::<E>(), &kind.actor) {
             (Some(handler), _) => {
                 core.port.metrics.handled.add(1);
-                handler(
-                    route.target,
-                    slot,
-                    &mut Some(self.event),
-                    self.reply.into_reply_to(),
-                );
+                handler(route.target, slot, self.event, self.reply.into_reply_to());
             }
             (None, Some(actor)) => {
                 (actor.unhandled)(route.target, slot, PooledRecord::new(route, self))

@@ -70,7 +70,7 @@ impl Core {
         if let Some(slot) = self.slots.actor(parent)
             && !slot.state().is_ending()
             && !slot.state().is_down()
-            && slot.vtable().handler(TypeId::of::<ChildFailed>()).is_some()
+            && slot.vtable().handles(TypeId::of::<ChildFailed>())
         {
             let route = Route {
                 target: parent,

@@ -116,7 +116,11 @@ pub fn in_span<R>(request: Option<&Span>, code: impl FnOnce() -> R) -> R {
             switch_to(self.0.take());
         }
     }
-    let _restore = request.map(|request| Restore(switch_to(Some(request.clone()))));
+    #[inline]
+    fn enter(request: Option<&Span>) -> Option<Restore> {
+        request.map(|request| Restore(switch_to(Some(request.clone()))))
+    }
+    let _restore = enter(request);
     code()
 }
 

@@ -38,6 +38,9 @@ pub trait Manager: Any {
         code: &mut dyn FnMut() -> Poll<()>,
     ) -> Poll<()>;
 
+    /// Records with these hints are about to be delivered to it. See `Core::want_hints`.
+    fn prefetch(&self, core: &Core, hints: &[u32]);
+
     /// The engine stops its actors, or the core has failed.
     fn close(&self, core: &Core);
 }

@@ -72,9 +72,10 @@ impl HasVTable<VTable> for NoValue {
 }
 
 impl CoreSlot {
-    pub(super) fn vacant(id: ActorId) -> Self {
+    #[inline]
+    pub(super) fn vacant(index: usize, generation: u32) -> Self {
         Self {
-            key: Cell::new(id.bits() & ActorId::LOCAL_BITS),
+            key: Cell::new(ActorId::local_bits(index, generation)),
             value: AnyCell::empty::<NoValue>(),
             extension: Cell::new(None),
             owner: Cell::new(NO_SLOT),

@@ -1,15 +1,15 @@
 //! A core's slots: finding, filling and freeing them, and the tree of which entry owns which.
 
 use std::cell::{Cell, RefCell};
-use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::{iter, ptr};
 
 use super::links::Links;
 use super::slot::{CoreSlot, Extension, NO_SLOT, NoValue};
 use super::vtable::{Role, VTable};
 use crate::outcome::{ActorId, MAX_GENERATION};
-use crate::raw::{CHUNK_LEN, HasVTable, Table};
+use crate::raw::{CHUNK_LEN, HasVTable, Table, prefetch};
 use crate::scheduler::lifecycle::state::{State, Transition};
 use crate::scheduler::transport::port::Port;
 
@@ -47,7 +47,7 @@ impl SlotTable {
             key_mask: Cell::new(u64::MAX),
             first_free: Cell::new(NO_SLOT),
             floors: port.ids.lock().floors(),
-            placeholder: CoreSlot::vacant(port.own_id()),
+            placeholder: CoreSlot::vacant(port.own_id().slot(), MAX_GENERATION),
             spare_extensions: RefCell::default(),
         }
     }
@@ -74,6 +74,16 @@ impl SlotTable {
         let slot = self.slots.get(id.slot())?;
         (slot.is_open_for(id) || self.id_of(slot) == id && slot.state().is_occupied())
             .then_some(slot)
+    }
+
+    /// Brings the slot that `id` names into the cache.
+    #[inline]
+    pub fn prefetch(&self, id: ActorId) {
+        if let Some(slot) = self.at_id(id) {
+            let start = ptr::from_ref(slot).cast::<u8>();
+            prefetch(start);
+            prefetch(start.wrapping_add(size_of::<CoreSlot>() - 1));
+        }
     }
 
     #[inline]
@@ -123,10 +133,8 @@ impl SlotTable {
             if let Some(slot) = self.slots.get(index) {
                 return slot;
             }
-            let floor = |index| self.floor(index).min(MAX_GENERATION);
-            self.slots.grow(|index| {
-                CoreSlot::vacant(ActorId::new(self.port_number, index, floor(index)))
-            });
+            let floor = self.floor(self.slots.len()).min(MAX_GENERATION);
+            self.slots.grow(|index| CoreSlot::vacant(index, floor));
         }
     }
 

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::hash::BuildHasher;
 use std::mem::Discriminant;
+use std::panic::RefUnwindSafe;
 
 use rustc_hash::FxBuildHasher;
 
@@ -31,8 +32,10 @@ impl Role {
 
 pub type Hook = fn(&Core, ActorId, &CoreSlot);
 
-/// Handles the `Option<E>` behind the `dyn Any`.
-pub type Handler = fn(ActorId, &CoreSlot, &mut dyn Any, ReplyTo);
+pub type Handler<E> = fn(ActorId, &CoreSlot, E, ReplyTo);
+
+/// A `Handler` of any event.
+pub type AnyHandler = &'static (dyn Any + Sync + RefUnwindSafe);
 
 pub struct VTable {
     pub role: Role,
@@ -58,21 +61,28 @@ pub struct ActorHooks {
     pub tick: Option<fn(ActorId, &CoreSlot)>,
     pub unhandled: fn(ActorId, &CoreSlot, PooledRecord),
     pub variant: fn(&CoreSlot) -> Variant,
-    pub handler: fn(TypeId) -> Option<Handler>,
+    pub handler: fn(TypeId) -> Option<AnyHandler>,
 }
 
 impl VTable {
+    /// Outside `of`, so that its closures are compiled once and not for each type.
+    const INERT: Self = Self {
+        role: Role::Other,
+        type_name: type_name::<()>,
+        actor: None,
+        due: |_, _, _, _| (),
+        fire: |_, _, _| (),
+        signal: |_, _, _, _| (),
+        abort: |_, _| (),
+        list_waits: |_, _| (),
+    };
+
     /// A vtable whose hooks do nothing.
     pub const fn of<T>(role: Role) -> Self {
         Self {
             role,
             type_name: type_name::<T>,
-            actor: None,
-            due: |_, _, _, _| (),
-            fire: |_, _, _| (),
-            signal: |_, _, _, _| (),
-            abort: |_, _| (),
-            list_waits: |_, _| (),
+            ..Self::INERT
         }
     }
 
@@ -83,7 +93,16 @@ impl VTable {
             .unwrap_or_else(|| short_name((self.type_name)()))
     }
 
-    pub fn handler(&self, event: TypeId) -> Option<Handler> {
+    pub fn handles(&self, event: TypeId) -> bool {
+        self.any_handler(event).is_some()
+    }
+
+    pub fn handler<E: 'static>(&self) -> Option<Handler<E>> {
+        let handler: &dyn Any = self.any_handler(TypeId::of::<E>())?;
+        handler.downcast_ref().copied()
+    }
+
+    fn any_handler(&self, event: TypeId) -> Option<AnyHandler> {
         (self.actor.as_ref()?.handler)(event)
     }
 }

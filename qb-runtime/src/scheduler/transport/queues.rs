@@ -30,6 +30,8 @@ pub struct Queues {
     ready_actors: RefCell<VecDeque<ActorId>>,
     trim_at: Cell<Option<Instant>>,
     is_overloaded: Cell<bool>,
+    /// How many managers want to see the hints of records ahead of their delivery.
+    hint_readers: Cell<u32>,
 }
 
 impl Queues {
@@ -106,6 +108,16 @@ impl Queues {
             self.mail_let_in_at.set(Some(now));
         }
         is_due
+    }
+
+    #[inline]
+    pub fn looks_ahead(&self) -> bool {
+        self.hint_readers.get() > 0
+    }
+
+    pub fn count_hint_reader(&self, is_new: bool) {
+        self.hint_readers
+            .update(|count| if is_new { count + 1 } else { count - 1 });
     }
 
     #[inline]
