@@ -465,3 +465,25 @@ async fn a_tokio_channel_as_a_stream_holds_its_sender_back_and_loses_nothing() {
     drop(sender.reserve_many(4).await.unwrap());
     assert_eq!(slow.ask(Pushed).await.unwrap(), Vec::from_iter(0..STEPS));
 }
+
+#[actor]
+struct Prompt;
+
+#[actor]
+impl Prompt {
+    #[call]
+    fn answer(&self) -> u8 {
+        1
+    }
+}
+
+#[tokio::test]
+async fn a_task_yields_at_each_ask_however_soon_the_reply_comes() {
+    let engine = engine();
+    let prompt = engine.spawn(Prompt);
+    for _ in 0..2_000 {
+        let mut answer = std::pin::pin!(prompt.answer().into_future());
+        assert!(answer.as_mut().now_or_never().is_none());
+        assert_eq!(answer.await.unwrap(), 1);
+    }
+}

@@ -90,15 +90,21 @@ impl<P: Plan> State<P> {
         if matches!(self, Self::Unstarted(..))
             && let Self::Unstarted(plan, simulation) = mem::replace(self, Self::Done)
         {
-            let external = match External::start(plan, simulation, waker) {
+            let mut external = match External::start(plan, simulation, waker) {
                 Ok(external) => external,
                 Err(result) => return Poll::Ready(result),
             };
-            let has_deadlines = external.has_deadlines();
-            mem::forget(mem::replace(self, Self::External(external)));
-            if !has_deadlines {
-                return Poll::Pending;
+            let polled = if external.has_deadlines() {
+                external.poll_with_timer(waker)
+            } else {
+                Poll::Pending
+            };
+            if polled.is_pending() {
+                // The task yields even if the reply comes meanwhile, so that a loop of asks lets other tasks run.
+                external.linger_if_alone();
+                mem::forget(mem::replace(self, Self::External(external)));
             }
+            return polled;
         }
         let polled = match self {
             Self::External(external) => external.poll_with_timer(waker),

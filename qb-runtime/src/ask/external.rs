@@ -63,6 +63,11 @@ impl<R: Run> External<R> {
     }
 
     #[inline]
+    pub fn linger_if_alone(&self) {
+        self.host.linger_if_alone();
+    }
+
+    #[inline]
     pub fn has_deadlines(&self) -> bool {
         self.host.deadline_count() > 0
     }

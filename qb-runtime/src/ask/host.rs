@@ -10,7 +10,7 @@ use tracing::Span;
 
 use crate::outcome::{ActorId, Cause, Failure};
 use crate::scheduler::{ReplyMailbox, ReplyTo, Shared, current_or_new_span};
-use crate::sys::{Clock, DeadlineQueue, Executor, REAL_CLOCK, Time, TimerGuard};
+use crate::sys::{Clock, DeadlineQueue, Executor, REAL_CLOCK, Time, TimerGuard, linger};
 
 /// With fewer asks waiting for a core, batches would save too little to be worth a leader.
 const RELAYED_FROM: i64 = 16;
@@ -79,6 +79,15 @@ impl ExternalHost {
             ReplyTo::Relayed { mailbox, leaf }
         } else {
             ReplyTo::Mailbox { mailbox, leaf }
+        }
+    }
+
+    /// An executor with nothing else to do would now put its thread to sleep, and waking that takes far longer than
+    /// most replies do. So an ask that is alone on its core waits a moment for its waker to be called.
+    #[inline]
+    pub fn linger_if_alone(&self) {
+        if self.simulation.is_none() && self.home.as_ref().is_some_and(|home| home.asks == 1) {
+            linger(|| self.mailbox.has_woken());
         }
     }
 

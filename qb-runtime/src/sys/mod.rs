@@ -7,6 +7,7 @@ mod deadlines;
 mod executor;
 #[cfg(any(feature = "nats", feature = "store"))]
 pub(crate) mod json;
+mod linger;
 mod log_limit;
 mod parker;
 mod threads;
@@ -19,6 +20,7 @@ pub use coop::enable_budget;
 pub use coop::with_budget;
 pub use deadlines::DeadlineQueue;
 pub use executor::{Executor, TimerGuard, global_executor};
+pub use linger::linger;
 pub use log_limit::LogLimit;
 pub use parker::{Parker, try_yield};
 pub use threads::{save_affinity, spawn_unpinned, unpin};

@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use self::timed::{Describe, Timed};
 use crate::outcome::{ActorId, Addressee, AskError, AskErrorKind, Waits};
-use crate::raw::sync::Mutex;
+use crate::raw::sync::{AtomicBool, Mutex, Ordering};
 use crate::scheduler::transport::relay::Relay;
 use crate::sys::{Clock, Time};
 
@@ -133,6 +133,8 @@ pub struct ReplyMailbox {
     /// Late replies are counted on this actor's core.
     pub near: Option<ActorId>,
     state: Mutex<MailboxState>,
+    /// Only a hint, for an asker that spins.
+    has_woken: AtomicBool,
 }
 
 #[derive(Default)]
@@ -153,6 +155,7 @@ impl ReplyMailbox {
         Arc::new(Self {
             near,
             state: Mutex::default(),
+            has_woken: AtomicBool::new(false),
         })
     }
 
@@ -170,6 +173,13 @@ impl ReplyMailbox {
     #[inline]
     pub fn prepare(&mut self, near: Option<ActorId>, waker: Option<Waker>) {
         (self.near, self.state.get_mut().waker) = (near, waker);
+        self.has_woken.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether a signal has called the ask's waker.
+    #[inline]
+    pub fn has_woken(&self) -> bool {
+        self.has_woken.load(Ordering::Relaxed)
     }
 
     /// Gives the signal back if the ask has ended. Otherwise the ask becomes the leader of `relay`, if any.
@@ -192,6 +202,7 @@ impl ReplyMailbox {
         drop(state);
         if let Some(waker) = waker {
             waker.wake();
+            self.has_woken.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
