@@ -1,5 +1,7 @@
 //! A store that fails or stalls, and shutdowns and crashes meanwhile.
 
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use qb_runtime::prelude::*;
@@ -213,4 +215,23 @@ fn a_crash_runs_no_hook_and_may_or_may_not_apply_the_commit_under_way() {
         })
         .collect();
     assert_eq!(outcomes, [vec![], vec![1]].into());
+}
+
+#[test]
+fn a_crash_fails_an_ask_whose_reply_waits_for_its_commit() {
+    let study = Study::open(0, &Store::memory(), Desk::default());
+    study.sim.run(write(&study, 1, 1)).unwrap();
+    study.sim.fail_commits(1.0);
+    let mut written = pin!(write(&study, 1, 2).into_future());
+    let mut poll = || {
+        written
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+    };
+    assert!(poll().is_pending());
+    study.sim.advance(SECOND);
+    assert!(poll().is_pending());
+    study.sim.crash();
+    let kind = poll().map_err(|error| error.kind());
+    assert_eq!(kind, Poll::Ready(Err(AskErrorKind::Gone)));
 }

@@ -200,8 +200,9 @@ impl<V: Send + 'static> ToMailbox<V> {
                 return self.put(None);
             };
             if core.gate.is_closed() {
+                let held = Held(Some(self));
                 return core.gate.hold(Output::Reply(Box::new(move |_, outcome| {
-                    self.release(is_relayed, outcome)
+                    held.release(is_relayed, outcome)
                 })));
             }
             // The asker may send as soon as it wakes, and must not overtake what the replier sent before its reply.
@@ -215,22 +216,41 @@ impl<V: Send + 'static> ToMailbox<V> {
         });
     }
 
-    fn release(self, is_relayed: bool, outcome: Result<(), &Rejection>) {
-        let Err(why) = outcome else {
-            return self.send(is_relayed);
-        };
-        let (mailbox, leaf) = (self.mailbox, self.leaf);
+    fn with_error(self, error: AskError) -> ToMailbox<AskError> {
         ToMailbox {
-            mailbox,
-            leaf,
-            value: why.ask_error(),
+            mailbox: self.mailbox,
+            leaf: self.leaf,
+            value: error,
         }
-        .send(is_relayed);
     }
 
     fn put(self, leads: Option<&'static Relay>) {
         self.mailbox
             .put((self.leaf, Box::new(Some(self.value))), leads);
+    }
+}
+
+/// A signal behind the output gate.
+struct Held<V: Send + 'static>(Option<ToMailbox<V>>);
+
+impl<V: Send + 'static> Held<V> {
+    fn release(mut self, is_relayed: bool, outcome: Result<(), &Rejection>) {
+        let Some(signal) = self.0.take() else { return };
+        match outcome {
+            Ok(()) => signal.send(is_relayed),
+            Err(why) => signal.with_error(why.ask_error()).send(is_relayed),
+        }
+    }
+}
+
+/// A crash drops what is held, and the asker must not wait for ever.
+impl<V: Send + 'static> Drop for Held<V> {
+    fn drop(&mut self) {
+        if let Some(signal) = self.0.take() {
+            let why = "has no answer: its core ended before the turn was known to be stored";
+            let error = AskError::explained(AskErrorKind::Gone, why);
+            signal.with_error(error).put(None);
+        }
     }
 }
 
