@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use qb_runtime::prelude::*;
+use qb_runtime::testkit::Sim;
 use qb_runtime::{AskErrorKind, DeadLetterReason, SendErrorKind, Store};
 
 use crate::notebook::*;
@@ -234,4 +235,36 @@ fn a_crash_fails_an_ask_whose_reply_waits_for_its_commit() {
     study.sim.crash();
     let kind = poll().map_err(|error| error.kind());
     assert_eq!(kind, Poll::Ready(Err(AskErrorKind::Gone)));
+}
+
+#[test]
+fn an_ask_fails_even_if_the_reply_that_is_withheld_panics_as_it_is_dropped() {
+    #[derive(Debug)]
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("the reply went off");
+        }
+    }
+
+    #[actor]
+    struct Armoury(u32);
+
+    #[actor(durable = self.0)]
+    impl Armoury {
+        #[call]
+        fn issue(&mut self) -> Bomb {
+            self.0 += 1;
+            Bomb
+        }
+    }
+
+    let sim = Sim::new(0);
+    let armouries = sim.entities("armouries").store(&Store::memory());
+    let armoury = armouries.start(|_| Armoury(0)).unwrap().get(1);
+    std::mem::forget(sim.run(armoury.issue()).unwrap());
+    sim.fail_commits(1.0);
+    let error = sim.run(armoury.issue()).unwrap_err();
+    assert_eq!(error.kind(), AskErrorKind::Uncertain, "{error}");
 }

@@ -15,7 +15,7 @@ use crate::actor::Reply;
 use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
 use crate::raw::{HasVTable, Pooled};
 use crate::scheduler::{Core, Current, Role, Shared, VTable, run_on_core_of, run_on_live_core_of};
-use crate::sys::{Executor, global_executor};
+use crate::sys::{Executor, allow_lingering, global_executor};
 
 /// The future of an ask. It runs on any executor, and dropping it cancels the ask.
 #[must_use = "futures do nothing unless awaited"]
@@ -106,6 +106,7 @@ impl<P: Plan> State<P> {
             }
             return polled;
         }
+        allow_lingering();
         let polled = match self {
             Self::External(external) => external.poll_with_timer(waker),
             _ => self.poll_moved(waker),

@@ -85,7 +85,9 @@ unsafe fn load<M>(stored: *const u8) -> M {
         if const { is_inline::<M>() } {
             ptr::read(stored as *const Unaligned<M>).0
         } else {
-            *ptr::read(stored as *const Unaligned<Box<M>>).0
+            // Moved out first, since freeing a box takes a reference to it.
+            let boxed = ptr::read(stored as *const Unaligned<Box<M>>).0;
+            *boxed
         }
     }
 }

@@ -110,7 +110,13 @@ impl Core {
         let (local, mut read) = (self.queues.local(), 0);
         while read < budget && !local.is_empty() {
             let slice = self.look_ahead(local, MAX_HINTS.min(budget - read));
-            read += self.read_local(slice.max(SHORTEST_SLICE).min(budget - read));
+            let slice = slice.max(SHORTEST_SLICE).min(budget - read);
+            let more = self.read_local(slice);
+            read += more;
+            // The queue is empty, or a panic has cut the slice short and left its length unknown.
+            if more < slice {
+                break;
+            }
         }
         read
     }

@@ -20,7 +20,7 @@ pub use coop::enable_budget;
 pub use coop::with_budget;
 pub use deadlines::DeadlineQueue;
 pub use executor::{Executor, TimerGuard, global_executor};
-pub use linger::linger;
+pub use linger::{allow_lingering, linger};
 pub use log_limit::LogLimit;
 pub use parker::{Parker, try_yield};
 pub use threads::{save_affinity, spawn_unpinned, unpin};

@@ -216,12 +216,14 @@ impl<V: Send + 'static> ToMailbox<V> {
         });
     }
 
-    fn with_error(self, error: AskError) -> ToMailbox<AskError> {
-        ToMailbox {
+    /// Also returns the value. Its `Drop` may panic, so it must outlive the sending of the error.
+    fn with_error(self, error: AskError) -> (ToMailbox<AskError>, V) {
+        let failed = ToMailbox {
             mailbox: self.mailbox,
             leaf: self.leaf,
             value: error,
-        }
+        };
+        (failed, self.value)
     }
 
     fn put(self, leads: Option<&'static Relay>) {
@@ -238,7 +240,10 @@ impl<V: Send + 'static> Held<V> {
         let Some(signal) = self.0.take() else { return };
         match outcome {
             Ok(()) => signal.send(is_relayed),
-            Err(why) => signal.with_error(why.ask_error()).send(is_relayed),
+            Err(why) => {
+                let (failed, _value) = signal.with_error(why.ask_error());
+                failed.send(is_relayed);
+            }
         }
     }
 }
@@ -249,7 +254,8 @@ impl<V: Send + 'static> Drop for Held<V> {
         if let Some(signal) = self.0.take() {
             let why = "has no answer: its core ended before the turn was known to be stored";
             let error = AskError::explained(AskErrorKind::Gone, why);
-            signal.with_error(error).put(None);
+            let (failed, _value) = signal.with_error(error);
+            failed.put(None);
         }
     }
 }
