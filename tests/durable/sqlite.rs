@@ -401,6 +401,33 @@ fn a_row_that_is_changed_by_hand_fails_that_entity_alone_and_is_kept() {
     }
 }
 
+#[test]
+fn a_stored_event_that_is_deleted_by_hand_while_it_waits_has_no_effect_and_harms_no_other() {
+    use crate::notebook::{Cover, Desk, Study, WriteWhenSigned};
+
+    for seed in 0..5 {
+        let file = File::new();
+        let study = Study::open(seed, &file.store(), Desk::default());
+        study.run(0, |notebook, ctx| {
+            for key in 1..=3 {
+                ctx.send_durably(&notebook.me.entities().get(key), WriteWhenSigned(7));
+            }
+        });
+        study.sim.advance(A_WHILE);
+        file.by_hand("DELETE FROM qb_events WHERE key = x'32'");
+        for key in 1..=3 {
+            study.send(key, |notebook, _| notebook.cover = Cover::Signed);
+        }
+        study.sim.advance(A_WHILE);
+        let failures = study.desk.failures.take();
+        assert_eq!(failures.len(), 1);
+        assert_contains(&failures[0], "taken its stored events");
+        let lines = [1, 2, 3].map(|key| study.lines(key));
+        assert_eq!(lines, [vec![7], vec![], vec![7]]);
+        assert_eq!(file.select::<i64>("SELECT count(*) FROM qb_events"), 0);
+    }
+}
+
 #[event(wire = "line")]
 #[derive(Serialize, Deserialize)]
 struct Line(String);

@@ -3,13 +3,32 @@
 use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Result, params};
 
 use crate::store::backend::{Change, Commit, EventId, Revision, StateChange, Write};
 
 /// Applies the writes in a transaction that it leaves open.
+///
+/// It first assumes that every event to be consumed is still there, which spares a look-up for each.
 pub fn stage(connection: &Connection, writes: &[Arc<Write>]) -> Result<Commit> {
-    execute(connection, "BEGIN IMMEDIATE", [])?;
+    let mut checks_events = false;
+    loop {
+        execute(connection, "BEGIN IMMEDIATE", [])?;
+        let (commit, missed_events) = apply(connection, writes, checks_events)?;
+        if checks_events || !missed_events {
+            return Ok(commit);
+        }
+        execute(connection, "ROLLBACK", [])?;
+        checks_events = true;
+    }
+}
+
+/// Also returns whether some event that was to be consumed was not there.
+fn apply(
+    connection: &Connection,
+    writes: &[Arc<Write>],
+    checks_events: bool,
+) -> Result<(Commit, bool)> {
     let numbers = Commit::numbers_for(writes);
     let mut take = connection
         .prepare_cached("UPDATE qb_store SET last_id = last_id + ?1 RETURNING last_id - ?1 + 1")?;
@@ -19,22 +38,19 @@ pub fn stage(connection: &Connection, writes: &[Arc<Write>]) -> Result<Commit> {
         "UPDATE qb_entities SET last_commit = ?2 WHERE name = ?1",
         params![writes[0].entity.entities, number],
     )?;
-    let (mut commit, mut last_id) = (
-        Commit {
-            number,
-            conflicts: Vec::new(),
-        },
-        number,
-    );
+    let mut statements = Statements::prepare(connection)?;
+    let (mut conflicts, mut last_id, mut missed_events) = (Vec::new(), number, false);
     for (index, write) in writes.iter().enumerate() {
-        if has_its_events(connection, write)? && change_state(connection, write, number)? {
-            change_events(connection, write, last_id)?;
+        if (!checks_events || has_its_events(connection, write)?)
+            && statements.change_state(write, number)?
+        {
+            missed_events |= !statements.change_events(write, last_id)?;
         } else {
-            commit.conflicts.push(index);
+            conflicts.push(index);
         }
         last_id += write.inserts().count() as i64;
     }
-    Ok(commit)
+    Ok((Commit { number, conflicts }, missed_events))
 }
 
 pub fn execute(connection: &Connection, sql: &str, params: impl Params) -> Result<usize> {
@@ -59,52 +75,67 @@ fn has_its_events(connection: &Connection, write: &Write) -> Result<bool> {
     Ok(true)
 }
 
-/// Returns `false`, and changes nothing, if the row is not at the expected revision.
-fn change_state(connection: &Connection, write: &Write, revision: Revision) -> Result<bool> {
-    let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
-    // Without `OR FAIL`, the table's trigger would make SQLite keep an undo log for each statement.
-    let changed = match (&write.state, write.expected) {
-        (StateChange::Put { version, json }, Some(expected)) => execute(
-            connection,
-            "UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
-            params![entities, key, revision, version, json, expected],
-        )?,
-        (StateChange::Put { version, json }, None) => execute(
-            connection,
-            "INSERT INTO qb_state VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
-            params![entities, key, revision, version, json],
-        )?,
-        (StateChange::Delete, Some(expected)) => execute(
-            connection,
-            "DELETE FROM qb_state WHERE entities = ?1 AND key = ?2 AND revision = ?3",
-            params![entities, key, expected],
-        )?,
-        (StateChange::Keep | StateChange::Delete, expected) => {
-            let mut find = connection
-                .prepare_cached("SELECT revision FROM qb_state WHERE entities = ?1 AND key = ?2")?;
-            return Ok(find
-                .query_row(params![entities, key], |row| row.get(0))
-                .optional()?
-                == expected);
-        }
-    };
-    Ok(changed == 1)
+/// Those that nearly every write needs are taken from the connection's cache once.
+struct Statements<'a> {
+    connection: &'a Connection,
+    update_state: CachedStatement<'a>,
+    insert_event: CachedStatement<'a>,
+    delete_event: CachedStatement<'a>,
 }
 
-/// `id` is the last one that was given out.
-fn change_events(connection: &Connection, write: &Write, mut id: EventId) -> Result<()> {
-    let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
-
-    for change in &write.changes {
-        match change {
+impl<'a> Statements<'a> {
+    fn prepare(connection: &'a Connection) -> Result<Self> {
+        Ok(Self { connection,
+    // Without `OR FAIL`, the table's trigger would make SQLite keep an undo log for each statement.
+update_state: connection.prepare_cached("UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6")?,
             // The unique index on a reminder's name makes it replace the one before.
-            Change::Insert(new) => {
-                id += 1;
-                let json = ValueRef::Text(&new.json);
-                execute(
-                    connection,
-                    "INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)",
-                    params![
+insert_event: connection.prepare_cached("INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)")?,
+delete_event: connection.prepare_cached("DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3")?,
+})
+    }
+
+    /// Returns `false`, and changes nothing, if the row is not at the expected revision.
+    fn change_state(&mut self, write: &Write, revision: Revision) -> Result<bool> {
+        let connection = self.connection;
+        let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+        let changed = match (&write.state, write.expected) {
+            (StateChange::Put { version, json }, Some(expected)) => self
+                .update_state
+                .execute(params![entities, key, revision, version, json, expected])?,
+            (StateChange::Put { version, json }, None) => execute(
+                connection,
+                "INSERT INTO qb_state VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING",
+                params![entities, key, revision, version, json],
+            )?,
+            (StateChange::Delete, Some(expected)) => execute(
+                connection,
+                "DELETE FROM qb_state WHERE entities = ?1 AND key = ?2 AND revision = ?3",
+                params![entities, key, expected],
+            )?,
+            (StateChange::Keep | StateChange::Delete, expected) => {
+                let mut find = connection.prepare_cached(
+                    "SELECT revision FROM qb_state WHERE entities = ?1 AND key = ?2",
+                )?;
+                return Ok(find
+                    .query_row(params![entities, key], |row| row.get(0))
+                    .optional()?
+                    == expected);
+            }
+        };
+        Ok(changed == 1)
+    }
+
+    /// `id` is the last one that was given out. Returns whether every event to be consumed was there.
+    fn change_events(&mut self, write: &Write, mut id: EventId) -> Result<bool> {
+        let connection = self.connection;
+        let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+        let mut found_all = true;
+        for change in &write.changes {
+            match change {
+                Change::Insert(new) => {
+                    id += 1;
+                    let json = ValueRef::Text(&new.json);
+                    self.insert_event.execute(params![
                         new.to.entities,
                         new.to.key.as_bytes(),
                         id,
@@ -113,35 +144,34 @@ fn change_events(connection: &Connection, write: &Write, mut id: EventId) -> Res
                         new.reminder.as_deref().map(str::as_bytes),
                         new.wire,
                         json
-                    ],
-                )
-            }
-            Change::Consume(id) => execute(
-                connection,
-                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
-                params![entities, key, id],
-            ),
-            Change::Delay { event, due } => execute(
-                connection,
-                "UPDATE qb_events SET tries = ?4, due = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
-                params![entities, key, event.id, event.tries, due.0],
-            ),
-            Change::SetAside { event, cause } => execute(
-                connection,
-                "UPDATE qb_events SET tries = ?4, due = 0, cause = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
-                params![entities, key, event.id, event.tries, cause],
-            ),
-            Change::CancelReminder(name) => execute(
-                connection,
-                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder = ?3",
-                params![entities, key, name.as_bytes()],
-            ),
-            Change::CancelReminders => execute(
-                connection,
-                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder IS NOT NULL",
-                params![entities, key],
-            ),
-        }?;
+                    ])
+                }
+                Change::Consume(id) => self
+                    .delete_event
+                    .execute(params![entities, key, id])
+                    .inspect(|&deleted| found_all &= deleted == 1),
+                Change::Delay { event, due } => execute(
+                    connection,
+                    "UPDATE qb_events SET tries = ?4, due = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
+                    params![entities, key, event.id, event.tries, due.0],
+                ),
+                Change::SetAside { event, cause } => execute(
+                    connection,
+                    "UPDATE qb_events SET tries = ?4, due = 0, cause = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
+                    params![entities, key, event.id, event.tries, cause],
+                ),
+                Change::CancelReminder(name) => execute(
+                    connection,
+                    "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder = ?3",
+                    params![entities, key, name.as_bytes()],
+                ),
+                Change::CancelReminders => execute(
+                    connection,
+                    "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder IS NOT NULL",
+                    params![entities, key],
+                ),
+            }?;
+        }
+        Ok(found_all)
     }
-    Ok(())
 }
