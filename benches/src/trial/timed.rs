@@ -9,7 +9,7 @@ use super::run::Run;
 use super::sample::Sample;
 use crate::floor;
 use crate::runtime::Runtime;
-use crate::work::Workload;
+use crate::work::{Guards, Workload};
 
 /// The shares of the full size that show how slow a cell is. Each is tried twice, since a run that
 /// was interrupted would make it seem slower.
@@ -21,6 +21,8 @@ const WARM_UP: f64 = 1.0 / 8.0;
 const OVERRUN: f64 = 1.5;
 /// Setting runs up is not timed, but with it a trial stops at this many times its length.
 const WITH_SETUP: u32 = 2;
+/// With the console, one run lasts this many trials: by default a second, and so one snapshot.
+const WITH_CONSOLE: u32 = 10;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Trial {
@@ -32,6 +34,9 @@ pub struct Trial {
 
 impl Trial {
     pub(super) fn take_here(self) -> Result<Sample> {
+        if self.run.workload.guards() == Guards::Console {
+            return self.take_with_console();
+        }
         let run = if self.may_cut { self.cut()? } else { self.run };
         let Run {
             runtime,
@@ -69,6 +74,22 @@ impl Trial {
                 .map(|(before, after)| before.min(after)),
             ..Sample::new(run, &outcomes)
         })
+    }
+
+    /// A short run would end before its snapshot, and the next would start cold after the wait for that.
+    fn take_with_console(self) -> Result<Sample> {
+        let workload = self.run.workload.plain();
+        let probe = Run {
+            workload,
+            ..self.run
+        }
+        .of(self.run.units.min(workload.size()) as f64);
+        let elapsed = probe.execute()?.elapsed.min(probe.execute()?.elapsed);
+        let length = self.length * WITH_CONSOLE;
+        let run = self
+            .run
+            .of(probe.units as f64 * length.div_duration_f64(elapsed));
+        Ok(Sample::new(run, &[run.execute()?]))
     }
 
     fn cut(self) -> Result<Run> {

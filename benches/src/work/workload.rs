@@ -82,7 +82,7 @@ pub enum Workload {
     ConsoleRing,
     /// qb only: report with the same
     ConsoleReport,
-    /// qb only: bank with the same
+    /// qb only: bank-steady with the same
     ConsoleBank,
     /// qb only: asks to random ones of 100,000 awake entities, 256 in flight
     Entities,
@@ -173,7 +173,9 @@ impl Workload {
         match self {
             Self::GuardedRing | Self::OnStallRing | Self::ConsoleRing => Self::ThreadRing,
             Self::GuardedReport | Self::OnStallReport | Self::ConsoleReport => Self::Report,
-            Self::GuardedBank | Self::OnStallBank | Self::ConsoleBank => Self::Bank,
+            Self::GuardedBank | Self::OnStallBank => Self::Bank,
+            // A burst would be over before the first snapshot.
+            Self::ConsoleBank => Self::BankSteady,
             _ => self,
         }
     }
@@ -190,7 +192,7 @@ impl Workload {
     /// Workloads that are compared with one another have the same family.
     pub fn family(self) -> Self {
         match self {
-            Self::BankAsync | Self::BankSteady => Self::Bank,
+            Self::BankAsync | Self::BankSteady | Self::ConsoleBank => Self::Bank,
             _ if Self::CROWDED.contains(&self) => Self::PingPong,
             _ if Self::ENTITIES.contains(&self) => Self::Entities,
             _ => self.plain(),
