@@ -23,9 +23,8 @@ fn a_key_is_its_text_however_it_was_given() {
             (&key, "7", text.clone())
         );
     }
-    for number in
-        (0..20).flat_map(|zeros| [10_u64.pow(zeros) - 1, 10_u64.pow(zeros), u64::MAX >> zeros])
-    {
+    let edges = |zeros| [10_u64.pow(zeros) - 1, 10_u64.pow(zeros), u64::MAX >> zeros];
+    for number in (0..20).flat_map(edges).chain([1_234_567]) {
         assert_eq!(Key::from(number).as_str(), number.to_string());
         assert_eq!(Key::from(number), Key::from(number.to_string()));
     }
@@ -45,8 +44,9 @@ fn each_key_has_its_own_value() {
             "a",
             "'\"; --",
             "購物車",
-            &"x".repeat(24),
+            &"x".repeat(22),
             &"x".repeat(23),
+            &"x".repeat(24),
             &long,
         ];
         for (item, key) in (0..).zip(keys) {

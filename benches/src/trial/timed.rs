@@ -84,7 +84,7 @@ impl Trial {
             ..self.run
         }
         .of(self.run.units.min(workload.size()) as f64);
-        let elapsed = probe.execute()?.elapsed.min(probe.execute()?.elapsed);
+        let elapsed = best_of_two(probe)?;
         let length = self.length * WITH_CONSOLE;
         let run = self
             .run
@@ -93,15 +93,14 @@ impl Trial {
     }
 
     fn cut(self) -> Result<Run> {
-        let time = |probe: Run| probe.execute().map(|outcome| outcome.elapsed);
         let mut probe = self.run.times(ERLANG_PROBE);
         let mut elapsed = Duration::ZERO;
         if self.run.runtime == Runtime::Erlang {
-            elapsed = time(probe)?;
+            elapsed = probe.execute()?.elapsed;
         } else {
             for share in PROBES {
                 probe = self.run.times(share);
-                elapsed = time(probe)?.min(time(probe)?);
+                elapsed = best_of_two(probe)?;
                 if elapsed >= self.length.mul_f64(WARM_UP) {
                     break;
                 }
@@ -114,4 +113,8 @@ impl Trial {
             self.run
         })
     }
+}
+
+fn best_of_two(probe: Run) -> Result<Duration> {
+    Ok(probe.execute()?.elapsed.min(probe.execute()?.elapsed))
 }

@@ -2,11 +2,11 @@
 //!
 //! The rows link to each other by index. A `HashMap` beside a list would hold each key twice.
 
-use super::key::Key;
 use std::ptr;
 
+use super::key::Key;
 use crate::outcome::ActorId;
-use crate::raw::prefetch;
+use crate::raw::{prefetch, prefetch_value};
 use crate::scheduler::MAX_HINTS;
 
 /// It is valid until its row is removed.
@@ -104,11 +104,8 @@ impl Table {
     /// Each round asks for the next link of every chain, and waits for none.
     #[inline]
     pub fn prefetch(&self, hashes: &[u32], mut found: impl FnMut(ActorId)) {
-        let fetch_row = |index: u32| {
-            let row = self.rows.as_ptr().wrapping_add(index as usize).cast::<u8>();
-            prefetch(row);
-            prefetch(row.wrapping_add(size_of::<Row>() - 1));
-        };
+        let fetch_row =
+            |index: u32| prefetch_value(self.rows.as_ptr().wrapping_add(index as usize));
         for &hash in hashes {
             prefetch(ptr::from_ref(&self.buckets[self.bucket(hash)]).cast());
         }

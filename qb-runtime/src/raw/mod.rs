@@ -26,7 +26,7 @@ pub use core_bound::CoreBound;
 pub(crate) use current::scoped_thread_local;
 pub use lane::{Consumer, LaneMark, Producer};
 pub use pooled_record::{PooledRecord, RecordList};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_value};
 pub use queue::Queue;
 pub use record::{BoxedRecord, NextRoute, Payload, Protocol, Record, is_inline, size_in_queue};
 pub use segment::SEGMENT_BYTES;

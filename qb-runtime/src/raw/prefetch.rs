@@ -9,6 +9,14 @@ pub fn prefetch(address: *const u8) {
     let _elsewhere = address;
 }
 
+/// The same for a value no larger than a line, which may lie across two.
+#[inline]
+pub fn prefetch_value<T>(value: *const T) {
+    let start = value.cast::<u8>();
+    prefetch(start);
+    prefetch(start.wrapping_add(size_of::<T>() - 1));
+}
+
 /// The same for a line that will be written, and that another CPU may have.
 #[inline]
 pub fn prefetch_to_write(_at: *const u8) {

@@ -69,6 +69,17 @@ fn a_walk_over_a_queue_sees_each_record_that_stays_once() {
     });
 }
 
+/// For a lane that is awake.
+fn push_to_lane(lane: &Producer<Plain>, number: u64, sample: impl Payload<Plain>) {
+    Record::stage(number, sample, |record| {
+        if !lane.has_room(record.size_in_queue()) {
+            assert!(lane.publish().is_none());
+            lane.open_batch(record.size_in_queue());
+        }
+        lane.push_record(record);
+    });
+}
+
 #[test]
 fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
     fn wake(lane: &Producer<Plain>) -> Consumer<Plain> {
@@ -84,13 +95,7 @@ fn a_walk_over_a_lane_sees_each_record_that_stays_once() {
                 for _ in 0..rng.usize(..pushes) {
                     let number = model.pushed;
                     with_any_sample!(rng, number, &census, |sample| {
-                        Record::stage(number, sample, |record| {
-                            if !lane.has_room(record.size_in_queue()) {
-                                assert!(lane.publish().is_none());
-                                lane.open_batch(record.size_in_queue());
-                            }
-                            lane.push_record(record);
-                        });
+                        push_to_lane(&lane, number, sample);
                     });
                     model.pushed += 1;
                 }
@@ -200,13 +205,7 @@ fn a_lane_shows_the_hints_of_the_records_that_it_gives_next() {
                 let number = model.pushed.len() as u64;
                 with_any_sample!(rng, number, &census, |sample| {
                     model.pushed.push(has_hint(&sample));
-                    Record::stage(number, sample, |record| {
-                        if !lane.has_room(record.size_in_queue()) {
-                            assert!(lane.publish().is_none());
-                            lane.open_batch(record.size_in_queue());
-                        }
-                        lane.push_record(record);
-                    });
+                    push_to_lane(&lane, number, sample);
                 });
             }
             assert!(lane.publish().is_none());

@@ -40,12 +40,7 @@ pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
             send_record(core, record);
         });
     }
-    let sender = None;
-    Record::stage(
-        Route { target, sender },
-        message,
-        send_staged as fn(Record<'_>),
-    );
+    Record::stage(Route::to(target), message, send_staged as fn(Record<'_>));
 }
 
 /// `core` is the core of the calling thread.

@@ -116,6 +116,7 @@ pub fn in_span<R>(request: Option<&Span>, code: impl FnOnce() -> R) -> R {
             switch_to(self.0.take());
         }
     }
+    // Not generic, so that a debug build compiles it once.
     #[inline]
     fn enter(request: Option<&Span>) -> Option<Restore> {
         request.map(|request| Restore(switch_to(Some(request.clone()))))

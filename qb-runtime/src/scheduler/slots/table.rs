@@ -1,15 +1,15 @@
 //! A core's slots: finding, filling and freeing them, and the tree of which entry owns which.
 
 use std::cell::{Cell, RefCell};
+use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::{iter, ptr};
 
 use super::links::Links;
 use super::slot::{CoreSlot, Extension, NO_SLOT, NoValue};
 use super::vtable::{Role, VTable};
 use crate::outcome::{ActorId, MAX_GENERATION};
-use crate::raw::{CHUNK_LEN, HasVTable, Table, prefetch};
+use crate::raw::{CHUNK_LEN, HasVTable, Table, prefetch_value};
 use crate::scheduler::lifecycle::state::{State, Transition};
 use crate::scheduler::transport::port::Port;
 
@@ -80,9 +80,7 @@ impl SlotTable {
     #[inline]
     pub fn prefetch(&self, id: ActorId) {
         if let Some(slot) = self.at_id(id) {
-            let start = ptr::from_ref(slot).cast::<u8>();
-            prefetch(start);
-            prefetch(start.wrapping_add(size_of::<CoreSlot>() - 1));
+            prefetch_value(slot);
         }
     }
 

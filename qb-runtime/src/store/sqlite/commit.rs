@@ -11,24 +11,21 @@ use crate::store::backend::{Change, Commit, EventId, Revision, StateChange, Writ
 ///
 /// It first assumes that every event to be consumed is still there, which spares a look-up for each.
 pub fn stage(connection: &Connection, writes: &[Arc<Write>]) -> Result<Commit> {
-    let mut checks_events = false;
-    loop {
-        execute(connection, "BEGIN IMMEDIATE", [])?;
-        let (commit, missed_events) = apply(connection, writes, checks_events)?;
-        if checks_events || !missed_events {
-            return Ok(commit);
-        }
-        execute(connection, "ROLLBACK", [])?;
-        checks_events = true;
+    let (commit, missed_events) = apply(connection, writes, false)?;
+    if !missed_events {
+        return Ok(commit);
     }
+    execute(connection, "ROLLBACK", [])?;
+    Ok(apply(connection, writes, true)?.0)
 }
 
-/// Also returns whether some event that was to be consumed was not there.
+/// Begins the transaction. Also returns whether some event that was to be consumed was not there.
 fn apply(
     connection: &Connection,
     writes: &[Arc<Write>],
     checks_events: bool,
 ) -> Result<(Commit, bool)> {
+    execute(connection, "BEGIN IMMEDIATE", [])?;
     let numbers = Commit::numbers_for(writes);
     let mut take = connection
         .prepare_cached("UPDATE qb_store SET last_id = last_id + ?1 RETURNING last_id - ?1 + 1")?;
@@ -85,13 +82,20 @@ struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     fn prepare(connection: &'a Connection) -> Result<Self> {
-        Ok(Self { connection,
-    // Without `OR FAIL`, the table's trigger would make SQLite keep an undo log for each statement.
-update_state: connection.prepare_cached("UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6")?,
+        Ok(Self {
+            connection,
+            // Without `OR FAIL`, the table's trigger would make SQLite keep an undo log for each statement.
+            update_state: connection.prepare_cached(
+                "UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
+            )?,
             // The unique index on a reminder's name makes it replace the one before.
-insert_event: connection.prepare_cached("INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)")?,
-delete_event: connection.prepare_cached("DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3")?,
-})
+            insert_event: connection.prepare_cached(
+                "INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)",
+            )?,
+            delete_event: connection.prepare_cached(
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
+            )?,
+        })
     }
 
     /// Returns `false`, and changes nothing, if the row is not at the expected revision.
