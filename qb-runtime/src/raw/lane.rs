@@ -18,6 +18,7 @@ use super::record::{self, Payload, Protocol, Record, WORD};
 use super::segment::{CACHE_LINE, SEGMENT_BYTES, Segment};
 use super::sync::{Arc, AtomicPtr, AtomicUsize, Ordering, shadow};
 
+/// Unless the batch is extended.
 const MAX_BATCH_BYTES: usize = 4096;
 const MAX_SPARE_SEGMENTS: usize = 64;
 const NEXT_SEGMENT: usize = 1;
@@ -183,6 +184,13 @@ impl<P: Protocol> Producer<P> {
                 .wrapping_add(MAX_BATCH_BYTES)
                 .min(self.last_line.get()),
         );
+    }
+
+    /// Gives the open batch the rest of its segment.
+    #[inline]
+    pub fn extend_batch(&self) {
+        assert!(self.has_open_batch());
+        self.limit.set(self.last_line.get());
     }
 
     #[cold]

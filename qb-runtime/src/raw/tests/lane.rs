@@ -4,7 +4,7 @@ use std::thread;
 
 use super::samples::{Census, Plain, Sample, open, with_any_sample};
 use super::{for_each_seed, panics, quiet_panic};
-use crate::raw::{Consumer, Producer, Record};
+use crate::raw::{Consumer, Producer, Record, size_in_queue};
 
 /// Pushes a sample, and calls `publish` first if the open batch is full.
 fn push_any(
@@ -144,6 +144,28 @@ fn empty_batches_hide_nothing_from_its_drop() {
     assert_eq!(census.alive(), 3);
     drop(lane);
     assert_eq!(census.alive(), 0);
+}
+
+#[test]
+fn an_extended_batch_takes_the_rest_of_its_segment() {
+    let (lane, census) = (Producer::<Plain>::default(), Census::default());
+    assert!(panics(|| lane.extend_batch()), "no batch is open");
+    let (size, mut pushed, mut consumer) = (size_in_queue::<Plain, Sample<1000>>(), 0, None);
+    for is_extended in [false, true, true] {
+        lane.open_batch(size);
+        if is_extended {
+            lane.extend_batch();
+        }
+        while lane.has_room(size) {
+            lane.push(pushed, Sample::<1000>::new(pushed, &census));
+            pushed += 1;
+        }
+        consumer = consumer.or(lane.publish());
+    }
+    let (mut consumer, mut seen) = (consumer.unwrap(), Vec::new());
+    let batches = [(); 4].map(|()| consumer.drain_batch(99, |record| seen.push(open(record))));
+    assert_eq!(batches, [3, 12, 15, 0]);
+    assert_eq!((seen, census.alive()), ((0..30).collect(), 0));
 }
 
 #[test]

@@ -107,11 +107,17 @@ impl Lanes {
 
     pub fn make_room<'a>(&self, peer: &'a Peer, size: usize) -> &'a Producer<CoreProtocol> {
         let lane = peer.lane.get_or_init(Producer::default);
+        let has_filled_a_batch = lane.has_open_batch();
         // Publishing to a core that has closed reports dead letters, whose hook may send on this very lane.
         while lane.has_open_batch() {
             peer.publish();
         }
         lane.open_batch(size);
+        // A short first batch gets the peer going. After that long ones are faster: a peer that follows closely frees
+        // what events own in the very page of the allocator that this core is allocating from.
+        if has_filled_a_batch {
+            lane.extend_batch();
+        }
         let mut unflushed = self.unflushed.borrow_mut();
         if unflushed.last() != Some(&peer.port.number) {
             unflushed.push(peer.port.number);
