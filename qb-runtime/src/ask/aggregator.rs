@@ -48,16 +48,16 @@ impl AggregatorHandle {
         leaf: u32,
         first_target: impl FnOnce() -> Option<ActorId>,
     ) -> Self {
-        let path = context.path_to(leaf);
+        let path = || context.path_to(leaf);
         match context.place {
             Place::Core { core, .. } => {
                 let (id, slot) = core.slots.insert::<Aggregator<W, false>>();
                 slot.value
-                    .put(Pooled::new(Aggregator::<W, false>(path, PhantomData)));
+                    .put(Pooled::with(|| Aggregator::<W, false>(path(), PhantomData)));
                 Self::Local(OwnedEntry(id))
             }
             Place::External(_) => Self::Remote(
-                first_target().and_then(|near| RemoteAggregator::spawn::<W>(near, path)),
+                first_target().and_then(|near| RemoteAggregator::spawn::<W>(near, path())),
             ),
         }
     }

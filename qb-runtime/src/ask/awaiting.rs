@@ -51,9 +51,7 @@ impl<P: Plan> Future for AskFuture<P> {
             let (core, id) = match (core, &*state) {
                 (Some(core), State::OnCore(job)) if core.owns(job.0) => (core, job.0),
                 (Some(core), State::Unstarted(..)) => {
-                    let State::Unstarted(plan, _) = mem::replace(state, State::Done) else {
-                        unreachable!()
-                    };
+                    let (plan, _) = state.take_plan();
                     let (id, is_done) = start_job(core, plan, waker);
                     // Forgetting `Done` spares the hot path a call of the whole enum's drop.
                     mem::forget(mem::replace(state, State::OnCore(CoreJob(id))));
@@ -85,11 +83,22 @@ fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
 }
 
 impl<P: Plan> State<P> {
+    /// Nothing here drops a whole `State`, which would make the compiler copy it to the stack first.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn take_plan(&mut self) -> (P, Option<Arc<Executor>>) {
+        match mem::replace(self, Self::Done) {
+            Self::Unstarted(plan, simulation) => (plan, simulation),
+            started => {
+                mem::forget(started);
+                unreachable!("an ask starts once")
+            }
+        }
+    }
+
     #[inline(never)]
     fn poll_outside(&mut self, waker: &Waker) -> Poll<Result<P::Output, AskError>> {
-        if matches!(self, Self::Unstarted(..))
-            && let Self::Unstarted(plan, simulation) = mem::replace(self, Self::Done)
-        {
+        if matches!(self, Self::Unstarted(..)) {
+            let (plan, simulation) = self.take_plan();
             let mut external = match External::start(plan, simulation, waker) {
                 Ok(external) => external,
                 Err(result) => return Poll::Ready(result),

@@ -74,6 +74,22 @@ impl<P: Protocol> Queue<P> {
         unsafe { record::write(route, payload, |size| self.claim(size)) }
     }
 
+    /// `push` as a function's last act. Nothing follows the call that grows the queue, so no register is saved for it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn push_in_tail_position<M: Payload<P>>(&self, route: P::Route, payload: M) {
+        if self.has_room(const { record::size_in_queue::<P, M>() }) {
+            self.push(route, payload);
+        } else {
+            self.push_out_of_line(route, payload);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_out_of_line<M: Payload<P>>(&self, route: P::Route, payload: M) {
+        self.push(route, payload);
+    }
+
     pub fn push_record(&self, record: Record<'_, P>) {
         let at = self.claim(record.size_in_queue());
         // SAFETY: as in `push`.
@@ -97,9 +113,14 @@ impl<P: Protocol> Queue<P> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    fn has_room(&self, size: usize) -> bool {
+        self.write.get().addr() + size <= self.limit.get().addr()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn claim(&self, size: usize) -> *mut u8 {
         let mut at = self.write.get();
-        if at.addr() + size > self.limit.get().addr() {
+        if !self.has_room(size) {
             at = self.begin_segment();
         }
         self.write.set(at.wrapping_add(size));

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use crate::outcome::{ActorId, Exit, Failure};
@@ -24,17 +25,28 @@ pub enum Deferred {
     ExitSpan(Option<ActorId>),
 }
 
+/// Without `ManuallyDrop`, each push would build its work on the stack, to drop it there if growing the queue panics.
 #[derive(Default)]
-pub struct DeferredQueue(RefCell<VecDeque<Deferred>>);
+pub struct DeferredQueue(RefCell<VecDeque<ManuallyDrop<Deferred>>>);
 
 impl DeferredQueue {
     #[inline]
     pub fn push(&self, work: Deferred) {
+        let work = ManuallyDrop::new(work);
         self.0.borrow_mut().push_back(work);
     }
 
     #[inline]
     pub fn pop(&self) -> Option<Deferred> {
-        self.0.borrow_mut().pop_front()
+        self.0
+            .borrow_mut()
+            .pop_front()
+            .map(ManuallyDrop::into_inner)
+    }
+}
+
+impl Drop for DeferredQueue {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
     }
 }

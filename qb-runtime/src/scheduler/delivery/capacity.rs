@@ -7,6 +7,7 @@
 //! lines of its own. They may then miss each other's latest few events, which `MARGIN` allows for. Near the limit
 //! everybody takes a lock, and the count is exact.
 
+use std::hint;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, compiler_fence};
@@ -145,12 +146,22 @@ impl Capacities {
     /// `None` for an actor without a capacity, and for an id that is marked as counted already.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, id: ActorId) -> Option<Counters<'_>> {
+        self.of_slot(id)
+            .filter(|counters| counters.limit.id.load(Acquire) == id.bits())
+    }
+
+    /// The counters of the slot of `id`, whichever actor has them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn of_slot(&self, id: ActorId) -> Option<Counters<'_>> {
         let chunk = id.slot() / CHUNK_LEN;
         let chunk = match self.first.get(chunk) {
             Some(first) => first.get()?,
-            None => self.blocks[chunk / CHUNKS_PER_BLOCK].get()?[chunk % CHUNKS_PER_BLOCK].get()?,
+            None => {
+                hint::cold_path();
+                self.blocks[chunk / CHUNKS_PER_BLOCK].get()?[chunk % CHUNKS_PER_BLOCK].get()?
+            }
         };
-        Some(chunk.counters(id)).filter(|counters| counters.limit.id.load(Acquire) == id.bits())
+        Some(chunk.counters(id))
     }
 
     #[inline]
@@ -301,12 +312,13 @@ impl Capacities {
     }
 
     /// A quicker `release_local`, which does nothing and says so if the actor is near its limit. It makes no call, so
-    /// the loop around it keeps its values in registers.
+    /// the loop around it keeps its values in registers. The actor must be alive, and the event counted.
     ///
     /// A producer that is refused just after this check has `MARGIN` events ahead of it, and the next of those wakes it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_release_local(&self, id: ActorId) -> bool {
-        self.find(id)
+        debug_assert!(self.find(id).is_some());
+        self.of_slot(id)
             .filter(|counters| counters.limit.unlocked_up_to.load(Relaxed) != 0)
             .map(|Counters { released, .. }| released.store(released.load(Relaxed) + 1, Release))
             .is_some()

@@ -84,7 +84,10 @@ fn send_checked<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, mes
 #[inline(never)]
 fn send_counted<M: Payload<CoreProtocol>>(core: &Core, route: Route, message: M) {
     match core.claim_local(route.target, is_event::<M>()) {
-        Some(target) => core.queues.local().push(Route { target, ..route }, message),
+        Some(target) => {
+            let route = Route { target, ..route };
+            core.queues.local().push_in_tail_position(route, message)
+        }
         None => send_elsewhere(Some(core), route, message),
     }
 }

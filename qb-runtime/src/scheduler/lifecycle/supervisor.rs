@@ -71,10 +71,14 @@ impl Supervisors {
     }
 
     /// A supervisor holds the user's factory, so dropping the result runs user code.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn remove(&self, slot: &CoreSlot) -> Option<Rc<dyn Supervisor>> {
         let key = slot.supervisor_key()?;
         slot.set_supervisor_key(None);
+        self.take(key)
+    }
+
+    fn take(&self, key: SupervisorKey) -> Option<Rc<dyn Supervisor>> {
         self.free.borrow_mut().push(key);
         self.places.borrow_mut()[index(key)].take()
     }
