@@ -66,7 +66,7 @@ fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
     let cells = |runtime: &str| count(list(&results["measurements"]), "runtime", runtime);
     assert_eq!(
         ["qb", "stakker", "tokio", "tokio-apart", "floor"].map(cells),
-        [85, 11, 41, 19, 1]
+        [86, 11, 41, 19, 1]
     );
     let built = [
         cfg!(feature = "actix"),

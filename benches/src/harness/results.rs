@@ -132,14 +132,6 @@ impl Cell {
         }
     }
 
-    /// The same without guards.
-    pub fn plain(self) -> Self {
-        Self {
-            workload: self.workload.plain(),
-            ..self
-        }
-    }
-
     /// The standard size, before `--scale`.
     pub fn units(self) -> f64 {
         let standard = self.workload.size() as f64;
@@ -220,6 +212,11 @@ impl Measurement {
     pub fn over_floor(&self) -> Option<f64> {
         self.typical(|sample| Some(sample.figure / sound_floor(sample)?))
     }
+
+    /// Each trial of a workload with guards is divided by its own plain runs.
+    pub fn over_plain(&self) -> Option<f64> {
+        self.typical(|sample| Some(sample.figure / sample.plain?))
+    }
 }
 
 /// A floor above its trial is none: the host has moved the CPUs in between, or held one up.
@@ -239,6 +236,7 @@ pub mod tests {
             cpu: None,
             percentiles: None,
             floor,
+            plain: None,
         };
         let samples: Vec<_> = trials.iter().map(sample).collect();
         Measurement::new(cell, Allocator::System, false, &samples)
@@ -254,5 +252,16 @@ pub mod tests {
         ];
         assert_eq!(over_floor(&trials), Some(2.0));
         assert_eq!(over_floor(&trials[..1]), None);
+    }
+
+    #[test]
+    fn a_guarded_trial_is_judged_by_its_own_plain_runs() {
+        let trials = [12.0, 150.0, 44.0].map(|figure| (figure, None));
+        let mut guarded = measured(Cell::qb(Workload::GuardedRing, 1), &trials);
+        assert_eq!(guarded.over_plain(), None);
+        for (sample, plain) in guarded.samples.iter_mut().zip([8.0, 100.0, 11.0]) {
+            sample.plain = Some(plain);
+        }
+        assert_eq!(guarded.over_plain(), Some(1.5));
     }
 }

@@ -59,6 +59,7 @@ fn table_of(
         _ if workload.measures_memory() => "Memory",
         _ if Workload::ENTITIES.contains(&workload) => "Entities",
         _ if workload.guards() != Guards::None => "Guards",
+        _ if Workload::FRONT.contains(&workload) => "Services",
         _ if !workload.is_for_every_peer() && !workload.is_qb_only() => "Services",
         1 => "One core",
         2 => "Two cores",
@@ -91,7 +92,7 @@ fn comparison(results: &Results, title: &str, places: impl Iterator<Item = Cell>
         row.extend(
             [
                 ours.and_then(|ours| ours.with(Allocator::System)),
-                results.ratio(qb, qb.plain()).filter(|_| qb != qb.plain()),
+                ours.and_then(Measurement::over_plain),
                 results.ratio(qb, qb.on(Runtime::Stakker)),
                 lead.map(|lead| lead.ratio),
             ]

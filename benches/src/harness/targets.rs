@@ -56,7 +56,7 @@ fn services(results: &Results) -> Vec<Judgement> {
 
 fn guards(results: &Results) -> Vec<Judgement> {
     let over_plain =
-        |workloads| Figures::of(cells(workloads), |cell| results.ratio(cell, cell.plain()));
+        |workloads| Figures::of(cells(workloads), |cell| results.get(cell)?.over_plain());
     vec![
         over_plain(&Workload::GUARDED).each("Guarded ÷ plain", AtMost(1.3)),
         over_plain(&Workload::ON_STALL).each("`on_stall` alone ÷ plain", AtMost(1.15)),

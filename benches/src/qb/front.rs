@@ -1,4 +1,4 @@
-//! The engine has one core, and the asking tasks have one Tokio worker on the next CPU.
+//! The service has one core. The asking tasks have the next CPU, with a Tokio worker or a second core.
 
 use anyhow::Result;
 use qb_runtime::prelude::*;
@@ -44,6 +44,36 @@ impl Neighbour {
     }
 }
 
+#[actor]
+struct Clients {
+    job: Job,
+    service: Addr<Service>,
+}
+
+#[actor]
+impl Clients {
+    #[on_start]
+    fn start(&self, ctx: &mut Ctx<Self>) {
+        let service = self.service;
+        for client in clients(&self.job, move |query| look_up(service, query)) {
+            ask::future(client).on_reply(ctx, |_, ended, _| ended.expect("a client ends"));
+        }
+    }
+}
+
+async fn look_up(service: Addr<Service>, query: Query) -> u64 {
+    let answer = service.ask(Lookup(query)).await;
+    answer.expect("the service answers")
+}
+
+pub fn start_on_core(engine: &Engine, job: &Job) -> Result<()> {
+    let service = engine.spawn_on(0, || Service);
+    service.started().wait()?;
+    let job = job.clone();
+    engine.spawn_on(1, move || Clients { job, service });
+    Ok(())
+}
+
 pub fn run(engine: &Engine, job: &Job) -> Result<()> {
     let runtime = workers(job, 1..2);
     let service = engine.spawn(Service);
@@ -52,11 +82,7 @@ pub fn run(engine: &Engine, job: &Job) -> Result<()> {
     if job.workload == Workload::FrontBusy {
         engine.spawn(Neighbour(chores.clone())).started().wait()?;
     }
-    let ask = move |query| async move {
-        let answer = service.ask(Lookup(query)).await;
-        answer.expect("the service answers")
-    };
-    for client in clients(job, ask) {
+    for client in clients(job, move |query| look_up(service, query)) {
         runtime.spawn(client);
     }
     let outcome = job.race.wait();

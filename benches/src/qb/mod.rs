@@ -44,6 +44,7 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
         Workload::Report => report::start,
         Workload::Timers => timers::start,
         Workload::Front | Workload::FrontOne | Workload::FrontBusy => front::run,
+        Workload::FrontOnCore => front::start_on_core,
         Workload::OpenLoop10 | Workload::OpenLoop50 | Workload::OpenLoop90 => open_loop::run,
         Workload::Skew => skew::start,
         Workload::Heap => heap::start,
@@ -63,7 +64,7 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
     let cores = match job.workload {
         Workload::BesideSilentCores => MANY_CORES,
         // The other CPU is Tokio's.
-        workload if Workload::FRONT.contains(&workload) => 1,
+        Workload::Front | Workload::FrontOne | Workload::FrontBusy => 1,
         _ => job.cores,
     };
     // Without the hooks, a failure or a lost event would leave the harness waiting.

@@ -28,6 +28,14 @@ impl Run {
         self.of(self.units as f64 * factor)
     }
 
+    /// The same without guards.
+    pub fn plain(self) -> Self {
+        Self {
+            workload: self.workload.plain(),
+            ..self
+        }
+    }
+
     pub fn execute(self) -> Result<Outcome> {
         let job = Job::new(self.workload, self.units, self.cores);
         self.check(self.runtime.run(&job)?)

@@ -23,6 +23,8 @@ pub struct Sample {
     pub percentiles: Option<Percentiles>,
     /// The cache-line floor next to this trial, in the unit of `figure`.
     pub floor: Option<f64>,
+    /// For a workload with guards: the figure without them, from runs before and after each of this trial's.
+    pub plain: Option<f64>,
 }
 
 /// Of single round trips, in nanoseconds.
@@ -70,6 +72,7 @@ impl Sample {
             cpu: (!workload.measures_memory()).then_some(cpu),
             percentiles,
             floor: None,
+            plain: None,
         }
     }
 }

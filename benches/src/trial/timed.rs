@@ -9,6 +9,7 @@ use super::run::Run;
 use super::sample::Sample;
 use crate::floor;
 use crate::runtime::Runtime;
+use crate::work::race::Outcome;
 use crate::work::{Guards, Workload};
 
 /// The shares of the full size that show how slow a cell is. Each is tried twice, since a run that
@@ -49,24 +50,15 @@ impl Trial {
             run.times(if workload.is_burst() { 1.0 } else { WARM_UP })
                 .execute()?;
         }
+        if runtime.is_qb() && workload.guards() != Guards::None {
+            return self.take_beside_plain(run, run.plain());
+        }
         let is_judged_by_floor =
             runtime.is_qb() && cores == 2 && Workload::SERIAL.contains(&workload);
         let floor = || is_judged_by_floor.then(|| floor::cache_lines(workload))?;
 
         let floor_before = floor();
-        let (started, mut timed, mut outcomes) = (Instant::now(), Duration::ZERO, Vec::new());
-        loop {
-            let outcome = run.execute()?;
-            timed += outcome.elapsed;
-            let is_nearest = timed + outcome.elapsed / 2 >= self.length;
-            outcomes.push(outcome);
-            if is_nearest
-                || workload.has_long_setup()
-                || started.elapsed() >= self.length * WITH_SETUP
-            {
-                break;
-            }
-        }
+        let outcomes = self.repeat(run, || Ok(()))?;
         let floor_after = floor();
         Ok(Sample {
             floor: floor_before
@@ -76,20 +68,46 @@ impl Trial {
         })
     }
 
+    /// The machine's speed changes by more between two trials than a guard costs, so plain runs go between these.
+    fn take_beside_plain(self, run: Run, plain: Run) -> Result<Sample> {
+        let mut plain_outcomes = vec![plain.execute()?];
+        let outcomes = self.repeat(run, || {
+            plain_outcomes.push(plain.execute()?);
+            Ok(())
+        })?;
+        Ok(Sample {
+            plain: Some(Sample::new(plain, &plain_outcomes).figure),
+            ..Sample::new(run, &outcomes)
+        })
+    }
+
+    fn repeat(self, run: Run, mut after_each: impl FnMut() -> Result<()>) -> Result<Vec<Outcome>> {
+        let (mut spent, mut timed, mut outcomes) = (Duration::ZERO, Duration::ZERO, Vec::new());
+        loop {
+            let started = Instant::now();
+            let outcome = run.execute()?;
+            spent += started.elapsed();
+            after_each()?;
+            timed += outcome.elapsed;
+            let is_nearest = timed + outcome.elapsed / 2 >= self.length;
+            outcomes.push(outcome);
+            if is_nearest || run.workload.has_long_setup() || spent >= self.length * WITH_SETUP {
+                return Ok(outcomes);
+            }
+        }
+    }
+
     /// A short run would end before its snapshot, and the next would start cold after the wait for that.
     fn take_with_console(self) -> Result<Sample> {
-        let workload = self.run.workload.plain();
-        let probe = Run {
-            workload,
-            ..self.run
-        }
-        .of(self.run.units.min(workload.size()) as f64);
+        let plain = self.run.plain();
+        let probe = plain.of(plain.units.min(plain.workload.size()) as f64);
         let elapsed = best_of_two(probe)?;
         let length = self.length * WITH_CONSOLE;
         let run = self
             .run
             .of(probe.units as f64 * length.div_duration_f64(elapsed));
-        Ok(Sample::new(run, &[run.execute()?]))
+        // The plain runs before and after it are as long together.
+        self.take_beside_plain(run, run.plain().times(0.5))
     }
 
     fn cut(self) -> Result<Run> {

@@ -45,6 +45,8 @@ pub enum Workload {
     FrontOne,
     /// One task that asks an actor whose neighbour has 1,000 queued events of 1 µs
     FrontBusy,
+    /// qb only: the futures of front's 256 tasks, run by a second core
+    FrontOnCore,
     /// Requests of 20 µs at a fixed 10% of capacity, timed from when they were due
     #[value(name = "open-loop-10")]
     #[serde(rename = "open-loop-10")]
@@ -144,7 +146,12 @@ impl Workload {
     pub const SERIAL: [Self; 3] = [Self::PingPong, Self::ThreadRing, Self::Latency];
 
     pub const LATENCY: [Self; 2] = [Self::Latency, Self::LatencyAfterSleep];
-    pub const FRONT: [Self; 3] = [Self::Front, Self::FrontOne, Self::FrontBusy];
+    pub const FRONT: [Self; 4] = [
+        Self::Front,
+        Self::FrontOne,
+        Self::FrontBusy,
+        Self::FrontOnCore,
+    ];
     pub const OPEN_LOOP: [Self; 3] = [Self::OpenLoop10, Self::OpenLoop50, Self::OpenLoop90];
     pub const GUARDED: [Self; 3] = [Self::GuardedRing, Self::GuardedReport, Self::GuardedBank];
     pub const ON_STALL: [Self; 3] = [Self::OnStallRing, Self::OnStallReport, Self::OnStallBank];
@@ -193,6 +200,7 @@ impl Workload {
     pub fn family(self) -> Self {
         match self {
             Self::BankAsync | Self::BankSteady | Self::ConsoleBank => Self::Bank,
+            Self::FrontOnCore => Self::Front,
             _ if Self::CROWDED.contains(&self) => Self::PingPong,
             _ if Self::ENTITIES.contains(&self) => Self::Entities,
             _ => self.plain(),
@@ -213,7 +221,10 @@ impl Workload {
             || Self::ON_STALL.contains(&self)
             || Self::CONSOLE.contains(&self)
             || Self::ENTITIES.contains(&self)
-            || matches!(self, Self::BankSteady | Self::IdleEntity | Self::IdleEngine)
+            || matches!(
+                self,
+                Self::BankSteady | Self::FrontOnCore | Self::IdleEntity | Self::IdleEngine
+            )
     }
 
     pub fn measures_memory(self) -> bool {
@@ -300,7 +311,7 @@ impl Workload {
             Self::Bank | Self::BankAsync | Self::BankSteady | Self::Latency => 50_000,
             Self::LatencyAfterSleep => 300,
             Self::Report => 200_000,
-            Self::Front => 1_000 * front::TASKS,
+            Self::Front | Self::FrontOnCore => 1_000 * front::TASKS,
             Self::FrontOne => 100_000,
             Self::FrontBusy | Self::OutsideAsk => 20_000,
             Self::Skew => 2_000,
@@ -315,7 +326,7 @@ impl Workload {
         match self {
             Self::ForkJoin => units.next_multiple_of(stream::WORKERS),
             Self::Big => units.next_multiple_of(big::PLAYERS as u64),
-            Self::Front => units.next_multiple_of(front::TASKS),
+            Self::Front | Self::FrontOnCore => units.next_multiple_of(front::TASKS),
             Self::Fib => fib::actors(fib::depth(units)),
             Self::IdleEngine => idle::MANY_CORES as u64,
             _ => units,
@@ -327,7 +338,7 @@ impl Workload {
         match self {
             Self::ForkJoin => stream::WORKERS,
             Self::Big => big::PLAYERS as u64,
-            Self::Front => front::TASKS,
+            Self::Front | Self::FrontOnCore => front::TASKS,
             // One part for the timers that were cancelled, and one for those that fired.
             Self::Timers => 2,
             _ if self.measures_memory() => units,
