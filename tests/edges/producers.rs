@@ -141,6 +141,18 @@ fn a_shutdown_wakes_them_all_and_hands_their_events_back() {
 }
 
 #[test]
+fn a_shutdown_wakes_them_in_order_of_arrival_whichever_actors_they_wait_for() {
+    on_sim(|world| {
+        let (targets, woken) = ([(); 12].map(|()| full(&world, Some(1))), Log::default());
+        let _producers: Vec<_> = (0..36)
+            .map(|number| Producer::waiting(targets[number % 12].0, number, &woken))
+            .collect();
+        world.begin_shutdown();
+        assert_eq!(woken.take(), Vec::from_iter(0..36));
+    });
+}
+
+#[test]
 fn a_blocked_thread_waits_in_the_same_queue() {
     on_threads(|world| {
         let ((target, start), woken) = (full(&world, Some(1)), Log::default());

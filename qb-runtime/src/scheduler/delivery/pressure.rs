@@ -177,11 +177,10 @@ impl Pressure {
     /// Empties the queue, because the engine is shutting down.
     pub fn dismiss_all(&mut self) -> Vec<Waker> {
         self.candidates.clear();
+        // In order of arrival. The map's own order depends on the ids, which differ between two runs of one seed.
         let queues = mem::take(&mut self.queues).into_values();
-        queues
-            .flat_map(BTreeMap::into_values)
-            .map(|(_, waker)| waker)
-            .collect()
+        let all: BTreeMap<_, _> = queues.flatten().collect();
+        all.into_values().map(|(_, waker)| waker).collect()
     }
 
     /// Has the next `grant` try this actor's first producer again.
