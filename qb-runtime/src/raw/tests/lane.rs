@@ -4,9 +4,24 @@ use std::thread;
 
 use super::samples::{Census, Plain, Sample, open, with_any_sample};
 use super::{for_each_seed, panics, quiet_panic};
-use crate::raw::{Consumer, Producer, Record, size_in_queue};
+use crate::raw::{Consumer, Payload, Producer, Record, size_in_queue};
 
 /// Pushes a sample, and calls `publish` first if the open batch is full.
+pub fn push(
+    lane: &Producer<Plain>,
+    number: u64,
+    sample: impl Payload<Plain>,
+    publish: impl FnOnce(),
+) {
+    Record::stage(number, sample, |record| {
+        if !lane.has_room(record.size_in_queue()) {
+            publish();
+            lane.open_batch(record.size_in_queue());
+        }
+        lane.push_record(record);
+    });
+}
+
 fn push_any(
     lane: &Producer<Plain>,
     number: u64,
@@ -15,13 +30,7 @@ fn push_any(
     publish: impl FnOnce(),
 ) {
     with_any_sample!(rng, number, census, |sample| {
-        Record::stage(number, sample, |record| {
-            if !lane.has_room(record.size_in_queue()) {
-                publish();
-                lane.open_batch(record.size_in_queue());
-            }
-            lane.push_record(record);
-        });
+        push(lane, number, sample, publish);
     });
 }
 

@@ -71,13 +71,7 @@ fn a_walk_over_a_queue_sees_each_record_that_stays_once() {
 
 /// For a lane that is awake.
 fn push_to_lane(lane: &Producer<Plain>, number: u64, sample: impl Payload<Plain>) {
-    Record::stage(number, sample, |record| {
-        if !lane.has_room(record.size_in_queue()) {
-            assert!(lane.publish().is_none());
-            lane.open_batch(record.size_in_queue());
-        }
-        lane.push_record(record);
-    });
+    super::lane::push(lane, number, sample, || assert!(lane.publish().is_none()));
 }
 
 #[test]
