@@ -92,11 +92,32 @@ fn cpus_of(engine: &Engine) -> Vec<Vec<usize>> {
 
 #[test]
 fn the_default_engine_has_one_pinned_core_per_usable_cpu() {
-    let usable = thread::available_parallelism().unwrap().get();
-    let allowed = allowed_cpus();
-    let expected: Vec<_> = allowed[..usable].iter().map(|&cpu| vec![cpu]).collect();
-    assert_eq!(cpus_of_each_core(Engine::builder()), expected);
-    assert_eq!(allowed_cpus(), allowed);
+    isolated(|| {
+        let Some(allowed) = cpus_to_choose_from() else {
+            return;
+        };
+        let expected: Vec<_> = allowed.iter().map(|&cpu| vec![cpu]).collect();
+        assert_eq!(cpus_of_each_core(Engine::builder()), expected);
+        assert_eq!(allowed_cpus(), allowed);
+    });
+}
+
+#[test]
+fn by_default_two_engines_take_different_cpus_and_each_spreads_its_own_cores() {
+    isolated(|| {
+        let Some(allowed) = cpus_to_choose_from() else {
+            return;
+        };
+        let (a, b) = (allowed[0], allowed[1]);
+        let engines = [(); 2].map(|()| Engine::builder().cores(1).start().unwrap());
+        assert_eq!(engines.each_ref().map(cpus_of), [[[a]], [[b]]]);
+
+        let _crowd = [(); 2].map(|()| one_core(Pinning::BestEffort));
+        assert_eq!(
+            cpus_of_each_core(Engine::builder().cpus([a, b])),
+            [[b], [a]]
+        );
+    });
 }
 
 #[test]
@@ -222,7 +243,7 @@ fn auto_engines_that_start_at_once_get_a_cpu_each() {
 }
 
 #[test]
-fn under_a_quota_auto_does_not_pin() {
+fn under_a_quota_the_default_pins_only_to_cpus_that_are_named() {
     /// In namespaces of its own, the process reads a quota of one CPU from files that stand in for its cgroup's.
     const UNDER_QUOTA: [&str; 6] = [
         "unshare",
@@ -243,7 +264,10 @@ fn under_a_quota_auto_does_not_pin() {
     let body = || {
         let auto = Engine::builder().pinning(Pinning::Auto);
         assert_eq!(cpus_of_each_core(auto), [allowed_cpus()]);
-        assert_eq!(cpus_of_each_core(Engine::builder()), [[allowed_cpus()[0]]]);
+        assert_eq!(cpus_of_each_core(Engine::builder()), [allowed_cpus()]);
+        let (first, last) = (allowed_cpus()[0], *allowed_cpus().last().unwrap());
+        assert_eq!(cpus_of_each_core(Engine::builder().cpus([last])), [[last]]);
+        assert_eq!(cpus_of(&one_core(Pinning::BestEffort)), [[first]]);
     };
     isolated_under(&UNDER_QUOTA, body, |status| status.success());
 }

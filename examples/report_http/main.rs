@@ -18,7 +18,7 @@ use axum::routing::{get, post};
 use futures_util::FutureExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
-use qb_runtime::{BoxError, Engine, Pinning};
+use qb_runtime::{BoxError, Engine};
 use service::Settings;
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Handle};
@@ -85,10 +85,7 @@ async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
     let patience = settings.timeout.saturating_add(GRACE);
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = Engine::builder()
-        .pinning(Pinning::Auto)
-        .tokio(Handle::current())
-        .start()?;
+    let engine = Engine::builder().tokio(Handle::current()).start()?;
     let routes = Router::new()
         .route(
             "/reports",

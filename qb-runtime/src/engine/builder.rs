@@ -51,7 +51,7 @@ impl Default for Builder {
 }
 
 impl Engine {
-    /// The default settings: one pinned core per usable CPU, which uses no CPU while idle.
+    /// The default settings: one core per usable CPU, which is [pinned](Pinning::Auto) and uses no CPU while idle.
     pub fn builder() -> Builder {
         Builder::default()
     }

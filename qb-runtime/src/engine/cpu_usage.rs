@@ -23,12 +23,6 @@ impl CpuUsage {
         *self.0.entry(cpu).or_default() += 1;
         CpuLease(cpu)
     }
-
-    /// Of equals, it takes the first.
-    pub fn lease_least_used(&mut self, cpus: &[usize]) -> Option<CpuLease> {
-        let cpu = cpus.iter().min_by_key(|&&cpu| self.cores_on(cpu))?;
-        Some(self.lease(*cpu))
-    }
 }
 
 /// Counts one core against a CPU, until it is dropped.

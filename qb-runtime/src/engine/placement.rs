@@ -12,15 +12,15 @@ use crate::outcome::MAX_PORTS;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pinning {
-    /// Pin where the system allows it.
-    #[default]
+    /// Pin to the allowed CPUs in turn from the first, where the system lets it, whatever else runs there.
     BestEffort,
-    /// Fail to start where it does not.
+    /// The same, but fail to start where the system does not let it.
     Required,
     /// Leave placement to the system.
     Off,
-    /// Pin to the CPUs that this process's engines use least, and not at all under a CPU quota that is smaller than
-    /// the set of allowed CPUs. For a process with several engines, and for a container.
+    /// Pin to the CPUs that this process's engines use least. Under a CPU quota that is smaller than the set of allowed
+    /// CPUs, pin only if [`Builder::cpus`](crate::Builder::cpus) names them.
+    #[default]
     Auto,
 }
 
@@ -59,25 +59,23 @@ impl Placement {
             return Err(StartError::TooManyCores(cores));
         }
         // Others under a quota see the same CPUs, and would all pin to the first of them.
-        let has_quota = usable < allowed.len();
-        let cpus = chosen_cpus.unwrap_or(allowed);
-        let in_turn = Vec::from_iter(cpus.iter().copied().cycle().take(cores));
+        let shares_the_machine = chosen_cpus.is_none() && usable < allowed.len();
+        let mut cpus = chosen_cpus.unwrap_or(allowed);
 
         let mut usage = CpuUsage::lock();
-        let mut shares_a_cpu =
-            (1..in_turn.len()).any(|core| in_turn[..core].contains(&in_turn[core]));
+        if pinning == Pinning::Auto {
+            cpus.sort_by_key(|&cpu| usage.cores_on(cpu));
+        }
+        let in_turn = Vec::from_iter(cpus.iter().copied().cycle().take(cores));
         let leases = match pinning {
             Pinning::Off => Vec::new(),
-            Pinning::Auto if has_quota => Vec::new(),
-            Pinning::Auto => {
-                let leases =
-                    Vec::from_iter((0..cores).filter_map(|_| usage.lease_least_used(&cpus)));
-                shares_a_cpu = leases.iter().any(|lease| usage.cores_on(lease.cpu()) > 1);
-                leases
-            }
-            Pinning::BestEffort | Pinning::Required => {
-                in_turn.iter().map(|&cpu| usage.lease(cpu)).collect()
-            }
+            Pinning::Auto if shares_the_machine => Vec::new(),
+            _ => in_turn.iter().map(|&cpu| usage.lease(cpu)).collect(),
+        };
+        let shares_a_cpu = if pinning == Pinning::Auto && !shares_the_machine {
+            in_turn.iter().any(|&cpu| usage.cores_on(cpu) > 1)
+        } else {
+            (1..in_turn.len()).any(|core| in_turn[..core].contains(&in_turn[core]))
         };
         Ok(Self {
             cores,
