@@ -9,6 +9,7 @@ mod support;
 
 mod breakers;
 mod deadlines;
+mod effects;
 mod heap;
 mod limited;
 mod long_failures;

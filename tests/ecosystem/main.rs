@@ -6,6 +6,7 @@ mod support;
 mod bridge;
 mod bridge_connect;
 mod bridge_deadlines;
+mod bridge_effects;
 mod bridge_ending;
 mod bridge_flow;
 mod bridge_outages;

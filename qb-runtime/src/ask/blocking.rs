@@ -55,7 +55,8 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
             Ok(()) => {
                 if let Err(error) = POOL.run(work) {
                     let why = format!("got no helper thread: {error}");
-                    failure_path.fail(AskError::explained(AskErrorKind::Overloaded, why));
+                    failure_path
+                        .fail(AskError::explained(AskErrorKind::Overloaded, why).without_effect());
                 }
             }
             Err(withheld) => failure_path.fail(withheld.ask_error()),

@@ -170,7 +170,7 @@ impl Waiter {
             }
             _ => return None,
         };
-        Some(AskError::explained(AskErrorKind::WouldDeadlock, cure))
+        Some(AskError::explained(AskErrorKind::WouldDeadlock, cure).without_effect())
     }
 }
 

@@ -128,7 +128,12 @@ impl<R: Run> Run for Expiring<R> {
                 self.run.resume(context, signal)
             }) {
                 Resumed::Running => self.is_due |= is_expiry,
-                Resumed::Done(_) if is_expiry => has_ended = true,
+                Resumed::Done(result) if is_expiry => {
+                    if result.is_err_and(|error| !error.may_have_had_effect()) {
+                        self.error = self.error.take().map(AskError::without_effect);
+                    }
+                    has_ended = true;
+                }
                 resumed => return resumed,
             }
         }

@@ -6,7 +6,7 @@ use std::vec;
 use super::context::Context;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask, may_have_acted};
 use super::routes::Routes;
-use crate::outcome::{ActorId, AskError, Waits};
+use crate::outcome::{ActorId, AskError, AskErrorKind, Waits};
 use crate::scheduler::Signal;
 
 /// Decides when many asks are done, and with what.
@@ -53,6 +53,7 @@ impl<P: Plan, S: Reducer<P::Output>> Plan for Many<P, S> {
             room: self.limit,
             pause: None,
             acting: 0,
+            has_uncertain_part: false,
             reducer: self.reducer,
         };
         match all.start_more(context) {
@@ -77,6 +78,7 @@ pub struct Reducing<P: Plan, S> {
     pause: Option<u32>,
     /// How many may have had an effect.
     acting: usize,
+    has_uncertain_part: bool,
     reducer: S,
 }
 
@@ -124,8 +126,21 @@ impl<P: Plan, S: Reducer<P::Output>> Reducing<P, S> {
         index: usize,
         result: Result<P::Output, AskError>,
     ) -> ControlFlow<Result<S::Output, AskError>> {
+        if let Err(error) = &result {
+            self.has_uncertain_part |= error.kind() == AskErrorKind::Uncertain;
+        }
         let reduced = self.reducer.add(context, index, result);
-        reduced.map_break(|result| result.map_err(|error| error.uncertain_if(self.acting > 0)))
+        reduced.map_break(|result| result.map_err(|error| self.error_of_whole(error)))
+    }
+
+    #[cold]
+    fn error_of_whole(&self, error: AskError) -> AskError {
+        if self.has_uncertain_part {
+            error.into_uncertain()
+        } else {
+            // The error of the only part that was started speaks for the whole.
+            error.uncertain_if(self.acting > 0 && self.runs.len() > 1)
+        }
     }
 
     #[inline]

@@ -179,7 +179,8 @@ impl<T: Send + 'static> Reducer<T> for Any {
             Err(AskError::explained(
                 AskErrorKind::Gone,
                 "has nobody to ask: `any` was given no asks",
-            ))
+            )
+            .without_effect())
         })
     }
 
@@ -222,7 +223,9 @@ impl<T: Send + 'static> Reducer<T> for Quorum<T> {
                 "has too few to ask: a quorum of {} was given {count} asks",
                 self.needed
             );
-            return Some(Err(AskError::explained(AskErrorKind::Gone, why)));
+            return Some(Err(
+                AskError::explained(AskErrorKind::Gone, why).without_effect()
+            ));
         }
         (self.needed == 0).then(|| Ok(Vec::new()))
     }

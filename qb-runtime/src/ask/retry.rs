@@ -64,11 +64,17 @@ impl<A: Ask, F: FnMut() -> A> Retry<F> {
 
     fn judge(&mut self, context: &mut Context<'_>, result: Result<A::Reply, AskError>) -> Next<A> {
         self.failures = self.failures.saturating_add(1);
+        let had_acted = self.has_acted;
         self.has_acted |= may_have_acted::<RunOf<A>>(&result);
+        let result = result.map_err(|error| match error.kind() {
+            // It stays so while there are attempts left, or the retry would end here.
+            AskErrorKind::Unavailable if !self.backoff.is_spent(self.failures) => error,
+            _ => error.uncertain_if(had_acted),
+        });
         match result {
-            Err(error) if self.backoff.is_spent(self.failures) => Err(Err(error
-                .uncertain_if(self.has_acted)
-                .within(format_args!("attempt {0} of {0}", self.failures)))),
+            Err(error) if self.backoff.is_spent(self.failures) => Err(Err(
+                error.within(format_args!("attempt {0} of {0}", self.failures))
+            )),
             Err(error)
                 if !matches!(
                     error.kind(),

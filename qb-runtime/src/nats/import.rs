@@ -121,7 +121,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
                     &const { Info::of::<E>(Class::Event) },
                     Box::new(event),
                 );
-                return reply.fail(error);
+                return reply.into_reply_to().fail(error.without_effect());
             }
         };
         let reservation = Arc::new(reservation);
@@ -180,7 +180,8 @@ fn read_reply<T: DeserializeOwned>(
         return Err(AskError::explained(
             AskErrorKind::Gone,
             format!("has no answer from {subject:?}: nothing serves that subject"),
-        ));
+        )
+        .without_effect());
     }
     if let Some(error) = WireError::read(&reply) {
         return Err(error.into_ask_error(subject, import));
@@ -205,7 +206,8 @@ fn unanswered(subject: &str, why: NoAnswer) -> AskError {
         NoAnswer::Unsent => AskError::explained(
             AskErrorKind::TimedOut,
             format!("was not sent to {subject:?} in time: the server was away"),
-        ),
+        )
+        .without_effect(),
         NoAnswer::RepliesRefused(why) => AskError::explained(
             AskErrorKind::Uncertain,
             format!("was sent to {subject:?}, but no reply can come: {why}"),

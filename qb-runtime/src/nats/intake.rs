@@ -231,12 +231,12 @@ impl Intake {
         None
     }
 
-    /// Counts a message as dropped, and tells its asker.
+    /// Counts a message that no handler has had as dropped, and tells its asker.
     pub async fn refuse(&self, asker: Option<Subject>, kind: AskErrorKind, why: &str) {
         self.link.counters.add_dropped(1, &self.subject, why);
         if let Some(asker) = asker {
             self.link
-                .respond(asker, Err(WireError::new(kind, why)))
+                .respond(asker, Err(WireError::new(kind, why).without_effect()))
                 .await;
         }
     }

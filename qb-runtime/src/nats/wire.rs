@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::collections::BTreeSet;
+use std::ops::Not;
 use std::time::{Duration, Instant};
 
 use async_nats::{HeaderMap, Message};
@@ -124,6 +125,9 @@ pub struct WireError {
     parts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<WireFailure>,
+    /// Left out unless it is sure, so an error from any other program may have had an effect.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    no_effect: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -149,6 +153,15 @@ impl WireError {
             message: cut(message),
             parts: Vec::new(),
             failure: None,
+            no_effect: false,
+        }
+    }
+
+    /// For a request that surely reached no handler.
+    pub fn without_effect(self) -> Self {
+        Self {
+            no_effect: true,
+            ..self
         }
     }
 
@@ -216,12 +229,17 @@ impl WireError {
             )
         });
         let parts = self.parts.into_iter().filter_map(intern).collect();
-        AskError::relayed(
+        let error = AskError::relayed(
             kind,
             format!("got an error from {subject:?}: {}", self.message),
             parts,
             failure,
-        )
+        );
+        if self.no_effect {
+            error.without_effect()
+        } else {
+            error
+        }
     }
 }
 
@@ -240,6 +258,7 @@ impl From<AskError> for WireError {
         Self {
             parts,
             failure,
+            no_effect: !error.may_have_had_effect(),
             ..Self::new(error.kind(), &error.to_string())
         }
     }

@@ -28,6 +28,7 @@ struct Details {
     explanation: Option<String>,
     /// The explanation has named what was asked.
     names_addressee: bool,
+    may_have_had_effect: bool,
     failure: Option<Failure>,
     source: Option<Arc<dyn Error + Send + Sync>>,
 }
@@ -89,6 +90,7 @@ impl AskError {
             addressee: None,
             explanation: None,
             names_addressee: false,
+            may_have_had_effect: kind != AskErrorKind::Unavailable,
             failure: None,
             source: None,
         }))
@@ -190,6 +192,19 @@ impl AskError {
         self
     }
 
+    /// For a request that surely reached no handler. An `Uncertain` stays in doubt.
+    pub(crate) fn without_effect(mut self) -> Self {
+        self.0.may_have_had_effect = self.kind() == AskErrorKind::Uncertain;
+        self
+    }
+
+    /// Another part of the ask ended as `Uncertain`, so the whole must not be repeated.
+    pub(crate) fn into_uncertain(self) -> Self {
+        let mut error = self.uncertain_if(true);
+        error.0.kind = AskErrorKind::Uncertain;
+        error
+    }
+
     /// A handler answers its own request with this error.
     pub(crate) fn passed_on(self) -> Self {
         self.uncertain_if(true)
@@ -198,6 +213,7 @@ impl AskError {
     /// `has_acted` says whether something else in the ask may have had an effect.
     #[cold]
     pub(crate) fn uncertain_if(mut self, has_acted: bool) -> Self {
+        self.0.may_have_had_effect |= has_acted;
         if has_acted && self.kind() == AskErrorKind::Unavailable {
             self.0.kind = AskErrorKind::Uncertain;
             let explanation = self
@@ -234,6 +250,20 @@ impl AskError {
     /// What kind of failure it was.
     pub fn kind(&self) -> AskErrorKind {
         self.0.kind
+    }
+
+    /// `false` only if the ask surely had no effect, so that it is safe to repeat.
+    ///
+    /// That is so if it is `Unavailable`, or if its request was turned away before a handler ran. It is `true` once a
+    /// handler has passed the error on, or another part or attempt of the ask was sent.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// counter.stop();
+    /// assert!(!counter.ask(Get).wait().unwrap_err().may_have_had_effect());
+    #[doc = end_example!()]
+    pub fn may_have_had_effect(&self) -> bool {
+        self.0.may_have_had_effect
     }
 
     /// The names of the aggregator fields that failed or were still missing; outer aggregators come first.

@@ -30,12 +30,14 @@ impl Rejection {
         catch_unowned(target, info, || record.reject(self));
     }
 
-    /// Tells the asker of a rejected request, if it has one.
+    /// Tells the asker of a rejected request, if it has one. No handler has had the request.
     pub fn fail_ask(&self, reply: Promise) {
         if let Some(unfinished) = self.unfinished().filter(|_| reply.is_awaited()) {
             unfinished.add_ask();
         }
-        reply.into_reply_to().fail(self.ask_error());
+        reply
+            .into_reply_to()
+            .fail(self.ask_error().without_effect());
     }
 
     /// Counts and logs the event, and gives it to the engine's hook.

@@ -1,0 +1,44 @@
+//! What an error from across the bridge says about the effect of its request.
+
+use qb_runtime::AskErrorKind::*;
+use qb_runtime::prelude::*;
+use qb_runtime::{AskError, AskErrorKind};
+
+use crate::nats_fixture::{Clerk, Job, Node, Order, Server, echo};
+
+fn verdict<T: std::fmt::Debug>(result: Result<T, AskError>) -> (AskErrorKind, bool) {
+    let error = result.unwrap_err();
+    (error.kind(), error.may_have_had_effect())
+}
+
+#[test]
+fn only_a_request_that_reached_no_handler_had_no_effect() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let (here, there) = (Node::join(&server), Node::join(&server));
+    let _served = there.serve();
+    let full = there.engine.reserve::<Clerk>().capacity(1);
+    full.addr().send(Job(0));
+    there
+        .bridge
+        .export::<Job>("full", full.addr().recipient())
+        .unwrap();
+    let job = |subject| verdict(here.bridge.import(subject).ask(Job(1)).wait());
+    let order = |order| verdict(here.bridge.import("order").ask(order).wait());
+
+    assert_eq!(job("nobody"), (Gone, false));
+    assert_eq!(job("not valid"), (Refused, false));
+    assert_eq!(job("order"), (Refused, false));
+    assert_eq!(job("full"), (Overloaded, false));
+    assert_eq!(order(echo("x".repeat(2 << 20))), (Refused, false));
+
+    assert_eq!(order(Order::Refuse("no".into())), (Refused, true));
+    assert_eq!(order(Order::Forget), (Dropped, true));
+    let desk = there.serve_desk("desk");
+    std::thread::scope(|scope| {
+        let overloaded = full.addr().ask(Job(2)).wait().unwrap_err();
+        scope.spawn(move || desk.next().reply.fail(overloaded));
+        assert_eq!(job("desk"), (Overloaded, true));
+    });
+}
