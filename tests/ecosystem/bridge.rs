@@ -232,7 +232,7 @@ fn an_oversized_request_or_reply_fails_alone() {
     );
     assert_fails(
         orders.ask(Order::Fill(huge.len())).wait(),
-        AskErrorKind::Failed,
+        AskErrorKind::Uncertain,
         &["reply", "limit of 1048576"],
     );
     // The reason fits into the request, but not into the error that repeats it.
@@ -473,7 +473,7 @@ fn a_float_that_is_not_finite_is_refused_in_both_directions() {
     }
     assert_fails(
         divider.ask(Divide(Some(1.0), 0.0)).wait(),
-        AskErrorKind::Failed,
+        AskErrorKind::Uncertain,
         &["the reply", "inf is not a finite number"],
     );
     assert_eq!(divider.ask(Divide(None, 0.0)).wait().unwrap(), [None]);

@@ -2,7 +2,8 @@
 
 use qb_runtime::AskErrorKind::*;
 use qb_runtime::prelude::*;
-use qb_runtime::{AskError, AskErrorKind};
+use qb_runtime::{AskError, AskErrorKind, Backoff};
+use serde::{Deserialize, Serialize};
 
 use crate::nats_fixture::{Clerk, Job, Node, Order, Server, echo};
 
@@ -41,4 +42,54 @@ fn only_a_request_that_reached_no_handler_had_no_effect() {
         scope.spawn(move || desk.next().reply.fail(overloaded));
         assert_eq!(job("desk"), (Overloaded, true));
     });
+}
+
+/// Answers with so many bytes.
+#[event(reply = String)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Charge(usize);
+
+/// The same request, from a program that expects another reply.
+#[event(reply = u64)]
+#[derive(Serialize)]
+struct OtherCharge(usize);
+
+#[actor]
+struct Card(u32);
+
+#[actor]
+impl Card {
+    #[on]
+    fn charge(&mut self, Charge(bytes): Charge) -> String {
+        self.0 += 1;
+        "x".repeat(bytes)
+    }
+
+    #[call]
+    fn charges(&self) -> u32 {
+        self.0
+    }
+}
+
+#[test]
+fn a_request_whose_reply_is_too_large_or_unreadable_is_not_retried() {
+    let Some(server) = Server::start() else {
+        return;
+    };
+    let node = Node::join(&server);
+    let card = node.engine.spawn(Card(0));
+    node.bridge
+        .export::<Charge>("charge", card.recipient())
+        .unwrap();
+    let backoff = Backoff::fixed(std::time::Duration::ZERO).attempts(5);
+
+    let remote = node.bridge.import("charge");
+    let too_large = ask::retry(backoff, move || remote.ask(Charge(2 << 20)));
+    assert_eq!(verdict(too_large.wait()), (Uncertain, true));
+    assert_eq!(card.charges().wait().unwrap(), 1);
+
+    let remote = node.bridge.import("charge");
+    let unreadable = ask::retry(backoff, move || remote.ask(OtherCharge(1)));
+    assert_eq!(verdict(unreadable.wait()), (Uncertain, true));
+    assert_eq!(card.charges().wait().unwrap(), 2);
 }

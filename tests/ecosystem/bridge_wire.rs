@@ -125,7 +125,7 @@ async fn an_import_asks_a_plain_responder() {
     };
     assert_fails(
         ask_and_answer(None, "<html>").await,
-        AskErrorKind::Failed,
+        AskErrorKind::Uncertain,
         &["not the JSON of String"],
     );
     assert_fails(

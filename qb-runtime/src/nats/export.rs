@@ -165,7 +165,9 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E,
                     wire::encode(value, link.client.max_payload()).map_err(|why| {
                         let why = format!("the reply {why}");
                         link.counters.add_dropped(1, &self.intake.subject, &why);
-                        WireError::new(AskErrorKind::Failed, &why)
+                        // The handler has run, so the asker must not take this for a failure that changed nothing.
+                        let why = format!("it was handled, but {why}");
+                        WireError::new(AskErrorKind::Uncertain, &why)
                     })
                 }
                 Ok(Some(Err(error))) => Err(error.into()),

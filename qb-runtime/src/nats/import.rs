@@ -188,8 +188,8 @@ fn read_reply<T: DeserializeOwned>(
     }
     wire::decode(&reply.payload).map_err(|why| {
         AskError::explained(
-            AskErrorKind::Failed,
-            format!("failed: the reply from {subject:?} {why}"),
+            AskErrorKind::Uncertain,
+            format!("was handled, but the reply from {subject:?} {why}"),
         )
     })
 }
