@@ -158,9 +158,10 @@ impl<A: Actor> Entity<A> {
         }
     }
 
-    /// This entity, typed by one event that it handles, as for `Bridge::export`.
+    /// This entity, typed by one event that it handles.
     ///
     /// Each key that is given a recipient takes a slot on its core until the engine ends, so it suits a fixed few.
+    /// `send_to` and `Bridge::export` take the entity itself, which needs no slot.
     ///
     /// # Example
     #[doc = with_counter!()]
@@ -277,6 +278,10 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Entity<A> {
 
     fn request(this: &Self, route: Route, event: E, reply: ReplyTo) {
         Target::request(&this.address, route, event, reply);
+    }
+
+    fn name(this: &Self, entities: Option<Arc<str>>) -> Option<Arc<str>> {
+        <Address<A> as Target<E>>::name(&this.address, entities)
     }
 }
 
