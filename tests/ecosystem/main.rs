@@ -15,6 +15,7 @@ mod bridge_processes;
 mod bridge_released;
 mod bridge_topics;
 mod bridge_wire;
+mod bridge_wiring;
 mod nats_fixture;
 mod nats_peer;
 mod report_cluster;

@@ -71,6 +71,12 @@ impl<E> Topic<E> {
         self.state.snapshot().core_entries
     }
 
+    /// The same for all clones, and no other topic's while one of them lives.
+    #[cfg(feature = "nats")]
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.state).addr()
+    }
+
     /// How many actors are subscribed now.
     pub fn subscribers(&self) -> usize {
         self.state.subscribers()

@@ -1,5 +1,7 @@
 //! The bridge's public methods. They hand their work to its thread.
 
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, mpsc};
 
@@ -11,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::connect::Connector;
 use super::export::Export;
+use super::forwards::{Forward, Forwards, Imported, Place};
 use super::import::{Import, Subscribe};
 use super::intake::{Intake, Subscriptions};
 use super::link::CLOSED;
@@ -19,7 +22,7 @@ use super::publisher::Publisher;
 use super::wire::Sharing;
 use super::worker::{Ended, Worker};
 use super::{BridgeError, BridgeStats, relay, subject};
-use crate::actor::{Addr, EngineHandle, Event, Recipient};
+use crate::actor::{Addr, EngineHandle, Event, Recipient, Target};
 use crate::ask::Ask;
 use crate::group::Topic;
 use crate::outcome::{ActorId, BoxError};
@@ -32,7 +35,15 @@ use crate::scheduler::{self, Current, Tier};
 #[must_use = "dropping a bridge ends its exports and imports"]
 pub struct Bridge {
     exports: Mutex<Vec<Exported>>,
+    /// By subject and type of event.
+    imports: Mutex<HashMap<(String, TypeId), KnownImport>>,
+    forwards: Arc<Forwards>,
     worker: Worker,
+}
+
+struct KnownImport {
+    recipient: Box<dyn Any + Send>,
+    ended: Ended,
 }
 
 /// What `unexport` needs to end an export.
@@ -40,6 +51,7 @@ struct Exported {
     subject: String,
     stop: Stop,
     ended: Ended,
+    _forward: Option<Arc<Forward>>,
 }
 
 enum Stop {
@@ -77,31 +89,42 @@ impl Bridge {
 
     fn start(engine: &EngineHandle, url: &str, options: ConnectOptions) -> Result<Self, BoxError> {
         let worker = Worker::start(engine.clone(), Connector::new(url, options)?)?;
+        let forwards = engine.shared.extension::<Forwards>();
+        forwards.forget_closed_bridges();
         Ok(Self {
             exports: Mutex::default(),
+            imports: Mutex::default(),
+            forwards,
             worker,
         })
     }
 
-    /// Serves `subject` with `recipient`, from when this returns until that actor or the bridge ends, a shutdown
-    /// begins, or [`unexport`](Self::unexport) is called.
+    /// Serves `subject` with an `Addr`, a `Recipient` or an `Entity`, from when this returns until that actor or the
+    /// bridge ends, a shutdown begins, or [`unexport`](Self::unexport) is called. An entity may sleep meanwhile.
     ///
     /// All exporters of a subject share its load. This blocks until the server has confirmed the subscription.
     ///
     /// # Errors
-    /// If the subject is invalid, or the server refuses it or does not confirm in time.
-    pub fn export<E>(&self, subject: &str, recipient: Recipient<E>) -> Result<(), BridgeError>
+    /// If the subject is invalid, or the server refuses it or does not confirm in time. Also if `target` is an import
+    /// whose events would come back to this subject.
+    pub fn export<E>(&self, subject: &str, target: impl Target<E>) -> Result<(), BridgeError>
     where
         E: Event<Reply: Serialize> + DeserializeOwned,
     {
+        let failed = |cause| BridgeError::new(format!("export {subject:?}"), cause);
+        let to = self
+            .forwards
+            .place_of(Imported::Recipient(Target::id(&target)));
+        let forward = self
+            .forward(Some(self.place(subject)), to)
+            .map_err(failed)?;
         let (stop, stopped) = oneshot::channel();
-        let serve = move |intake, subscriptions| {
-            Export::new(intake, recipient).serve(subscriptions, stopped)
-        };
+        let serve =
+            move |intake, subscriptions| Export::new(intake, target).serve(subscriptions, stopped);
         let ended = self
             .subscribe(subject, Sharing::QueueGroup, serve)
-            .map_err(|cause| BridgeError::new(format!("export {subject:?}"), cause))?;
-        self.remember(subject, Stop::Recipient(stop), ended);
+            .map_err(failed)?;
+        self.remember(subject, Stop::Recipient(stop), ended, forward);
         Ok(())
     }
 
@@ -138,19 +161,30 @@ impl Bridge {
 
     /// A recipient whose events go to `subject`. It sends, asks and gathers like a local one.
     ///
-    /// Each call spawns an actor that lives until the bridge is dropped, so import once and copy the result.
+    /// Each subject and type of event has one small actor, which lives until the bridge is dropped.
     /// If the subject is invalid or has a wildcard, every ask is `Refused` and says so.
     pub fn import<E>(&self, subject: &str) -> Recipient<E>
     where
         E: Event<Reply: DeserializeOwned> + Serialize,
     {
-        self.spawn_import(subject, None).0.recipient()
+        let (mut imports, key) = (self.imports.lock(), (subject.to_owned(), TypeId::of::<E>()));
+        let known = imports.get(&key).filter(|known| !known.ended.has_ended());
+        if let Some(&recipient) = known.and_then(|known| known.recipient.downcast_ref()) {
+            return recipient;
+        }
+        let (import, ended) = self.spawn_import::<E>(subject, None);
+        self.forwards
+            .add_import(Imported::Recipient(import.id()), self.place(subject));
+        let recipient = Box::new(import.recipient::<E>());
+        imports.insert(key, KnownImport { recipient, ended });
+        import.recipient()
     }
 
     /// Sends what is published on `topic` from now on to every process that [imports](Self::import_topic) `subject`.
     ///
     /// # Errors
-    /// If the subject is invalid or has a wildcard, the bridge has closed, or this thread is a core.
+    /// If the subject is invalid or has a wildcard, the bridge has closed, or this thread is a core. Also if the topic
+    /// is an imported one, whose events would come back to it.
     pub fn export_topic<E>(&self, subject: &str, topic: &Topic<E>) -> Result<(), BridgeError>
     where
         E: Event<Reply: DeserializeOwned> + Serialize + Clone,
@@ -161,6 +195,10 @@ impl Bridge {
         if self.worker.link.is_closed() {
             return Err(failed(CLOSED.into()));
         }
+        let from = self.forwards.place_of(Imported::Topic(topic.address()));
+        let forward = self
+            .forward(from, Some(self.place(subject)))
+            .map_err(failed)?;
         let topic = topic.clone();
         let subscribe: Subscribe<E> = Box::new(move |ctx| {
             ctx.subscribe(&topic);
@@ -175,14 +213,14 @@ impl Bridge {
             import.stop();
             return Err(failed(error.into()));
         }
-        self.remember(subject, Stop::Topic(import.id()), ended);
+        self.remember(subject, Stop::Topic(import.id()), ended, forward);
         Ok(())
     }
 
     /// A local topic that gets every event on `subject` from now on, at most once and in each publisher's order.
     ///
     /// # Errors
-    /// As [`export`](Self::export).
+    /// If the subject is invalid, or the server refuses it or does not confirm in time.
     pub fn import_topic<E>(&self, subject: &str) -> Result<Topic<E>, BridgeError>
     where
         E: Event + DeserializeOwned + Clone,
@@ -193,6 +231,8 @@ impl Bridge {
             relay::run(intake, subscriptions, published)
         })
         .map_err(|cause| BridgeError::new(format!("import the topic {subject:?}"), cause))?;
+        self.forwards
+            .add_import(Imported::Topic(topic.address()), self.place(subject));
         Ok(topic)
     }
 
@@ -273,7 +313,22 @@ impl Bridge {
         (import, ended)
     }
 
-    fn remember(&self, subject: &str, stop: Stop, ended: Ended) {
+    fn place(&self, subject: &str) -> Place {
+        Place::new(&self.worker.link, subject)
+    }
+
+    /// An export is a forward if both of its ends are subjects.
+    fn forward(
+        &self,
+        from: Option<Place>,
+        to: Option<Place>,
+    ) -> Result<Option<Arc<Forward>>, BoxError> {
+        from.zip(to)
+            .map(|(from, to)| self.forwards.add(Forward { from, to }, &self.worker))
+            .transpose()
+    }
+
+    fn remember(&self, subject: &str, stop: Stop, ended: Ended, forward: Option<Arc<Forward>>) {
         let mut exports = self.exports.lock();
         // A program that exports many short-lived actors must not collect their entries.
         if exports.len() >= 1024 && exports.len() == exports.capacity() {
@@ -285,6 +340,7 @@ impl Bridge {
             subject: subject.to_owned(),
             stop,
             ended,
+            _forward: forward,
         });
     }
 }

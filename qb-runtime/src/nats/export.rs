@@ -18,7 +18,7 @@ use super::intake::{Incoming, Intake, Subscriptions};
 use super::link::CLOSED;
 use super::pace::{self, Pace};
 use super::wire::{self, WireError};
-use crate::actor::{Destination, Event, NoReply};
+use crate::actor::{Event, NoReply, Target};
 use crate::ask::{self, Ask};
 use crate::outcome::AskErrorKind;
 use crate::scheduler::Demand;
@@ -33,7 +33,7 @@ pub struct Export<E, D> {
     event: PhantomData<fn(E)>,
 }
 
-impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E, D> {
+impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Target<E>> Export<E, D> {
     pub fn new(intake: Intake, target: D) -> Self {
         Self {
             intake,
@@ -142,7 +142,7 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Destination<E>> Export<E,
         asker: Subject,
         deadline: Option<Instant>,
     ) -> impl Future<Output = ()> + Send {
-        let (link, call) = (&*self.intake.link, ask::call(self.target, request));
+        let (link, call) = (&*self.intake.link, ask::call(self.target.clone(), request));
         let mut reply = Box::pin(match deadline {
             None => Either::Left(call.into_future()),
             Some(deadline) => Either::Right(

@@ -1,6 +1,6 @@
 //! Actors in other processes and on other machines, reached through [NATS](https://nats.io).
 //!
-//! A [`Bridge`] exports a local recipient under a subject, and imports a subject as a
+//! A [`Bridge`] exports a local actor or entity under a subject, and imports a subject as a
 //! [`Recipient`](crate::Recipient). Events travel as JSON, and arrive at most once.
 //!
 //! ```no_run
@@ -39,6 +39,7 @@ mod connect;
 mod credit;
 mod error;
 mod export;
+mod forwards;
 mod import;
 mod intake;
 mod link;

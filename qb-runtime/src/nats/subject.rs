@@ -29,3 +29,16 @@ pub fn for_publishing(name: &str) -> Result<Subject, String> {
     }
     Ok(subject)
 }
+
+/// Whether a subscription to `pattern` gets what is published to `subject`.
+pub fn matches(pattern: &str, subject: &str) -> bool {
+    let mut words = subject.split('.');
+    for wanted in pattern.split('.') {
+        match words.next() {
+            Some(_) if wanted == ">" => return true,
+            Some(word) if wanted == "*" || wanted == word => {}
+            _ => return false,
+        }
+    }
+    words.next().is_none()
+}
