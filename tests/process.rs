@@ -499,3 +499,16 @@ fn killing_actors_of_earlier_engines_does_not_change_a_simulated_run() {
         }
     });
 }
+
+#[test]
+fn an_engine_that_is_dropped_prints_what_its_shutdown_cut_off() {
+    let body = || {
+        let builder = Engine::builder().shutdown_timeout(Duration::ZERO);
+        let engine = builder.start().unwrap();
+        let _hold = engine.hold();
+        drop(engine);
+    };
+    // The launcher succeeds only if the message is among the output.
+    let expect = "out=$(\"$@\" 2>&1); echo \"$out\"; echo \"$out\" | grep -q 'qb: .*cut off'";
+    isolated_under(&["sh", "-c", expect, "sh"], body, |status| status.success());
+}

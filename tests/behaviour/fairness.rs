@@ -59,7 +59,10 @@ fn an_actor_that_messages_itself_for_ever_starves_no_timer_ask_or_shutdown() {
                         .unwrap(),
                     3
                 );
-                assert_eq!(world.finish().count("restless stopped"), 1);
+                let journal = world.journal.clone();
+                let report = world.shutdown();
+                assert!(report.failures().is_empty() && report.unfinished().events() > 0);
+                assert_eq!(journal.count("restless stopped"), 1);
             },
         );
     }

@@ -143,11 +143,11 @@ fn the_shutdown_timeout_bounds_it_at_other_times_too() {
 }
 
 #[test]
-fn one_that_a_shutdown_cuts_off_is_unfinished_and_no_error() {
+fn one_that_a_shutdown_cuts_off_is_unfinished_and_an_error() {
     on_sim(|world| {
         cache(&world, HOUR);
         let report = world.shutdown();
-        assert!(!report.has_error());
+        assert!(report.has_error());
         assert_eq!(report.unfinished().actors(), 2);
     });
 }

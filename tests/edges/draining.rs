@@ -7,7 +7,7 @@ use std::time::Duration;
 use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, Backoff, Builder, Unfinished};
 
-use crate::support::{Drivers, HOUR, Log, assert_contains, ms, on_sim};
+use crate::support::{Drivers, HOUR, Log, Run, World, assert_contains, ms, on_sim};
 use crate::worker::{Crash, Job, Worker, start};
 
 fn no_timeout(builder: Builder) -> Builder {
@@ -186,8 +186,9 @@ fn a_hold_that_outlasts_the_timeout_makes_the_shutdown_incomplete() {
     on_sim(|world| {
         let _hold = world.hold();
         let report = world.shutdown();
-        assert!(!report.is_complete() && !report.has_error());
+        assert!(!report.is_complete() && report.has_error());
         assert_eq!(report.unfinished(), Unfinished::default());
+        assert_contains(report.into_result().unwrap_err(), "the work of a `Hold`");
     });
 }
 
@@ -209,8 +210,11 @@ fn the_report_counts_what_the_timeout_cut_off() {
             (82, 3, 1)
         );
         assert_eq!(dead_letters.len(), 82);
-        assert!(!report.is_complete() && !report.has_error());
-        assert_contains(report, "cut off 82 events, 3 asks and 1 actor");
+        assert!(!report.is_complete() && report.has_error());
+        assert_contains(&report, "cut off 82 events, 3 asks and 1 actor");
+        let error = report.into_result().unwrap_err();
+        assert_contains(&error, "cut off 82 events, 3 asks and 1 actor");
+        assert_contains(&error, "Builder::shutdown_timeout");
         assert!(
             asks.into_iter()
                 .all(|ask| ask().unwrap_err().kind() == AskErrorKind::Gone)
@@ -253,4 +257,63 @@ fn an_actor_in_its_backoff_restarts_at_once_for_the_events_that_wait() {
             ["failed", "did 1", "failed", "did 2", "stopped"]
         );
     });
+}
+
+#[actor]
+struct Sleeper;
+
+#[actor]
+impl Sleeper {
+    #[call]
+    async fn nap(&mut self, length: Duration) {
+        ask::sleep(length).await.unwrap();
+    }
+}
+
+#[test]
+fn a_late_shutdown_is_an_error_only_if_it_cut_work_off() {
+    for (length, is_cut_off) in [(ms(5500), false), (HOUR, true)] {
+        on_sim(move |world| {
+            world.spawn(Sleeper).nap(length);
+            let report = world.shutdown();
+            assert!(!report.is_complete());
+            assert_eq!(report.unfinished().actors(), u64::from(is_cut_off));
+            assert_eq!(report.has_error(), is_cut_off);
+            assert_eq!(report.into_result().is_err(), is_cut_off);
+        });
+    }
+}
+
+/// Has a plain event begin blocking work, which goes on until the result is dropped.
+fn begin_write(world: &World) -> mpsc::Sender<()> {
+    let ((began, has_begun), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    world.puppet("a", 0).send(Run::new(move |_, ctx| {
+        let write = move || (began.send(()), released.recv());
+        ask::blocking(write).on_reply(ctx, |puppet, _, _| puppet.write("wrote"));
+    }));
+    has_begun.recv().unwrap();
+    release
+}
+
+#[test]
+fn a_shutdown_waits_for_blocking_work_that_no_request_waits_for() {
+    Drivers::Threads.run(no_timeout, |world| {
+        let release = begin_write(&world);
+        world.begin_shutdown();
+        // Another engine's whole life is more than this one would need to stop, if it did not wait.
+        Engine::builder().cores(2).start().unwrap().shutdown();
+        drop(release);
+        world.finish().assert_order(&["a wrote", "a stopped"]);
+    });
+}
+
+#[test]
+fn blocking_work_that_outlasts_the_timeout_is_an_error() {
+    Drivers::Threads.run(
+        |builder| builder.shutdown_timeout(ms(50)),
+        |world| {
+            let _release = begin_write(&world);
+            assert_contains(world.shutdown().into_result().unwrap_err(), "blocking work");
+        },
+    );
 }

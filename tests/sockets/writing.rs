@@ -167,3 +167,51 @@ fn a_write_to_a_closed_peer_is_an_event_and_raises_no_signal() {
         assert!(!was_raised.load(Ordering::SeqCst));
     });
 }
+
+/// Sends 8 MiB as it stops.
+#[actor]
+struct Farewell(Option<Conn<LinesCodec>>);
+
+#[actor]
+impl Farewell {
+    #[call]
+    fn own(&mut self, stream: Stream, #[ctx] ctx: &mut Ctx<Self>) -> () {
+        self.0 = Some(ctx.attach(stream, LinesCodec::new()));
+    }
+
+    #[on]
+    fn line(&self, _: Frame<String>) {}
+
+    #[on]
+    fn gone(&self, _: Disconnected) {}
+
+    #[on_stop]
+    fn stop(&mut self) {
+        (0..8 * MIB / 16).for_each(|line| self.0.unwrap().send(numbered(line)));
+    }
+}
+
+#[test]
+fn a_shutdown_waits_for_what_on_stop_sends() {
+    let builder = Engine::builder().shutdown_timeout(crate::rig::PATIENCE);
+    let (engine, (stream, client)) = (builder.cores(1).start().unwrap(), pair());
+    let farewell = engine.spawn_on(0, || Farewell(None));
+    farewell.own(stream).wait().unwrap();
+    engine.begin_shutdown();
+    farewell.stopped().wait().unwrap();
+    assert_flood(&client.rest(), 8 * MIB);
+    engine.join().into_result().unwrap();
+}
+
+#[test]
+fn bytes_that_a_shutdown_cuts_off_are_an_error() {
+    let sim = qb_runtime::testkit::Sim::new(0);
+    let (stream, _deaf) = crate::sim_rig::with_peer(&sim);
+    sim.run(sim.spawn_on(0, || Farewell(None)).own(stream))
+        .unwrap();
+    let error = sim.shutdown().into_result().unwrap_err().to_string();
+    assert!(
+        error.contains("bytes that a connection had not sent"),
+        "{error}"
+    );
+}

@@ -1,11 +1,11 @@
 use std::sync::{Arc, LazyLock};
 
 use super::algebra::Ask;
-use super::context::Context;
+use super::context::{Context, Place};
 use super::leaf::Leaf;
 use super::plan::{Plan, Resumed, Run, Started, impl_ask};
-use crate::outcome::{AskError, AskErrorKind, Cause, Waits, catch};
-use crate::scheduler::{InFlight, Signal, current_span, in_span};
+use crate::outcome::{AskError, AskErrorKind, Cause, LostWork, Waits, catch};
+use crate::scheduler::{Current, InFlight, Signal, current_span, in_span};
 use crate::scheduler::{emit, is_gate_closed};
 use crate::sys::BlockingPool;
 
@@ -14,6 +14,9 @@ static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-blo
 /// An ask whose answer is what `work` returns. It runs on one of at most 64 helper threads, where it may block.
 ///
 /// If the ask ends before a thread is free, `work` is skipped. The simulator calls it in line.
+///
+/// A shutdown waits for it, up to its timeout. So give a wait that may never end, such as for a line of input, a thread
+/// of your own.
 ///
 /// # Example
 #[doc = with_prelude!()]
@@ -64,7 +67,10 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
         Started::Running(Working {
             leaf: Leaf::new(leaf, "blocking work"),
             _interest: interest,
-            _in_flight: context.in_flight(),
+            pending: match context.place {
+                Place::Core { core, .. } => Some(InFlight::new(core)),
+                Place::External(_) => None,
+            },
         })
     }
 }
@@ -72,7 +78,16 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
 pub struct Working<T> {
     leaf: Leaf<Result<T, Box<Cause>>>,
     _interest: Arc<()>,
-    _in_flight: Option<InFlight>,
+    /// Until the work has ended.
+    pending: Option<InFlight>,
+}
+
+impl<T> Drop for Working<T> {
+    fn drop(&mut self) {
+        if self.pending.is_some() {
+            Current::with(|core| core.map(|core| core.shared.note_lost(LostWork::Blocking)));
+        }
+    }
 }
 
 impl<T: 'static> Run for Working<T> {
@@ -81,6 +96,7 @@ impl<T: 'static> Run for Working<T> {
     fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
         let resumed = self.leaf.resume(context, signal);
         resumed.then(|result| {
+            self.pending = None;
             Resumed::Done(
                 result
                     .and_then(|outcome| outcome.map_err(|cause| context.closure_panicked(*cause))),

@@ -48,8 +48,8 @@ impl Engine {
     ///
     /// Events from outside are refused from now on, and intervals and ticks end. Work in progress goes on until the
     /// engine is quiet or the [timeout](crate::Builder::shutdown_timeout) has passed. Then every actor is stopped, children
-    /// first, and whatever does not stop in time is killed. A core that is stuck in a handler is left behind, and the
-    /// report says so.
+    /// first, and whatever does not stop in time is killed. A core that is stuck in a handler is left behind. Both are
+    /// errors in the report if they cut work off.
     ///
     /// # Panics
     /// On a core, which may not block.
@@ -99,7 +99,10 @@ impl Drop for Engine {
         if self.monitor.is_some() {
             self.begin_shutdown();
             if Current::with(|core| core.is_none()) {
-                self.wait();
+                // Nobody gets the report, and a loss must not be silent.
+                if let Some(cut_off) = self.wait().cut_off {
+                    self.shared.log_failure(&cut_off);
+                }
             }
         }
     }

@@ -25,4 +25,4 @@ pub use waits::{Addressee, Part, Wait, Waits};
 
 #[cfg(feature = "store")]
 pub use ask_error::Unconfirmed;
-pub use unfinished::{Unfinished, UnfinishedCounters};
+pub use unfinished::{LostWork, Unfinished, UnfinishedCounters};

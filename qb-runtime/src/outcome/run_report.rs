@@ -11,6 +11,8 @@ pub struct RunReport {
     omitted: u64,
     /// `None` unless the shutdown timed out.
     pub(crate) unfinished: Option<Unfinished>,
+    /// Set if that lost any work.
+    pub(crate) cut_off: Option<Failure>,
 }
 
 impl RunReport {
@@ -25,12 +27,12 @@ impl RunReport {
         }
     }
 
-    /// Whether there was any such failure.
+    /// Whether there was any such failure, or the shutdown cut work off.
     pub fn has_error(&self) -> bool {
-        !self.failures.is_empty()
+        !self.failures.is_empty() || self.cut_off.is_some()
     }
 
-    /// Whether the shutdown finished within its timeout. That it did not is no error by itself.
+    /// Whether the shutdown finished within its timeout. One that was late and yet lost nothing is no error.
     pub fn is_complete(&self) -> bool {
         self.unfinished.is_none()
     }
@@ -53,9 +55,10 @@ impl RunReport {
     /// The report as a `Result`, for `?`.
     ///
     /// # Errors
-    /// The first failure.
+    /// The first failure, or else one that says what the shutdown cut off.
     pub fn into_result(self) -> Result<(), Failure> {
-        self.failures.into_iter().next().map_or(Ok(()), Err)
+        let first = self.failures.into_iter().next();
+        first.or(self.cut_off).map_or(Ok(()), Err)
     }
 }
 
@@ -74,8 +77,12 @@ impl fmt::Display for RunReport {
         if self.omitted > 0 {
             write!(f, "\nand {} more", self.omitted)?;
         }
-        if let Some(unfinished) = self.unfinished {
-            write!(f, "\nthe shutdown timed out, and cut off {unfinished}")?;
+        match &self.cut_off {
+            Some(cut_off) => write!(f, "\n{}", cut_off.message())?,
+            None if !self.is_complete() => {
+                f.write_str("\nthe shutdown timed out, but cut nothing off")?
+            }
+            None => {}
         }
         Ok(())
     }

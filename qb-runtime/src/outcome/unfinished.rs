@@ -1,7 +1,7 @@
 //! What a shutdown's timeout cut off.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// What a shutdown's timeout cut off. See [`RunReport::unfinished`](crate::RunReport::unfinished).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -9,6 +9,23 @@ pub struct Unfinished {
     events: u64,
     asks: u64,
     actors: u64,
+}
+
+/// Work that was cut off, and that `Unfinished` has no count for.
+#[derive(Clone, Copy)]
+pub enum LostWork {
+    Hold,
+    Blocking,
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    Bytes,
+}
+
+impl LostWork {
+    const NAMES: [&str; 3] = [
+        "the work of a `Hold` or a bridge",
+        "blocking work",
+        "bytes that a connection had not sent",
+    ];
 }
 
 impl Unfinished {
@@ -22,7 +39,7 @@ impl Unfinished {
         self.asks
     }
 
-    /// Actors that were killed because they had not stopped, or were left behind on a stuck core.
+    /// Actors that were killed with a handler, an `on_stop` or a commit still to finish, or were left behind on a stuck core.
     pub fn actors(&self) -> u64 {
         self.actors
     }
@@ -52,6 +69,7 @@ pub struct UnfinishedCounters {
     events: AtomicU64,
     asks: AtomicU64,
     actors: AtomicU64,
+    others: [AtomicBool; LostWork::NAMES.len()],
 }
 
 impl UnfinishedCounters {
@@ -65,6 +83,23 @@ impl UnfinishedCounters {
 
     pub fn add_actors(&self, actors: u64) {
         self.actors.fetch_add(actors, Ordering::Relaxed);
+    }
+
+    pub fn add_other(&self, work: LostWork) {
+        self.others[work as usize].store(true, Ordering::Relaxed);
+    }
+
+    /// All that was cut off, in words. `None` if nothing was.
+    pub fn describe(&self) -> Option<String> {
+        let counted = Some(self.read()).filter(|counts| *counts != Unfinished::default());
+        let others = (LostWork::NAMES.iter().zip(&self.others))
+            .filter(|(_, is_lost)| is_lost.load(Ordering::Relaxed))
+            .map(|(name, _)| name.to_string());
+        let all = counted
+            .map(|counts| counts.to_string())
+            .into_iter()
+            .chain(others);
+        all.reduce(|all, next| format!("{all}, and {next}"))
     }
 
     pub fn read(&self) -> Unfinished {

@@ -18,7 +18,10 @@ use super::observe::observer::{Observer, TraceEvent};
 use super::registry::Registry;
 use super::slots::ids::is_from_earlier_engine;
 use super::transport::port::Port;
-use crate::outcome::{ActorId, DeadLetter, Failure, MAX_PORTS, RunReport, UnfinishedCounters};
+use crate::outcome::{
+    ActorId, Cause, DeadLetter, Failure, FailureSite, LostWork, MAX_PORTS, RunReport,
+    UnfinishedCounters,
+};
 use crate::sys::{Clock, Executor};
 
 /// What a panic in an actor without a supervisor takes down.
@@ -326,6 +329,13 @@ impl Shared {
         self.unfinished.get_or_init(Arc::default);
     }
 
+    /// It counts only once the shutdown has timed out.
+    pub fn note_lost(&self, work: LostWork) {
+        if let Some(unfinished) = self.unfinished() {
+            unfinished.add_other(work);
+        }
+    }
+
     /// Where to count lost work, once the shutdown has timed out.
     pub fn unfinished(&self) -> Option<&Arc<UnfinishedCounters>> {
         self.unfinished.get()
@@ -348,7 +358,28 @@ impl Shared {
     pub fn report(&self) -> RunReport {
         let mut report = self.report.lock().clone();
         report.unfinished = self.unfinished().map(|counters| counters.read());
+        report.cut_off = self.cut_off();
         report
+    }
+
+    /// The failure of a shutdown that has lost work.
+    pub fn cut_off(&self) -> Option<Failure> {
+        let (lost, timeout) = (
+            self.unfinished()?.describe()?,
+            self.settings.shutdown_timeout,
+        );
+        let why = format!(
+            "the shutdown timed out after {timeout:?}, and cut off {lost}; give it longer with `Builder::shutdown_timeout`"
+        );
+        let site = FailureSite {
+            actor: self.ports[0].own_id(),
+            actor_type: "the engine".into(),
+            name: None,
+            is_entity: false,
+            core: 0,
+            event: None,
+        };
+        Some(Failure::new(site, Cause::error(why.into())))
     }
 }
 

@@ -7,8 +7,8 @@ use bytes::BytesMut;
 use super::{Connection, Input, Output, Phase};
 use crate::net::DisconnectReason;
 use crate::net::reactor::Reactor;
-use crate::outcome::BoxError;
-use crate::scheduler::Core;
+use crate::outcome::{BoxError, LostWork};
+use crate::scheduler::{Core, Shared};
 
 impl Connection {
     pub fn is_writable(&self) -> bool {
@@ -121,6 +121,9 @@ impl Connection {
         }
         if bytes > 0 && !self.has_owner.get() {
             tracing::warn!(target: "qb", bytes, "a connection whose actor has ended closed with bytes unsent");
+            if let Some((engine, _)) = Shared::of(self.port.own_id()) {
+                engine.note_lost(LostWork::Bytes);
+            }
         }
         self.set_in_flight(false);
     }

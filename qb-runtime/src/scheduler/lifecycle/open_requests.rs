@@ -1,6 +1,6 @@
 //! The requests whose `Reply` a handler has taken and not yet used, and how much work is under way for each.
 //!
-//! A shutdown waits for a sleep, a future or blocking work only while the request that it was begun for is open.
+//! A shutdown waits for a sleep or a future only while the request that it was begun for is open.
 
 use std::cell::RefCell;
 use std::mem;

@@ -6,7 +6,7 @@ use std::mem;
 use std::time::Duration;
 
 use super::tier::Tier;
-use crate::outcome::{Exit, catch};
+use crate::outcome::{Exit, LostWork, catch};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::{run_on_live_core_of, stop};
@@ -50,10 +50,8 @@ impl Shutdown {
         let is_late = now >= self.deadline;
         let nothing_in_flight = || {
             !engine.is_held()
-                && engine
-                    .ports
-                    .iter()
-                    .all(|port| port.metrics.in_flight.get() == 0 && port.senders.is_empty())
+                && !has_work_in_flight(engine)
+                && engine.ports.iter().all(|port| port.senders.is_empty())
         };
         // Checked twice, because work may be handed from a core to a hold, or back, in between.
         let is_quiet = || nothing_in_flight() && are_cores_idle() && nothing_in_flight();
@@ -65,6 +63,9 @@ impl Shutdown {
                     } else if first_tier.is_some() || engine.is_held() {
                         engine.set_timed_out();
                     }
+                    if engine.is_held() {
+                        engine.note_lost(LostWork::Hold);
+                    }
                 }
                 self.deadline = self
                     .deadline
@@ -72,11 +73,13 @@ impl Shutdown {
                 engine.advance_to(Stage::Stopping);
                 stop_tier(engine, Tier::Normal);
             }
-            (Stage::Stopping | Stage::Killing, None) => Self::close(engine),
+            (Stage::Killing, None) => Self::close(engine),
+            // The last actors' connections may still have bytes to send.
+            (Stage::Stopping, None) if !has_work_in_flight(engine) => Self::close(engine),
             (Stage::Stopping, Some(tier)) if !engine.is_stopping(tier) && is_quiet() => {
                 stop_tier(engine, tier)
             }
-            (Stage::Stopping, Some(_)) if is_late => self.time_out(engine, now),
+            (Stage::Stopping, _) if is_late => self.time_out(engine, now),
             _ => return false,
         }
         true
@@ -84,6 +87,9 @@ impl Shutdown {
 
     fn time_out(&mut self, engine: &Shared, now: Time) {
         engine.set_timed_out();
+        if engine.is_held() {
+            engine.note_lost(LostWork::Hold);
+        }
         let has_later_tiers =
             engine.has_actors_in(Tier::Last) || engine.has_actors_in(Tier::Service);
         if has_later_tiers && !mem::replace(&mut self.has_killed_first_tier, true) {
@@ -117,6 +123,11 @@ impl Shutdown {
             );
         }
     }
+}
+
+fn has_work_in_flight(engine: &Shared) -> bool {
+    let mut ports = engine.ports.iter();
+    ports.any(|port| port.metrics.in_flight.get() != 0)
 }
 
 fn stop_tier(engine: &Shared, tier: Tier) {

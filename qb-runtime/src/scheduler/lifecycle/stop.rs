@@ -36,6 +36,12 @@ fn is_child_actor(slot: &CoreSlot) -> bool {
     matches!(slot.role(), Role::Actor | Role::RemoteChild)
 }
 
+/// Any other actor that is idle loses nothing by being killed instead of stopped.
+fn has_work_at_its_end(slot: &CoreSlot) -> bool {
+    let hooks = slot.vtable().actor.as_ref();
+    slot.is_managed() || hooks.is_some_and(|hooks| hooks.stop.is_some())
+}
+
 impl Core {
     /// `end` for the commonest case, a plain actor without hooks that stops. Returns `false` if this is not that case.
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -169,6 +175,13 @@ impl Core {
             self.port.metrics.in_flight.add(-1);
             if let Some(timer) = task.timer {
                 self.remove(timer);
+            }
+            // `finish` counts the others.
+            if ending.is_killed
+                && let Some(unfinished) = self.shared.unfinished()
+                && !self.slots.get(id).is_some_and(has_work_at_its_end)
+            {
+                unfinished.add_actors(1);
             }
             self.drop_while_ending(id, ending, || drop(task));
         }
@@ -311,6 +324,7 @@ impl Core {
         }
         if ending.is_killed
             && let Some(unfinished) = self.shared.unfinished()
+            && has_work_at_its_end(slot)
         {
             unfinished.add_actors(1);
         }
