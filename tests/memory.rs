@@ -336,3 +336,16 @@ fn keys_pass_through_max_awake_in_flat_memory() {
         until(|| engine.stats().handled() == keys);
     });
 }
+
+#[test]
+fn a_core_that_is_ending_a_million_idle_children_at_the_timeout_is_not_stuck() {
+    isolated(|| {
+        let builder = Engine::builder().shutdown_timeout(Duration::from_millis(1));
+        let engine = builder.cores(1).start().unwrap();
+        let (parent, handle) = (engine.spawn(Parent), engine.handle());
+        parent.ask(SpawnChildren(1_000_000)).wait().unwrap();
+        let report = engine.shutdown();
+        assert!(!report.is_complete() && !report.has_error(), "{report}");
+        assert_eq!(handle.stats().actors(), 0);
+    });
+}

@@ -512,3 +512,34 @@ fn an_engine_that_is_dropped_prints_what_its_shutdown_cut_off() {
     let expect = "out=$(\"$@\" 2>&1); echo \"$out\"; echo \"$out\" | grep -q 'qb: .*cut off'";
     isolated_under(&["sh", "-c", expect, "sh"], body, |status| status.success());
 }
+
+#[actor]
+struct Freezer;
+
+#[actor]
+impl Freezer {
+    #[call]
+    async fn hang(&mut self) {
+        std::future::pending().await
+    }
+
+    /// Holds the whole process still, as a paused virtual machine or container is.
+    #[on_stop]
+    fn stop(&mut self) {
+        let script = "sleep 0.1; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID; sleep 0.1";
+        let mut shell = std::process::Command::new("sh");
+        assert!(shell.args(["-c", script]).status().unwrap().success());
+    }
+}
+
+#[test]
+fn a_pause_of_the_whole_process_makes_no_core_stuck() {
+    isolated(|| {
+        let builder = Engine::builder().shutdown_timeout(Duration::ZERO);
+        let engine = builder.cores(1).start().unwrap();
+        engine.spawn(Freezer).hang();
+        until(|| engine.stats().handled() == 1);
+        let report = engine.shutdown();
+        assert!(report.failures().is_empty(), "{report}");
+    });
+}

@@ -317,3 +317,52 @@ fn blocking_work_that_outlasts_the_timeout_is_an_error() {
         },
     );
 }
+
+/// A hundred of these take longer to drop than a core may stand still.
+#[event]
+struct SlowToDrop(Log<()>);
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        thread::sleep(ms(15));
+        self.0.push(());
+    }
+}
+
+#[actor]
+struct Hoarder;
+
+#[actor]
+impl Hoarder {
+    #[on]
+    fn fire(&self, _: SlowToDrop) {}
+
+    #[call]
+    async fn hoard(&mut self, are_timers: bool, dropped: Log<()>, #[ctx] ctx: &mut Ctx<Self>) {
+        for slow in (0..100).map(|_| SlowToDrop(dropped.clone())) {
+            if are_timers {
+                ctx.after(HOUR, slow);
+            } else {
+                ask::sleep(HOUR).on_reply(ctx, |_, _, _| drop(slow));
+            }
+        }
+        std::future::pending().await
+    }
+}
+
+#[test]
+fn a_core_that_is_slowly_ending_an_actors_timers_or_asks_is_not_stuck() {
+    for are_timers in [true, false] {
+        Drivers::Threads.run(
+            |builder| builder.shutdown_timeout(ms(1)),
+            move |world| {
+                let dropped = Log::default();
+                world.spawn(Hoarder).hoard(are_timers, dropped.clone());
+                world.until(|| world.stats().timers() == 100);
+                let report = world.shutdown();
+                assert!(report.failures().is_empty(), "{report}");
+                assert_eq!(dropped.len(), 100);
+            },
+        );
+    }
+}

@@ -1,5 +1,6 @@
 //! The thread that watches for stalls and runs the shutdown, so that both work while a core is blocked.
 
+use std::mem;
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
 use std::thread::JoinHandle;
@@ -17,6 +18,8 @@ use crate::sys::{Parker, spawn_unpinned};
 
 /// A core that has been told to kill its actors or to close is stuck if nothing has happened for this long.
 const STUCK_AFTER: Duration = Duration::from_secs(1);
+/// A longer time between two looks means that the monitor did not run, and perhaps the cores did not either.
+const LONGEST_LOOK: Duration = Duration::from_millis(20);
 const FIRST_PAUSE: Duration = Duration::from_micros(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -123,7 +126,7 @@ impl Monitor {
     fn shut_down(&mut self, parker: &Parker) {
         let engine = self.shared.clone();
         let mut shutdown = Shutdown::begin(&engine);
-        let (mut pause, mut last_change) = (FIRST_PAUSE, (self.activity(), Instant::now()));
+        let (mut pause, mut standstill) = (FIRST_PAUSE, None::<Standstill>);
         let mut stuck = vec![false; self.workers.len()];
         while self
             .workers
@@ -133,11 +136,14 @@ impl Monitor {
         {
             let stage = engine.stage();
             let has_advanced = shutdown.advance(&engine, || are_all_parked(&engine));
-            if engine.stage() < Stage::Killing || self.activity() != last_change.0 {
-                last_change = (self.activity(), Instant::now());
-            } else if last_change.1.elapsed() >= STUCK_AFTER {
-                self.mark_stuck(&mut stuck);
-                Shutdown::close(&engine);
+            if engine.stage() >= Stage::Killing {
+                standstill.take_if(|standstill| standstill.activity != activity(&engine));
+                let current = standstill.get_or_insert_with(|| Standstill::begin(&engine));
+                if current.look() >= STUCK_AFTER {
+                    self.mark_stuck(&current.probed_at, &mut stuck);
+                    Shutdown::close(&engine);
+                    standstill = None;
+                }
             }
             if !has_advanced && engine.stage() == stage {
                 self.pause(parker, Some(pause));
@@ -148,26 +154,11 @@ impl Monitor {
         Shutdown::warn_if_incomplete(&engine);
     }
 
-    fn activity(&self) -> (Stage, Vec<[i64; 4]>) {
-        let metrics = self.shared.ports.iter().map(|port| &port.metrics);
-        (
-            self.shared.stage(),
-            metrics
-                .map(|metrics| {
-                    [
-                        metrics.handled.get(),
-                        metrics.dead_letters.get(),
-                        metrics.actors(),
-                        metrics.progress.get(),
-                    ]
-                })
-                .collect(),
-        )
-    }
-
-    fn mark_stuck(&self, stuck: &mut [bool]) {
+    fn mark_stuck(&self, probed_at: &[Instant], stuck: &mut [bool]) {
         for (core, (port, worker)) in self.shared.ports.iter().zip(&self.workers).enumerate() {
-            if stuck[core] || worker.has_closed() || port.inbox.park_number().is_some() {
+            let has_ended_a_turn = port.probe().1 != probed_at[core];
+            let is_parked = port.inbox.park_number().is_some();
+            if stuck[core] || worker.has_closed() || is_parked || has_ended_a_turn {
                 continue;
             }
             stuck[core] = true;
@@ -187,6 +178,49 @@ impl Monitor {
                 Cause::error(why.into()),
             );
         }
+    }
+}
+
+/// The stage, and the counters of each core that move while it works.
+type Activity = (Stage, Vec<[i64; 4]>);
+
+fn activity(engine: &Shared) -> Activity {
+    let counters = engine.ports.iter().map(|port| {
+        let metrics = &port.metrics;
+        [
+            metrics.handled.get(),
+            metrics.dead_letters.get(),
+            metrics.live.iter().map(|entries| entries.get()).sum(),
+            metrics.progress.get(),
+        ]
+    });
+    (engine.stage(), counters.collect())
+}
+
+/// A time in which no counter of any core has moved.
+struct Standstill {
+    activity: Activity,
+    /// By core: since when it has had a probe to answer.
+    probed_at: Vec<Instant>,
+    looked_at: Instant,
+    length: Duration,
+}
+
+impl Standstill {
+    fn begin(engine: &Shared) -> Self {
+        Self {
+            activity: activity(engine),
+            probed_at: engine.ports.iter().map(|port| port.probe().1).collect(),
+            looked_at: Instant::now(),
+            length: Duration::ZERO,
+        }
+    }
+
+    /// Returns for how long it has been watched.
+    fn look(&mut self) -> Duration {
+        let before = mem::replace(&mut self.looked_at, Instant::now());
+        self.length += (self.looked_at - before).min(LONGEST_LOOK);
+        self.length
     }
 }
 

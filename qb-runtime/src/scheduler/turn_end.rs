@@ -101,6 +101,7 @@ impl Core {
     pub(super) fn fail_dropped_replies(&self, error: impl Fn() -> AskError) {
         if self.turn.has_dropped_replies() {
             for reply in self.turn.take_dropped_replies() {
+                self.port.metrics.progress.add(1);
                 reply.fail(error());
             }
         }

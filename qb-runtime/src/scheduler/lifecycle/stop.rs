@@ -247,6 +247,7 @@ impl Core {
             .collect();
         ending.children_left = children.len();
         for child in children {
+            self.port.metrics.progress.add(1);
             if ending.exit == Exit::Stopped {
                 stop(child)
             } else {

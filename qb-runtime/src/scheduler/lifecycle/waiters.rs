@@ -1,7 +1,7 @@
 //! Waiting for an actor to have started or ended.
 
 use crate::outcome::{ActorId, AskError, Exit};
-use crate::scheduler::core::Core;
+use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::control::{emit_on_core_of, run_on_live_core_of};
 use crate::scheduler::message::reply_to::ReplyTo;
 use crate::scheduler::slots::links::LifecycleEvent;
@@ -66,6 +66,7 @@ pub fn notify_started(extension: &Extension) {
 pub fn notify_ended(extension: &Extension, exit: &Exit) {
     if let Some(links) = extension.existing_links() {
         for (event, reply) in links.take_waiters(|_| true) {
+            Current::with(|core| core.map(|core| core.port.metrics.progress.add(1)));
             event.answer_after(exit, reply);
         }
     }

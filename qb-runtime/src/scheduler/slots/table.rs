@@ -293,10 +293,11 @@ impl SlotTable {
         local.or_else(|| Some(slot.read_links(Links::remote_parent)?.actor))
     }
 
-    /// The entries that it owns, newest first. The list must not change during the walk.
+    /// The entries that it owns, newest first. The list must not change during the walk, which counts as progress.
     pub fn children(&self, slot: &CoreSlot) -> impl Iterator<Item = &CoreSlot> {
         iter::successors(self.at(slot.first_child.get()), |child| {
             self.at(child.next.get())
         })
+        .inspect(|_| self.port.metrics.progress.add(1))
     }
 }
