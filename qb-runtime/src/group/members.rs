@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -28,6 +28,8 @@ pub struct Members {
     members: Box<[(ActorId, AtomicU8)]>,
     /// The members whose events are redirected. Redirects are chosen under this lock, so they never form a circle.
     given_up: Mutex<Vec<ActorId>>,
+    /// The pool's owner is stopping, and waits for the jobs that are left.
+    is_draining: AtomicBool,
 }
 
 impl Members {
@@ -36,7 +38,17 @@ impl Members {
         Self {
             members: members.map(up).collect(),
             given_up: Mutex::default(),
+            is_draining: AtomicBool::new(false),
         }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ActorId> {
+        self.members.iter().map(|(id, _)| *id)
+    }
+
+    /// Returns `false` if it had begun already.
+    pub fn begin_draining(&self) -> bool {
+        !self.is_draining.swap(true, Ordering::Relaxed)
     }
 
     pub fn is_at_least(&self, index: usize, state: MemberState) -> bool {
@@ -124,7 +136,9 @@ pub struct MemberSupervisor {
 
 impl Supervisor for MemberSupervisor {
     fn failed(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
-        let restarts = self.supervisor.failed(core, id, failure);
+        // Without its pauses, a member that cannot start might be restarted for ever.
+        let cannot_start = self.backs_off && self.is_draining() && failure.event().is_none();
+        let restarts = !cannot_start && self.supervisor.failed(core, id, failure);
         if !restarts {
             self.states.give_up(self.index, core);
         } else if self.backs_off {
@@ -159,6 +173,10 @@ impl Supervisor for MemberSupervisor {
 
     fn stopping(&self) {
         self.states.update(self.index, MemberState::Stopping);
+    }
+
+    fn is_draining(&self) -> bool {
+        self.states.is_draining.load(Ordering::Relaxed)
     }
 
     fn hand_over(&self, core: &Core) -> bool {

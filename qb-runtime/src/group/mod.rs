@@ -1,5 +1,6 @@
 //! Ways to reach actors without knowing each one's address: topics, pools and names.
 
+mod drain;
 mod jobs;
 mod members;
 mod name;

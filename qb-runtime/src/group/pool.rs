@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 
+use super::drain::stop_when_drained;
 use super::members::{MemberGuard, MemberState, MemberSupervisor, Members};
 use super::queue::JobQueue;
 use crate::actor::{Actor, Addr, Ctx, EngineHandle, Slot};
@@ -138,10 +139,12 @@ impl<A: Actor> Pool<A> {
         let queue = Arc::new(JobQueue::new(&ids));
         let states = Arc::new(Members::new(ids.into_iter()));
         let factory = Arc::new(factory);
+        let group_stop = stop_when_drained(states.clone(), Arc::downgrade(&queue));
         let members = slots.into_iter().enumerate().map(|(index, mut slot)| {
             let (states, factory) = (states.clone(), factory.clone());
             let guard = MemberGuard(states.clone(), index);
             slot.options().drop_guards.push(Box::new(guard));
+            slot.options().group_stop = Some(group_stop.clone());
             let report = move |supervisor| {
                 Rc::new(MemberSupervisor {
                     supervisor,
@@ -178,7 +181,8 @@ impl EngineHandle {
 }
 
 impl<A> Ctx<A> {
-    /// Like [`EngineHandle::pool`], but the members are this actor's children.
+    /// Like [`EngineHandle::pool`], but the members are this actor's children. When it is stopped, they first do the jobs
+    /// that the pool was given.
     ///
     /// # Panics
     /// If `size` is zero.

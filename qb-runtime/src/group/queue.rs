@@ -76,6 +76,10 @@ impl JobQueue {
         }
     }
 
+    pub fn has_jobs(&self) -> bool {
+        !self.state.lock().jobs.is_empty()
+    }
+
     /// The job gets its target when a member takes it.
     pub fn push(self: &Arc<Self>, sender: Option<ActorId>, job: impl Payload<CoreProtocol>) {
         let target = self.first_member;

@@ -43,7 +43,7 @@ pub use lifecycle::managed::{manager_in, spawn_manager};
 pub use lifecycle::open_requests::RequestId;
 pub use lifecycle::restart_group::RestartGroup;
 pub use lifecycle::shutdown::Shutdown;
-pub use lifecycle::spawn::{SpawnOptions, abandon, spawn_reserved};
+pub use lifecycle::spawn::{GroupStop, SpawnOptions, abandon, spawn_reserved};
 #[cfg(feature = "store")]
 pub use lifecycle::state::State;
 pub use lifecycle::supervisor::Supervisor;

@@ -13,11 +13,17 @@ impl Core {
         self.exits.set_redirect(from, to);
     }
 
+    /// The member that gets the events of `from` now.
+    pub fn redirect_of(&self, from: ActorId) -> Option<ActorId> {
+        let to = self.exits.redirect_of(from);
+        to.filter(|_| self.shared.stage() < Stage::Stopping)
+    }
+
     /// Returns the record if it is not sent on.
     pub(super) fn redirect<'a>(&self, mut record: Record<'a>) -> Option<Record<'a>> {
         let is_job = record.info().class == Class::Event && !record.info().is_copy;
-        match self.exits.redirect_of(record.route.target) {
-            Some(other) if is_job && self.shared.stage() < Stage::Stopping => {
+        match self.redirect_of(record.route.target) {
+            Some(other) if is_job => {
                 record.route.target = other;
                 send_record(Some(self), record);
                 None

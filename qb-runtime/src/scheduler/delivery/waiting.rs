@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use crate::outcome::{ActorId, Exit};
+use crate::outcome::ActorId;
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::lifecycle::state::State;
@@ -28,9 +28,7 @@ impl Core {
             self.tell_supervisor_of_stop(slot);
         }
         match slot.state() {
-            State::BackingOff if class == Class::Stop => {
-                self.defer(Deferred::End(id, Exit::Stopped))
-            }
+            State::BackingOff if class == Class::Stop => self.stop_instead_of_restart(id, slot),
             State::BackingOff => self.cut_backoff_short(id, slot),
             _ => {}
         }

@@ -1,8 +1,10 @@
 //! From one value of a supervised actor to the next. `supervision/supervisor.rs` decides whether there is a next.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::state::{State, Transition};
+use super::supervisor::Supervisor;
 use crate::outcome::{ActorId, Exit};
 use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
@@ -37,7 +39,7 @@ impl Core {
         if delay.is_zero() {
             rebuild_later(id);
         } else if extension.backlog.has_stop() {
-            self.defer(Deferred::End(id, Exit::Stopped));
+            self.stop_instead_of_restart(id, slot);
         } else {
             slot.apply(Transition::BackOff);
             let (timer, timer_slot) = self.call_after(delay, move |_| rebuild_later(id));
@@ -53,16 +55,25 @@ impl Core {
         }
     }
 
-    /// A shutdown waits for no backoff. The actor's events go to the rest of its pool, or else it restarts now for them.
-    pub(in crate::scheduler) fn cut_backoff_short(&self, id: ActorId, slot: &CoreSlot) {
-        if slot.state() != State::BackingOff || self.shared.stage() == Stage::Running {
-            return;
+    /// The actor's events go to the rest of its pool, if it has one.
+    pub(in crate::scheduler) fn stop_instead_of_restart(&self, id: ActorId, slot: &CoreSlot) {
+        if let Some(supervisor) = self.supervisors.get(slot) {
+            supervisor.hand_over(self);
         }
-        if self
-            .supervisors
-            .get(slot)
-            .is_some_and(|supervisor| supervisor.hand_over(self))
-        {
+        self.defer(Deferred::End(id, Exit::Stopped));
+    }
+
+    /// A shutdown waits for no backoff, and nor does a pool's owner that stops. The actor's events go to the rest of its
+    /// pool, or else it restarts now for them.
+    pub(in crate::scheduler) fn cut_backoff_short(&self, id: ActorId, slot: &CoreSlot) {
+        let is_urgent = |supervisor: &Rc<dyn Supervisor>| {
+            slot.state() == State::BackingOff
+                && (self.shared.stage() != Stage::Running || supervisor.is_draining())
+        };
+        let Some(supervisor) = self.supervisors.get(slot).filter(is_urgent) else {
+            return;
+        };
+        if supervisor.hand_over(self) {
             self.defer(Deferred::End(id, Exit::Stopped));
         } else if slot
             .extension()

@@ -34,10 +34,14 @@ pub struct SpawnOptions {
     pub tier: Tier,
     /// Dropped when the actor has ended, before anybody is told so.
     pub drop_guards: Vec<Box<dyn Any + Send>>,
+    pub group_stop: Option<GroupStop>,
 }
 
+/// A parent that stops calls this in place of stopping the child, for children that have to stop together.
+pub type GroupStop = Arc<dyn Fn() + Send + Sync>;
+
 /// Represents a child, which may be on another core, in its parent's list.
-pub struct RemoteChild(pub ActorId);
+pub struct RemoteChild(pub ActorId, pub Option<GroupStop>);
 
 impl HasVTable<VTable> for RemoteChild {
     const VTABLE: &'static VTable = &VTable::of::<Self>(Role::RemoteChild);
@@ -79,7 +83,8 @@ fn spawn_any(
         None if engine.add_root(options.tier) => send_spawn(id, None, options, install),
         None => abandon(id),
         Some(actor) => run_now_or_on_core_of(actor, move |core| {
-            match core.and_then(|core| core.add_remote_child(actor, id)) {
+            let child = RemoteChild(id, options.group_stop.clone());
+            match core.and_then(|core| core.add_remote_child(actor, child)) {
                 Some((proxy, tier)) => {
                     let options = SpawnOptions { tier, ..options };
                     send_spawn(id, Some(RemoteParent { actor, proxy }), options, install)
@@ -141,7 +146,7 @@ fn cancel_spawn(id: ActorId, parent: Option<RemoteParent>, tier: Tier) {
 
 impl Core {
     /// Returns the proxy entry and the tier, or `None` if the parent takes no more children.
-    fn add_remote_child(&self, parent: ActorId, child: ActorId) -> Option<(ActorId, Tier)> {
+    fn add_remote_child(&self, parent: ActorId, child: RemoteChild) -> Option<(ActorId, Tier)> {
         let waits_for_children = |slot: &CoreSlot| {
             slot.read_links(|links| links.with_ending(|ending| ending.children_left)) > Some(0)
         };
@@ -150,7 +155,7 @@ impl Core {
             .actor(parent)
             .filter(|slot| !slot.state().is_down() && !waits_for_children(slot))?;
         let (id, slot) = self.slots.insert::<RemoteChild>();
-        slot.value.put(Pooled::new(RemoteChild(child)));
+        slot.value.put(Pooled::new(child));
         self.slots.adopt(parent, parent_slot, id, slot);
         Some((id, parent_slot.tier()))
     }

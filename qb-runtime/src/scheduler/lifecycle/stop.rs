@@ -17,6 +17,7 @@ use crate::scheduler::message::header::{Info, Route};
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::observe::observer::TraceEvent;
 use crate::scheduler::observe::report::catch_unowned;
+use crate::scheduler::shared::Stage;
 use crate::scheduler::slots::links::{Ending, Links};
 use crate::scheduler::slots::manager::{Manager, TurnKind};
 use crate::scheduler::slots::slot::{CoreSlot, Extension};
@@ -235,17 +236,22 @@ impl Core {
 
     /// Stops the children if the actor was stopped, and else kills them. Returns whether there are any to wait for.
     fn end_children(&self, slot: &CoreSlot, ending: &mut Ending) -> bool {
-        let actor_of = |child: &CoreSlot| {
-            let remote = child.value.borrow_mut::<RemoteChild>();
-            remote.map_or_else(|| self.slots.id_of(child), |remote| remote.0)
-        };
-        let children: Vec<_> = self
+        // A shutdown has let every group finish its work already.
+        let stops_groups = ending.exit == Exit::Stopped && self.shared.stage() == Stage::Running;
+        let (mut children, mut group_stops) = (Vec::new(), Vec::new());
+        for child in self
             .slots
             .children(slot)
             .filter(|child| is_child_actor(child))
-            .map(actor_of)
-            .collect();
-        ending.children_left = children.len();
+        {
+            match child.value.borrow_mut::<RemoteChild>().as_deref() {
+                Some(RemoteChild(_, Some(stop))) if stops_groups => group_stops.push(stop.clone()),
+                Some(RemoteChild(actor, _)) => children.push(*actor),
+                None => children.push(self.slots.id_of(child)),
+            }
+        }
+        ending.children_left = children.len() + group_stops.len();
+        group_stops.iter().for_each(|stop| stop());
         for child in children {
             self.port.metrics.progress.add(1);
             if ending.exit == Exit::Stopped {

@@ -33,7 +33,12 @@ pub trait Supervisor {
     /// The actor has been told to stop, or is ending for good.
     fn stopping(&self) {}
 
-    /// The engine is shutting down during the actor's backoff. Returns whether others will take its events.
+    /// Whether somebody waits for the actor's events to be done, so that it must not wait out a backoff.
+    fn is_draining(&self) -> bool {
+        false
+    }
+
+    /// The actor's backoff is cut short. Returns whether others will take its events.
     fn hand_over(&self, _: &Core) -> bool {
         false
     }
