@@ -142,3 +142,18 @@ fn a_crash_tells_a_peer_nothing_that_was_not_stored() {
         assert_eq!(peer.read(), b"");
     });
 }
+
+#[test]
+fn a_client_that_has_finished_sending_gets_the_answer_that_waited_for_the_commit() {
+    Sim::explore(10, |sim| {
+        let (stream, peer) = with_peer(sim);
+        sim.run(till(sim).own(stream)).unwrap();
+        sim.fail_commits(1.0);
+        peer.write(b"count\n");
+        peer.close();
+        sim.advance(SECOND);
+        sim.fail_commits(0.0);
+        sim.advance(2 * SECOND);
+        assert_eq!((peer.read(), peer.is_closed()), (b"1\n".to_vec(), true));
+    });
+}

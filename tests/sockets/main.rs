@@ -14,6 +14,7 @@ mod connecting;
 mod durable;
 #[cfg(target_os = "linux")]
 mod exhaustion;
+mod half_close;
 mod owners;
 mod pausing;
 mod pressure;

@@ -76,10 +76,16 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
                 request: F::KEEPS_REQUEST.then(|| core.turn.request()).flatten(),
                 next_leaf: context.next_leaf,
             }));
+            if F::KEEPS_REQUEST {
+                core.count_ask_of_source(1);
+            }
             follow_gate();
             (id, false)
         }
         Started::Done(result) => {
+            if F::KEEPS_REQUEST {
+                core.count_ask_of_source(0);
+            }
             follow_gate();
             let entry = DoneJob {
                 core,
@@ -151,6 +157,9 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
                 // Its aggregators and timers go before anybody hears of the result.
                 drop(job);
                 let Some(finish) = finish else { return };
+                if F::KEEPS_REQUEST {
+                    core.count_ask_of_source(-1);
+                }
                 finish.finish(
                     DoneJob {
                         core,

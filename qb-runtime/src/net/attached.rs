@@ -30,6 +30,11 @@ impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> HasVTable<VTable> 
                 attached.take_turn(core);
             }
         },
+        count_ask: |core, id, change| {
+            if let Some(attached) = Attached::<C>::find(core, ConnId(id)) {
+                attached.connection.count_pending(core, change);
+            }
+        },
         ..VTable::of::<Self>(Role::Other)
     };
 }
@@ -67,12 +72,17 @@ impl<C: Decoder<Item: Send, Error: Into<BoxError>> + 'static> Attached<C> {
         let conn = ConnId(delivery.entry);
         match self.connection.take_event() {
             Some(NextEvent::Input) => match self.decode(core) {
-                Decoded::Frame(item) => delivery.deliver(core, self.on_frame, Frame { conn, item }),
+                Decoded::Frame(item) => core.working_for_source(conn.0, || {
+                    delivery.deliver(core, self.on_frame, Frame { conn, item })
+                }),
                 Decoded::ReadClosed => delivery.deliver_if_handled(core, ReadClosed { conn }),
                 Decoded::Nothing => {}
             },
             Some(NextEvent::Secured) => delivery.deliver_if_handled(core, Secured { conn }),
-            Some(NextEvent::Drained) => delivery.deliver_if_handled(core, Drained { conn }),
+            Some(NextEvent::Drained) => core.working_for_source(conn.0, || {
+                delivery.deliver_if_handled(core, Drained { conn })
+            }),
+            Some(NextEvent::Answered) => self.connection.close_if_settled(core),
             Some(NextEvent::Disconnected(reason)) => {
                 core.remove(conn.0);
                 delivery.deliver(core, self.on_disconnected, Disconnected { conn, reason });

@@ -83,7 +83,15 @@ impl<C: Decoder + 'static> Conn<C> {
     }
 
     fn emit(self, call: impl FnOnce(&Core, &Attached<C>) + 'static) {
-        emit(move |outcome| _ = outcome.map(|()| self.with(call)));
+        self.with(|core, attached| attached.connection.count_pending(core, 1));
+        emit(move |outcome| {
+            self.with(|core, attached| {
+                attached.connection.count_pending(core, -1);
+                if outcome.is_ok() {
+                    call(core, attached);
+                }
+            });
+        });
     }
 
     /// Flushes, and then ends the connection as `Closed`. No more frames are delivered.

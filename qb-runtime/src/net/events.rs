@@ -58,7 +58,7 @@ pub struct Frame<T> {
 /// The peer has finished sending, and every frame has been delivered.
 ///
 /// An actor that handles this may go on writing, and has to [`close`](super::Conn::close) the connection itself.
-/// For any other, the connection flushes and ends as [`DisconnectReason::PeerClosed`].
+/// For any other, the connection waits for the asks that its frames began, flushes, and ends as [`DisconnectReason::PeerClosed`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ReadClosed {

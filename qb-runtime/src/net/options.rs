@@ -66,6 +66,8 @@ impl ConnOptions {
     }
 
     /// How long a closing connection waits for a peer that takes no bytes; 30 seconds by default.
+    ///
+    /// Once the peer has finished sending, it also bounds the wait for the asks that its frames began.
     pub const fn close_timeout(mut self, limit: Duration) -> Self {
         self.close_timeout = limit;
         self

@@ -44,7 +44,7 @@ impl Core {
         self.slots.extend(slot).task.set(Task {
             future,
             turn: self.turn.context(),
-            request: None,
+            request: self.turn.request(),
             timer: None,
             began: self.timers.recent_time(&self.shared.clock),
         });

@@ -1,5 +1,6 @@
 //! The life of a connection, whatever its codec. It can outlast its owner, to hand over what was sent.
 
+mod answering;
 mod closing;
 mod handshake;
 mod reading;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 
 use mio::Token;
 
+use self::answering::Answers;
 use super::reactor::{Reactor, Source};
 use super::readiness::Readiness;
 use super::timeouts::{ReadWait, Timeout};
@@ -58,6 +60,8 @@ pub enum NextEvent {
     Secured,
     Input,
     Drained,
+    /// The owner hears nothing, but has to be free.
+    Answered,
     Disconnected(DisconnectReason),
 }
 
@@ -90,6 +94,7 @@ pub struct Connection {
     /// What is going out holds the owner's bytes, and not only those of TLS itself.
     is_draining: Cell<bool>,
     owes_drained: Cell<bool>,
+    answers: Answers,
 
     /// The owner has yet to hear it.
     reason: RefCell<Option<DisconnectReason>>,
@@ -129,6 +134,7 @@ impl Connection {
             write_error: Cell::new(None),
             is_draining: Cell::new(false),
             owes_drained: Cell::new(false),
+            answers: Answers::default(),
             reason: RefCell::new(None),
             has_owner: Cell::new(true),
             is_cut_short: Cell::new(false),
@@ -149,6 +155,7 @@ impl Connection {
                 matches!(self.input.get(), Input::Fed | Input::Ending) && !self.is_paused.get()
                     || self.owes_drained.get()
                     || self.owes_secured.get()
+                    || self.has_answered()
             }
             Phase::Flushing if !self.is_cut_short.get() => false,
             _ => self.has_owner.get() && self.reason.borrow().is_some(),
@@ -164,6 +171,8 @@ impl Connection {
             Some(NextEvent::Secured)
         } else if self.owes_drained.take() {
             Some(NextEvent::Drained)
+        } else if self.awaits_answers() {
+            Some(NextEvent::Answered)
         } else {
             Some(NextEvent::Input)
         }
@@ -219,6 +228,9 @@ impl Source for Connection {
         match self.phase.get() {
             Phase::Open if self.is_waiting_for_peer() && self.has_timed_out(core) => {
                 self.cut_short(core, DisconnectReason::Idle);
+            }
+            Phase::Open if self.awaits_answers() && self.has_timed_out(core) => {
+                self.give_up_answers(core)
             }
             Phase::Lingering { .. } if self.has_timed_out(core) => self.release(core),
             _ => {}

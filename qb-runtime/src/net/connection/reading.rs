@@ -120,7 +120,11 @@ impl Connection {
         };
         // A TLS peer that ends in good order still resets the connection if it has left a session ticket unread.
         let has_tls = self.transport.borrow().tls.is_some();
-        if has_tls && self.phase.get() == Phase::Flushing && self.unsent() == 0 {
+        let is_closing = self.phase.get() == Phase::Flushing || self.awaits_answers();
+        if has_tls && is_closing && self.unsent() == 0 {
+            self.reason
+                .borrow_mut()
+                .get_or_insert(DisconnectReason::PeerClosed);
             self.release(core);
         } else {
             self.abort(core, DisconnectReason::Io(error));
@@ -176,7 +180,7 @@ impl Connection {
         {
             return Decoded::ReadClosed;
         } else {
-            self.close(core, DisconnectReason::PeerClosed);
+            self.close_after_answers(core);
         }
         Decoded::Nothing
     }

@@ -88,6 +88,10 @@ impl Connection {
                 return self.fail_output(core, error);
             }
         }
+        // A long answer that is paced by `Drained` may take any time, as long as the peer keeps reading.
+        if has_moved && self.wants_drained && self.awaits_answers() {
+            self.restart_close_timeout(core);
+        }
         match self.phase.get() {
             Phase::Flushing if is_empty => self.linger(core),
             Phase::Flushing if has_moved => self.restart_close_timeout(core),

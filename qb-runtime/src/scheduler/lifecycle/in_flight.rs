@@ -46,6 +46,30 @@ fn answered_elsewhere(actor: ActorId, id: RequestId) {
 }
 
 impl Core {
+    /// Runs a handler of an event from `source`, which hears of the asks that this begins, and of those that follow.
+    #[inline]
+    pub fn working_for_source(&self, source: ActorId, handler: impl FnOnce()) {
+        self.turn.set_request(Some(RequestId::of_source(source)));
+        handler();
+        self.turn.set_request(None);
+    }
+
+    /// An ask of this turn has begun or ended, or both.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn count_ask_of_source(&self, change: i32) {
+        if let Some(request) = self.turn.request().filter(|request| request.is_source()) {
+            self.tell_source(request, change);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_source(&self, request: RequestId, change: i32) {
+        let source = request.source(self.port.number);
+        if let Some(slot) = self.slots.get(source) {
+            (slot.vtable().count_ask)(self, source, change);
+        }
+    }
+
     #[inline]
     fn close_request(&self, actor: ActorId, id: RequestId) {
         if !self.slots.is_foreign(actor) {

@@ -11,11 +11,36 @@ use rustc_hash::FxHashMap;
 
 use crate::outcome::ActorId;
 
-/// A place in one core's `OpenRequests`.
+/// What a turn works for: a place in one core's `OpenRequests`, or else an entry that is a *source* of events.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RequestId {
     index: u32,
     generation: NonZeroU32,
+}
+
+impl RequestId {
+    /// No place has such an index, so a shutdown waits for nothing that is begun for a source.
+    const SOURCE: u32 = 1 << 31;
+
+    pub fn of_source(entry: ActorId) -> Self {
+        Self {
+            index: entry.slot() as u32 | Self::SOURCE,
+            generation: NonZeroU32::MIN.saturating_add(entry.generation()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_source(self) -> bool {
+        self.index & Self::SOURCE != 0
+    }
+
+    pub(super) fn source(self, port: usize) -> ActorId {
+        ActorId::new(
+            port,
+            (self.index & !Self::SOURCE) as usize,
+            self.generation.get() - 1,
+        )
+    }
 }
 
 #[derive(Default)]

@@ -21,7 +21,11 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Tied<E> {
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         if slot.extend().links().ties().untie(self.1) {
             core.turn.set_notice_source(self.1.source);
-            Dynamic::new(self.0).deliver(route, core, slot);
+            let deliver = || Dynamic::new(self.0).deliver(route, core, slot);
+            match self.1.source {
+                Some(source) => core.working_for_source(source, deliver),
+                None => deliver(),
+            }
         }
     }
 

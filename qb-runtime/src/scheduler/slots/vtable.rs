@@ -51,6 +51,8 @@ pub struct VTable {
     pub abort: fn(&CoreSlot, &Exit),
     /// Lists what an ask waits for.
     pub list_waits: fn(&CoreSlot, &mut Waits),
+    /// The number of running asks that this entry's events began has changed by so much.
+    pub count_ask: fn(&Core, ActorId, i32),
 }
 
 pub struct ActorHooks {
@@ -75,6 +77,7 @@ impl VTable {
         signal: |_, _, _, _| (),
         abort: |_, _| (),
         list_waits: |_, _| (),
+        count_ask: |_, _, _| (),
     };
 
     /// A vtable whose hooks do nothing.
