@@ -4,6 +4,7 @@
 
 mod forecast;
 mod input;
+mod totals;
 
 use std::io::{self, Write};
 use std::num::NonZeroU64;
@@ -18,7 +19,7 @@ use qb_runtime::prelude::*;
 
 const USAGE: &str = "usage: report [--fail-plotter] [FILE]
 FILE has one series per line: a name, then numbers, split by commas or blanks.
-A first row with no number in it is a header, and is skipped.";
+A first row with no number in it is a header. It is skipped, as are a title above it and a total row.";
 
 /// How many reports are under way at once.
 const BATCH: usize = 64;

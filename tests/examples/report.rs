@@ -202,3 +202,84 @@ fn a_wrong_argument_or_an_empty_file_is_explained() {
         assert_in_order(&report.stderr, &[complaint]);
     }
 }
+
+#[test]
+fn what_a_spreadsheet_puts_around_the_series_gives_the_clean_files_reports() {
+    let (header, rows) = ("name;q1;q2\n", "tea;1200;1350,5\ncoffee;0,25;−2\n");
+    let clean = report_on(rows);
+    assert_eq!(clean.stdout.matches("slope").count(), 2);
+    for saved in [
+        format!("sep=;\n{header}{rows}"),
+        format!("\u{feff}\"sep=;\"\r\n{rows}"),
+        format!("Sales report;;\n;;\n{header}{rows}"),
+        format!("sep=;\nSales in 2024\nExported 2025-01-05\n{header}{rows}"),
+        format!("{header}{rows}Total;1200,25;1348,5\n"),
+        format!("{header}{rows}Subtotal drinks;1200;1349\nGrand Total:;1200;1349\n"),
+    ] {
+        let report = report_on(&saved);
+        assert_eq!(
+            (&report.stdout, &*report.stderr),
+            (&clean.stdout, ""),
+            "{saved:?}"
+        );
+        assert!(report.status.success(), "{saved:?}");
+    }
+}
+
+#[test]
+fn a_row_that_can_be_read_in_two_ways_gives_no_report_and_names_the_cause() {
+    for (content, complaint) in [
+        (
+            "ok;1,5;2\nbad;1.200;1.350\n",
+            "line 2: the point in \"1.200\" is ambiguous",
+        ),
+        (
+            "bad;1.200;980\nok;1;2\n",
+            "line 1: the point in \"1.200\" is ambiguous",
+        ),
+        (
+            "ok,\"1,5\",2\nbad,1.200,980\n",
+            "line 2: the point in \"1.200\" is ambiguous",
+        ),
+        ("ok;1;2\nbad;1.200,5;2\n", "without thousands separators"),
+        ("ok;1;2\nbad;1\u{a0}200;2\n", "without thousands separators"),
+        (
+            "ok\t1\t2\nbad\t21,5\t22\n",
+            "line 2: the comma in \"21,5\" is ambiguous",
+        ),
+        (
+            "ok,1,2\nTotal,7,9\n",
+            "line 2: \"Total\" looks like a total row",
+        ),
+        (
+            "name,2023,2024\nok,1,2\n",
+            "line 1: these look like the years of a header",
+        ),
+        ("name,q1,q2\n,kg,kg\nok,1,2\n", "belongs to the header"),
+        ("Sales report\nname q1 q2\nok 1 2\n", "is a title"),
+        ("Sales 2024\nok,1,2\n", "is a title"),
+        ("ok,1,2\nbad,1,2,checked\n", "a name and then only numbers"),
+    ] {
+        let report = report_on(content);
+        assert_in_order(&report.stderr, &[complaint]);
+        assert!(report.stdout.starts_with("ok: "), "{report:?}");
+        assert_eq!(report.stdout.matches("slope").count(), 1, "{report:?}");
+        assert_eq!(report.status.code(), Some(1));
+    }
+}
+
+#[test]
+fn three_decimals_and_a_series_named_after_a_total_are_still_read() {
+    for (content, summary) in [
+        ("a,1.200,2.200\n", "a: slope +1.00"),
+        ("a;1.200;2.200\nb;2.5;3\n", "a: slope +1.00"),
+        ("a;0.200;1,2\n", "a: slope +1.00"),
+        ("total 1 2\nerrors 0 1\n", "total: slope +1.00"),
+        ("errors,0,1\ntotal sales,1,2\n", "total sales: slope +1.00"),
+        ("name,q1,q2\na,2023,2024\n", "a: slope +1.00"),
+    ] {
+        let report = report_on(content);
+        assert_in_order(&report.stdout, &[summary]);
+        assert!(report.status.success(), "{report:?}");
+    }
+}
