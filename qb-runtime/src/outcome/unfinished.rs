@@ -16,7 +16,6 @@ pub struct Unfinished {
 pub enum LostWork {
     Hold,
     Blocking,
-    #[cfg_attr(not(feature = "net"), expect(dead_code))]
     Bytes,
 }
 
