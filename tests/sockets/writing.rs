@@ -198,7 +198,8 @@ fn a_shutdown_waits_for_what_on_stop_sends() {
     let farewell = engine.spawn_on(0, || Farewell(None));
     farewell.own(stream).wait().unwrap();
     engine.begin_shutdown();
-    farewell.stopped().wait().unwrap();
+    // Until the client reads, the system takes only a part.
+    crate::isolation::until(|| engine.stats().actors() == 0);
     assert_flood(&client.rest(), 8 * MIB);
     engine.join().into_result().unwrap();
 }
