@@ -79,8 +79,10 @@ fn sync_log(connection: &Connection) -> rusqlite::Result<()> {
 
 /// Whether a `COMMIT` failed before its last page was in the log, so that no recovery can apply it.
 fn is_unwritten(error: &rusqlite::Error) -> bool {
-    let code = error.sqlite_error().map(|error| error.extended_code.get());
-    matches!(code, Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE))
+    // The code's type differs between the versions of rusqlite, so it is compared as a part of an error.
+    [ffi::SQLITE_FULL, ffi::SQLITE_IOERR_WRITE]
+        .into_iter()
+        .any(|code| error.sqlite_error() == Some(&ffi::Error::new(code)))
 }
 
 fn bytes<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
