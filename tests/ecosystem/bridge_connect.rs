@@ -88,7 +88,6 @@ fn a_list_of_servers_serves_while_one_is_left() {
     }
 }
 
-/// `.ci/slow` also runs this with both of rustls's providers built in.
 #[test]
 fn tls_works_in_a_program_that_has_chosen_no_provider() {
     let Some(mut openssl) = tool("openssl") else {

@@ -1,5 +1,12 @@
 //! qb with Tokio, axum and NATS. A test that needs nats-server or wrk says so when it is skipped.
 
+#[cfg(feature = "tls")]
+#[path = "../certificates/mod.rs"]
+mod certificates;
+#[cfg(feature = "tls")]
+#[allow(dead_code)]
+#[path = "../isolation/mod.rs"]
+mod isolation;
 #[path = "../examples/support/mod.rs"]
 mod support;
 
@@ -13,6 +20,8 @@ mod bridge_outages;
 #[cfg(target_os = "linux")]
 mod bridge_processes;
 mod bridge_released;
+#[cfg(feature = "tls")]
+mod bridge_tls;
 mod bridge_topics;
 mod bridge_wire;
 mod bridge_wiring;

@@ -1,13 +1,10 @@
 //! From the user's URL and options to a connection.
 
-use std::panic::AssertUnwindSafe;
-
-use async_nats::rustls::crypto::{CryptoProvider, ring};
 use async_nats::{Client, ConnectOptions, ServerAddr};
-use futures_util::FutureExt;
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 
+use super::tls;
 use crate::outcome::BoxError;
 
 pub struct Connector {
@@ -55,6 +52,7 @@ impl Connector {
         };
         // async-nats drops what overflows a subscription. The bridge empties each at once, into a queue that it bounds in bytes.
         let options = options.subscription_capacity(Semaphore::MAX_PERMITS);
+        let options = tls::configure(options, &servers)?;
         Ok(Self { servers, options })
     }
 
@@ -63,28 +61,6 @@ impl Connector {
         adjust: impl FnOnce(ConnectOptions) -> ConnectOptions,
     ) -> Result<Client, BoxError> {
         let options = adjust(self.options.clone());
-        if self.servers.iter().any(ServerAddr::tls_required) {
-            choose_tls_provider();
-        }
-        // A server may demand TLS of a `nats://` URL too. A provider is not chosen in advance for that, because a
-        // program without TLS here must stay free to install its own later.
-        let first_try = options.clone().connect(&self.servers[..]);
-        match AssertUnwindSafe(first_try).catch_unwind().await {
-            Ok(client) => Ok(client?),
-            Err(_) if CryptoProvider::get_default().is_none() => {
-                choose_tls_provider();
-                Ok(options.connect(&self.servers[..]).await?)
-            }
-            Err(panic) => std::panic::resume_unwind(panic),
-        }
+        Ok(options.connect(&self.servers[..]).await?)
     }
-}
-
-/// rustls panics if it was built with two providers and the process has chosen neither. An earlier choice stands.
-#[allow(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but is the one provider that the feature builds"
-)]
-fn choose_tls_provider() {
-    _ = ring::default_provider().install_default();
 }

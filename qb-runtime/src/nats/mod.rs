@@ -55,6 +55,7 @@ mod relay;
 mod stats;
 mod subject;
 mod subscription;
+mod tls;
 mod window;
 mod wire;
 mod worker;

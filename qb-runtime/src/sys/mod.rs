@@ -3,6 +3,8 @@
 mod blocking_pool;
 mod clock;
 mod coop;
+#[cfg(any(feature = "nats", feature = "postgres"))]
+pub(crate) mod crypto;
 mod deadlines;
 mod executor;
 #[cfg(any(feature = "nats", feature = "store"))]

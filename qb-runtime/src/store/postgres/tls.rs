@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -88,7 +88,10 @@ impl TlsOptions {
 
     /// It reads the files each time, so a new connection has the certificates that were renewed.
     pub fn connector(&self) -> Result<MakeRustlsConnect, String> {
-        let (provider, is_on) = (provider(), self.mode() != Mode::Disable);
+        let (provider, is_on) = (
+            crate::sys::crypto::provider()?,
+            self.mode() != Mode::Disable,
+        );
         let verifier = Verifier {
             roots: if is_on { self.read_roots()? } else { None },
             checks_name: self.mode() == Mode::VerifyFull,
@@ -137,17 +140,6 @@ fn read_certificates(path: &str) -> Result<Vec<CertificateDer<'static>>, String>
     CertificateDer::pem_file_iter(path)
         .and_then(Iterator::collect)
         .map_err(|error| format!("the certificates in {path:?} cannot be read: {error}"))
-}
-
-/// The program's choice, or else ring. It installs none, so the program stays free to choose later.
-#[allow(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but is the one provider that the feature builds"
-)]
-fn provider() -> Arc<CryptoProvider> {
-    CryptoProvider::get_default()
-        .cloned()
-        .unwrap_or_else(|| Arc::new(crypto::ring::default_provider()))
 }
 
 /// Checks as much of a certificate as the mode asks for.
