@@ -11,6 +11,10 @@ mod certificates;
 #[path = "../isolation/mod.rs"]
 mod isolation;
 
+#[allow(dead_code, unused_imports)]
+#[path = "../examples/support/mod.rs"]
+mod programs;
+
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
 
@@ -27,6 +31,8 @@ mod postgres_copy;
 mod proxy;
 mod reminders;
 mod sqlite;
+#[cfg(target_os = "linux")]
+mod sqlite_log;
 mod states;
 mod stores;
 mod turns;

@@ -3,6 +3,8 @@
 mod commit;
 #[cfg(feature = "postgres")]
 pub mod export;
+#[cfg(target_os = "linux")]
+mod log_guard;
 mod open;
 
 use std::collections::HashSet;
@@ -24,7 +26,7 @@ use crate::entity::{Key, stable_hash};
 use crate::outcome::catch;
 
 pub struct Sqlite {
-    connection: Connection,
+    connection: open::Database,
     /// With links resolved, so that every way to the file leads to the same lock files.
     path: PathBuf,
 }

@@ -1,11 +1,14 @@
 //! Opening the file, and making or checking its tables.
 
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 
+#[cfg(target_os = "linux")]
+use super::log_guard::LogGuard;
 use crate::store::error::StoreError;
 
 /// Of the tables in `schema.sql`.
@@ -14,8 +17,38 @@ const WAIT_FOR_LOCK_AT_OPEN: Duration = Duration::from_secs(2);
 /// Short, since the writer tries again, and reads wait meanwhile.
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(200);
 
+/// A connection whose write-ahead log no other process deletes.
+pub struct Database {
+    connection: Connection,
+    /// It is dropped after the connection.
+    #[cfg(target_os = "linux")]
+    guard: LogGuard,
+}
+
+impl Deref for Database {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Database {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for Database {
+    /// The last connection can then empty the log as it closes.
+    fn drop(&mut self) {
+        self.guard.unlock();
+    }
+}
+
 /// Nothing is changed in a file that is refused. Another program's tables are left alone.
-pub fn open(path: &Path) -> Result<Connection, StoreError> {
+pub fn open(path: &Path) -> Result<Database, StoreError> {
     let failed = |error| explain(path, error);
     let refused = |why: &str| StoreError::new(format_args!("the store {path:?} {why}"));
     // The bundled SQLite takes this for a URI whatever the flags say.
@@ -53,12 +86,18 @@ pub fn open(path: &Path) -> Result<Connection, StoreError> {
              PRAGMA journal_size_limit = 67108864",
         )
         .map_err(failed)?;
-    if format.is_none() {
+    // After a change of the journal's mode, the first read makes the log's index.
+    if format_of(&connection).map_err(failed)?.is_none() {
         make_tables(&mut connection).map_err(failed)?;
     }
     connection.busy_timeout(WAIT_FOR_LOCK).map_err(failed)?;
     connection.set_prepared_statement_cache_capacity(32);
-    Ok(connection)
+    Ok(Database {
+        #[cfg(target_os = "linux")]
+        guard: LogGuard::lock(path)
+            .map_err(|error| refused(&format!("cannot be locked: {error}")))?,
+        connection,
+    })
 }
 
 /// For a start, which is not tried again.
