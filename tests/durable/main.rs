@@ -11,7 +11,7 @@ mod certificates;
 #[path = "../isolation/mod.rs"]
 mod isolation;
 
-#[allow(dead_code, unused_imports)]
+#[allow(unused_imports)]
 #[path = "../examples/support/mod.rs"]
 mod programs;
 
@@ -25,9 +25,13 @@ mod fixture;
 mod logbook;
 mod notebook;
 mod outages;
+mod pgbouncer;
 mod postgres;
 mod postgres_connect;
 mod postgres_copy;
+mod postgres_like_psql;
+mod postgres_peer;
+mod postgres_servers;
 mod proxy;
 mod reminders;
 mod sqlite;

@@ -19,16 +19,54 @@ fn refusal(url: &str) -> String {
 fn a_wrong_url_is_a_clear_error_without_its_password() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let at = listener.local_addr().unwrap();
+    let pairs = format!("host=127.0.0.1 port={}", at.port());
     // It hangs up on everybody.
     std::thread::spawn(move || listener.incoming().for_each(drop));
     for (url, expected) in [
         (String::new(), "it must look like postgres://"),
         (format!("mysql://me:secret@{at}/db"), "it must look like"),
-        ("user=me password=secret".into(), "it must look like"),
-        ("postgres://me:secret@/db".into(), "names no host"),
+        (
+            format!("mysql://me:secret@{at}/db?a=b"),
+            "it must look like",
+        ),
+        (format!("{pairs} password='secret"), "it must look like"),
+        (format!("{pairs} password=a secret"), "it must look like"),
+        (format!("{pairs} user= password=secret"), "`user` runs into"),
+        (
+            format!("postgres://{at}/db&password=secret"),
+            "`dbname` runs into",
+        ),
+        (format!("{pairs} password=a secret=b"), "needs quotes"),
+        (
+            format!("postgres://{at}?password=secret@b"),
+            "percent-encoded",
+        ),
+        (
+            format!("postgres://me:a@{at}/secret@{at}/db"),
+            "percent-encoded",
+        ),
+        (
+            format!("postgres://me:a@{at}?secret=c@{at}/db"),
+            "percent-encoded",
+        ),
+        (
+            format!("postgres://me:secret@{at}/db?require_auth=md5"),
+            "`require_auth` is not supported",
+        ),
+        (
+            format!("postgres://me:secret@{at}/db?gssencmode=require"),
+            "`gssencmode` must be",
+        ),
+        (
+            format!("postgres://me:secret@{at}/db?port={0},{0}", at.port()),
+            "the same number of servers",
+        ),
         ("postgres://me:secret@127.0.0.1:port/db".into(), "`port`"),
         (format!("postgres://me:a@secret@{at}/db"), "percent-encoded"),
-        (format!("postgres://me:a?secret@{at}/db"), "percent-encoded"),
+        (
+            format!("postgres://me:a?secret@{at}/db"),
+            &format!("Postgres at \"{at}/db\" failed"),
+        ),
         (
             format!("postgres://{at}/db?password=a&secret=b"),
             "percent-encoded",

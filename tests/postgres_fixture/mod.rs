@@ -41,17 +41,22 @@ impl Postgres {
 
     /// With more lines for `postgresql.conf`, such as `fsync = on`.
     pub fn start_with(settings: &[&str]) -> Option<Self> {
-        Some(Self::launch(programs()?, settings))
+        Some(Self::launch(programs()?, settings, None))
     }
 
     /// One server for all the tests of a binary that do not stop it.
     pub fn shared() -> Option<&'static Self> {
         static SHARED: OnceLock<Postgres> = OnceLock::new();
         let programs = programs()?;
-        Some(SHARED.get_or_init(|| Self::launch(programs, &[])))
+        Some(SHARED.get_or_init(|| Self::launch(programs, &[], None)))
     }
 
-    fn launch(programs: PathBuf, settings: &[&str]) -> Self {
+    /// A second server with the data that this one has now, as a standby has after its promotion.
+    pub fn fork(&self, port: u16) -> Self {
+        Self::launch(self.programs.clone(), &[], Some((self, port)))
+    }
+
+    fn launch(programs: PathBuf, settings: &[&str], fork: Option<(&Self, u16)>) -> Self {
         let folder = env::temp_dir().join(format!("qb-postgres-{:016x}", random()));
         fs::create_dir(&folder).unwrap();
         let mut server = Self {
@@ -76,19 +81,22 @@ impl Postgres {
             .stderr(Stdio::null());
         server.janitor = Some(janitor.spawn().unwrap());
 
-        let mut initdb = server.as_owner(&server.programs.join("initdb"));
-        initdb.args([
-            "--no-sync",
-            "--no-locale",
-            "--encoding=UTF8",
-            "--auth=trust",
-            "--username",
-            USER,
-            "data",
-        ]);
-        output(&mut initdb).unwrap();
+        let (program, options) = match fork {
+            None => ("initdb", "--no-locale --encoding=UTF8 --auth=trust".into()),
+            Some((original, _)) => (
+                "pg_basebackup",
+                format!(
+                    "--checkpoint=fast --host=127.0.0.1 --port={}",
+                    original.port
+                ),
+            ),
+        };
+        let mut make = server.as_owner(&server.programs.join(program));
+        make.args(options.split(' '))
+            .args(["--no-sync", "--username", USER, "--pgdata=data"]);
+        output(&mut make).unwrap();
         let access = format!(
-            "host all {USER} 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            "host all,replication {USER} 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         );
         server.write_file("pg_hba.conf", &access);
         let defaults = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nshared_buffers = 64MB\n";
@@ -97,7 +105,7 @@ impl Postgres {
             &(defaults.to_owned() + &settings.join("\n")),
         );
         for tries_left in (0..5).rev() {
-            server.port = free_port();
+            server.port = fork.map_or_else(free_port, |(_, port)| port);
             match server.try_resume() {
                 Ok(()) => break,
                 Err(error) => assert!(tries_left > 0, "{error}"),
@@ -108,6 +116,11 @@ impl Postgres {
 
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// Only the server's user can write to it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The URL of a new, empty schema. More options can follow, each after an `&`.
@@ -158,6 +171,14 @@ impl Postgres {
         self.hand_over(&path, 0o600);
     }
 
+    /// Changes a setting, and returns when the server has told its sessions.
+    pub fn reload_with(&self, name: &str, value: &str) {
+        let url = format!("postgres://{USER}@127.0.0.1:{}/postgres", self.port);
+        self.sql(&url, &format!("ALTER SYSTEM SET {name} = '{value}'"));
+        self.control(&["reload"]).unwrap();
+        while self.sql(&url, &format!("SHOW {name}")) != value {}
+    }
+
     /// Ends the connections, and shuts down in order.
     pub fn stop(&self) {
         self.control(&["stop", "--mode=fast"]).unwrap();
@@ -192,7 +213,8 @@ impl Postgres {
         output(pg_ctl.args(arguments).args(["--wait", "--pgdata=data"])).map(drop)
     }
 
-    fn as_owner(&self, program: &Path) -> Command {
+    /// Runs a program as the server's user, in the server's folder.
+    pub fn as_owner(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(&self.folder)
@@ -242,14 +264,17 @@ fn random() -> u64 {
 }
 
 /// Below the ports that the system gives out, so that no other socket takes it while the server is down.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     std::iter::repeat_with(|| 12_000 + (random() % 20_000) as u16)
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
         .unwrap()
 }
 
-/// The folder of the newest of Debian's versions, or else one on the path.
+/// The folder in `QB_POSTGRES_BIN`, or else that of the newest of Debian's versions, or else one on the path.
 fn programs() -> Option<PathBuf> {
+    if let Some(folder) = env::var_os("QB_POSTGRES_BIN") {
+        return Some(folder.into());
+    }
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
     let mut folders: Vec<_> = versions
         .flatten()

@@ -45,7 +45,7 @@ impl Store {
         url: &str,
     ) -> Result<Copied, StoreError> {
         let source = Export::open(path.as_ref())?;
-        let target = Import::begin(url, &source.entities, source.last_id)?;
+        let mut target = Import::begin(url, &source.entities, source.last_id)?;
         let states = source.states(|page| target.add_states(page))?;
         let events = source.events(|page| target.add_events(page))?;
         target.commit()?;

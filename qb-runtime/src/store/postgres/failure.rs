@@ -4,9 +4,13 @@ use std::error::Error;
 use std::fmt::Write;
 use std::time::Duration;
 
+use tokio::time::timeout;
 use tokio_postgres::error::{Severity, SqlState};
 
 use crate::store::error::StoreError;
+
+/// For a call, and by default for connecting to one address.
+pub const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub enum Failure {
     Driver(tokio_postgres::Error),
@@ -31,9 +35,11 @@ impl Failure {
 
     pub fn leaves_connection_usable(&self) -> bool {
         match self {
-            Self::Driver(error) => error
-                .as_db_error()
-                .is_some_and(|error| error.parsed_severity() == Some(Severity::Error)),
+            // Another host may be the primary now.
+            Self::Driver(error) => error.as_db_error().is_some_and(|error| {
+                error.parsed_severity() == Some(Severity::Error)
+                    && *error.code() != SqlState::READ_ONLY_SQL_TRANSACTION
+            }),
             Self::TimedOut(_) => false,
             Self::Refused(_) => true,
         }
@@ -44,15 +50,15 @@ impl Failure {
         let cure = match self.code() {
             Some(&SqlState::INVALID_PASSWORD) => "; check the user and the password in the URL",
             Some(&SqlState::INVALID_CATALOG_NAME) => "; make the database first",
-            Some(&SqlState::INVALID_SCHEMA_NAME) => "; make the schema of `search_path` first",
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+                "; grant the user that right, or connect as the owner"
+            }
             Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => "; connect to the primary server",
             Some(&SqlState::LOCK_NOT_AVAILABLE) => "; another program is holding a lock in it",
             _ => "",
         };
         let depends_on_data = match self.code() {
-            Some(code) => {
-                self.leaves_connection_usable() && *code != SqlState::READ_ONLY_SQL_TRANSACTION
-            }
+            Some(_) => self.leaves_connection_usable(),
             None => matches!(self, Self::TimedOut(_)),
         };
         let mut explained = match self {
@@ -69,6 +75,15 @@ impl Failure {
         explained.depends_on_data = depends_on_data;
         explained
     }
+}
+
+pub async fn limited<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    timeout(limit, work)
+        .await
+        .unwrap_or(Err(Failure::TimedOut(limit)))
 }
 
 /// Of a server's error it takes only the first line: the detail may quote a whole row.

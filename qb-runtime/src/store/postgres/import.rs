@@ -3,33 +3,37 @@
 use std::sync::Arc;
 
 use super::address::Address;
-use super::connection::{Connection, ServerProcess};
+use super::connection::Connection;
 use super::failure::Failure;
+use super::held::Held;
 use super::link::Link;
 use super::rows::{EventRows, INSERT_EVENTS, INSERT_STATES, States};
 use super::schema::IDS_IN_BLOCK;
 use crate::store::backend::{EntityName, EventId, EventRow, State};
 use crate::store::error::StoreError;
 
-/// Dropping it closes its connection, which rolls back what was not committed and gives up the claims.
+const HAS_ROWS: &str = "SELECT EXISTS (SELECT FROM qb_state WHERE entities = ANY ($1)) OR EXISTS (SELECT FROM qb_events WHERE entities = ANY ($1))";
+
+/// Dropping it rolls back what was not committed, and gives up the claims.
 pub struct Import {
     link: Link,
-    process: ServerProcess,
+    entities: Vec<String>,
+    /// The session that has the open transaction.
+    session: Option<i64>,
+    _claims: Vec<Held>,
 }
 
 impl Import {
     /// The rows keep their ids and revisions, none of which is over `last_id`.
     pub fn begin(url: &str, entities: &[String], last_id: EventId) -> Result<Self, StoreError> {
-        let (link, entities) = (
-            Link::start(Arc::new(Address::parse(url)?))?,
-            entities.to_vec(),
-        );
-        let process = link.call(async move |connection, claims| {
+        let link = Link::start(Arc::new(Address::parse(url)?))?;
+        let claims = entities.iter().map(|name| Held::take(&link, name, None));
+        let (claims, names) = (claims.collect::<Result<_, _>>()?, entities.to_vec());
+        let session = link.call(async move |connection, claims| {
             connection.query("BEGIN", &[]).await?;
-            for name in &entities {
-                claims.take(connection, name).await?;
-                let find = "SELECT EXISTS (SELECT FROM qb_state WHERE entities = $1) OR EXISTS (SELECT FROM qb_events WHERE entities = $1)";
-                if connection.value(find, &[name]).await? {
+            for name in &names {
+                claims.check(name)?;
+                if connection.value(HAS_ROWS, &[&[name].as_slice()]).await? {
                     return Err(Failure::Refused(format!(
                         "has the entities {name:?} already: copy into a database or a schema that has not"
                     )));
@@ -38,9 +42,18 @@ impl Import {
             // Later events must come after these. Unlike `setval`, this cannot undo another host's step.
             let skip_ids = "SELECT count(nextval('qb_ids')) FROM generate_series(0, $1::bigint)";
             connection.query(skip_ids, &[&(last_id / IDS_IN_BLOCK)]).await?;
-            connection.server_process().await
+            Ok(claims.session)
         })?;
-        Ok(Self { link, process })
+        Ok(Self {
+            link,
+            entities: entities.to_vec(),
+            session: Some(session),
+            _claims: claims,
+        })
+    }
+
+    pub fn description(&self) -> &str {
+        &self.link.address.description
     }
 
     pub fn add_states(&self, page: Vec<(EntityName, State)>) -> Result<(), StoreError> {
@@ -97,13 +110,18 @@ impl Import {
         })
     }
 
-    pub fn commit(self) -> Result<(), StoreError> {
-        self.in_transaction(async |connection| connection.script("COMMIT").await).map_err(|error| {
-            StoreError::new(format_args!(
-                "{error}; the copy is there whole or not at all, and a second try is refused if it is there"
-            ))
-            .caused_by(error)
-        })
+    /// If this fails, the commit may have been applied all the same.
+    pub fn commit(&mut self) -> Result<(), StoreError> {
+        let outcome = self.in_transaction(async |connection| connection.script("COMMIT").await);
+        self.session = None;
+        outcome
+    }
+
+    /// For after `commit` has failed. Its transaction has ended, since a new connection waits for the old one's end.
+    pub fn was_applied(&self) -> Result<bool, StoreError> {
+        let names = self.entities.clone();
+        self.link
+            .call(async move |connection, _| connection.value(HAS_ROWS, &[&names]).await)
     }
 
     /// The link replaces a connection that was lost between two calls, and `work` must not run on the new one.
@@ -111,15 +129,24 @@ impl Import {
         &self,
         work: impl AsyncFnOnce(&Connection) -> Result<(), Failure> + Send + 'static,
     ) -> Result<(), StoreError> {
-        let process = self.process;
-        self.link.call(async move |connection, _| {
-            if connection.server_process().await? != process {
+        let session = self.session;
+        self.link.call(async move |connection, claims| {
+            if Some(claims.session) != session {
                 return Err(Failure::Refused(
                     "lost its connection during the copy: try again".into(),
                 ));
             }
             work(connection).await
         })
+    }
+}
+
+impl Drop for Import {
+    /// The claims must not be given up inside the transaction.
+    fn drop(&mut self) {
+        if self.session.is_some() {
+            _ = self.in_transaction(async |connection| connection.script("ROLLBACK").await);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use tokio_postgres::Row;
 
 use super::failure::Failure;
 use super::link::Link;
+use super::rights;
 use crate::store::error::StoreError;
 
 pub type HostId = i64;
@@ -90,6 +91,7 @@ impl Leases {
         let find = "SELECT cluster FROM qb_shards WHERE entities = $1 AND shard = 0";
         let (cluster, entities) = (self.cluster.clone(), entities.to_owned());
         self.link.call(async move |connection, _| {
+            rights::check(connection, rights::FOR_A_HOST).await?;
             connection.query(create, &[&&*cluster, &entities]).await?;
             let found: String = connection.value(find, &[&entities]).await?;
             if *found != *cluster {

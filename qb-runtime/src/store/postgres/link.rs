@@ -3,25 +3,25 @@
 //! It has a Tokio runtime of its own, so a caller may be inside another or in none.
 
 use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{Either, LocalBoxFuture, join, select};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::address::Address;
 use super::claims::Claims;
-use super::connection::{Connection, ServerProcess};
-use super::failure::Failure;
-use super::schema;
+use super::connection::Connection;
+use super::failure::{Failure, TIME_LIMIT, limited};
+use super::held::{Lease, RENEWAL};
+use super::{connect, schema};
 use crate::store::error::StoreError;
 use crate::sys::spawn_unpinned;
 
-/// For a call, and for connecting to one host.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
-/// How often an idle connection is tried, so that its claims are soon taken again if it has gone.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+/// For making and checking the tables, which reads some of them whole.
+const TIME_LIMIT_TO_OPEN: Duration = Duration::from_secs(600);
 /// After a try to connect has timed out, calls fail at once for this long. Otherwise each that waited would wait again.
 const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -32,6 +32,7 @@ type Job = Box<dyn for<'a> FnOnce(&'a mut Worker) -> LocalBoxFuture<'a, ()> + Se
 pub struct Link {
     jobs: mpsc::UnboundedSender<Job>,
     pub address: Arc<Address>,
+    pub lease: Arc<Lease>,
 }
 
 impl Link {
@@ -44,9 +45,11 @@ impl Link {
         };
         let (jobs, queue) = mpsc::unbounded_channel();
         let (report, started) = crossbeam_channel::bounded(1);
+        let lease = Arc::new(Lease::new());
         let link = Self {
             jobs,
             address: address.clone(),
+            lease: lease.clone(),
         };
         let run = move || match tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -54,7 +57,7 @@ impl Link {
         {
             Ok(runtime) => {
                 drop(report);
-                runtime.block_on(Worker::new(address).run(queue));
+                runtime.block_on(Worker::new(address, lease).run(queue));
             }
             Err(error) => _ = report.send(error),
         };
@@ -77,62 +80,48 @@ impl Link {
         })
     }
 
-    /// It does not block.
-    pub fn release(&self, entities: String) {
+    /// Blocks for at most `patience`. The claim is given up even after that.
+    pub fn release(&self, entities: String, patience: Duration) {
+        let (is_running, has_ended) = crossbeam_channel::bounded::<()>(0);
         _ = self.jobs.send(Box::new(move |worker| {
             Box::pin(async move {
                 let release = worker.claims.release(worker.connection.as_ref(), &entities);
                 if limited(TIME_LIMIT, release).await.is_err() {
                     worker.connection = None;
                 }
+                drop(is_running);
             })
         }));
+        _ = has_ended.recv_timeout(patience);
     }
-}
-
-async fn limited<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    timeout(limit, work)
-        .await
-        .unwrap_or(Err(Failure::TimedOut(limit)))
 }
 
 struct Worker {
     address: Arc<Address>,
     connection: Option<Connection>,
     claims: Claims,
-    /// That of the last connection which may have taken locks.
-    process: Option<ServerProcess>,
+    lease: Arc<Lease>,
     timed_out: Option<(Instant, StoreError)>,
-    /// Tables that vanish later are not made again: every entity would start afresh, in silence.
-    has_opened: bool,
 }
 
 impl Worker {
-    fn new(address: Arc<Address>) -> Self {
+    fn new(address: Arc<Address>, lease: Arc<Lease>) -> Self {
         Self {
             address,
             connection: None,
             claims: Claims::new(RandomState::new().hash_one(std::process::id()) as i64),
-            process: None,
+            lease,
             timed_out: None,
-            has_opened: false,
         }
     }
 
     async fn run(mut self, mut queue: mpsc::UnboundedReceiver<Job>) {
         loop {
-            match timeout(HEARTBEAT, queue.recv()).await {
+            match timeout(RENEWAL, queue.recv()).await {
                 Ok(Some(job)) => job(&mut self).await,
                 Ok(None) => return,
-                // The next real call reports a failure.
-                Err(_) => {
-                    _ = self
-                        .call(async |connection, _| connection.script("").await)
-                        .await
-                }
+                // It renews the lease, or reconnects. The next real call reports a failure.
+                Err(_) => _ = self.call(async |_, _| Ok(())).await,
             }
         }
     }
@@ -145,16 +134,35 @@ impl Worker {
             Some(connection) => connection,
             None => self.reconnect().await?,
         };
-        let result = limited(TIME_LIMIT, work(&connection, &mut self.claims)).await;
-        let is_usable = match &result {
-            Ok(_) => true,
-            Err(failure) => {
-                failure.leaves_connection_usable()
-                    && limited(TIME_LIMIT, connection.script("ROLLBACK"))
-                        .await
-                        .is_ok()
-            }
+        let (lease, session) = (&self.lease, self.claims.session_with_names());
+        let outcome = {
+            // The renewal goes out with the first statement, so it adds no round trip.
+            let call = pin!(join(
+                lease.renew(&connection),
+                work(&connection, &mut self.claims)
+            ));
+            let watch = pin!(lease.renew_from_outside(&self.address, &connection.host, session));
+            timeout(TIME_LIMIT, select(call, watch))
+                .await
+                .map(|ended| match ended {
+                    Either::Left((outcome, _)) => outcome,
+                    Either::Right((never, _)) => match never {},
+                })
         };
+        let (is_sound, result) = outcome.unwrap_or_else(|_| {
+            *self.address.silent_host.lock() = Some(connection.host.clone());
+            (false, Err(Failure::TimedOut(TIME_LIMIT)))
+        });
+        let recover = async || {
+            match &result {
+                Err(failure) if !failure.leaves_connection_usable() => return false,
+                Err(_) if connection.script("ROLLBACK").await.is_err() => return false,
+                _ => {}
+            }
+            // The replies that wait for a slow call must find the lease running.
+            session.is_none() || !lease.is_ending() || lease.renew(&connection).await
+        };
+        let is_usable = is_sound && timeout(TIME_LIMIT, recover()).await == Ok(true);
         self.connection = is_usable.then_some(connection);
         result.map_err(|failure| failure.explain(&self.address.description))
     }
@@ -165,33 +173,28 @@ impl Worker {
         {
             return Err(self.timed_out.insert((when, error)).1.clone());
         }
-        let config = &self.address.config;
-        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len());
-        let limit = config
-            .get_connect_timeout()
-            .map_or(TIME_LIMIT, |&limit| limit.max(TIME_LIMIT));
-        limited(limit.saturating_mul(hosts as u32), self.connect())
-            .await
-            .map_err(|failure| {
-                let has_timed_out = matches!(failure, Failure::TimedOut(_));
-                let mut error = failure.explain(&self.address.description);
-                error.depends_on_data = false;
-                self.timed_out = has_timed_out.then(|| (Instant::now(), error.clone()));
-                error
-            })
+        self.connect().await.map_err(|failure| {
+            let has_timed_out = matches!(failure, Failure::TimedOut(_));
+            let mut error = failure.explain(&self.address.description);
+            error.depends_on_data = false;
+            self.timed_out = has_timed_out.then(|| (Instant::now(), error.clone()));
+            error
+        })
     }
 
     async fn connect(&mut self) -> Result<Connection, Failure> {
-        let connection = Connection::open(&self.address).await?;
-        if let Some(process) = self.process {
-            connection.terminate(process).await?;
-        }
-        self.process = Some(connection.server_process().await?);
-        if self.has_opened {
-            schema::check(&connection).await?;
-        } else {
-            schema::make_or_check(&connection).await?;
-            self.has_opened = true;
+        let connection = connect::to_primary(&self.address).await?;
+        limited(TIME_LIMIT, connection.apply_settings()).await?;
+        limited(TIME_LIMIT, self.claims.begin_session(&connection)).await?;
+        match self.address.schema.get() {
+            // Tables that vanish later are not made again: every entity would start afresh, in silence.
+            Some(name) => limited(TIME_LIMIT, schema::reopen(&connection, name)).await?,
+            None => {
+                _ = self
+                    .address
+                    .schema
+                    .set(limited(TIME_LIMIT_TO_OPEN, schema::open(&connection)).await?)
+            }
         }
         self.claims.restore(&connection).await?;
         Ok(connection)

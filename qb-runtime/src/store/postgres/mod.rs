@@ -3,24 +3,32 @@
 mod address;
 mod claims;
 mod commit;
+mod connect;
 mod connection;
 mod failure;
 mod fence;
+mod held;
+mod ids;
 #[cfg(feature = "sqlite")]
 mod import;
 #[cfg(feature = "nats")]
 mod leases;
 mod link;
+mod options;
+mod passfile;
 mod read;
+mod rights;
 mod rows;
 mod schema;
 mod tls;
+mod verifier;
 
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 
 use self::address::Address;
+pub use self::held::Held;
 #[cfg(feature = "sqlite")]
 pub use self::import::Import;
 use self::link::Link;
@@ -109,25 +117,13 @@ impl Postgres {
         entities: &str,
         filter: ScanFilter,
     ) -> Result<Claim, StoreError> {
-        let name = entities.to_owned();
-        self.link
-            .call(async move |connection, claims| claims.share(connection, &name, filter).await)?;
-        Ok(Box::new(Held {
-            link: self.link.clone(),
-            entities: entities.to_owned(),
-        }))
+        Ok(Box::new(Held::take(&self.link, entities, Some(filter))?))
     }
 }
 
 impl Backend for Postgres {
     fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
-        let name = entities.to_owned();
-        self.link
-            .call(async move |connection, claims| claims.take(connection, &name).await)?;
-        Ok(Box::new(Held {
-            link: self.link.clone(),
-            entities: entities.to_owned(),
-        }))
+        Ok(Box::new(Held::take(&self.link, entities, None)?))
     }
 
     fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
@@ -285,16 +281,5 @@ impl Backend for Postgres {
                 .await?;
             Ok(!rows.is_empty())
         })
-    }
-}
-
-struct Held {
-    link: Link,
-    entities: String,
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        self.link.release(std::mem::take(&mut self.entities));
     }
 }
