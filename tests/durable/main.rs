@@ -32,6 +32,7 @@ mod postgres_copy;
 mod postgres_like_psql;
 mod postgres_peer;
 mod postgres_servers;
+mod postgres_tables;
 mod proxy;
 mod reminders;
 mod sqlite;

@@ -1,6 +1,8 @@
 //! Copying a SQLite store into Postgres.
 
+use std::io::Write;
 use std::path::Path;
+use std::thread;
 
 use qb_runtime::Store;
 use qb_runtime::prelude::*;
@@ -8,6 +10,7 @@ use qb_runtime::testkit::Sim;
 
 use crate::logbook::*;
 use crate::postgres_fixture::Postgres;
+use crate::programs::Process;
 use crate::proxy::{Fault, Proxy};
 use crate::support::*;
 
@@ -111,7 +114,80 @@ fn a_copy_is_refused_if_either_store_is_in_use_or_the_target_has_the_entities() 
     let others = try_logbooks(&sim, &Store::postgres(&url).unwrap(), "others").unwrap();
     sim.run(others.get(1).note("here".into())).unwrap();
     copy().unwrap();
+    edit(&path, "DROP TRIGGER qb_moved");
     assert_contains(copy().unwrap_err(), "has the entities \"logbooks\" already");
+}
+
+#[test]
+fn a_file_that_was_copied_is_refused_as_moved_until_that_is_undone() {
+    let Some(server) = Postgres::shared() else {
+        return;
+    };
+    let (url, folder) = (server.new_url(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("old.db");
+    fill(&path);
+    let (sim, opened_before) = (Sim::new(0), Store::sqlite(&path).unwrap());
+    Store::copy_sqlite_to_postgres(&path, &url).unwrap();
+    for refusal in [
+        Store::sqlite(&path).unwrap_err().to_string(),
+        try_logbooks(&sim, &opened_before, "logbooks").unwrap_err(),
+        Store::copy_sqlite_to_postgres(&path, &server.new_url())
+            .unwrap_err()
+            .to_string(),
+    ] {
+        assert_contains(
+            &refusal,
+            &format!("was moved to Postgres at \"127.0.0.1:{}", server.port()),
+        );
+        assert_contains(&refusal, "run `DROP TRIGGER qb_moved` on the file");
+    }
+    edit(&path, "DROP TRIGGER qb_moved");
+    let books = logbooks(&sim, &Store::sqlite(&path).unwrap());
+    assert_eq!(sim.run(books.get("a").lines()).unwrap(), ["kept"]);
+}
+
+#[test]
+fn the_file_is_marked_as_moved_exactly_if_a_commit_that_was_cut_off_was_applied() {
+    let Some(server) = Postgres::shared() else {
+        return;
+    };
+    for (fault, is_applied) in [(Fault::CutBefore, false), (Fault::CutAfter, true)] {
+        let (url, folder) = (server.new_url(), tempfile::tempdir().unwrap());
+        let (path, proxy) = (folder.path().join("old.db"), Proxy::start(server.port()));
+        fill(&path);
+        Store::postgres(&url).unwrap();
+        // The fault is armed while this lock holds the copy's last rows back, so it meets the copy's own commit.
+        let mut lock = Process::start(&mut server.psql(&url));
+        server.sql(
+            &url,
+            "CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS
+                'BEGIN PERFORM pg_advisory_xact_lock(tg_relid::int, 0); RETURN NULL; END';
+            CREATE TRIGGER wait AFTER INSERT ON qb_events EXECUTE FUNCTION wait()",
+        );
+        writeln!(
+            lock.stdin(),
+            "SELECT pg_advisory_lock('qb_events'::regclass::int, 0), 'locked';"
+        )
+        .unwrap();
+        lock.stdout.after("locked");
+        let copied = thread::scope(|scope| {
+            let copy = scope.spawn(|| {
+                Store::copy_sqlite_to_postgres(&path, &server.by_way_of(&url, proxy.port))
+            });
+            let waiting = "SELECT count(*) FROM pg_locks WHERE classid = 'qb_events'::regclass AND NOT granted";
+            eventually(|| server.sql(&url, waiting) == "1");
+            proxy.arm(fault, b"COMMIT");
+            lock.kill();
+            copy.join().unwrap()
+        });
+        assert!(proxy.has_fired());
+        assert_eq!(copied.is_ok(), is_applied, "{copied:?}");
+        assert_eq!(
+            server.sql(&url, "SELECT count(*) FROM qb_state") == "1",
+            is_applied
+        );
+        assert_eq!(Store::sqlite(&path).is_err(), is_applied);
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Reads a whole store, a page at a time.
+//! Reads a whole store, a page at a time, and marks it as moved.
 
 use std::mem;
 use std::path::Path;
@@ -11,6 +11,7 @@ use crate::store::clock::Timestamp;
 use crate::store::error::StoreError;
 
 const ROWS_IN_PAGE: usize = 2048;
+pub const UNDO: &str = "run `DROP TRIGGER qb_moved` on the file";
 
 /// No engine can start its entities until it is dropped.
 pub struct Export {
@@ -54,9 +55,7 @@ impl Export {
             connection.query_one(select, [], |row| row.try_into())
         })?;
         if names != entities.len() as i64 {
-            return Err(StoreError::new(format_args!(
-                "another process is starting entities in the store {path:?}: stop that first"
-            )));
+            return Err(in_use(path));
         }
         Ok(Self {
             entities,
@@ -104,6 +103,40 @@ impl Export {
         self.in_pages("SELECT id, sender, reminder, wire, event, tries, entities, key, due, cause FROM qb_events", read, take)
     }
 
+    /// Every start and every commit updates `qb_store`, so the trigger also stops a program that has the file open.
+    pub fn mark_as_moved(&self, target: &str) -> Result<(), StoreError> {
+        let message = format!(
+            "was moved to {}: use that. To run the file again, which repeats the events that were delivered there, {UNDO}",
+            target.replace('\'', "")
+        );
+        let is_unchanged = self.write(|connection| {
+            connection.execute_batch("COMMIT; BEGIN IMMEDIATE")?;
+            let is_unchanged = connection.query_one("SELECT last_id = ?1 FROM qb_store", [self.last_id], |row| row.get(0))?;
+            if is_unchanged {
+                connection.execute_batch(&format!(
+                    "CREATE TRIGGER qb_moved BEFORE UPDATE ON qb_store BEGIN SELECT RAISE(ABORT, '{message}'); END; COMMIT"
+                ))?;
+            }
+            Ok(is_unchanged)
+        })?;
+        match is_unchanged {
+            true => Ok(()),
+            false => Err(in_use(&self.store.path)),
+        }
+    }
+
+    pub fn unmark(&self) -> Result<(), StoreError> {
+        self.write(|connection| connection.execute_batch("DROP TRIGGER qb_moved"))
+    }
+
+    fn write<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.store
+            .run(|connection| open::waiting_longer(connection, || work(connection)))
+    }
+
     /// `read` gives a row's size too. Returns how many rows there were.
     fn in_pages<T>(
         &self,
@@ -125,6 +158,12 @@ impl Export {
         }
         take(page).map(|()| count)
     }
+}
+
+fn in_use(path: &Path) -> StoreError {
+    StoreError::new(format_args!(
+        "another process is using the store {path:?}: stop that first"
+    ))
 }
 
 fn name(row: &Row<'_>, column: usize) -> rusqlite::Result<EntityName> {

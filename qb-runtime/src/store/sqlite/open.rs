@@ -74,6 +74,9 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
             "has format {other}, and this release knows only format {FORMAT}: use a later release of qb"
         )));
     }
+    if let Some(why) = why_moved(&connection).map_err(failed)? {
+        return Err(refused(&why));
+    }
     if turn_log_on(&connection).map_err(failed)? != "wal" {
         return Err(refused(
             "cannot keep a write-ahead log: give the path of a file on a local disk, or use `Store::memory()`",
@@ -90,6 +93,7 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
     if format_of(&connection).map_err(failed)?.is_none() {
         make_tables(&mut connection).map_err(failed)?;
     }
+    keep_counter_above_rows(&connection).map_err(failed)?;
     connection.busy_timeout(WAIT_FOR_LOCK).map_err(failed)?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok(Database {
@@ -101,10 +105,10 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
 }
 
 /// For a start, which is not tried again.
-pub fn waiting_longer(
+pub fn waiting_longer<T>(
     connection: &Connection,
-    work: impl FnOnce() -> rusqlite::Result<()>,
-) -> rusqlite::Result<()> {
+    work: impl FnOnce() -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
     connection.busy_timeout(WAIT_FOR_LOCK_AT_OPEN)?;
     let outcome = work();
     connection.busy_timeout(WAIT_FOR_LOCK).and(outcome)
@@ -132,6 +136,26 @@ fn format_of(connection: &Connection) -> rusqlite::Result<Option<i64>> {
     // `table_exists` answers from the schema that was last read, and would miss another process's tables.
     let mut find = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'qb_store'")?;
     find.exists([])?.then(read).transpose()
+}
+
+/// The message in the trigger that a copy to Postgres leaves.
+fn why_moved(connection: &Connection) -> rusqlite::Result<Option<String>> {
+    let find =
+        "SELECT (SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND name = 'qb_moved')";
+    let trigger: Option<String> = connection.query_one(find, [], |row| row.get(0))?;
+    Ok(trigger.map(|sql| sql.split('\'').nth(1).unwrap_or(&sql).to_owned()))
+}
+
+/// Rows may have been copied in without the counter, and new events must come after them. Only the events' ids order
+/// anything, so the larger table of states is read only in a store that has never counted.
+fn keep_counter_above_rows(connection: &Connection) -> rusqlite::Result<()> {
+    let find = "SELECT last_id, max(coalesce((SELECT max(id) FROM qb_events), 0),
+        CASE last_id WHEN 0 THEN coalesce((SELECT max(revision) FROM qb_state), 0) ELSE 0 END) FROM qb_store";
+    let (counter, highest): (i64, i64) = connection.query_row(find, [], |row| row.try_into())?;
+    if counter < highest {
+        connection.execute("UPDATE qb_store SET last_id = max(last_id, ?1)", [highest])?;
+    }
+    Ok(())
 }
 
 fn make_tables(connection: &mut Connection) -> rusqlite::Result<()> {
