@@ -27,6 +27,7 @@ mod notebook;
 mod outages;
 mod pgbouncer;
 mod postgres;
+mod postgres_claims;
 mod postgres_connect;
 mod postgres_copy;
 mod postgres_like_psql;

@@ -1,4 +1,4 @@
-//! In a cluster, an entity may answer only while its host has the lease of its shard.
+//! An entity may answer only while no other process can have it: its store has the claim, or its host the shard's lease.
 
 use std::cell::{RefCell, RefMut};
 
@@ -16,6 +16,13 @@ fn no_lease() -> Rejection {
     ))
 }
 
+fn no_claim() -> Rejection {
+    Rejection::gone(None).with_error(AskError::explained(
+        AskErrorKind::Uncertain,
+        "has no answer: this process has been cut off from the store, so another may have its entities",
+    ))
+}
+
 impl DurableStorage {
     /// Lets output go whose state is stored. Without the lease a reply may be stale, so its asker gets an error.
     pub fn release(&self, core: &Core, entity: RefMut<'_, DurableEntity>, outputs: Vec<Output>) {
@@ -28,6 +35,9 @@ impl DurableStorage {
             match &lease {
                 Some((router, key)) if output.is_reply() && !router.has_lease(key) => {
                     core.withhold(output, &no_lease())
+                }
+                None if output.is_reply() && !self.attachment.is_claimed() => {
+                    core.withhold(output, &no_claim())
                 }
                 _ => core.release(output),
             }

@@ -50,6 +50,8 @@ pub type TakeClaim = Box<dyn FnOnce(&mut dyn Backend, &str) -> Result<Claim, Sto
 pub struct Attachment {
     entities: Arc<str>,
     open: Arc<OpenSession>,
+    /// `None` for a claim that cannot be lost.
+    is_claimed: Option<Box<dyn Fn() -> bool + Send + Sync>>,
     _claim: Mutex<Claim>,
 }
 
@@ -81,8 +83,18 @@ impl Attachment {
         Ok(Self {
             entities,
             open,
+            is_claimed: cfg_select! {
+                feature = "postgres" => claim.downcast_ref().and_then(super::postgres::Held::check),
+                _ => None,
+            },
             _claim: Mutex::new(claim),
         })
+    }
+
+    /// Whether no process outside a cluster can have taken the entities, so that they may answer from memory. It does
+    /// not block.
+    pub fn is_claimed(&self) -> bool {
+        self.is_claimed.as_ref().is_none_or(|check| check())
     }
 
     /// Has the writer look for the events that wait for them.
