@@ -19,4 +19,5 @@ mod load;
 mod moves;
 mod proxy;
 mod rig;
+mod rights;
 mod routing;

@@ -10,7 +10,8 @@ use super::error::ClusterError;
 use super::handle::{Cluster, Inner};
 use super::keeper::Keeper;
 use super::node::Node;
-use crate::nats::{Bridge, CLOSED};
+use super::wire;
+use crate::nats::{Bridge, CLOSED, check_publish, check_subscribe};
 use crate::outcome::BoxError;
 use crate::store::{SHARDS, Store};
 use crate::sys::spawn_unpinned;
@@ -111,6 +112,12 @@ impl ClusterBuilder {
             heard_at: Mutex::new(Instant::now()),
             wakeup: Default::default(),
         });
+        let (tell, checked) = mpsc::channel();
+        let asker = node.clone();
+        node.spawner
+            .runtime
+            .spawn(async move { _ = tell.send(check_permissions(&asker).await) });
+        checked.recv().unwrap_or_else(|_| Err(CLOSED.into()))?;
         let mut keeper = Keeper::new(node.clone(), leases);
         keeper.read_members()?;
         let (duties, new_duties) = mpsc::channel();
@@ -124,4 +131,25 @@ impl ClusterBuilder {
             starting: Mutex::default(),
         })))
     }
+}
+
+/// The server drops what a user may not send or hear, and tells no asker. Each ask would end as `Uncertain`.
+async fn check_permissions(node: &Node) -> Result<(), String> {
+    let (connector, replies) = (&node.link.connector, node.link.reply_subjects());
+    let changes = wire::changes_subject(&node.cluster);
+    let events = wire::shard_subject(&wire::host_prefix(&node.cluster, &node.id, ""), 0, 0);
+    let reply = format!("{}.0", node.link.inbox).into();
+    let checked = tokio::try_join!(
+        check_publish(connector, &events),
+        check_publish(connector, &changes),
+        check_publish(connector, &reply),
+        check_subscribe(connector, &changes, None),
+        check_subscribe(connector, &replies, None),
+    );
+    checked.map(drop).map_err(|why| {
+        format!(
+            "{why}; allow it to publish and subscribe to `qb.{}.>` and to its inboxes",
+            node.cluster
+        )
+    })
 }

@@ -69,7 +69,7 @@ pub(crate) use {
     buffer::Reservation,
     link::{CLOSED, GRACE, Link, Phase},
     open_asks::{Asker, NoAnswer},
-    permissions::check_subscribe,
+    permissions::{check_publish, check_subscribe},
     subscription::{leave, round_trip, try_next},
     wire::{WireError, cost},
     worker::Spawner,
