@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Result, params};
 
 use crate::store::backend::{Change, Commit, EventId, Revision, StateChange, Write};
@@ -138,7 +137,7 @@ impl<'a> Statements<'a> {
             match change {
                 Change::Insert(new) => {
                     id += 1;
-                    let json = ValueRef::Text(&new.json);
+                    let json = String::from_utf8_lossy(&new.json);
                     self.insert_event.execute(params![
                         new.to.entities,
                         new.to.key.as_bytes(),
