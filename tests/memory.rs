@@ -295,7 +295,8 @@ fn an_awake_entity_takes_at_most_160_bytes_beyond_its_fields_and_key() {
     const KEYS: u64 = 300_000;
     isolated(|| {
         let engine = Engine::builder().cores(1).start().unwrap();
-        let idlers = engine.entities("idlers").start(|_| Idler(0)).unwrap();
+        let idlers = engine.entities("idlers").max_awake(usize::MAX);
+        let idlers = idlers.start(|_| Idler(0)).unwrap();
         idlers.get(0).ask(Get).wait().unwrap();
         let before = resident();
         for key in 0..KEYS {

@@ -77,7 +77,7 @@ impl Account {
     #[on]
     fn pay_standing_order(&mut self, _: StandingOrderDue, ctx: &mut Ctx<Self>) {
         if let Some(order) = self.books.statement.standing_order.clone() {
-            _ = self.pay(&order.payment, ctx);
+            _ = self.pay(&order.payment);
             Self::pay_after(order.every_ms, ctx);
         }
     }
@@ -86,7 +86,7 @@ impl Account {
     fn carry_out(&mut self, order: &Order, ctx: &mut Ctx<Self>) -> Result<u64, Refusal> {
         match order {
             Order::Deposit(deposit) => self.credit(Credit(deposit.amount)),
-            Order::Pay(payment) => self.pay(payment, ctx)?,
+            Order::Pay(payment) => self.pay(payment)?,
             Order::SetStanding(order) => {
                 Self::pay_after(order.every_ms, ctx);
                 self.books.statement.standing_order = Some(order.clone());
@@ -100,14 +100,14 @@ impl Account {
     }
 
     /// The credit is stored by the same commit as the charge, so no crash can separate them.
-    fn pay(&mut self, payment: &Payment, ctx: &mut Ctx<Self>) -> Result<(), Refusal> {
+    fn pay(&mut self, payment: &Payment) -> Result<(), Refusal> {
         let statement = &mut self.books.statement;
         let amount = u64::from(payment.amount.get());
         let rest = statement.balance.checked_sub(amount);
         statement.balance = rest.ok_or(Refusal::InsufficientFunds)?;
         statement.paid_out += amount;
         let payee = self.accounts.get(payment.to.as_str());
-        ctx.send_durably(&payee, Credit(payment.amount));
+        payee.send(Credit(payment.amount));
         Ok(())
     }
 

@@ -31,7 +31,7 @@ use futures_util::FutureExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
 use qb_runtime::nats::Bridge;
-use qb_runtime::{BoxError, Cluster, Engine, Pinning, Store};
+use qb_runtime::{BoxError, Cluster, Engine, Store};
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Handle};
 use tokio::time::sleep;
@@ -46,8 +46,6 @@ const USAGE: &str = "usage: bank [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
 
 /// After a signal, open connections get this long beyond the time for a request.
 const GRACE: Duration = Duration::from_secs(1);
-/// Clients choose the names, so the accounts in memory need a bound.
-const MAX_AWAKE: usize = 100_000;
 
 struct Settings {
     address: String,
@@ -121,10 +119,7 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
     };
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = Engine::builder()
-        .pinning(Pinning::Auto)
-        .tokio(Handle::current())
-        .start()?;
+    let engine = Engine::builder().tokio(Handle::current()).start()?;
     // It outlives the shutdown, which hands this host's accounts over.
     let bridge = settings
         .nats
@@ -140,10 +135,7 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
         ),
         None => accounts.store(&store),
     };
-    let accounts = accounts
-        .capacity(settings.capacity)
-        .max_awake(MAX_AWAKE)
-        .start(Account::new)?;
+    let accounts = accounts.capacity(settings.capacity).start(Account::new)?;
     let routes = routes::router(accounts, settings.timeout)
         .route("/metrics", get(metrics::show).with_state(exporter));
 

@@ -177,10 +177,12 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// JSON. Its type is `Serialize + DeserializeOwned`. Such an actor is started by `engine.entities(..).store(..)`, and its
 /// `Ctx` has `send_durably`, `remind`, `cancel_reminder` and `forget`.
 ///
-/// The events that those store need a wire name, which stays when the code is renamed. A call's is its method's, unless
+/// What its turn sends to a `&mut self` handler of another such entity is stored with that turn too.
+///
+/// A stored event needs a wire name, which stays when the code is renamed. A call's is its method's, unless
 /// one is given, and may stand beside a pattern: `#[call(State::Open, wire)]`. Its arguments are stored under their names.
 ///
-/// The version is 1 unless one is given. State of an older version goes through `upgrade` once, with the version that it
+/// The version is 1 unless one is given. State of an older version goes through `upgrade` as it is loaded, with the version that it
 /// was stored as. Without an `upgrade`, or with a newer version, that entity fails and its state is left as it is.
 ///
 /// ```
@@ -201,9 +203,8 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 ///     }
 ///
 ///     #[call]
-///     fn empty_into(&mut self, other: Entity<Wallet>, #[ctx] ctx: &mut Ctx<Self>) {
-///         let cents = std::mem::take(&mut self.cents);
-///         ctx.send_durably(&other, WalletAdd { cents });
+///     fn empty_into(&mut self, other: Entity<Wallet>) {
+///         other.add(std::mem::take(&mut self.cents));
 ///     }
 /// }
 ///

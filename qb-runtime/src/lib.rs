@@ -79,9 +79,9 @@ pub use ask::root::*;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use cluster::{Cluster, ClusterBuilder, ClusterError, Member};
 #[cfg(feature = "store")]
-pub use durable::{Durable, Wire};
+pub use durable::{Durable, HandlesStored, Wire};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
-pub use entity::{Entities, EntitiesBuilder, EntitiesError, Entity, Key};
+pub use entity::{Entities, EntitiesBuilder, EntitiesError, Entity, Key, ReservedEntities};
 pub use group::{Name, NameTaken, Pool, Topic};
 pub use inspect::{ActorInfo, CoreInfo, Incident, Snapshot, TypeInfo};
 pub use outcome::{

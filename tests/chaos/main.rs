@@ -8,11 +8,17 @@ mod asks;
 mod certificates;
 mod closing;
 mod driver;
+#[cfg(feature = "durable")]
+mod entities;
 mod ledger;
 mod node;
 mod producers;
 mod scenario;
 mod sockets;
+#[cfg(feature = "durable")]
+#[allow(dead_code)]
+#[path = "../behaviour/support/log.rs"]
+mod support;
 mod world;
 
 use std::env;
@@ -90,4 +96,26 @@ fn one_seed_gives_one_simulated_run() {
         let history = || scenario::run(seed, Driver::simulator).history;
         assert!(history() == history(), "seed {seed} gave two runs");
     }
+}
+
+#[cfg(feature = "durable")]
+#[test]
+fn every_key_is_served_and_every_stored_event_takes_effect_or_is_listed() {
+    let (seeds, mut tally) = (seeds(100), entities::Tally::default());
+    for seed in seeds.clone() {
+        entities::run(seed, &mut tally);
+    }
+    println!("seeds {seeds:?}: {tally:?}");
+    let counts = [
+        tally.credits,
+        tally.rings,
+        tally.bonuses,
+        tally.inputs as usize,
+        tally.listed,
+        tally.children,
+    ];
+    assert!(
+        seeds.count() < 100 || !counts.contains(&0),
+        "the chaos is too tame: {tally:?}"
+    );
 }

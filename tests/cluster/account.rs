@@ -115,6 +115,21 @@ impl Account {
         self.kept = Some(reply);
     }
 
+    /// Answers with the other account's number of payments.
+    #[call(wire)]
+    pub fn have_pay(&mut self, other: String, id: u64) -> impl Ask<Reply = usize> {
+        self.books.notes.push(id);
+        self.accounts.get(other).pay(id, "payee".to_owned())
+    }
+
+    #[call(wire)]
+    pub fn note_and_read(&mut self, other: String, id: u64) -> impl Ask<Reply = Books> {
+        self.books.notes.push(id);
+        let other = self.accounts.get(other);
+        other.send(Note(id, String::new()));
+        other.books()
+    }
+
     #[call(wire)]
     pub fn is_waiting(&self) -> bool {
         self.kept.is_some()

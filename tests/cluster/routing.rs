@@ -161,3 +161,27 @@ fn stored_events_reach_a_key_on_another_host_and_entities_that_are_not_hosted_he
         books.credits == Vec::from_iter(1..=20) && books.notes == books.credits
     });
 }
+
+#[test]
+fn a_write_from_a_turn_is_answered_across_hosts_and_no_read_overtakes_it() {
+    let Some(rig) = Rig::start() else { return };
+    let [(first, accounts), (second, _)] = [(); 2].map(|()| Node::host(&rig.direct));
+    first.await_even_shares(2);
+    let [near, far] = [&first, &second].map(|node| key_on(&accounts, node.cluster.id()));
+    for (from, to) in [(&near, &far), (&far, &near)] {
+        for id in 1..20 {
+            assert_eq!(
+                accounts.get(from).have_pay(to.clone(), id).wait().unwrap(),
+                id as usize
+            );
+            let books = accounts
+                .get(from)
+                .note_and_read(to.clone(), id)
+                .wait()
+                .unwrap();
+            assert_eq!(books.notes.last(), Some(&id));
+        }
+    }
+    first.shut_down();
+    second.shut_down();
+}

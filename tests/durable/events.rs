@@ -86,8 +86,9 @@ fn an_event_whose_handler_fails_is_tried_again_and_only_its_senders_later_events
 }
 
 #[test]
-fn after_five_more_tries_an_event_is_set_aside_and_can_be_retried_or_discarded() {
-    study(|study| {
+fn once_its_attempts_are_used_up_an_event_is_set_aside_and_its_senders_later_ones_go_on() {
+    let six_tries = qb_runtime::Backoff::exponential(ms(100), MINUTE).attempts(6);
+    crate::notebook::study_with(Some(six_tries), |study| {
         study.desk.bad_tries.store(12, Ordering::Relaxed);
         study.run(1, |notebook, ctx| {
             ctx.send_durably(&notebook.me.entities().get(2), WriteSlowly(BAD))

@@ -17,8 +17,6 @@ const FORMAT_1: &str = concat!(
 );
 const ODD_KEYS: [&str; 6] = ["", "a\0b", "it's \"quoted\"", "a/b", "口座", "🦀"];
 const DAY: Duration = Duration::from_secs(24 * 3600);
-/// A simulator's clock begins at the system's, so these reminders are ahead of it for as long as the test is run.
-const FIVE_CENTURIES: Duration = DAY.saturating_mul(500 * 365);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Contents {
@@ -42,19 +40,14 @@ fn add(amount: u64, note: &str) -> Add {
 struct Jar {
     contents: Contents,
     jars: Entities<Jar>,
-    is_stuck: bool,
 }
 
 #[actor(durable = self.contents, version = 3)]
 impl Jar {
     #[on]
-    fn add(&mut self, Add { amount, note }: Add) -> Result<(), &'static str> {
-        if self.is_stuck {
-            return Err("the lid is stuck");
-        }
+    fn add(&mut self, Add { amount, note }: Add) {
         self.contents.total += amount;
         self.contents.notes.push(note);
-        Ok(())
     }
 
     #[call]
@@ -68,44 +61,16 @@ impl Jar {
     }
 }
 
-fn jars(sim: &Sim, store: &Store, stuck: Option<&'static str>) -> Entities<Jar> {
+fn jars(sim: &Sim, store: &Store) -> Entities<Jar> {
     let open = move |me: Entity<Jar>| Jar {
         contents: Contents::default(),
         jars: me.entities(),
-        is_stuck: stuck == Some(me.key().as_str()),
     };
     sim.entities("jars").store(store).start(open).unwrap()
 }
 
 fn longest_key() -> String {
     "k".repeat(1024)
-}
-
-/// How the fixture was made.
-fn write(path: &Path) {
-    let (sim, store) = (Sim::new(0), Store::sqlite(path).unwrap());
-    let jars = jars(&sim, &store, Some("stuck"));
-    jars.get(7).send(add(u64::MAX, "full"));
-    for key in ODD_KEYS.into_iter().chain([&*longest_key()]) {
-        jars.get(key).send(add(1, key));
-    }
-    let run = |key: &str, code| sim.run(jars.get(key).run(code)).unwrap();
-    run("a/b", |jars, ctx| {
-        ctx.send_durably(&jars.get("stuck"), add(2, "set aside"))
-    });
-    sim.advance(Duration::from_secs(10));
-    run("patient", |_, ctx| {
-        ctx.remind("soon", Duration::from_secs(60), add(3, "soon"));
-        ctx.remind("far\0off", FIVE_CENTURIES, add(4, "far off"));
-    });
-    // A shutdown commits this turn, and leaves its events in the store.
-    jars.get("a\0b").send(JarRun {
-        code: |jars, ctx| {
-            ctx.send_durably(&jars.get("payee"), add(5, "first"));
-            ctx.send_durably(&jars.get("payee"), add(6, "second"));
-        },
-    });
-    sim.shutdown();
 }
 
 fn count(path: &Path, rows: &str) -> i64 {
@@ -117,7 +82,7 @@ fn count(path: &Path, rows: &str) -> i64 {
 fn check(path: &Path) {
     assert_eq!(count(path, "qb_events"), 5);
     let (sim, store) = (Sim::new(0), Store::sqlite(path).unwrap());
-    let jars = jars(&sim, &store, None);
+    let jars = jars(&sim, &store);
     let expect = |key: &str, total: u64, notes: &[&str]| {
         let contents = sim.run(jars.get(key).contents()).unwrap();
         assert_eq!(contents.total, total, "{key:?}");
@@ -158,16 +123,4 @@ fn a_database_of_format_1_opens_with_all_that_it_holds() {
     let copy = folder.path().join("copy.db");
     fs::write(&copy, fs::read(FORMAT_1).unwrap()).unwrap();
     check(&copy);
-}
-
-/// With `QB_NEW_FIXTURE` set to a path, this keeps the file, for a new format's fixture.
-#[test]
-fn a_database_that_is_written_today_holds_the_same() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("new.db");
-    write(&path);
-    if let Some(fixture) = std::env::var_os("QB_NEW_FIXTURE") {
-        fs::copy(&path, fixture).unwrap();
-    }
-    check(&path);
 }

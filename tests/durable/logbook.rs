@@ -50,6 +50,11 @@ impl Logbook {
     }
 
     #[call]
+    pub fn forget(&self, #[ctx] ctx: &mut Ctx<Self>) -> () {
+        ctx.forget();
+    }
+
+    #[call]
     pub fn lines(&self) -> Vec<String> {
         self.lines.clone()
     }

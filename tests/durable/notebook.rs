@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use qb_runtime::prelude::*;
 use qb_runtime::testkit::Sim;
-use qb_runtime::{DeadLetter, Entities, Entity, Failure, Store};
+use qb_runtime::{Backoff, DeadLetter, Entities, Entity, Failure, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::support::Log;
@@ -49,6 +49,7 @@ pub struct Desk {
     pub failures: Log<Failure>,
     pub dead_letters: Log<DeadLetter>,
     pub bad_tries: Arc<AtomicU32>,
+    pub retry: Option<Backoff>,
 }
 
 #[actor]
@@ -172,7 +173,12 @@ impl Study {
             on_drop: None,
             desk: for_each.clone(),
         };
-        let notebooks = sim.entities("notebooks").store(store).start(build).unwrap();
+        let notebooks = sim.entities("notebooks").store(store);
+        let notebooks = desk
+            .retry
+            .into_iter()
+            .fold(notebooks, |notebooks, retry| notebooks.retry(retry));
+        let notebooks = notebooks.start(build).unwrap();
         Self {
             sim,
             notebooks,
@@ -215,7 +221,20 @@ impl Study {
 
 /// Runs `test` on every kind of store, for a few seeds.
 pub fn study(test: impl Fn(Study)) {
+    study_with(None, test);
+}
+
+pub fn study_with(retry: Option<Backoff>, test: impl Fn(Study)) {
     for seed in 0..3 {
-        crate::stores::on_every_store(|store| test(Study::open(seed, store, Desk::default())));
+        crate::stores::on_every_store(|store| {
+            test(Study::open(
+                seed,
+                store,
+                Desk {
+                    retry,
+                    ..Desk::default()
+                },
+            ))
+        });
     }
 }

@@ -246,7 +246,7 @@ fn hosts_that_start_together_make_the_tables_once_and_commit_side_by_side() {
             });
         }
     });
-    assert_eq!(server.sql(&url, "SELECT * FROM qb_store"), "1|256");
+    assert_eq!(server.sql(&url, "SELECT * FROM qb_store"), "2|256");
     assert_eq!(
         server.sql(&url, "SELECT count(DISTINCT revision) FROM qb_state"),
         "60"
@@ -340,7 +340,7 @@ fn large_states_and_long_queues_are_loaded_whole_and_the_rows_read_grow_with_the
     }
     server.sql(
         &url,
-        "UPDATE qb_events SET due = 0 WHERE key IN ('queue', 'large')",
+        "UPDATE qb_events SET status = 'ready' WHERE key IN ('queue', 'large')",
     );
     sim.crash();
 
@@ -365,6 +365,30 @@ fn large_states_and_long_queues_are_loaded_whole_and_the_rows_read_grow_with_the
 }
 
 #[test]
+fn an_edit_by_hand_is_not_overwritten_by_an_entity_that_is_awake() {
+    let Some(server) = Postgres::shared() else {
+        return;
+    };
+    let url = server.new_url();
+    let (sim, store) = (Sim::new(0), Store::postgres(&url).unwrap());
+    let book = logbooks(&sim, &store).get("a");
+    sim.run(book.note("first".into())).unwrap();
+    for edit in ["edited", "edited again"] {
+        server.sql(
+            &url,
+            &format!(r#"UPDATE qb_state SET state = '["{edit}"]'"#),
+        );
+        sim.run(book.note("stale".into())).unwrap_err();
+        assert_eq!(sim.run(book.lines()).unwrap(), [edit]);
+    }
+    sim.run(book.note("last".into())).unwrap();
+    assert_eq!(
+        server.sql(&url, "SELECT state FROM qb_state"),
+        r#"["edited again","last"]"#
+    );
+}
+
+#[test]
 fn tables_of_another_format_are_refused() {
     let Some(server) = Postgres::shared() else {
         return;
@@ -375,11 +399,11 @@ fn tables_of_another_format_are_refused() {
     assert_contains(Store::postgres(&url).unwrap_err(), "has 64 shards");
     server.sql(
         &url,
-        "UPDATE qb_store SET format = 2; ALTER TABLE qb_store DROP shards",
+        "UPDATE qb_store SET format = 3; ALTER TABLE qb_store DROP shards",
     );
     assert_contains(
         Store::postgres(&url).unwrap_err(),
-        "has format 2, and this release knows only format 1: use a later release",
+        "has format 3, and this release knows none after 2: use a later release",
     );
 }
 

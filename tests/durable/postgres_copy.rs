@@ -31,7 +31,8 @@ fn fill(path: &Path) {
         path,
         r#"
         UPDATE qb_store SET last_id = 9000002;
-        INSERT INTO qb_events SELECT 'logbooks', CAST('b' AS BLOB), column1, 0, 0, CAST('logbooks/a' AS BLOB), NULL, NULL, 'line', column2
+        INSERT INTO qb_events (entities, key, id, due, tries, sender, reminder, cause, wire, event)
+        SELECT 'logbooks', CAST('b' AS BLOB), column1, 0, 0, CAST('logbooks/a' AS BLOB), NULL, NULL, 'line', column2
         FROM (VALUES (9000002, '"two"'), (9000001, '"one"'))"#,
     );
 }
@@ -79,7 +80,7 @@ fn a_copy_has_states_events_in_order_reminders_and_what_was_set_aside() {
     let books = logbooks(&sim, &store);
     sim.run(books.get("a").post("b".into(), vec!["new".into()]))
         .unwrap();
-    sim.advance(HOUR);
+    sim.advance(HOUR / 2);
     let lines = |key: &str| sim.run(books.get(key).lines()).unwrap();
     assert_eq!(lines("b"), ["one", "two", "new"]);
     assert_eq!(lines("2500"), ["2500"]);

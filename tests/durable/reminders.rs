@@ -160,7 +160,8 @@ fn forget_deletes_the_state_and_the_reminders_and_keeps_stored_events() {
             notebook.lines.push(7);
         });
         study.sim.advance(HOUR);
-        assert_eq!(study.desk.journal.count("1 stopped"), 1);
+        // The event that is still stored has woken a new value, which has gone to sleep in turn.
+        assert_eq!(study.desk.journal.count("1 started with []"), 2);
         let study = study.after_a_crash();
         assert_eq!((study.lines(1), study.lines(2)), (vec![], vec![5]));
         study.run(1, |notebook, _| notebook.cover = Cover::Signed);

@@ -65,7 +65,7 @@ where
 }
 
 #[test]
-fn older_state_is_upgraded_once_and_newer_state_is_never_overwritten() {
+fn an_upgrade_is_stored_with_the_first_change_and_newer_state_is_never_overwritten() {
     on_every_store(|store| {
         let priced = |cents| (cents, "EUR".to_owned());
         set::<Cents, u64>(store, 1, 250).unwrap();
@@ -78,12 +78,15 @@ fn older_state_is_upgraded_once_and_newer_state_is_never_overwritten() {
             set::<Priced, _>(store, 1, priced(250)).unwrap(),
             priced(250)
         );
+        // That changed nothing, so the older program can still have the key.
+        assert_eq!(set::<Cents, u64>(store, 1, 251).unwrap(), 250);
+        assert_eq!(set::<Priced, _>(store, 1, priced(7)).unwrap(), priced(251));
         assert_contains(
             set::<Cents, u64>(store, 1, 0).unwrap_err(),
             "it has version 3, and this program knows none after 1",
         );
-        assert_eq!(set::<Priced, _>(store, 1, priced(0)).unwrap(), priced(250));
-        assert_eq!(UPGRADES.load(Ordering::Relaxed), 1);
+        assert_eq!(set::<Priced, _>(store, 1, priced(0)).unwrap(), priced(7));
+        assert_eq!(UPGRADES.load(Ordering::Relaxed), 2);
 
         set::<Cents, u64>(store, 2, 13).unwrap();
         assert_contains(

@@ -6,8 +6,12 @@ mod support;
 
 mod asking;
 mod cart;
+mod children;
 mod failing;
+mod idleness;
 mod keys;
 mod many;
 mod overload;
+mod reserving;
 mod sleeping;
+mod stuck;

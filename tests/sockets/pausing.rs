@@ -88,7 +88,7 @@ fn a_paused_connection_still_closes_and_still_reports_a_failed_write() {
 }
 
 #[test]
-fn keepalive_is_off_unless_asked_for_and_its_period_is_kept_in_range() {
+fn keepalive_is_on_by_default_and_its_period_is_kept_in_range() {
     use crate::rig::{Servant, Serve, engine, pair};
     use qb_runtime::prelude::*;
 
@@ -105,7 +105,8 @@ fn keepalive_is_off_unless_asked_for_and_its_period_is_kept_in_range() {
         let period = 0;
         socket.keepalive().unwrap().then_some(period)
     };
-    assert_eq!(seconds_for(ConnOptions::new()), None);
+    let period = seconds_for(ConnOptions::new()).unwrap();
+    assert!(period == 60 || !cfg!(unix), "{period}");
     for (asked, set) in [
         (42 * SECOND, 42),
         (SECOND / 10, 1),

@@ -77,12 +77,11 @@ fn visit<Q: Ask<Reply = u64>>(
     engine.spawn_on(0, || Visitor { requests, ask }).send(Begin);
 }
 
-fn hosts(engine: &Engine, max_awake: Option<usize>) -> Result<Entities<Host>> {
-    let mut hosts = engine.entities("hosts").idle(Duration::from_secs(3600));
-    if let Some(max_awake) = max_awake {
-        hosts = hosts.max_awake(max_awake);
-    }
-    Ok(hosts.start(|_: Entity<Host>| Host { last: 0 })?)
+fn hosts(engine: &Engine, max_awake: usize) -> Result<Entities<Host>> {
+    let hosts = engine.entities("hosts").idle(Duration::from_secs(3600));
+    Ok(hosts
+        .max_awake(max_awake)
+        .start(|_: Entity<Host>| Host { last: 0 })?)
 }
 
 /// Wakes the keys from 1, each with its number.
@@ -99,7 +98,7 @@ pub fn at_random(engine: &Engine, job: &Job) -> Result<()> {
     let targets = job.units.div_ceil(ASKS_PER_TARGET);
     let mut random = fastrand::Rng::with_seed(0);
     if job.workload == Workload::Entities {
-        let hosts = hosts(engine, None)?;
+        let hosts = hosts(engine, usize::MAX)?;
         wake(&hosts, targets)?;
         visit(engine, job, move |number| {
             hosts.get(random.u64(1..=targets)).ask(Visit(number))
@@ -116,7 +115,7 @@ pub fn at_random(engine: &Engine, job: &Job) -> Result<()> {
 }
 
 pub fn passing_through(engine: &Engine, job: &Job) -> Result<()> {
-    let hosts = hosts(engine, Some(MAX_AWAKE))?;
+    let hosts = hosts(engine, MAX_AWAKE)?;
     let asked = hosts.clone();
     visit(engine, job, move |key| asked.get(key).ask(Visit(key)));
     job.race.wait()?;
@@ -126,7 +125,7 @@ pub fn passing_through(engine: &Engine, job: &Job) -> Result<()> {
 }
 
 pub fn idle(engine: &Engine, job: &Job) -> Result<()> {
-    let hosts = hosts(engine, None)?;
+    let hosts = hosts(engine, usize::MAX)?;
     // Entities need no list of addresses.
     let census = Census::<()>::begin(job);
     wake(&hosts, job.units)?;

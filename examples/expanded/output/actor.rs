@@ -47,6 +47,7 @@ impl ::qb_runtime::__private::Handlers for Counter {
 }
 
 impl ::qb_runtime::Handles<Add> for Counter {
+    type Answer = ::qb_runtime::__private::AtOnce;
     #[inline]
     fn handle(
         &mut self,
@@ -63,6 +64,8 @@ impl ::qb_runtime::Handles<Add> for Counter {
 }
 
 impl ::qb_runtime::Handles<Get> for Counter {
+    type Answer = ::qb_runtime::__private::AtOnce;
+    const WRITES: ::core::primitive::bool = false;
     #[inline]
     fn handle(
         &mut self,

@@ -95,6 +95,7 @@ impl ::qb_runtime::__private::Handlers for Tally {
 }
 
 impl ::qb_runtime::Handles<TallyAdd> for Tally {
+    type Answer = ::qb_runtime::__private::AtOnce;
     #[inline]
     fn handle(
         &mut self,
@@ -110,6 +111,8 @@ impl ::qb_runtime::Handles<TallyAdd> for Tally {
 }
 
 impl ::qb_runtime::Handles<TallyClose> for Tally {
+    type Answer = ::qb_runtime::__private::AtOnce;
+    const WRITES: ::core::primitive::bool = false;
     #[inline]
     fn handle(
         &mut self,

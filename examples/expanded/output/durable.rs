@@ -117,11 +117,15 @@ impl ::qb_runtime::__private::Handlers for Jar {
         Self,
     >(
         1,
-        |__actor| (::qb_runtime::__private::stored::codec_of(&(*__actor).0)
-            .encode)(&(*__actor).0),
+        |__actor| {
+            (::qb_runtime::__private::stored::codec_of(&(*__actor).0)
+                .write)(&(*__actor).0)
+        },
+        |__actor, __json| (::qb_runtime::__private::stored::codec_of(&(*__actor).0)
+            .check)(&(*__actor).0, __json),
         |__actor, __stored, __json| {
             (*__actor).0 = (::qb_runtime::__private::stored::codec_of(&(*__actor).0)
-                .decode)(__json, __stored, 1, ::core::option::Option::None)?;
+                .read)(__json, __stored, 1, ::core::option::Option::None)?;
             ::core::result::Result::Ok(())
         },
         &const {
@@ -138,6 +142,13 @@ impl ::qb_runtime::__private::Handlers for Jar {
 impl ::qb_runtime::Durable for Jar {}
 
 impl ::qb_runtime::Handles<JarAdd> for Jar {
+    type Answer = ::qb_runtime::__private::AtOnce;
+    const DURABLE: ::core::option::Option<
+        ::qb_runtime::__private::stored::DurableHandler<JarAdd>,
+    > = ::qb_runtime::__private::stored::durable_handler::<
+        Self,
+        <JarAdd as ::qb_runtime::__private::IsEvent>::Event,
+    >(false);
     #[inline]
     fn handle(
         &mut self,

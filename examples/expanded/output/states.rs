@@ -47,6 +47,7 @@ impl ::qb_runtime::__private::Handlers for Latch {
 }
 
 impl ::qb_runtime::Handles<Add> for Latch {
+    type Answer = ::qb_runtime::__private::AtOnce;
     #[inline]
     fn handle(
         &mut self,
@@ -80,6 +81,8 @@ impl ::qb_runtime::__private::Postpones<Get> for Latch {
 }
 
 impl ::qb_runtime::Handles<Get> for Latch {
+    type Answer = ::qb_runtime::__private::AtOnce;
+    const WRITES: ::core::primitive::bool = false;
     #[inline]
     fn handle(
         &mut self,

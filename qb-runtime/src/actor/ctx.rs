@@ -1,5 +1,5 @@
 use std::marker::PhantomData;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::outcome::{ActorId, BoxError, Cause, Exit};
 use crate::raw::CoreBound;
@@ -80,6 +80,12 @@ impl<A> Ctx<A> {
     /// The engine's time, which is virtual in the simulator.
     pub fn now(&self) -> Instant {
         Core::running(|core| core.shared.clock.now_as_instant())
+    }
+
+    /// The system's time, by which reminders are due. A simulator's is virtual: it begins on 1 January 2025, and goes on
+    /// from a crash when the next simulator is given the same store.
+    pub fn system_time(&self) -> SystemTime {
+        Core::running(|core| core.shared.clock.system_time())
     }
 
     /// The time until the [`deadline`](crate::Ask::deadline) of the request being handled, and zero once that has passed.

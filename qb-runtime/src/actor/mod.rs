@@ -30,17 +30,18 @@ pub use backpressure::{
 pub use ctx::{Ctx, fail_actor};
 pub use handle::EngineHandle;
 pub use hold::Hold;
+pub use persistence::Order;
 #[cfg(feature = "store")]
-pub use persistence::{Persistence, WireFormat, WireHandler};
+pub use persistence::{DurableHandler, Persistence, WireFormat, WireHandler};
 pub use recipient::{Destination, Recipient, Senders, Target};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
-pub use records::{EventRecord, request_record, tell_record};
+pub use records::{EventRecord, divert, request_record, tell_record};
 pub use reply::Reply;
 pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};
 pub use timers::TimerId;
-pub use traits::{Actor, Event, EventEntry, Handlers, Handles, NoReply, Request};
+pub use traits::{Actor, AtOnce, ByAsk, Event, EventEntry, Handlers, Handles, NoReply, Request};
 pub use transaction::call_in_transaction;
 pub use turn::Turn;
 pub use unhandled::Unhandled;

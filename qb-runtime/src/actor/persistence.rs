@@ -1,13 +1,18 @@
 //! What the macros say of durable actors and of events with a wire name. The code that uses it is in `durable/`.
 #![cfg_attr(not(all(feature = "nats", feature = "postgres")), allow(dead_code))]
 
+use std::any::Any;
+use std::sync::Arc;
+
 use crate::outcome::{ActorId, AskError, BoxError};
-use crate::scheduler::{CoreSlot, Info, ReplyTo, Signal};
+use crate::scheduler::{CoreSlot, Info, ReplyTo, Route, Signal};
 
 /// How an actor's durable field is stored.
 pub struct Persistence<A> {
     pub(crate) version: u32,
     pub(crate) save: fn(&A) -> Result<String, BoxError>,
+    /// Fails unless the JSON reads back as the field's value.
+    pub(crate) check: fn(&A, &str) -> Result<(), BoxError>,
     /// It is given the version that the JSON was stored as.
     pub(crate) load: fn(&mut A, u32, &[u8]) -> Result<(), BoxError>,
     /// For each event that the actor handles, if that has a wire name.
@@ -18,9 +23,12 @@ pub struct Persistence<A> {
 pub struct WireHandler {
     pub(crate) name: &'static str,
     pub(crate) info: &'static Info,
-    pub(crate) call: fn(ActorId, &CoreSlot, &[u8]),
+    pub(crate) call: fn(ActorId, &CoreSlot, &[u8], ReplyTo),
     /// Sends an event from another process to a key of this directory. It fails if the JSON cannot be read.
-    pub(crate) receive: fn(ActorId, &str, &[u8], ReplyTo) -> Result<(), BoxError>,
+    pub(crate) receive: Receive,
+    pub(crate) has_reply: fn() -> bool,
+    /// Gives a handler's reply to an asker of this process.
+    pub(crate) pass_reply: fn(Signal<'_>, ReplyTo),
     /// The outer error is the ask's own.
     pub(crate) encode_reply: fn(Signal<'_>) -> Result<Result<String, BoxError>, AskError>,
 }
@@ -33,4 +41,25 @@ pub struct WireFormat<E> {
     /// Answers with a reply that came as JSON. It fails if that cannot be read.
     pub(crate) answer: fn(&[u8], ReplyTo) -> Result<(), BoxError>,
     pub(crate) encode_reply: fn(Signal<'_>) -> Result<Result<String, BoxError>, AskError>,
+}
+
+type Receive = fn(ActorId, &str, &[u8], ReplyTo, Option<Box<Order>>) -> Result<(), BoxError>;
+
+/// What senders need to know of a durable actor's handlers for one event.
+pub struct DurableHandler<E> {
+    pub(crate) returns_ask: bool,
+    /// Takes the event if another durable entity of the same store is sending it, and else gives it back. It is given
+    /// the key if the route leads to a directory.
+    pub(crate) divert: Divert<E>,
+}
+
+type Divert<E> = fn(Route, Option<&[u8]>, E, ReplyTo) -> Option<(E, ReplyTo)>;
+
+/// The place of an event that is not stored among the stored events of its sender.
+pub struct Order {
+    pub(crate) sender: Arc<str>,
+    /// In microseconds since 1970.
+    pub(crate) sent: i64,
+    /// The sender's later stored events wait until this is dropped.
+    pub(crate) _in_transit: Option<Box<dyn Any + Send>>,
 }

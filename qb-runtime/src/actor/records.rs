@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::persistence::Order;
 use super::traits::{Event, Handles, handler_of, unasked_handler_of};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, is_inline};
@@ -12,7 +13,9 @@ use crate::scheduler::{
 
 /// The function that sends an `E` to an `A`. As with `handler_of`, call it in a constant.
 pub const fn teller<A: Handles<E>, E: Event>() -> fn(ActorId, E) {
-    if is_inline::<E>() {
+    if A::DURABLE.is_some() {
+        tell_durable::<A, E>
+    } else if is_inline::<E>() {
         tell::<A, E>
     } else {
         tell_boxed::<A, E>
@@ -24,6 +27,25 @@ fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
     send(target, Tell::<A, E>(event, PhantomData));
 }
 
+fn tell_durable<A: Handles<E>, E: Event>(target: ActorId, event: E) {
+    let sender = Current::with(|core| core?.turn.actor());
+    request::<A, E>(Route { target, sender }, event, ReplyTo::Nowhere);
+}
+
+/// See `DurableHandler::divert`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn divert<A: Handles<E>, E>(
+    route: Route,
+    key: Option<&[u8]>,
+    event: E,
+    reply: ReplyTo,
+) -> Option<(E, ReplyTo)> {
+    match A::DURABLE {
+        Some(handler) => (handler.divert)(route, key, event, reply),
+        None => Some((event, reply)),
+    }
+}
+
 /// Boxes at once, because an unoptimised build copies a value on the stack at every call.
 #[inline]
 fn tell_boxed<A: Handles<E>, E: Event>(target: ActorId, event: E) {
@@ -32,6 +54,9 @@ fn tell_boxed<A: Handles<E>, E: Event>(target: ActorId, event: E) {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn request<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
+    let Some((event, reply)) = divert::<A, E>(route, None, event, reply) else {
+        return;
+    };
     let request = request_record::<A, E>(event, reply);
     Current::with(
         #[cfg_attr(not(debug_assertions), inline(always))]
@@ -44,7 +69,7 @@ pub trait EventRecord: Payload<CoreProtocol> {
     type Actor: Handles<Self::Event>;
     type Event: Event;
 
-    fn into_parts(self) -> (Self::Event, Promise);
+    fn into_parts(self) -> (Self::Event, Promise, Option<Box<Order>>);
 }
 
 /// An event that any actor of the type can take.
@@ -95,8 +120,8 @@ impl<A: Handles<E>, E: Event> EventRecord for Tell<A, E> {
     type Actor = A;
     type Event = E;
 
-    fn into_parts(self) -> (E, Promise) {
-        (self.0, Promise::default())
+    fn into_parts(self) -> (E, Promise, Option<Box<Order>>) {
+        (self.0, Promise::default(), None)
     }
 }
 
@@ -124,8 +149,8 @@ impl<A: Handles<E>, E: Event> EventRecord for Asked<A, E> {
     type Actor = A;
     type Event = E;
 
-    fn into_parts(self) -> (E, Promise) {
-        (self.event, self.reply)
+    fn into_parts(self) -> (E, Promise, Option<Box<Order>>) {
+        (self.event, self.reply, None)
     }
 }
 
@@ -139,6 +164,7 @@ impl<A: Handles<E>, E: Event> Asked<A, E> {
 
 impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Asked<A, E> {
     const INFO: &'static Info = &Info::addressed::<A, E>();
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> = Some(|this| this.reply.reply_to().clone());
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {

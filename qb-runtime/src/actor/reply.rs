@@ -29,7 +29,7 @@ impl<T> Reply<T> {
         let promise = Promise::new(path);
         let _request = promise
             .is_awaited()
-            .then(|| Core::running(|core| RequestGuard::open(core, actor)));
+            .then(|| Core::running(|core| RequestGuard::open(core, actor, promise.reply_to())));
         Self {
             promise,
             _request,

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use super::persistence::{Persistence, WireFormat};
+use super::persistence::{DurableHandler, Persistence, WireFormat};
 use super::transaction::call_in_transaction;
 use super::turn::Turn;
 use super::unhandled::Unhandled;
@@ -120,12 +120,27 @@ pub trait Handlers: Sized + 'static {
     note = "add a method `#[on] fn name(&mut self, event: {E})` to the `#[actor]` impl block of `{Self}`"
 )]
 pub trait Handles<E>: Handlers {
+    /// `ByAsk` if a handler's signature says that it returns an ask.
+    #[doc(hidden)]
+    type Answer;
+    /// Whether a handler takes `&mut self`.
+    #[doc(hidden)]
+    const WRITES: bool = true;
+    #[doc(hidden)]
+    const DURABLE: Option<DurableHandler<E>> = None;
+
     // With the bound on the trait, a handler for a type that is no event would get a second error.
     #[doc(hidden)]
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>)
     where
         E: Event;
 }
+
+/// A `Handles::Answer`.
+pub enum AtOnce {}
+
+/// A `Handles::Answer`.
+pub enum ByAsk {}
 
 /// One row of an actor's dispatch table, `EVENTS`.
 pub struct EventEntry<A> {

@@ -6,12 +6,8 @@ use std::task::Poll;
 
 use super::turn::Turn;
 use super::value::call_actor;
-use crate::outcome::DeadLetterReason;
 use crate::outcome::{ActorId, Cause};
-use crate::raw::Payload;
-use crate::scheduler::{
-    Core, CoreProtocol, CoreSlot, Current, Info, Receipt, Rejection, ReplyTo, Route, TurnKind,
-};
+use crate::scheduler::{Core, CoreSlot, ReplyTo, TurnKind};
 
 /// `call_actor` for a durable actor.
 pub fn call_in_transaction<A: 'static, T>(
@@ -58,29 +54,4 @@ fn transaction(id: ActorId, kind: TurnKind, code: &mut dyn FnMut() -> Poll<()>) 
         core.fail_turn(Cause::error(cure.into()));
         Poll::Ready(())
     })
-}
-
-/// A stored event that no handler has taken yet. It stays in the store until one has.
-pub struct WithReceipt<M>(pub M, pub Receipt);
-
-impl<M: Payload<CoreProtocol>> Payload<CoreProtocol> for WithReceipt<M> {
-    const INFO: &'static Info = M::INFO;
-
-    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
-        core.gate.replace_receipt(Some(self.1));
-        self.0.deliver(route, core, slot);
-    }
-
-    /// It is no dead letter: a later value gets it from the store, or else it has used up a try.
-    fn reject(self, _: Route, why: &Rejection) {
-        Current::with(|core| {
-            if let Some(core) = core.filter(|core| core.gate.is_closed())
-                && why.reason() == DeadLetterReason::Unhandled
-            {
-                core.gate.replace_receipt(Some(self.1));
-                let cause = "it has no handler for this stored event in its current state";
-                core.fail_turn_of(self.1.actor, M::INFO.event(), Cause::error(cause.into()));
-            }
-        });
-    }
 }

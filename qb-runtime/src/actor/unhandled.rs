@@ -7,6 +7,7 @@ use crate::scheduler::{Current, PooledRecord, Rejection, Variant};
 ///
 /// Unless it is postponed, it becomes a dead letter when it is dropped, and an ask behind it fails as `Unhandled`.
 pub struct Unhandled {
+    /// A stored event has none.
     event: Option<PooledRecord>,
     name: &'static str,
     actor: ActorId,
@@ -14,10 +15,15 @@ pub struct Unhandled {
 }
 
 impl Unhandled {
-    pub(super) fn new(actor: ActorId, event: PooledRecord, state: Variant) -> Self {
+    pub(super) fn new(
+        actor: ActorId,
+        name: &'static str,
+        event: Option<PooledRecord>,
+        state: Variant,
+    ) -> Self {
         Self {
-            name: event.info().event().unwrap_or_default(),
-            event: Some(event),
+            name,
+            event,
             actor,
             state,
         }
@@ -35,9 +41,11 @@ impl Unhandled {
         Current::with(|core| {
             if let Some(core) = core
                 && let Some(slot) = core.slots.get(self.actor)
-                && let Some(event) = self.event.take()
             {
-                core.postpone(self.actor, slot, event, self.state);
+                match self.event.take() {
+                    Some(event) => core.postpone(self.actor, slot, event, self.state),
+                    None => core.gate.postpone_unhandled(self.state),
+                }
             }
         });
     }

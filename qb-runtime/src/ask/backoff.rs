@@ -54,7 +54,12 @@ impl Backoff {
         grown.min(self.longest)
     }
 
-    pub(super) fn is_spent(&self, failures: u32) -> bool {
+    #[cfg(feature = "store")]
+    pub(crate) fn has_limit(&self) -> bool {
+        self.attempts.is_some()
+    }
+
+    pub(crate) fn is_spent(&self, failures: u32) -> bool {
         self.attempts.is_some_and(|attempts| failures >= attempts)
     }
 }

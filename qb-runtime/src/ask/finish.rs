@@ -8,12 +8,16 @@ use crate::actor::call_in_transaction;
 use crate::actor::{Ctx, Reply, Turn, borrow_actor};
 use crate::outcome::{ActorId, AskError, catch};
 use crate::raw::{HasVTable, Pooled};
-use crate::scheduler::{CoreSlot, ReplyTo, RequestId, Role, VTable};
+use crate::scheduler::{CoreSlot, Dependent, ReplyTo, RequestId, Role, VTable};
 
 impl<T: Send + 'static> Finish<T> for Reply<T> {
     #[inline]
     fn waiter(&self) -> Waiter {
         Waiter::Asker
+    }
+
+    fn dependent(&self) -> Option<Dependent> {
+        Some(Dependent::Request(self.path().clone()))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -81,7 +85,9 @@ where
         else {
             return entry.release();
         };
-        if !entry.is_nested && owner_slot.is_open_for(owner) {
+        if !entry.is_nested
+            && (owner_slot.is_open_for(owner) || owner_slot.is_open_for_manager(owner))
+        {
             entry.release();
             return self.call(owner, owner_slot, result);
         }

@@ -5,7 +5,7 @@ use super::plan::{Plan, Resumed, Run, Started};
 use crate::outcome::{ActorId, AskError};
 use crate::raw::prefetch;
 use crate::raw::{BlockOf, HasVTable};
-use crate::scheduler::{Core, CoreSlot, Deferred, RequestId, Role, Signal, VTable};
+use crate::scheduler::{Core, CoreSlot, Deferred, Dependent, RequestId, Role, Signal, VTable};
 use std::ptr;
 
 /// What becomes of a job's result.
@@ -16,6 +16,13 @@ pub trait Finish<T>: Sized + 'static {
 
     fn waiter(&self) -> Waiter {
         Waiter::Nobody
+    }
+
+    fn dependent(&self) -> Option<Dependent> {
+        match self.waiter() {
+            Waiter::Owner(owner) => Some(Dependent::Actor(owner)),
+            _ => None,
+        }
     }
 
     /// Releases the entry, or puts something else in it.
@@ -59,6 +66,10 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     let (id, slot) = core.slots.insert::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
+    if core.gate.is_closed() && matches!(context.waiter, Waiter::Owner(_)) {
+        core.gate
+            .note_awaited(id, |&job| core.slots.get(job).is_some());
+    }
     // With no call between the start and this block's filling, the run is built in it and not copied there.
     let block = BlockOf::new();
     let started = plan.start(&mut context);
@@ -184,6 +195,13 @@ impl<R: Run, F: Finish<R::Output>> HasVTable<VTable> for Job<R, F> {
                     matches!(job.finish.as_ref().map(F::waiter), Some(Waiter::Owner(_)));
                 job.run.list_waits(waits);
             }
+        },
+        dependent: |slot| {
+            slot.value
+                .borrow_mut::<Self>()?
+                .finish
+                .as_ref()?
+                .dependent()
         },
         ..VTable::of::<()>(F::ROLE)
     };

@@ -107,6 +107,7 @@ impl Cluster {
             let inbound = Inbound::new(
                 paths.clone(),
                 set.clone(),
+                cluster.0.store.clone(),
                 format.handlers,
                 progress.subscribe(),
             );
@@ -116,8 +117,13 @@ impl Cluster {
                 drop(delay);
             });
             Departure::spawn(node.clone(), progress.clone());
-            let hosting =
-                Hosting::new(paths.clone(), set.directories.clone(), attachment, progress);
+            let hosting = Hosting::new(
+                paths.clone(),
+                set.directories.clone(),
+                attachment,
+                format.wire_names(),
+                progress,
+            );
             cluster.begin::<A>(set, paths, Some(hosting));
         };
         Ok(Attached {

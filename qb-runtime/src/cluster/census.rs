@@ -61,8 +61,9 @@ impl Count {
             core.run_turn_of_nobody(|| {
                 match (self.orders[shard], directory.storage::<DurableStorage>()) {
                     (Order::Evict, Some(storage)) => storage.evict(core, actor),
-                    _ if core.is_idle(actor) => core.defer(Deferred::End(actor, Exit::Stopped)),
-                    _ => {}
+                    _ => core.if_idle(actor, move |core| {
+                        core.defer(Deferred::End(actor, Exit::Stopped))
+                    }),
                 }
             });
         }

@@ -1,7 +1,7 @@
 //! Which shards of one `Entities` this process has. The keeper writes it, and the cores read it for every event.
 
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::SeqCst};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A shard's first owner has the epoch 1.
 const NOT_HELD: i64 = 0;
@@ -17,6 +17,8 @@ pub struct Holdings {
 struct Shard {
     epoch: AtomicI64,
     is_open: AtomicBool,
+    /// In microseconds from `start`.
+    taken: AtomicU64,
 }
 
 impl Holdings {
@@ -38,6 +40,9 @@ impl Holdings {
     }
 
     pub fn take(&self, shard: usize, epoch: i64) {
+        self.shards[shard]
+            .taken
+            .store(self.start.elapsed().as_micros() as u64, SeqCst);
         self.shards[shard].epoch.store(epoch, SeqCst);
         self.set_open(shard, true);
     }
@@ -55,6 +60,12 @@ impl Holdings {
     /// For a shard that is not held, an epoch that no owner has.
     pub fn epoch(&self, shard: usize) -> i64 {
         self.shards[shard].epoch.load(SeqCst)
+    }
+
+    pub fn held_for(&self, shard: usize) -> Duration {
+        self.start
+            .elapsed()
+            .saturating_sub(Duration::from_micros(self.shards[shard].taken.load(SeqCst)))
     }
 
     pub fn holds(&self, shard: usize) -> bool {

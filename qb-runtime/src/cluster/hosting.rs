@@ -53,6 +53,8 @@ pub struct Hosting {
     paths: Arc<Paths>,
     directories: Box<[ActorId]>,
     attachment: Arc<Attachment>,
+    wire_names: Arc<[&'static str]>,
+    has_new_shards: bool,
     progress: watch::Sender<Progress>,
     /// Of its row. A host that has lost its lease enters again under another.
     host: Option<HostId>,
@@ -75,6 +77,7 @@ impl Hosting {
         paths: Arc<Paths>,
         directories: Box<[ActorId]>,
         attachment: Arc<Attachment>,
+        wire_names: Arc<[&'static str]>,
         progress: watch::Sender<Progress>,
     ) -> Self {
         let node = &paths.node;
@@ -98,6 +101,8 @@ impl Hosting {
             paths,
             directories,
             attachment,
+            wire_names,
+            has_new_shards: false,
             progress,
         }
     }
@@ -210,7 +215,8 @@ impl Hosting {
         }
         if Instant::now() >= self.next_scan {
             self.next_scan = Instant::now() + SCAN_EVERY;
-            self.attachment.begin();
+            self.attachment
+                .scan(std::mem::take(&mut self.has_new_shards).then(|| self.wire_names.clone()));
         }
         Ok(has_changed)
     }
@@ -223,7 +229,7 @@ impl Hosting {
             failed_handovers: 0,
         };
         self.paths.holdings.take(index, epoch);
-        self.next_scan = now;
+        (self.next_scan, self.has_new_shards) = (now, true);
     }
 
     /// Empties the shards beyond its share, and those that are lost. Returns whether there is news for `balance`.

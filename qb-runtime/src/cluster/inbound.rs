@@ -15,18 +15,19 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 use super::departure::Progress;
 use super::outbound::Paths;
 use super::wire::{self, Head};
-use crate::actor::WireHandler;
+use crate::actor::{Order, WireHandler};
 use crate::entity::{EntitySet, Key};
 use crate::nats::{GRACE, WireError, check_subscribe, leave, round_trip, try_next};
 use crate::outcome::{ActorId, AskErrorKind, BoxError, catch};
 use crate::scheduler::{Demand, Port, ReplyMailbox, ReplyTo, Signal};
-use crate::store::{Client, Notice};
+use crate::store::{EntityName, Store};
 
 const ROOM_POLL: Duration = Duration::from_millis(5);
 
 pub struct Inbound {
     paths: Arc<Paths>,
     set: Arc<EntitySet>,
+    store: Store,
     handlers: &'static [Option<WireHandler>],
     progress: watch::Receiver<Progress>,
     /// All replies come here, each under the number of its request.
@@ -69,12 +70,14 @@ impl Inbound {
     pub fn new(
         paths: Arc<Paths>,
         set: Arc<EntitySet>,
+        store: Store,
         handlers: &'static [Option<WireHandler>],
         progress: watch::Receiver<Progress>,
     ) -> Self {
         Self {
             paths,
             set,
+            store,
             handlers,
             progress,
             mailbox: ReplyMailbox::new(None),
@@ -146,7 +149,10 @@ impl Inbound {
                     .publish_with_headers(sender, wire::not_owner(), Default::default())
                     .await;
             } else if is_owner && !key.is_too_long() {
-                self.set.notify(vec![Notice::Due(key)], None);
+                self.store.announce(&EntityName {
+                    entities: self.set.name.clone(),
+                    key,
+                });
             }
             return;
         };
@@ -166,7 +172,14 @@ impl Inbound {
         };
         let directory = self.set.directories[self.set.home_of(&key)];
         let reply = self.reply_to(&head);
-        let received = catch(|| (handler.receive)(directory, key.as_str(), json, reply));
+        let order = head.order.as_ref().map(|(sender, sent)| {
+            Box::new(Order {
+                sender: (**sender).into(),
+                sent: *sent,
+                _in_transit: None,
+            })
+        });
+        let received = catch(|| (handler.receive)(directory, key.as_str(), json, reply, order));
         drop(hold);
         if let Err(error) = received.unwrap_or_else(|panic| Err(panic.to_string().into())) {
             let why = format!("it cannot read the event {name:?}: {error}");
@@ -252,7 +265,8 @@ impl Inbound {
         let link = &self.paths.node.link;
         link.counters.add_dropped(1, &self.paths.entities, why);
         if let Some(sender) = sender {
-            link.respond(sender, Err(WireError::new(kind, why))).await;
+            link.respond(sender, Err(WireError::new(kind, why).without_effect()))
+                .await;
         }
     }
 }

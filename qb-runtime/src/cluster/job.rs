@@ -49,6 +49,10 @@ impl Job {
                 .reply_to()
                 .time_left()
                 .and_then(|left| left.as_millis().try_into().ok()),
+            order: self
+                .event()
+                .order()
+                .map(|order| ((*order.sender).into(), order.sent)),
         };
         head.write(&self.json)
     }

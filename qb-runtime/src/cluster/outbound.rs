@@ -229,6 +229,7 @@ impl Outbound {
                 event: None,
                 is_asked: false,
                 time_left_ms: None,
+                order: None,
             };
             _ = node
                 .link

@@ -1,13 +1,15 @@
 //! What the directories and the store of one `Entities` see of the cluster.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use async_nats::Message;
 
 use super::job::{Job, Load, reject};
 use super::outbound::{Command, Paths};
-use crate::entity::{Fence, Key, Outgoing, Router};
-use crate::nats::cost;
-use crate::outcome::AskErrorKind;
+use crate::entity::{Fence, Key, Outgoing, ReplyWaiter, Router};
+use crate::nats::{Asker, NoAnswer, WireError, cost};
+use crate::outcome::{ActorId, AskError, AskErrorKind};
 use crate::store::{Client, Notice, PageToken};
 
 pub struct ClusterRouter {
@@ -62,6 +64,59 @@ impl Router for ClusterRouter {
 
     fn announce_due(&self, key: Key) {
         self.paths.command(Command::AnnounceDue(key));
+    }
+
+    fn held_for(&self, key: &Key) -> Duration {
+        self.paths.holdings.held_for(self.paths.node.shard_of(key))
+    }
+
+    fn expect_reply(&self, waiter: Box<dyn ReplyWaiter>) -> String {
+        let link = &self.paths.node.link;
+        let token = link.asks.open(Box::new(StoredAsk {
+            waiter,
+            directory: self.paths.directory,
+        }));
+        format!("{}.{token}", link.inbox)
+    }
+
+    fn reply(&self, address: &str, reply: Result<String, AskError>) {
+        let (node, address) = (&self.paths.node, address.into());
+        let (link, delay) = (node.link.clone(), node.spawner.delay_closing());
+        let reply = match reply {
+            Ok(json) if json.len() > link.client.max_payload() => Err(WireError::new(
+                AskErrorKind::Uncertain,
+                "it was handled, but the reply is over the NATS server's limit",
+            )),
+            reply => reply.map(String::into_bytes).map_err(WireError::from),
+        };
+        node.spawner.runtime.spawn(async move {
+            link.respond(address, reply).await;
+            drop(delay);
+        });
+    }
+}
+
+/// An ask whose request is a stored event, which any host may handle.
+struct StoredAsk {
+    waiter: Box<dyn ReplyWaiter>,
+    directory: ActorId,
+}
+
+impl Asker for StoredAsk {
+    fn has_given_up(&self) -> bool {
+        !self.waiter.is_waiting()
+    }
+
+    fn settle(self: Box<Self>, outcome: Result<Message, NoAnswer>) {
+        let Ok(reply) = outcome else {
+            let why = "is stored and will take effect, but no reply has come from its host";
+            return self
+                .waiter
+                .answer(Err(AskError::explained(AskErrorKind::Uncertain, why)));
+        };
+        let error =
+            WireError::read(&reply).map(|error| error.into_ask_error("its host", self.directory));
+        self.waiter.answer(error.map_or(Ok(&reply.payload), Err));
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Head<'a> {
     pub is_asked: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_left_ms: Option<u64>,
+    /// The durable entity that sent it, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<(Cow<'a, str>, i64)>,
 }
 
 impl<'a> Head<'a> {

@@ -10,7 +10,7 @@ mod params;
 mod returns;
 
 pub use crate::__qb_ask_methods as ask_methods;
-pub use crate::actor::{Handlers, Turn, Variant};
+pub use crate::actor::{AtOnce, ByAsk, Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan, ReplyCallback, ReturnsNothing, Sealed};
 pub use calls::{CallTarget, Identity, ReplyOf, call_context, reply};
 pub use declared::{Capacity, Declared, Defaults, Name, defaults, has_block};
@@ -66,10 +66,10 @@ pub type UnhandledHook<A> = Option<fn(&mut A, Unhandled, &mut Turn<A, NoReply>)>
 pub mod stored {
     pub use serde;
 
-    pub use crate::actor::{Persistence, WireFormat};
-    pub use crate::durable::codec::{
-        Upgrade, codec_of, persistence, read_only, wire_format, wire_handler,
-    };
+    pub use crate::actor::{DurableHandler, Persistence, WireFormat};
+    pub use crate::durable::Upgrade;
+    pub use crate::durable::codec::{codec_of, immutable, persistence, wire_format};
+    pub use crate::durable::handlers::{NoAsk, Returned, durable_handler, read_only, wire_handler};
 }
 
 #[cfg(feature = "store")]

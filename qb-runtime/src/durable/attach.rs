@@ -1,14 +1,16 @@
-//! Connects the directories of one `Entities` to a store, and takes the store's notices to their cores.
+//! Connects the directories of one `Entities` to a store.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::notices::Mailboxes;
 use super::storage::{DurableStorage, Format};
 use crate::actor::{Actor, Persistence, borrow_actor};
+use crate::ask::Backoff;
 use crate::entity::{Attached, Backing, EntitiesBuilder, EntitySet};
 use crate::outcome::BoxError;
-use crate::scheduler::{Core, Shared, run_on_live_core_of};
-use crate::store::{Attachment, Client, Notice, PageToken, Store, TakeClaim};
+use crate::scheduler::Shared;
+use crate::store::{Attachment, Store, TakeClaim};
 
 impl<A: Actor> EntitiesBuilder<A> {
     /// Keeps the entities' state in `store`, under their name. Their actor has `#[actor(durable = self.field)]`.
@@ -30,6 +32,15 @@ impl<A: Actor> EntitiesBuilder<A> {
         });
         self
     }
+
+    /// The pauses between the tries of a stored event that fails. Once its [`attempts`](Backoff::attempts) are used up, it
+    /// stays [set aside](Store::set_aside) and its sender's later events go on.
+    ///
+    /// By default it is tried without end, with pauses that grow from 100 ms to 5 minutes, and those events wait.
+    pub fn retry(mut self, backoff: Backoff) -> Self {
+        self.retry = backoff;
+        self
+    }
 }
 
 fn persistence<A: Actor>() -> Persistence<A> {
@@ -40,6 +51,7 @@ pub fn format<A: Actor>() -> Format {
     Format {
         version: persistence::<A>().version,
         save: |slot| (persistence::<A>().save)(&borrow_actor(slot).0),
+        check: |slot, json| (persistence::<A>().check)(&borrow_actor(slot).0, json),
         load: |slot, version, json| {
             (persistence::<A>().load)(&mut borrow_actor(slot).0, version, json)
         },
@@ -67,85 +79,27 @@ pub fn attach(
         )
         .into());
     }
+    let mailboxes = Arc::new(Mailboxes::new(set.clone()));
     let attachment = Arc::new(Attachment::new(
         store,
         engine,
         set.name.clone(),
-        set.clone(),
+        mailboxes.clone(),
         take_claim,
     )?);
-    let (entities, for_storage) = (set.name.clone(), attachment.clone());
-    let (router, for_begin) = (set.router.get().cloned(), attachment.clone());
+    let (for_storage, for_begin, since) =
+        (attachment.clone(), attachment.clone(), engine.clock.now());
     let attached = Attached {
         make_storage: Some(Arc::new(move |directory| {
-            Box::new(DurableStorage {
+            Box::new(DurableStorage::new(
                 directory,
-                entities: entities.clone(),
                 format,
-                router: router.clone(),
-                attachment: for_storage.clone(),
-                awake: Default::default(),
-                with_events: Default::default(),
-                after_failure: Default::default(),
-                paused_keys: Default::default(),
-                unconfirmed_bytes: Default::default(),
-                page: Default::default(),
-                log_limit: Default::default(),
-            })
+                for_storage.clone(),
+                mailboxes.clone(),
+                since,
+            ))
         })),
-        begin: Box::new(move || for_begin.begin()),
+        begin: Box::new(move || for_begin.scan(Some(format.wire_names()))),
     };
     Ok((attached, attachment))
-}
-
-impl Client for EntitySet {
-    fn notify(&self, notices: Vec<Notice>, page: Option<Arc<PageToken>>) {
-        let mut by_core: Vec<_> = self.directories.iter().map(|_| Vec::new()).collect();
-        for notice in notices {
-            let core = match &notice {
-                Notice::Stored(key, _) | Notice::Due(key) => Some(self.home_of(key)),
-                Notice::Loaded(actor, _)
-                | Notice::Fetched(actor, _)
-                | Notice::Written(actor, _)
-                | Notice::Conflicted(actor) => self
-                    .directories
-                    .binary_search_by_key(&actor.port(), |directory| directory.port())
-                    .ok(),
-            };
-            if let Some(core) = core {
-                by_core[core].push(notice);
-            }
-        }
-        for (&directory, notices) in self
-            .directories
-            .iter()
-            .zip(by_core)
-            .filter(|(_, notices)| !notices.is_empty())
-        {
-            let page = page.clone();
-            run_on_live_core_of(directory, move |core| {
-                DurableStorage::with(core, directory, |storage| {
-                    storage.receive(core, notices, page)
-                });
-            });
-        }
-    }
-}
-
-impl DurableStorage {
-    fn receive(&self, core: &Core, notices: Vec<Notice>, page: Option<Arc<PageToken>>) {
-        for notice in notices {
-            core.run_turn_of_nobody(|| match notice {
-                Notice::Loaded(actor, loaded) => self.loaded(core, actor, loaded),
-                Notice::Fetched(actor, events) => self.fetched(core, actor, events),
-                Notice::Written(actor, commit) => self.written(core, actor, commit),
-                Notice::Conflicted(actor) => self.conflicted(core, actor),
-                Notice::Stored(key, event) => self.wake_for_events(core, key, Some(event)),
-                Notice::Due(key) => self.wake_for_events(core, key, None),
-            });
-        }
-        if page.is_some() && self.is_over_limit() {
-            self.page.set(page);
-        }
-    }
 }

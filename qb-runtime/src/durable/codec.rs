@@ -1,17 +1,14 @@
 //! States and events as JSON. Generated code calls the functions here; only the two traits are public API.
 
+use std::panic::RefUnwindSafe;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::actor::{
-    Actor, Event, Handles, Persistence, WireFormat, WireHandler, call_in_transaction, fail_actor,
-    request_record,
-};
-use crate::entity::send_to_key;
-use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::{Core, CoreSlot, Info, ReplyTo, Route};
-use crate::sys::json;
+use super::upgrade::{self, Upgrade};
+use crate::actor::{Actor, Event, Persistence, WireFormat, WireHandler};
+use crate::outcome::BoxError;
+use crate::sys::fingerprint;
 
 const MAX_BYTES: usize = 16 << 20;
 /// serde_json reads no deeper.
@@ -47,28 +44,51 @@ pub trait Storable: Serialize + DeserializeOwned {}
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned> Storable for T {}
 
+/// A type that cannot change behind a shared reference, as far as the compiler can tell.
+#[diagnostic::on_unimplemented(
+    message = "the durable state `{Self}` could change in a method that takes `&self`, and that would not be stored",
+    label = "this holds a `Cell`, a `RefCell` or the like",
+    note = "store the plain value and change it through `&mut self`, or move what is only a cache to another field of the actor",
+    note = "give a trait object in it the bound `RefUnwindSafe`"
+)]
+pub trait Immutable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: RefUnwindSafe> Immutable for T {}
+
+/// For an actor that has a method with `&self`.
+pub fn immutable<T: Immutable>(_: &T) {}
+
 /// Writes and reads one type of state.
 pub struct Codec<T> {
-    pub encode: fn(&T) -> Result<String, BoxError>,
-    pub decode: DecodeState<T>,
+    pub write: fn(&T) -> Result<String, BoxError>,
+    pub check: fn(&T, &str) -> Result<(), BoxError>,
+    pub read: ReadState<T>,
 }
 
-type DecodeState<T> = fn(&[u8], u32, u32, Option<Upgrade>) -> Result<T, BoxError>;
+type ReadState<T> = fn(&[u8], u32, u32, Option<Upgrade>) -> Result<T, BoxError>;
 
 /// Saving and loading both begin here, so that rustc merges their errors.
 pub fn codec_of<T: Storable>(_: &T) -> Codec<T> {
     Codec {
-        encode,
-        decode: decode_state,
+        write,
+        check,
+        read: read_state,
     }
 }
 
-/// The type of `upgrade = path`.
-pub type Upgrade = fn(u32, Value) -> Result<Value, BoxError>;
+/// JSON that reads back as `value`.
+fn encode<T: Storable>(value: &T) -> Result<String, BoxError> {
+    let json = write(value)?;
+    check(value, &json).map(|()| json)
+}
 
-/// JSON that can be read back.
-pub fn encode<T: Serialize>(value: &T) -> Result<String, BoxError> {
-    let json = json::to_vec(value)?;
+fn write<T: Serialize>(value: &T) -> Result<String, BoxError> {
+    Ok(serde_json::to_string(value)?)
+}
+
+/// Fails unless `json` is within the limits, and reads back as `value`.
+fn check<T: Storable>(value: &T, json: &str) -> Result<(), BoxError> {
     if json.len() > MAX_BYTES {
         return Err(format!(
             "it has {} bytes as JSON, and the limit is 16 MiB",
@@ -76,10 +96,22 @@ pub fn encode<T: Serialize>(value: &T) -> Result<String, BoxError> {
         )
         .into());
     }
-    if json.len() > 2 * MAX_DEPTH && depth(&json) > MAX_DEPTH {
+    if json.len() > 2 * MAX_DEPTH && depth(json.as_bytes()) > MAX_DEPTH {
         return Err(format!("it is nested more than {MAX_DEPTH} levels deep").into());
     }
-    Ok(String::from_utf8(json)?)
+    let written = fingerprint::of(value)?;
+    let read: T = serde_json::from_str(json).map_err(|error| {
+        format!("its JSON could not be read back: {error}; see that its `Deserialize` takes all that its `Serialize` writes, as `skip_serializing_if` needs `default`")
+    })?;
+    // A value that is written differently each time, as a cipher's is, cannot be compared.
+    if fingerprint::of(&read)? == written || fingerprint::of(value)? != written {
+        return Ok(());
+    }
+    let what = match fingerprint::difference(value, &read) {
+        field if field.is_empty() => "it".to_owned(),
+        field => format!("its field `{field}`"),
+    };
+    Err(format!("{what} would be read back as another value, as `Some(None)` is as `None`: use a type that JSON keeps apart, such as an enum").into())
 }
 
 fn depth(json: &[u8]) -> usize {
@@ -99,12 +131,12 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
+pub(super) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
     Ok(serde_json::from_slice(json)?)
 }
 
 /// Reads a state that was stored as `stored` into today's `version`.
-fn decode_state<T: DeserializeOwned>(
+fn read_state<T: DeserializeOwned>(
     json: &[u8],
     stored: u32,
     version: u32,
@@ -116,7 +148,7 @@ fn decode_state<T: DeserializeOwned>(
             "it has version {stored}, and this program knows none after {version}"
         )
         .into()),
-        Some(upgrade) => Ok(serde_json::from_value(upgrade(stored, decode(json)?)?)?),
+        Some(upgrade) => decode(upgrade::apply(upgrade, stored, json)?.as_bytes()),
         None => Err(format!(
             "it has version {stored}, and the actor has no `upgrade` to version {version}"
         )
@@ -128,6 +160,7 @@ fn decode_state<T: DeserializeOwned>(
 pub const fn persistence<A>(
     version: u32,
     save: fn(&A) -> Result<String, BoxError>,
+    check: fn(&A, &str) -> Result<(), BoxError>,
     load: fn(&mut A, u32, &[u8]) -> Result<(), BoxError>,
     handlers: &'static [Option<WireHandler>],
 ) -> Option<Persistence<A>> {
@@ -135,6 +168,7 @@ pub const fn persistence<A>(
     Some(Persistence {
         version,
         save,
+        check,
         load,
         handlers,
     })
@@ -152,53 +186,4 @@ where
         answer: |json, reply| decode::<E::Reply>(json).map(|value| reply.send(Ok(value))),
         encode_reply: |mut signal| Ok(encode(&signal.take::<E::Reply>()?)),
     })
-}
-
-/// `None` if the event has no wire name.
-pub const fn wire_handler<A: Handles<E>, E: Event>() -> Option<WireHandler> {
-    match E::WIRE {
-        Some(wire) => Some(WireHandler {
-            name: wire.name,
-            info: &const { Info::addressed::<A, E>() },
-            call: call_from_json::<A, E>,
-            receive: receive::<A, E>,
-            encode_reply: wire.encode_reply,
-        }),
-        None => None,
-    }
-}
-
-fn receive<A: Handles<E>, E: Event>(
-    directory: ActorId,
-    key: &str,
-    json: &[u8],
-    reply: ReplyTo,
-) -> Result<(), BoxError> {
-    // Only a cluster calls it, so other programs need not compile its records.
-    if let Some(wire) = E::WIRE
-        && cfg!(all(feature = "nats", feature = "postgres"))
-    {
-        let request = request_record::<A, E>((wire.decode)(json)?, reply);
-        send_to_key(None, Route::to(directory), &key.into(), request);
-    }
-    Ok(())
-}
-
-fn call_from_json<A: Handles<E>, E: Event>(id: ActorId, slot: &CoreSlot, json: &[u8]) {
-    let Some(wire) = E::WIRE else { return };
-    call_in_transaction(
-        id,
-        slot,
-        ReplyTo::Nowhere,
-        |actor: &mut A, turn| match (wire.decode)(json) {
-            Ok(event) => actor.handle(event, turn),
-            Err(error) => fail_actor(format!("the stored event cannot be read: {error}").into()),
-        },
-    );
-}
-
-/// The turn's method takes `&self`, so its state need not be compared.
-#[inline]
-pub fn read_only() {
-    Core::running(|core| core.gate.replace_read_only(true));
 }

@@ -7,7 +7,7 @@ use super::storage::{DurableEntity, DurableStorage, Operation, Status};
 
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
 use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage};
-use crate::store::{self, Change, Revision};
+use crate::store::{self, Revision};
 
 /// A load or a commit that takes longer fails its entity.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ impl DurableStorage {
         }
     }
 
-    /// Returns whether one was under way.
+    /// Returns `false` if none was under way.
     pub fn end_operation(&self, core: &Core, entity: &mut DurableEntity) -> bool {
         entity
             .operation
@@ -78,17 +78,13 @@ impl DurableStorage {
     pub fn written(&self, core: &Core, id: ActorId, commit: Revision) {
         let Some(cell) = self.entity(id) else { return };
         let mut entity = cell.borrow_mut();
-        let Some((write, outputs)) = entity.journal.confirm(commit) else {
+        let Some(outputs) = entity.journal.confirm(commit) else {
             return;
         };
         self.end_operation(core, &mut entity);
-        for change in &write.changes {
-            if let Change::Consume(event) = *change {
-                entity.inbox.remove(event);
-            }
-        }
         self.flush(core, id, &mut entity);
-        self.fetch_if_due(core, id, &mut entity);
+        entity.recheck_held();
+        entity.end_trial(core, false);
         let (is_done, resumes) = (
             entity.journal.is_empty(),
             entity.is_paused && !self.is_full(&entity),
@@ -106,6 +102,9 @@ impl DurableStorage {
         {
             core.defer(Deferred::ResumeManaged(id));
         }
+        core.end_turn();
+        self.build_if_loaded(core, id, &cell);
+        self.advance(core, id, &cell);
     }
 
     pub fn conflicted(&self, core: &Core, id: ActorId) {
@@ -119,7 +118,12 @@ impl DurableStorage {
     }
 
     fn time_out(&self, core: &Core, id: ActorId) {
-        let Some(entity) = self.entity(id) else {
+        // The answer may have come long ago, with only its wake-up behind the core's other work.
+        let ticket =
+            |entity: &RefCell<DurableEntity>| Some(entity.borrow().operation.as_ref()?.ticket);
+        let overdue = self.entity(id).and_then(|entity| ticket(&entity));
+        self.read_notices(core);
+        let Some(entity) = self.entity(id).filter(|entity| ticket(entity) == overdue) else {
             return;
         };
         let because = self
@@ -167,7 +171,7 @@ impl DurableStorage {
         self.cancel_operation(core, &mut entity);
         // The inbox has let go of the events that these changes were to replace or delay.
         if !entity.journal.is_empty() {
-            entity.inbox.set_has_more();
+            entity.inbox.due.has_more = true;
         }
         let outputs = entity.journal.abandon();
         entity.status = Status::Discarded(why.ask_error());

@@ -1,92 +1,101 @@
 //! What a durable entity can store with its turn.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::codec::{Durable, Wire};
-use super::journal::Turn;
-use super::storage::DurableStorage;
+use super::handlers::{HandlesStored, IsFinal};
+use super::journal::Change;
+use super::storage::{DurableEntity, DurableStorage};
 use crate::actor::{Actor, Ctx, Handles};
 use crate::entity::{Directory, Entity, MAX_KEY_BYTES};
 use crate::outcome::BoxError;
 use crate::scheduler::Core;
-use crate::store::{Change, EntityName, NewEvent, Timestamp};
+use crate::store::{EntityName, ReminderChange, Status, StoredEvent};
 
-/// What a change needs to know of the entity that makes it.
-struct Origin<'a> {
-    name: &'a EntityName,
-    store: Option<u64>,
-    storage: &'a DurableStorage,
-}
-
-fn encode<E: Wire>(event: &E) -> Result<Arc<[u8]>, BoxError> {
+fn encode<A: HandlesStored<E>, E: Wire>(event: &E) -> Result<String, BoxError> {
+    // `HandlesStored` sees only an `impl Ask`.
+    const {
+        assert!(
+            !matches!(&A::DURABLE, Some(handler) if handler.returns_ask),
+            "an event cannot be stored if its handler returns an ask: have that handler answer at once, and send its own writes"
+        );
+    }
     let format =
         E::WIRE.ok_or("`Wire` is implemented by `#[event(wire = ..)]`, and not by hand")?;
-    let json = (format.encode)(event)
-        .map_err(|error| format!("the event {:?} cannot be stored: {error}", E::NAME))?;
-    Ok(json.as_bytes().into())
+    (format.encode)(event)
+        .map_err(|error| format!("the event {:?} cannot be stored: {error}", E::NAME).into())
 }
 
-fn reminder_name(name: &str) -> Result<Arc<str>, BoxError> {
-    if name.len() > MAX_KEY_BYTES {
-        return Err(format!(
-            "the name of a reminder has {} bytes, and the limit is {MAX_KEY_BYTES}",
-            name.len()
-        )
-        .into());
+impl DurableEntity {
+    /// `None` only cancels.
+    fn set_reminder(&mut self, name: &str, new: Option<StoredEvent>) -> Result<(), BoxError> {
+        if name.len() > MAX_KEY_BYTES {
+            return Err(format!(
+                "the name of a reminder has {} bytes, and the limit is {MAX_KEY_BYTES}",
+                name.len()
+            )
+            .into());
+        }
+        if let Some(turn) = &mut self.turn {
+            let spares_due_by = new
+                .as_ref()
+                .filter(|_| turn.is_start)
+                .map(|new| new.schedule.touched);
+            let new = new.map(|new| StoredEvent {
+                reminder: Some(name.into()),
+                ..new
+            });
+            turn.changes.push(Change::Remind(
+                name.into(),
+                ReminderChange { spares_due_by, new },
+            ));
+        }
+        Ok(())
     }
-    Ok(name.into())
 }
 
-// With the bound on each method, its error says how to make an actor durable.
+// The bounds are on each method, and spell `HandlesStored` out, so that an error is about the part that is missing.
 impl<A: Actor> Ctx<A> {
     /// Stores an event for a durable entity with this turn. It takes effect exactly once, in this sender's order.
     ///
-    /// Plain sends and asks may overtake it, and a reply to it is dropped. If its handler fails it is tried again five
-    /// times, and then [set aside](crate::Store::set_aside). The turn fails if `entity` is of another store, if its key
-    /// is over 1 KiB, or if the event has no JSON form of at most 16 MiB.
-    pub fn send_durably<B: Durable + Handles<E>, E: Wire>(&mut self, entity: &Entity<B>, event: E)
+    /// A plain send does the same for an event that has a wire name and a `&mut self` handler. This takes a `&self` one too,
+    /// and checks at compile time that the event can be stored. If its handler fails it is tried again, and
+    /// [set aside](crate::Store::set_aside) meanwhile. An `Err` that it is answered with goes to `on_failure`.
+    ///
+    /// The turn fails if `entity` is of another store, if its key is over 1 KiB, or if the event has no JSON form of at most
+    /// 16 MiB that reads back the same.
+    pub fn send_durably<B, E: Wire>(&mut self, entity: &Entity<B>, event: E)
     where
         A: Durable,
+        B: Durable + Handles<E, Answer: IsFinal>,
     {
-        let (set, key, json) = (Entity::set_of(entity), entity.key(), encode(&event));
-        self.change(|turn, origin| {
-            if set.store != origin.store {
+        let (set, key, json) = (Entity::set_of(entity), entity.key(), encode::<B, E>(&event));
+        self.change(|storage, own| {
+            if set.store != storage.set().store {
                 return Err(format!("`send_durably` reaches only entities of the same store: start {:?} with a clone of it", set.name).into());
             }
             if key.is_too_long() {
                 return Err(format!("`send_durably` cannot reach {}: its key is over {MAX_KEY_BYTES} bytes", key.within(&set.name)).into());
             }
-            turn.changes.push(Change::Insert(NewEvent {
-                to: EntityName { entities: set.name.clone(), key: key.clone() },
-                sender: Some([&origin.name.entities, origin.name.key.as_str()].join("/").into()),
-                reminder: None,
-                due: Timestamp::AT_ONCE,
-                wire: E::NAME.into(),
-                json: json?,
-            }));
+            own.add_write(EntityName { entities: set.name.clone(), key: key.clone() }, storage.new_event(E::NAME, &json?));
             Ok(())
         });
     }
 
-    /// Stores an event for this entity with this turn, to be handled exactly once after `delay`, by the system's clock.
+    /// Stores an event for this entity with this turn, to be handled exactly once after `delay`.
     ///
-    /// It wakes the entity, also after a restart. It replaces the reminder of the same name, which then never fires.
+    /// It wakes the entity, also after a restart. It replaces the reminder of the same name, which then never fires. In
+    /// `on_start` it spares one that is due, and takes its place once that has fired.
     pub fn remind<E: Wire>(&mut self, name: &str, delay: Duration, event: E)
     where
-        A: Durable + Handles<E>,
+        A: Durable + Handles<E, Answer: IsFinal>,
     {
-        let json = encode(&event);
-        self.change(|turn, origin| {
-            turn.changes.push(Change::Insert(NewEvent {
-                to: origin.name.clone(),
-                sender: None,
-                reminder: Some(reminder_name(name)?),
-                due: origin.storage.attachment.session().clock.now().after(delay),
-                wire: E::NAME.into(),
-                json: json?,
-            }));
-            Ok(())
+        let json = encode::<A, E>(&event);
+        self.change(|storage, own| {
+            let mut event = storage.new_event(E::NAME, &json?);
+            (event.schedule.status, event.schedule.due) =
+                (Status::Timed, event.schedule.touched.after(delay));
+            own.set_reminder(name, Some(event))
         });
     }
 
@@ -95,43 +104,34 @@ impl<A: Actor> Ctx<A> {
     where
         A: Durable,
     {
-        self.change(|turn, _| {
-            turn.changes
-                .push(Change::CancelReminder(reminder_name(name)?));
-            Ok(())
-        });
+        self.change(|_, own| own.set_reminder(name, None));
     }
 
-    /// Deletes this entity's state and reminders with this turn, and puts it to sleep.
+    /// Deletes this entity's state, its reminders and what was set aside for it with this turn, and puts it to sleep.
     ///
-    /// Stored events stay, both those that it has sent and those for it. No later hook writes its state.
+    /// Other stored events stay, both those that it has sent and those for it. No later hook writes its state or sets a reminder.
     pub fn forget(&mut self)
     where
         A: Durable,
     {
-        self.change(|turn, _| {
-            turn.forgets = true;
-            turn.changes.push(Change::CancelReminders);
+        self.change(|_, own| {
+            own.turn.get_or_insert_default().forgets = true;
             Ok(())
         });
         self.stop();
     }
 
     /// Adds to the turn in progress, or fails it. `change` runs no user code.
-    fn change(&mut self, change: impl FnOnce(&mut Turn, Origin<'_>) -> Result<(), BoxError>) {
+    fn change(
+        &mut self,
+        change: impl FnOnce(&DurableStorage, &mut DurableEntity) -> Result<(), BoxError>,
+    ) {
         let outcome = Core::running(|core| {
             let directory = Directory::of(core, self.id())?;
             let storage = directory.storage::<DurableStorage>()?;
             let entity = storage.entity(self.id())?;
             let entity = &mut *entity.borrow_mut();
-            Some(change(
-                entity.turn.as_mut()?,
-                Origin {
-                    name: &entity.name,
-                    store: directory.set.store,
-                    storage,
-                },
-            ))
+            entity.turn.is_some().then(|| change(storage, entity))
         });
         if let Err(error) = outcome
             .unwrap_or_else(|| Err("only a turn of a durable entity can store anything".into()))

@@ -1,61 +1,74 @@
-//! Stored events: from the store to their entity's handler, and what follows when that fails.
+//! Stored events, from the store to their entity's handler.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
-use super::inbox::Queued;
+use rustc_hash::FxHashSet;
+
+use super::inbox::Source;
 use super::storage::{DurableEntity, DurableStorage, Status};
-use crate::ask::Backoff;
 use crate::entity::{Key, Place};
-use crate::outcome::{ActorId, Cause, Failure};
+use crate::outcome::ActorId;
 use crate::raw::Payload;
 use crate::scheduler::{
-    Class, Core, CoreProtocol, CoreSlot, Info, Output, Receipt, Rejection, Route, Stage,
-    run_on_live_core_of,
+    Class, Core, CoreProtocol, CoreSlot, InFlight, Info, Outcome, PooledRecord, Receipt, Rejection,
+    Route, Stage, run_on_live_core_of, send_from,
 };
-use crate::store::{Change, EventId, Events, Operation, StoreError, StoredEvent};
+use crate::store::{EventId, Found, Operation, Query, Read, StoreError, StoredEvent};
 
-/// After the first try.
-const RETRIES: u32 = 5;
-const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(100), Duration::from_secs(2));
-/// For an event whose wire name has no handler, as during a deploy.
-const PAUSE_FOR_UNKNOWN: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAILED_FETCH: Duration = Duration::from_secs(1);
 
-/// Waits in line with an entity's other events for a stored one.
-pub struct TakeStored {
-    pub directory: ActorId,
-    pub actor: ActorId,
-    pub event: Queued,
+/// Waits in line with an entity's other events, and then takes the next stored one.
+#[derive(Clone, Copy)]
+pub struct Take {
+    directory: ActorId,
+    actor: ActorId,
+    /// It is for an event that has been postponed or held, and went to the front of the line.
+    is_front: bool,
 }
 
-impl Payload<CoreProtocol> for TakeStored {
+impl Payload<CoreProtocol> for Take {
     const INFO: &'static Info = &Info::unnamed(Class::Notice);
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         // A successor has loaded its own.
         if route.target == self.actor {
             DurableStorage::with(core, self.directory, |storage| {
-                storage.handle(core, self.actor, slot, self.event)
+                match storage.entity(self.actor) {
+                    Some(entity) if self.is_front => {
+                        storage.take_waiting(core, self.actor, slot, &entity)
+                    }
+                    Some(entity) => storage.take_due(core, self.actor, slot, &entity),
+                    None => {}
+                }
             });
         }
     }
 
-    /// It is still in the store.
+    /// The event is still in the store.
     fn reject(self, _: Route, _: &Rejection) {}
 }
 
 impl DurableStorage {
+    /// During a shutdown, stored events stay in the database unless somebody waits for one. Handling one can store
+    /// another, so the shutdown might never finish.
+    fn delivers(&self, core: &Core) -> bool {
+        core.shared.stage() == Stage::Running
+            || self.holds_events()
+            || self.attachment.store().askers().is_any_waiting()
+    }
+
     /// Wakes the key for its stored events. `event` is one that has just been stored. No user code may be running.
-    pub fn wake_for_events(&self, core: &Core, key: Key, event: Option<StoredEvent>) {
+    pub(super) fn wake_for_events(&self, core: &Core, key: Key, event: Option<StoredEvent>) {
         if let Some(router) = self.router.as_ref().filter(|router| !router.accepts(&key)) {
             return router.announce_due(key);
         }
-        // Its sender may have stored an earlier one on another host, so in a cluster all are read from the store.
-        let event = event.filter(|_| self.router.is_none());
-        // They are safe where they are, and a chain of them could keep a shutdown draining.
-        if core.shared.stage() != Stage::Running {
+        if !self.delivers(core) {
             return;
         }
+        // Its sender may have stored an earlier one on another host, or one that was passed over in a shutdown.
+        let event =
+            event.filter(|_| self.router.is_none() && core.shared.stage() == Stage::Running);
         let directory = self.directory(core);
         match directory.locate(core, &key) {
             Place::Awake(_, id) => self.announce(core, id, event),
@@ -74,64 +87,136 @@ impl DurableStorage {
     }
 
     fn announce(&self, core: &Core, id: ActorId, event: Option<StoredEvent>) {
-        let cell = self.entity(id);
-        let Some(mut entity) = cell.as_ref().map(|cell| cell.borrow_mut()) else {
+        let has_loaded = |cell: &std::rc::Rc<RefCell<DurableEntity>>| {
+            !matches!(cell.borrow().status, Status::Loading)
+        };
+        let Some(cell) = self.entity(id).filter(has_loaded) else {
+            // The load that is to come, or is under way, finds it.
             self.with_events.borrow_mut().insert(id);
             return;
         };
-        let queued = match event {
-            // The load that is under way finds it.
-            Some(_) if matches!(entity.status, Status::Loading) => {
-                self.with_events.borrow_mut().insert(id);
-                None
-            }
+        let mut entity = cell.borrow_mut();
+        match event {
             Some(event) => entity.inbox.accept(event),
             None => {
-                entity.inbox.set_has_more();
-                None
+                entity.inbox.due.has_more = true;
+                entity.recheck_held();
             }
-        };
-        self.fetch_if_due(core, id, &mut entity);
+        }
         drop(entity);
-        self.offer(core, id, queued);
+        self.advance(core, id, &cell);
     }
 
-    pub fn offer(&self, core: &Core, actor: ActorId, events: impl IntoIterator<Item = Queued>) {
-        for event in events {
-            core.run_turn(|| {
-                core.offer(
-                    Route::to(actor),
-                    TakeStored {
-                        directory: self.directory,
-                        actor,
-                        event,
-                    },
-                )
-            });
+    /// Reads what the entity needs next, and gives it a turn for each event that it can take. No user code may be running.
+    pub(super) fn advance(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>) {
+        let mut entity = cell.borrow_mut();
+        if !matches!(entity.status, Status::Live) {
+            return;
         }
-    }
-
-    pub fn fetch_if_due(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
-        if matches!(entity.status, Status::Live)
-            && core.shared.stage() == Stage::Running
-            && let Some(skip) = entity.inbox.begin_fetch()
+        self.fetch(core, id, &mut entity);
+        if entity
+            .inbox
+            .postponed
+            .iter()
+            .any(|postponed| postponed.is_ready)
+            || entity.has_cleared_event()
         {
-            self.attachment
-                .session()
-                .submit(id, Operation::Fetch(entity.name.clone(), skip));
+            self.add_front_turn(core, id, &mut entity);
+        }
+        let turns = self.lacking_turns(id, &mut entity);
+        drop(entity);
+        for take in turns {
+            core.run_turn(|| core.offer(Route::to(id), take));
         }
     }
 
-    pub fn fetched(&self, core: &Core, id: ActorId, page: Result<Events, StoreError>) {
+    /// They count as being in line.
+    pub(super) fn lacking_turns(
+        &self,
+        actor: ActorId,
+        entity: &mut DurableEntity,
+    ) -> std::iter::RepeatN<Take> {
+        let count = entity.inbox.due.len().saturating_sub(entity.inbox.turns);
+        entity.inbox.turns += count;
+        std::iter::repeat_n(
+            Take {
+                directory: self.directory,
+                actor,
+                is_front: false,
+            },
+            count,
+        )
+    }
+
+    pub(super) fn add_front_turn(&self, core: &Core, actor: ActorId, entity: &mut DurableEntity) {
+        if !std::mem::replace(&mut entity.inbox.has_front_turn, true) {
+            let take = Take {
+                directory: self.directory,
+                actor,
+                is_front: true,
+            };
+            core.add_to_front(actor, [PooledRecord::new(Route::to(actor), take)]);
+        }
+    }
+
+    pub(super) fn fetch(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
+        if !matches!(entity.status, Status::Live) || !self.delivers(core) {
+            return;
+        }
+        let due = entity.inbox.due.begin_fetch().then_some(Query::Due);
+        for query in [
+            due,
+            entity.begin_fetch_of_postponed(),
+            entity.begin_check_of_held(),
+        ]
+        .into_iter()
+        .flatten()
+        {
+            let skip = match query {
+                Query::Progress(_) => FxHashSet::default(),
+                _ => entity.inbox.known(&entity.journal),
+            };
+            entity.reads.push(InFlight::new(core));
+            self.attachment.session().submit(
+                id,
+                Operation::Read(Read {
+                    entity: entity.name.clone(),
+                    query,
+                    skip,
+                }),
+            );
+        }
+    }
+
+    pub(super) fn fetched(
+        &self,
+        core: &Core,
+        id: ActorId,
+        query: &Query,
+        found: Result<Box<Found>, StoreError>,
+    ) {
         let Some(cell) = self.entity(id) else { return };
-        let mut borrowed = cell.borrow_mut();
-        let entity = &mut *borrowed;
-        let queued = match page {
-            Ok(page) => entity.inbox.accept_page(page, entity.journal.unconfirmed()),
-            Err(error) => {
-                entity.inbox.fetch_failed();
+        let mut entity = cell.borrow_mut();
+        let _in_flight = entity.reads.pop();
+        let source = match query {
+            Query::Load | Query::Due => Some(Source::Due),
+            Query::Postponed(wire) => entity
+                .inbox
+                .postponed
+                .iter()
+                .position(|postponed| postponed.wire == *wire)
+                .map(Source::Postponed),
+            Query::Progress(_) => None,
+        };
+        if let Some(source) = source {
+            let queue = entity.inbox.queue(source);
+            (queue.is_fetching, queue.has_more) = (false, queue.has_more || found.is_err());
+        }
+        match (found, source) {
+            (Err(error), _) => {
                 let key = entity.name.key.clone();
-                drop(borrowed);
+                entity.check_of_held_failed(source.is_none());
+                drop(entity);
                 self.warn(
                     core,
                     id,
@@ -139,16 +224,68 @@ impl DurableStorage {
                 );
                 return self.wake_after(core, key, PAUSE_AFTER_FAILED_FETCH);
             }
-        };
-        // A page of nothing but stale events would only be read again. The next confirmed write fetches.
-        if !queued.is_empty() || entity.journal.is_empty() {
-            self.fetch_if_due(core, id, entity);
+            (Ok(found), Some(source)) => {
+                // A page of nothing but stale events would only be read again. The next confirmed write fetches.
+                if !self.accept_page(core, id, &mut entity, source, *found)
+                    && !entity.journal.is_empty()
+                {
+                    return;
+                }
+                drop(entity);
+            }
+            (Ok(found), None) => {
+                drop(entity);
+                self.held_were_checked(core, id, &cell, &found);
+            }
         }
-        drop(borrowed);
-        self.offer(core, id, queued);
+        self.advance(core, id, &cell);
     }
 
-    pub fn wake_after(&self, core: &Core, key: Key, pause: Duration) {
+    /// Takes what a read has found. Returns whether any of it can be handled.
+    pub(super) fn accept_page(
+        &self,
+        core: &Core,
+        id: ActorId,
+        entity: &mut DurableEntity,
+        source: Source,
+        found: Found,
+    ) -> bool {
+        let Found {
+            mut page,
+            heads,
+            has_waiting,
+            ..
+        } = found;
+        let is_blocking = entity
+            .journal
+            .unconfirmed()
+            .any(|changes| !changes.unblocked.is_empty());
+        entity.inbox.is_blocked = has_waiting || is_blocking;
+        entity.inbox.queue(source).has_more |= page.has_more;
+        let found = page.events.len();
+        entity.inbox.drop_stale(&mut page.events, &entity.journal);
+        entity.inbox.queue(source).has_more |= is_blocking && page.events.len() < found;
+        let (since, mut has_any) = (self.owned_since(core, &entity.name.key), false);
+        for event in page.events {
+            match event
+                .sender
+                .as_ref()
+                .and_then(|sender| heads.get(sender))
+                .filter(|head| head.blocks(&event))
+            {
+                Some(head) => self.put_behind(entity, &event, head),
+                None => {
+                    has_any = true;
+                    entity.note_if_inherited(&event, since);
+                    entity.inbox.add(source, event);
+                }
+            }
+        }
+        self.flush(core, id, entity);
+        has_any
+    }
+
+    pub(super) fn wake_after(&self, core: &Core, key: Key, pause: Duration) {
         if self.paused_keys.borrow_mut().insert(key.clone()) {
             let directory = self.directory;
             core.call_after(pause, move |core| {
@@ -160,24 +297,75 @@ impl DurableStorage {
         }
     }
 
-    fn handle(&self, core: &Core, id: ActorId, slot: &CoreSlot, queued: Queued) {
-        let Some(cell) = self.entity(id) else { return };
+    fn take_due(&self, core: &Core, id: ActorId, slot: &CoreSlot, cell: &RefCell<DurableEntity>) {
         let mut entity = cell.borrow_mut();
-        entity.inbox.dequeue(queued);
-        self.fetch_if_due(core, id, &mut entity);
-        let Some(event) = entity.inbox.get(queued.id).cloned() else {
-            return;
-        };
-        let Some(handler) = self
-            .format
-            .handlers
+        entity.inbox.turns -= 1;
+        // Postponed events go ahead of newer ones. `take_waiting` gives this turn back.
+        if !entity
+            .inbox
+            .postponed
             .iter()
-            .flatten()
-            .find(|handler| *handler.name == *event.wire)
-        else {
-            let wire = event.wire.clone();
-            self.delay(core, id, &mut entity, event, PAUSE_FOR_UNKNOWN);
+            .any(|postponed| postponed.is_ready)
+        {
             drop(entity);
+            self.take(core, id, slot, cell, Source::Due);
+        }
+    }
+
+    fn take_waiting(
+        &self,
+        core: &Core,
+        id: ActorId,
+        slot: &CoreSlot,
+        cell: &RefCell<DurableEntity>,
+    ) {
+        cell.borrow_mut().inbox.has_front_turn = false;
+        match self.next_postponed(slot, cell) {
+            Some(source) => self.take(core, id, slot, cell, source),
+            None if self.deliver_held(core, id, slot, cell, None) => {}
+            None => {
+                let mut entity = cell.borrow_mut();
+                self.fetch(core, id, &mut entity);
+                for take in self.lacking_turns(id, &mut entity) {
+                    send_from(Some(core), Route::to(id), take);
+                }
+            }
+        }
+    }
+
+    /// Handles the first event of a queue, if it can be handled now. If not, `advance` is called when it can.
+    fn take(
+        &self,
+        core: &Core,
+        id: ActorId,
+        slot: &CoreSlot,
+        cell: &RefCell<DurableEntity>,
+        source: Source,
+    ) {
+        let mut entity = cell.borrow_mut();
+        let Some(event) = self.first_to_take(core, id, &mut entity, source) else {
+            return self.fetch(core, id, &mut entity);
+        };
+        if let Some(sender) = &event.sender {
+            drop(entity);
+            if self.deliver_held(core, id, slot, cell, Some(&event)) {
+                return;
+            }
+            entity = cell.borrow_mut();
+            if self
+                .attachment
+                .store()
+                .awaits_transit(&entity.name, sender, event.sent)
+            {
+                return;
+            }
+        }
+        entity.inbox.queue(source).pop();
+        entity.inbox.has_taken_any = true;
+        let Some(handler) = self.format.handler(&event.wire) else {
+            self.put_off_unknown(core, id, &mut entity, &event);
+            drop(entity);
+            let wire = event.wire;
             return self.warn(
                 core,
                 id,
@@ -186,80 +374,28 @@ impl DurableStorage {
                 ),
             );
         };
+        self.fetch(core, id, &mut entity);
+        let reply = self.expect_reply(id, &entity.name.key, &event, handler);
         drop(entity);
         core.begin_turn(Route::to(id), handler.info);
         core.port.metrics.handled.add(1);
         core.gate.replace_receipt(Some(Receipt {
-            actor: id,
             event: event.id,
+            outcome: Outcome::Handled,
         }));
-        (handler.call)(id, slot, &event.json);
+        (handler.call)(id, slot, &event.json, reply);
     }
 
-    fn delay(
+    fn first_to_take(
         &self,
         core: &Core,
         id: ActorId,
         entity: &mut DurableEntity,
-        event: StoredEvent,
-        pause: Duration,
-    ) {
-        let change = Change::Delay {
-            event,
-            due: self.attachment.session().clock.now().after(pause),
-        };
-        entity.inbox.apply(&change);
-        entity.journal.add_change(change);
-        self.flush(core, id, entity);
-    }
-
-    /// The turn that handled this event has failed.
-    pub fn use_up_try(
-        &self,
-        core: &Core,
-        id: ActorId,
-        entity: &mut DurableEntity,
-        event: EventId,
-        failure: &Failure,
-    ) {
-        let Some(mut event) = entity.inbox.get(event).cloned() else {
-            return;
-        };
-        event.tries = event.tries.saturating_add(1);
-        if event.tries <= RETRIES {
-            let pause = BACKOFF.delay(event.tries);
-            return self.delay(core, id, entity, event, pause);
-        }
-        let what = format!(
-            "the stored event {:?} was set aside after {} tries; see `store.set_aside()`: {}",
-            event.wire,
-            event.tries,
-            failure.cause()
-        );
-        entity.journal.add_change(Change::SetAside {
-            event,
-            cause: failure.cause().to_string(),
-        });
-        let report = core.failure_of(id, None, Cause::error(what.into()));
-        let announce = move |core: &Core, outcome: Result<(), &_>| {
-            if outcome.is_ok() {
-                core.shared.announce_failure(&report);
-            }
-        };
-        entity
-            .journal
-            .hold(&mut vec![Output::Effect(Box::new(announce))]);
-        self.flush(core, id, entity);
-    }
-
-    fn warn(&self, core: &Core, id: ActorId, what: std::fmt::Arguments<'_>) {
-        let left_out = self
-            .log_limit
-            .borrow_mut()
-            .admit(core.shared.clock.now_as_instant());
-        if let Some((left_out, slot)) = left_out.zip(core.slots.get(id)) {
-            let (actor, left_out) = (core.name_of(slot), (left_out > 0).then_some(left_out));
-            tracing::warn!(target: "qb", actor = &*actor, %id, left_out, "{what}");
-        }
+        source: Source,
+    ) -> Option<StoredEvent> {
+        let first: EventId = entity.inbox.first(source)?;
+        let may_take = matches!(entity.status, Status::Live)
+            && self.count_crash_ahead(core, id, entity, source);
+        entity.inbox.get(first).filter(|_| may_take).cloned()
     }
 }

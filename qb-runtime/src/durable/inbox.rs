@@ -1,180 +1,220 @@
 //! The stored events that one entity has in hand, and whether the store has more for it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::store::{Change, EventId, Events, StoredEvent};
-
-/// Events that come while this many wait for the entity are left in the store, and fetched later.
-const MAX_QUEUED: usize = 256;
-const MAX_QUEUED_BYTES: usize = 1 << 20;
+use super::journal::Journal;
+use super::postponed::Postponed;
+use crate::store::{EventId, PAGE_BYTES, PAGE_LEN, ReminderChange, Status, StoredEvent};
 
 #[derive(Default)]
 pub struct Inbox {
-    /// From their arrival until their deletion is confirmed. A read of the store may find them all that time.
+    /// From their arrival until they are handled, or left to the store again.
     in_hand: FxHashMap<EventId, StoredEvent>,
-    /// Those among them that have been handled.
-    consumed: FxHashSet<EventId>,
     /// The reminders among those, by name.
     reminders: HashMap<Arc<str>, EventId>,
-    /// How many have not been offered to the actor yet, and their size.
-    queued: usize,
-    queued_bytes: usize,
-    has_more: bool,
-    is_fetching: bool,
-    /// Some sender's events wait behind one that is delayed, so a new event cannot be taken unseen.
-    is_blocked: bool,
+    pub due: Queue,
+    /// One for each wire name.
+    pub postponed: Vec<Postponed>,
+    /// Some sender's events wait in the store, so a new event cannot be taken unseen.
+    pub is_blocked: bool,
+    /// How many records wait in line with the actor's events, each to take one that is due.
+    pub turns: usize,
+    /// One is at the front of that line, for an event that has been postponed or held.
+    pub has_front_turn: bool,
+    pub has_taken_any: bool,
+}
+
+/// The first events of one of the entity's queues in the store.
+#[derive(Default)]
+pub struct Queue {
+    /// Each with its size. Some may no longer be in hand.
+    ids: VecDeque<(EventId, usize)>,
+    bytes: usize,
+    pub has_more: bool,
+    pub is_fetching: bool,
+}
+
+/// Which queue an event is taken from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Due,
+    Postponed(usize),
+}
+
+impl Queue {
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = EventId> {
+        self.ids.iter().map(|place| place.0)
+    }
+
+    /// Whether it has all that the store has.
+    pub fn is_complete(&self) -> bool {
+        !self.has_more && !self.is_fetching
+    }
+
+    /// Whether an event that comes after all those in the store can be added.
+    pub fn has_room(&self) -> bool {
+        self.is_complete() && self.ids.len() < PAGE_LEN && self.bytes < PAGE_BYTES
+    }
+
+    pub fn push_back(&mut self, event: &StoredEvent) {
+        self.bytes += event.json.len();
+        self.ids.push_back((event.id, event.json.len()));
+    }
+
+    pub fn push_front(&mut self, event: &StoredEvent) {
+        self.bytes += event.json.len();
+        self.ids.push_front((event.id, event.json.len()));
+    }
+
+    pub fn pop(&mut self) {
+        self.bytes -= self.ids.pop_front().map_or(0, |place| place.1);
+    }
+
+    /// Returns whether it is time to read more, which the caller then does.
+    pub fn begin_fetch(&mut self) -> bool {
+        let is_time = self.has_more && self.ids.is_empty() && !self.is_fetching;
+        if is_time {
+            (self.is_fetching, self.has_more) = (true, false);
+        }
+        is_time
+    }
 }
 
 impl Inbox {
     /// `None` if it has been handled, replaced, cancelled or put off since it arrived.
     pub fn get(&self, id: EventId) -> Option<&StoredEvent> {
-        self.in_hand
-            .get(&id)
-            .filter(|_| !self.consumed.contains(&id))
+        self.in_hand.get(&id)
     }
 
-    /// Whether the store may have events that are due.
+    pub fn get_mut(&mut self, id: EventId) -> Option<&mut StoredEvent> {
+        self.in_hand.get_mut(&id)
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = &StoredEvent> {
+        self.in_hand.values()
+    }
+
+    pub fn queue(&mut self, source: Source) -> &mut Queue {
+        match source {
+            Source::Due => &mut self.due,
+            Source::Postponed(index) => &mut self.postponed[index].queue,
+        }
+    }
+
+    /// The first event of a queue, after dropping those before it that are no longer in hand.
+    pub fn first(&mut self, source: Source) -> Option<EventId> {
+        loop {
+            let id = self.queue(source).ids().next()?;
+            if self.in_hand.contains_key(&id) {
+                return Some(id);
+            }
+            self.queue(source).pop();
+        }
+    }
+
+    /// Whether the store may have events that the entity's next value could handle.
     pub fn has_work(&self) -> bool {
-        self.has_more || self.is_fetching || !self.in_hand.is_empty()
+        !self.due.is_complete()
+            || self
+                .events()
+                .any(|event| event.schedule.status != Status::Postponed)
+            || self
+                .postponed
+                .iter()
+                .any(|postponed| self.has_front_turn || postponed.is_ready)
     }
 
-    fn add(&mut self, event: StoredEvent) -> Queued {
-        let queued = Queued {
-            id: event.id,
-            bytes: event.json.len(),
-        };
-        self.queued += 1;
-        self.queued_bytes += queued.bytes;
+    pub fn add(&mut self, source: Source, event: StoredEvent) {
+        self.queue(source).push_back(&event);
         self.reminders
             .extend(event.reminder.clone().map(|name| (name, event.id)));
         self.in_hand.insert(event.id, event);
-        queued
     }
 
     /// Takes an event that has just been stored, if no earlier one is still to come.
-    pub fn accept(&mut self, event: StoredEvent) -> Option<Queued> {
-        // The answer to a fetch that is still out was read after this event's commit.
-        if self.is_fetching {
-            return None;
+    pub fn accept(&mut self, event: StoredEvent) {
+        if self.due.has_room() && !self.is_blocked {
+            self.add(Source::Due, event);
+        } else {
+            // The answer to a fetch that is still out was read after this event's commit.
+            self.due.has_more |= !self.due.is_fetching;
         }
-        self.has_more |=
-            self.is_blocked || self.queued >= MAX_QUEUED || self.queued_bytes >= MAX_QUEUED_BYTES;
-        (!self.has_more).then(|| self.add(event))
     }
 
-    /// Takes what a read has found. `unconfirmed` are the changes that this read may not have seen.
-    pub fn accept_page<'a>(
-        &mut self,
-        page: Events,
-        unconfirmed: impl Iterator<Item = &'a Change>,
-    ) -> Vec<Queued> {
-        let (mut names, mut senders, mut has_no_reminders) =
-            (HashSet::new(), HashSet::new(), false);
-        let mut delayed = FxHashSet::default();
-        for change in unconfirmed {
-            match change {
-                Change::Insert(new) => names.extend(&new.reminder),
-                Change::CancelReminder(name) => _ = names.insert(name),
-                Change::CancelReminders => has_no_reminders = true,
-                Change::Delay { event, .. } | Change::SetAside { event, .. } => {
-                    senders.extend(&event.sender);
-                    delayed.insert(event.id);
-                }
-                Change::Consume(_) => {}
-            }
-        }
-        let is_stale = |event: &StoredEvent| {
-            delayed.contains(&event.id)
-                || event
-                    .sender
-                    .as_ref()
-                    .is_some_and(|sender| senders.contains(sender))
-                || event
+    /// The events that a read leaves out.
+    pub fn known(&self, journal: &Journal) -> FxHashSet<EventId> {
+        self.in_hand
+            .keys()
+            .copied()
+            .chain(journal.unconfirmed_events())
+            .collect()
+    }
+
+    /// Drops what a read has found and the entity has, or has changed in a way that the read did not see.
+    pub fn drop_stale(&self, events: &mut Vec<StoredEvent>, journal: &Journal) {
+        let known = self.known(journal);
+        let is_changed = |event: &StoredEvent| {
+            journal.unconfirmed().any(|changes| {
+                let replaced = event
                     .reminder
                     .as_ref()
-                    .is_some_and(|name| has_no_reminders || names.contains(name))
+                    .and_then(|name| changes.reminders.get(name));
+                changes.forgets
+                    || replaced.is_some_and(|change| !change.spares(&event.schedule))
+                    || event
+                        .sender
+                        .as_ref()
+                        .is_some_and(|sender| changes.unblocked.contains(sender))
+            })
         };
-        self.is_fetching = false;
-        self.has_more |= page.has_more;
-        self.is_blocked = page.is_blocked || !senders.is_empty();
-        let mut queued = Vec::new();
-        for event in page.events {
-            if !is_stale(&event) && !self.in_hand.contains_key(&event.id) {
-                queued.push(self.add(event));
-            }
-        }
-        queued
+        events.retain(|event| !known.contains(&event.id) && !is_changed(event));
     }
 
-    pub fn set_has_more(&mut self) {
-        self.has_more = true;
-    }
-
-    pub fn fetch_failed(&mut self) {
-        (self.is_fetching, self.has_more) = (false, true);
-    }
-
-    /// If it is time to read more, the events for that read to leave out.
-    pub fn begin_fetch(&mut self) -> Option<FxHashSet<EventId>> {
-        (self.has_more && self.queued == 0 && !self.is_fetching).then(|| {
-            (self.is_fetching, self.has_more) = (true, false);
-            self.in_hand.keys().copied().collect()
-        })
-    }
-
-    pub fn dequeue(&mut self, queued: Queued) {
-        self.queued -= 1;
-        self.queued_bytes -= queued.bytes;
-    }
-
-    pub fn remove(&mut self, id: EventId) {
-        self.consumed.remove(&id);
-        if let Some(name) = self.in_hand.remove(&id).and_then(|event| event.reminder)
-            && self.reminders.get(&name) == Some(&id)
+    pub fn remove(&mut self, id: EventId) -> Option<StoredEvent> {
+        let event = self.in_hand.remove(&id)?;
+        if let Some(name) = event
+            .reminder
+            .as_ref()
+            .filter(|&name| self.reminders.get(name) == Some(&id))
         {
-            self.reminders.remove(&name);
+            self.reminders.remove(name);
+        }
+        Some(event)
+    }
+
+    /// Leaves a sender's events to the store, because an earlier one of them has to wait.
+    pub fn block(&mut self, sender: &Arc<str>) {
+        self.in_hand
+            .retain(|_, event| event.sender.as_ref() != Some(sender));
+        (self.is_blocked, self.due.has_more) = (true, true);
+        for postponed in &mut self.postponed {
+            postponed.queue.has_more = true;
         }
     }
 
-    /// Lets go of the events that a change replaces, cancels or delays.
-    pub fn apply(&mut self, change: &Change) {
-        match change {
-            Change::Insert(new) => {
-                if let Some(name) = &new.reminder {
-                    self.remove_reminder(name);
-                }
-            }
-            Change::CancelReminder(name) => self.remove_reminder(name),
-            Change::CancelReminders => {
-                for (_, id) in self.reminders.drain() {
-                    self.in_hand.remove(&id);
-                }
-            }
-            Change::Delay { event, .. } => {
-                self.remove(event.id);
-                if event.sender.is_some() {
-                    self.in_hand.retain(|_, other| other.sender != event.sender);
-                    self.is_blocked = true;
-                }
-            }
-            Change::Consume(id) => _ = self.consumed.insert(*id),
-            Change::SetAside { .. } => {}
+    /// Lets go of a reminder that `change` replaces or cancels.
+    pub fn replace_reminder(&mut self, name: &str, change: &ReminderChange) {
+        let old = self.reminders.get(name).and_then(|id| self.in_hand.get(id));
+        if let Some(id) = old
+            .filter(|old| !change.spares(&old.schedule))
+            .map(|old| old.id)
+        {
+            self.remove(id);
         }
     }
 
-    fn remove_reminder(&mut self, name: &str) {
-        if let Some(id) = self.reminders.remove(name) {
+    /// The entity is forgotten. That may let events go on which were waiting behind one that was set aside.
+    pub fn forget(&mut self) {
+        for (_, id) in self.reminders.drain() {
             self.in_hand.remove(&id);
         }
+        self.due.has_more |= self.is_blocked;
     }
-}
-
-/// An event on its way to the actor.
-#[derive(Clone, Copy)]
-pub struct Queued {
-    pub id: EventId,
-    bytes: usize,
 }

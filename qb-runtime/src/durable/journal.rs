@@ -1,11 +1,15 @@
 //! One entity's changes and output, from the turn that makes them until their commit is confirmed.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
 use crate::entity::Fence;
-use crate::scheduler::Output;
-use crate::store::{Change, EntityName, EventId, Revision, StateChange, Write};
+use crate::scheduler::{Output, Receipt};
+use crate::store::{
+    Changes, EntityName, EventId, ReminderChange, Revision, Schedule, StateChange, Status,
+    StoredEvent, Update, Write,
+};
 
 /// What a turn, an output or a change is reckoned to hold, beside JSON.
 const ITEM_BYTES: usize = 256;
@@ -14,19 +18,30 @@ const ITEM_BYTES: usize = 256;
 #[derive(Default)]
 pub struct Turn {
     pub outputs: Vec<Output>,
+    /// What an async handler has sent behind one of its own writes. It leaves with those.
+    pub late_outputs: Vec<Output>,
+    /// The entities that an async handler has written to.
+    pub written: BTreeSet<EntityName>,
     pub changes: Vec<Change>,
     /// The stored event that it handles.
-    pub receipt: Option<EventId>,
+    pub receipt: Option<Receipt>,
+    /// Why a write of its own cannot be stored.
+    pub unstored_write: Option<String>,
+    pub is_start: bool,
+    pub is_async: bool,
     pub is_read_only: bool,
     pub forgets: bool,
+}
+
+pub enum Change {
+    Send(EntityName, StoredEvent),
+    Remind(Arc<str>, ReminderChange),
 }
 
 /// Turns that have succeeded, and share one write.
 #[derive(Default)]
 struct Pending {
-    /// Only the newest.
-    state: StateChange,
-    changes: Vec<Change>,
+    changes: Changes,
     outputs: Vec<Output>,
     bytes: usize,
 }
@@ -61,7 +76,7 @@ impl Journal {
     }
 
     fn has_next(&self) -> bool {
-        !matches!(self.next.state, StateChange::Keep) || !self.next.changes.is_empty()
+        !self.next.changes.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,23 +96,66 @@ impl Journal {
         let submitted = self
             .submitted
             .as_ref()
-            .map_or(0, |submitted| state_bytes(&submitted.write.state));
-        self.bytes_of_turns() + state_bytes(&self.next.state) + submitted
+            .map_or(0, |submitted| state_bytes(&submitted.write.changes.state));
+        self.bytes_of_turns() + state_bytes(&self.next.changes.state) + submitted
+    }
+
+    fn changes(&mut self, bytes: usize) -> &mut Changes {
+        self.next.bytes += ITEM_BYTES + bytes;
+        &mut self.next.changes
     }
 
     pub fn set_state(&mut self, state: StateChange) {
-        self.next.state = state;
-        self.next.bytes += ITEM_BYTES;
+        let changes = self.changes(0);
+        if let StateChange::Delete = state {
+            changes.forgets = true;
+            changes.reminders.clear();
+        }
+        changes.state = state;
     }
 
-    pub fn add_change(&mut self, change: Change) {
-        self.next.bytes += ITEM_BYTES
-            + if let Change::Insert(new) = &change {
-                new.json.len()
-            } else {
-                0
-            };
-        self.next.changes.push(change);
+    pub fn add(&mut self, change: Change) {
+        match change {
+            Change::Send(to, event) => self.changes(event.json.len()).sent.push((to, event)),
+            Change::Remind(name, mut change) => {
+                let reminders = &mut self
+                    .changes(change.new.as_ref().map_or(0, |new| new.json.len()))
+                    .reminders;
+                if reminders
+                    .get(&name)
+                    .is_some_and(|earlier| earlier.spares_due_by.is_none())
+                {
+                    change.spares_due_by = None;
+                }
+                reminders.insert(name, change);
+            }
+        }
+    }
+
+    pub fn consume(&mut self, event: &StoredEvent) {
+        let changes = self.changes(0);
+        changes.consumed.push(event.id);
+        changes.unblocked.extend(
+            event
+                .sender
+                .clone()
+                .filter(|_| event.schedule.status.is_waiting()),
+        );
+    }
+
+    pub fn update(&mut self, event: &StoredEvent, schedule: Schedule, cause: Option<Arc<str>>) {
+        let (changes, from) = (self.changes(0), event.schedule.status);
+        let moves =
+            from != schedule.status || from == Status::Timed && event.schedule.due != schedule.due;
+        if moves && (from.is_waiting() || schedule.status.is_waiting()) {
+            changes.unblocked.extend(event.sender.clone());
+        }
+        changes.updated.insert(event.id, Update { schedule, cause });
+    }
+
+    pub fn is_updating(&self, event: EventId) -> bool {
+        self.unconfirmed()
+            .any(|changes| changes.updated.contains_key(&event))
     }
 
     /// Keeps output until all changes so far are confirmed. It is left in `outputs` if they are already.
@@ -124,7 +182,6 @@ impl Journal {
     ) -> Option<Arc<Write>> {
         (self.submitted.is_none() && self.has_next()).then(|| {
             let Pending {
-                state,
                 changes,
                 outputs,
                 bytes,
@@ -133,7 +190,6 @@ impl Journal {
                 entity: entity.clone(),
                 expected: self.revision,
                 fence: fence(),
-                state,
                 changes,
             });
             self.submitted = Some(Submitted {
@@ -146,14 +202,14 @@ impl Journal {
     }
 
     /// The write under way is in the commit with this number.
-    pub fn confirm(&mut self, commit: Revision) -> Option<(Arc<Write>, Vec<Output>)> {
+    pub fn confirm(&mut self, commit: Revision) -> Option<Vec<Output>> {
         let Submitted { write, outputs, .. } = self.submitted.take()?;
-        match write.state {
+        match write.changes.state {
             StateChange::Keep => {}
             StateChange::Put { .. } => self.revision = Some(commit),
             StateChange::Delete => self.revision = None,
         }
-        Some((write, outputs))
+        Some(outputs)
     }
 
     /// Forgets all that is not confirmed, and returns its output.
@@ -166,10 +222,19 @@ impl Journal {
         outputs
     }
 
-    pub fn unconfirmed(&self) -> impl Iterator<Item = &Change> {
-        self.submitted
+    /// What a read of the store may not show yet.
+    pub fn unconfirmed(&self) -> impl Iterator<Item = &Changes> {
+        let submitted = self
+            .submitted
             .iter()
-            .flat_map(|submitted| &submitted.write.changes)
-            .chain(&self.next.changes)
+            .map(|submitted| &submitted.write.changes);
+        submitted.chain([&self.next.changes])
+    }
+
+    /// The events that those changes delete or update.
+    pub fn unconfirmed_events(&self) -> impl Iterator<Item = EventId> {
+        self.unconfirmed()
+            .flat_map(|changes| changes.consumed.iter().chain(changes.updated.keys()))
+            .copied()
     }
 }

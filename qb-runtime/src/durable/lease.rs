@@ -44,7 +44,7 @@ impl DurableStorage {
         }
     }
 
-    /// Returns whether it was.
+    /// Fails the entity if this host has lost the shard's lease. Returns `true` if it did.
     pub fn fail_if_lease_is_lost(
         &self,
         core: &Core,
@@ -69,7 +69,7 @@ impl DurableStorage {
         use crate::scheduler::Deferred;
 
         match self.entity(id) {
-            Some(entity) if core.is_idle(id) && entity.borrow().journal.is_empty() => {
+            Some(entity) if core.is_surely_idle(id) && entity.borrow().journal.is_empty() => {
                 self.abandon(core, id, &entity, no_lease());
                 core.defer(Deferred::End(id, Exit::Stopped));
             }

@@ -2,90 +2,114 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::events::TakeStored;
-use super::inbox::Inbox;
+use super::inbox::Source;
 use super::journal::Journal;
+use super::postponed::Postponed;
 use super::storage::{DurableEntity, DurableStorage, Status};
-use crate::entity::{Key, Storage};
+use super::unknown_fields::UnknownFields;
+use crate::actor::Order;
+use crate::entity::{Admission, Key, Storage};
 use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, Exit};
-use crate::scheduler::{Core, CoreSlot, Deferred, PooledRecord, Rejection, Route, Stage, TurnKind};
-use crate::store::{EntityName, Loaded, Operation, StateChange, StoreError};
+use crate::scheduler::{
+    Core, CoreSlot, Deferred, PooledRecord, Rejection, Route, Signal, Stage, TurnKind,
+};
+use crate::store::{EntityName, Found, Operation, Query, Read, State, StoreError};
 
 impl DurableStorage {
     /// No user code may be running.
-    pub fn loaded(&self, core: &Core, id: ActorId, loaded: Result<Loaded, StoreError>) {
+    pub(super) fn loaded(&self, core: &Core, id: ActorId, found: Result<Box<Found>, StoreError>) {
         let (Some(cell), Some(slot)) = (self.entity(id), core.slots.get(id)) else {
             return;
         };
         let mut entity = cell.borrow_mut();
-        if !self.end_operation(core, &mut entity) {
+        if !matches!(entity.status, Status::Loading) || !self.end_operation(core, &mut entity) {
             return;
         }
-        let Loaded { state, events } = match loaded {
-            Ok(loaded) => loaded,
+        let mut found = match found {
+            Ok(found) => *found,
             Err(error) => return core.fail(id, Cause::error(error.into())),
         };
-        entity.journal = Journal::at(state.as_ref().map(|state| state.revision));
-        let queued = entity.inbox.accept_page(events, [].iter());
-        let key = entity.name.key.clone();
-        drop(entity);
         self.with_events.borrow_mut().remove(&id);
-        let take = |event| {
-            PooledRecord::new(
-                Route::to(id),
-                TakeStored {
-                    directory: self.directory,
-                    actor: id,
-                    event,
-                },
-            )
+        entity.journal = Journal::at(found.state.as_ref().map(|state| state.revision));
+        entity.status = Status::Loaded(found.state.take().map(Box::new));
+        entity
+            .inbox
+            .postponed
+            .extend(found.postponed.drain(..).map(Postponed::in_store));
+        let has_events = self.accept_page(core, id, &mut entity, Source::Due, found)
+            || !entity.inbox.postponed.is_empty();
+        if !has_events
+            && !slot
+                .extension()
+                .is_some_and(|extension| extension.is_waited_for())
+        {
+            // What woke it has been cancelled or must wait. A start could bring a forgotten entity back.
+            return core.defer(Deferred::End(id, Exit::Killed));
+        }
+        self.count_crash_ahead(core, id, &mut entity, Source::Due);
+        drop(entity);
+        self.build_if_loaded(core, id, &cell);
+        self.advance(core, id, &cell);
+    }
+
+    /// It waits for what the load has changed, so that the stored events can be the first to be handled.
+    pub(super) fn build_if_loaded(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>) {
+        let mut entity = cell.borrow_mut();
+        let DurableEntity {
+            status: Status::Loaded(state),
+            journal,
+            name,
+            ..
+        } = &mut *entity
+        else {
+            return;
         };
-        // Stored events go first, unless one may fail value after value and so keep the others waiting.
-        let (first, last) = if self.after_failure.borrow_mut().remove(&id) {
-            (Vec::new(), queued)
-        } else {
-            (queued, Vec::new())
-        };
-        core.add_to_front(slot, first.into_iter().map(take));
-        self.offer(core, id, last);
-        let state = state.as_ref().map(|state| (state.version, &state.json[..]));
+        if !journal.is_empty() {
+            return;
+        }
+        let (state, key) = (state.take(), name.key.clone());
+        if !self.stored_go_last.borrow_mut().remove(&id) {
+            let turns = self.lacking_turns(id, &mut entity);
+            core.add_to_front(id, turns.map(|take| PooledRecord::new(Route::to(id), take)));
+        }
+        drop(entity);
         self.directory(core).build(core, id, key, &mut |slot| {
-            if let Err(error) = self.restore(slot, &cell, state) {
+            if let Err(error) = self.restore(slot, cell, state.as_deref()) {
                 core.fail_turn(Cause::error(error));
             }
         });
-        if self.entity(id).is_some() {
-            self.fetch_if_due(core, id, &mut cell.borrow_mut());
-        }
     }
 
-    /// Puts the stored state in a value that has just been built.
+    /// Puts the stored state in a value that has just been built. An upgraded one is stored only with its first change.
     fn restore(
         &self,
         slot: &CoreSlot,
         cell: &RefCell<DurableEntity>,
-        state: Option<(i64, &[u8])>,
+        state: Option<&State>,
     ) -> Result<(), BoxError> {
-        let version = self.format.version;
-        if let Some((stored, json)) = state {
-            let load = || (self.format.load)(slot, stored.try_into()?, json);
-            load().map_err(|error| {
-                format!("its stored state cannot be read, and is left as it is: {error}")
-            })?;
+        let unreadable =
+            |error| format!("its stored state cannot be read, and is left as it is: {error}");
+        if let Some(State { version, json, .. }) = state {
+            let load = || (self.format.load)(slot, (*version).try_into()?, json);
+            load().map_err(unreadable)?;
         }
         // Not the stored bytes: the same value may be written differently, as a `HashMap` is.
         let saved = (self.format.save)(slot)
             .map_err(|error| format!("its state cannot be stored: {error}"))?;
+        let unknown_fields =
+            match state.filter(|state| state.version == i64::from(self.format.version)) {
+                Some(state) => UnknownFields::find(&state.json, &saved, &|json| {
+                    (self.format.check)(slot, json).is_ok()
+                })
+                .map_err(unreadable)?,
+                None => None,
+            };
         let mut entity = cell.borrow_mut();
-        (entity.saved, entity.status) = (saved.into(), Status::Live);
-        if state.is_some_and(|(stored, _)| stored != i64::from(version)) {
-            let json = entity.saved.clone();
-            entity.journal.set_state(StateChange::Put { version, json });
-        }
+        (entity.saved, entity.unknown_fields, entity.status) =
+            (saved.into(), unknown_fields, Status::Live);
         Ok(())
     }
 }
@@ -93,23 +117,30 @@ impl DurableStorage {
 impl Storage for DurableStorage {
     fn load(&self, core: &Core, id: ActorId, key: Key) {
         let name = EntityName {
-            entities: self.entities.clone(),
+            entities: self.set().name.clone(),
             key,
         };
-        let entity = DurableEntity {
-            operation: Some(self.begin_operation(core, id, Operation::Load(name.clone()))),
-            name,
-            status: Status::Loading,
-            saved: Arc::default(),
-            turn: None,
-            journal: Journal::default(),
-            counted_bytes: 0,
-            inbox: Inbox::default(),
-            is_paused: false,
+        let read = Read {
+            entity: name.clone(),
+            query: Query::Load,
+            skip: Default::default(),
         };
+        let entity =
+            DurableEntity::loading(name, self.begin_operation(core, id, Operation::Read(read)));
         self.awake
             .borrow_mut()
             .insert(id, Rc::new(RefCell::new(entity)));
+    }
+
+    fn admit(&self, core: &Core, id: ActorId, order: &Order, is_asked: bool) -> Admission {
+        let admit = |entity: Rc<RefCell<DurableEntity>>| {
+            self.admit_in_order(core, id, &mut entity.borrow_mut(), order, is_asked)
+        };
+        self.entity(id).map_or(Admission::Now, admit)
+    }
+
+    fn signal(&self, core: &Core, signal: Signal<'_>) {
+        self.replied(core, signal);
     }
 
     fn transaction(
@@ -130,11 +161,29 @@ impl Storage for DurableStorage {
         let is_loading = matches!(entity.status, Status::Loading);
         if let (Some(failure), Some(event), Status::Live) = (
             exit.failure(),
-            entity.turn.as_ref().and_then(|turn| turn.receipt),
+            entity
+                .turn
+                .as_ref()
+                .and_then(|turn| Some(turn.receipt.as_ref()?.event)),
             &entity.status,
         ) && !core.has_failed()
         {
             self.use_up_try(core, id, &mut entity, event, failure);
+        }
+        let has_no_value = is_loading || matches!(entity.status, Status::Loaded(_));
+        if let Some(failure) = exit
+            .failure()
+            .filter(|_| has_no_value || entity.turn.as_ref().is_some_and(|turn| turn.is_start))
+        {
+            for event in entity.inbox.events() {
+                self.tell_asker(
+                    event,
+                    &format!(
+                        "waits for its entity, which cannot start: {}",
+                        failure.cause()
+                    ),
+                );
+            }
         }
         let is_broken = exit.failure().is_some() || *exit != Exit::Stopped && entity.turn.is_some();
         if is_loading {
@@ -142,7 +191,7 @@ impl Storage for DurableStorage {
         }
         self.flush(core, id, &mut entity);
         drop(entity);
-        if is_broken || is_loading {
+        if is_broken || has_no_value {
             self.roll_back(core, &cell, AskError::after(exit));
         }
         if *exit == Exit::Killed && is_out_of_time {
@@ -170,16 +219,21 @@ impl Storage for DurableStorage {
     ) {
         let entity = self.awake.borrow_mut().remove(&id);
         let mut has_events = self.with_events.borrow_mut().remove(&id);
-        let mut after_failure = self.after_failure.borrow_mut();
-        after_failure.remove(&id);
-        let has_failed = entity
+        let mut stored_go_last = self.stored_go_last.borrow_mut();
+        stored_go_last.remove(&id);
+        // Each stored event may end a value, and must not keep the other events waiting for all of them.
+        let has_had_its_turn = entity
             .as_ref()
-            .is_some_and(|entity| matches!(entity.borrow().status, Status::Discarded(_)));
-        after_failure.extend(successor.filter(|_| has_failed));
-        drop(after_failure);
+            .is_some_and(|entity| entity.borrow().inbox.has_taken_any);
+        stored_go_last.extend(successor.filter(|_| has_had_its_turn));
+        drop(stored_go_last);
         if let Some(entity) = entity {
+            let has_failed = matches!(entity.borrow().status, Status::Discarded(_));
             self.roll_back(core, &entity, AskError::after(&Exit::Gone));
-            has_events |= entity.borrow().inbox.has_work();
+            let mut entity = entity.borrow_mut();
+            entity.end_trial(core, true);
+            has_events |=
+                entity.inbox.has_work() || has_failed && !entity.inbox.postponed.is_empty();
         }
         match successor {
             _ if !has_events => {}

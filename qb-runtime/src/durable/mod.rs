@@ -7,16 +7,28 @@
 mod attach;
 pub mod codec;
 mod commit;
+mod crashes;
 mod ctx;
 mod events;
+mod failing;
+pub mod handlers;
 mod inbox;
 mod journal;
 mod lease;
 mod lifecycle;
+mod notices;
+mod order;
+mod postponed;
+mod replies;
 mod storage;
 mod turn;
+mod unknown_fields;
+mod upgrade;
+mod writes;
 
 pub use codec::{Durable, Wire};
+pub use handlers::HandlesStored;
+pub use upgrade::Upgrade;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use {
     attach::{attach, format},

@@ -3,14 +3,15 @@
 use std::cell::{RefCell, RefMut};
 use std::future;
 use std::mem;
+use std::sync::Arc;
 use std::task::Poll;
 
-use super::journal::Turn;
+use super::journal::{Change, Turn};
 use super::storage::{DurableEntity, DurableStorage, Status};
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Exit};
 use crate::raw::PooledFuture;
-use crate::scheduler::{Core, CoreSlot, Output, Rejection, State, TurnKind};
-use crate::store::{Change, StateChange};
+use crate::scheduler::{Core, CoreSlot, Outcome, Output, Receipt, Rejection, State, TurnKind};
+use crate::store::{EventId, ReminderChange, StateChange};
 
 /// Moves what the gate has collected into the turn, even after a panic.
 struct Collect<'a>(&'a Core, &'a RefCell<DurableEntity>);
@@ -20,10 +21,7 @@ impl Drop for Collect<'_> {
         let (gate, mut entity) = (&self.0.gate, self.1.borrow_mut());
         let turn = entity.turn.get_or_insert_default();
         gate.move_held_to(&mut turn.outputs);
-        turn.receipt = gate
-            .replace_receipt(None)
-            .map(|receipt| receipt.event)
-            .or(turn.receipt);
+        turn.receipt = gate.replace_receipt(None).or(turn.receipt.take());
         turn.is_read_only |= gate.replace_read_only(false);
     }
 }
@@ -47,8 +45,10 @@ impl DurableStorage {
                 Poll::Ready(())
             };
         }
-        if kind != TurnKind::Poll && !self.begin_turn(core, id, &entity) {
-            return Poll::Ready(());
+        if kind != TurnKind::Poll {
+            self.begin_turn(core, &entity);
+        } else if let Some(turn) = &mut entity.borrow_mut().turn {
+            turn.is_async = true;
         }
         let collect = Collect(core, &entity);
         let polled = core.with_gate(true, code);
@@ -69,21 +69,17 @@ impl DurableStorage {
         polled
     }
 
-    /// Returns `false` if the turn is for a stored event that is no longer wanted.
-    fn begin_turn(&self, core: &Core, id: ActorId, entity: &RefCell<DurableEntity>) -> bool {
+    fn begin_turn(&self, core: &Core, entity: &RefCell<DurableEntity>) {
         // Only a turn of a value that is ending can have failed without `ending` having heard of it.
         if entity.borrow().turn.is_some() {
             self.roll_back(core, entity, AskError::after(&Exit::Gone));
         }
-        let receipt = core.gate.replace_receipt(None);
-        if receipt.is_some_and(|receipt| {
-            receipt.actor != id || entity.borrow().inbox.get(receipt.event).is_none()
-        }) {
-            return false;
-        }
-        core.gate.replace_receipt(receipt);
-        entity.borrow_mut().turn = Some(Turn::default());
-        true
+        let mut entity = entity.borrow_mut();
+        let is_start = !mem::replace(&mut entity.has_had_a_turn, true);
+        entity.turn = Some(Turn {
+            is_start,
+            ..Turn::default()
+        });
     }
 
     /// An async handler's plain sends and asks wait only for earlier turns. Its replies wait for its own changes.
@@ -97,7 +93,7 @@ impl DurableStorage {
         self.hold_or_release(core, id, entity, outputs);
     }
 
-    fn hold_or_release(
+    pub(super) fn hold_or_release(
         &self,
         core: &Core,
         id: ActorId,
@@ -117,61 +113,109 @@ impl DurableStorage {
         cell: &RefCell<DurableEntity>,
         kind: TurnKind,
     ) -> Poll<()> {
-        let state = match self.state_change(slot, cell, kind) {
+        let state = match self.check_turn(core, slot, cell, kind) {
             Ok(state) => state,
-            Err(error) => {
-                core.fail_turn(Cause::error(
-                    format!("its state cannot be stored: {error}").into(),
-                ));
+            Err(why) => {
+                core.fail_turn(Cause::error(why.into()));
                 return Poll::Ready(());
             }
         };
         let mut entity = cell.borrow_mut();
         let Turn {
-            outputs,
+            mut outputs,
+            mut late_outputs,
             changes,
             receipt,
             ..
         } = entity.turn.take().unwrap_or_default();
+        outputs.append(&mut late_outputs);
+        if let Some(Receipt { event, outcome }) = receipt {
+            self.end_try(core, event, matches!(outcome, Outcome::Handled));
+            match outcome {
+                Outcome::Postponed(until) => self.postpone(&mut entity, event, until),
+                _ => entity.consume(event),
+            }
+        }
+        for change in changes {
+            entity.apply(change);
+        }
         if let Some(state) = state {
-            match &state {
-                StateChange::Put { json, .. } => entity.saved = json.clone(),
-                _ => entity.status = Status::Forgotten,
+            if let StateChange::Delete = state {
+                entity.status = Status::Forgotten;
+                entity.inbox.forget();
             }
             entity.journal.set_state(state);
         }
-        for change in receipt.map(Change::Consume).into_iter().chain(changes) {
-            entity.inbox.apply(&change);
-            entity.journal.add_change(change);
+        // The turn may have made the entity ready for what it has postponed.
+        if !entity.inbox.postponed.is_empty() && !slot.state().is_ending() {
+            self.add_front_turn(core, id, &mut entity);
         }
         self.hold_or_release(core, id, entity, outputs);
         self.pause_if_full(core, id, slot, cell, kind)
     }
 
-    /// It calls the user's `Serialize`.
-    fn state_change(
+    /// What the turn does to the stored state, or why it must fail. It calls the user's `Serialize` and `Deserialize`.
+    fn check_turn(
         &self,
+        core: &Core,
         slot: &CoreSlot,
         cell: &RefCell<DurableEntity>,
         kind: TurnKind,
-    ) -> Result<Option<StateChange>, BoxError> {
-        let entity = cell.borrow();
-        match &entity.turn {
-            Some(turn) if turn.forgets => return Ok(Some(StateChange::Delete)),
-            Some(turn)
-                if !turn.is_read_only
-                    && kind != TurnKind::Drop
-                    && matches!(entity.status, Status::Live) =>
-            {
-                drop(entity)
-            }
-            _ => return Ok(None),
+    ) -> Result<Option<StateChange>, String> {
+        let mut entity = cell.borrow_mut();
+        let may_write = kind != TurnKind::Drop && matches!(entity.status, Status::Live);
+        let turn = entity.turn.get_or_insert_default();
+        if let Some(Receipt {
+            outcome: Outcome::Unhandled,
+            ..
+        }) = turn.receipt
+        {
+            return Err("it has no handler for this stored event in its current state".to_owned());
         }
-        let json = (self.format.save)(slot)?;
-        Ok((*cell.borrow().saved != *json).then(|| StateChange::Put {
+        let (forgets, is_read_only, unstored_write) =
+            (turn.forgets, turn.is_read_only, turn.unstored_write.take());
+        drop(entity);
+        let is_checked =
+            !is_read_only || cfg!(debug_assertions) || core.shared.simulation.is_some();
+        let cannot_store = |error| format!("its state cannot be stored: {error}");
+        let json = (may_write && is_checked && !forgets)
+            .then(|| (self.format.save)(slot))
+            .transpose()
+            .map_err(cannot_store)?;
+        match (json.filter(|json| *cell.borrow().saved != **json), unstored_write) {
+            (None, _) if !forgets => Ok(None),
+            (Some(_), _) if is_read_only => {
+                Err("a method that takes `&self` has changed its durable state, which is then not stored: take `&mut self`".to_owned())
+            }
+            (_, Some(why)) => Err(format!("it has changed its state, and {why}")),
+            (None, None) => Ok(Some(StateChange::Delete)),
+            (Some(json), None) => self.state_to_store(slot, cell, json.into()).map(Some).map_err(cannot_store),
+        }
+    }
+
+    /// `json` is the new state, as this program knows it.
+    fn state_to_store(
+        &self,
+        slot: &CoreSlot,
+        cell: &RefCell<DurableEntity>,
+        json: Arc<str>,
+    ) -> Result<StateChange, BoxError> {
+        let unknown = cell.borrow_mut().unknown_fields.take();
+        let (unknown, whole) = match unknown
+            .map(|unknown| unknown.carry_over(&json))
+            .transpose()?
+            .flatten()
+        {
+            Some((unknown, whole)) => (Some(unknown), whole.into()),
+            None => (None, json.clone()),
+        };
+        (self.format.check)(slot, &whole)?;
+        let mut entity = cell.borrow_mut();
+        (entity.saved, entity.unknown_fields) = (json, unknown);
+        Ok(StateChange::Put {
             version: self.format.version,
-            json: json.into(),
-        }))
+            json: whole,
+        })
     }
 
     /// A paused entity is in a task, so its events wait as they do for an async handler.
@@ -223,14 +267,61 @@ impl DurableStorage {
             return;
         };
         let why = Rejection::undone(error.clone());
-        let outputs = entity
+        let outputs = entity.turn.as_mut().map(|turn| {
+            mem::take(&mut turn.outputs)
+                .into_iter()
+                .chain(mem::take(&mut turn.late_outputs))
+        });
+        if let Some(receipt) = entity
             .turn
-            .as_mut()
-            .map(|turn| mem::take(&mut turn.outputs));
-        entity.turn.take_if(|_| has_ended);
+            .take_if(|_| has_ended)
+            .and_then(|turn| turn.receipt)
+        {
+            self.end_try(core, receipt.event, false);
+        }
         drop(entity);
         for output in outputs.into_iter().flatten() {
             core.withhold(output, &why);
         }
+    }
+}
+
+impl DurableEntity {
+    fn consume(&mut self, id: EventId) {
+        let Some(event) = self.inbox.remove(id) else {
+            return;
+        };
+        self.journal.consume(&event);
+        let place = self
+            .start_reminders
+            .iter()
+            .position(|new| new.reminder == event.reminder);
+        if let Some(new) = place
+            .map(|place| self.start_reminders.swap_remove(place))
+            .filter(|new| new.sent != event.sent)
+            && let Some(name) = event.reminder
+        {
+            self.journal.add(Change::Remind(
+                name,
+                ReminderChange {
+                    spares_due_by: None,
+                    new: Some(new),
+                },
+            ));
+        }
+    }
+
+    fn apply(&mut self, change: Change) {
+        if let Change::Remind(name, change) = &change {
+            if matches!(self.status, Status::Forgotten) {
+                return;
+            }
+            self.inbox.replace_reminder(name, change);
+            self.start_reminders
+                .retain(|new| new.reminder.as_ref() != Some(name));
+            self.start_reminders
+                .extend(change.spares_due_by.and_then(|_| change.new.clone()));
+        }
+        self.journal.add(change);
     }
 }

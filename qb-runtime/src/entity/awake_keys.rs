@@ -15,8 +15,8 @@ pub struct AwakeKeys(Mutex<BySlot>);
 
 #[derive(Default)]
 struct BySlot {
-    /// Each with its directory.
-    keys: Vec<Option<(ActorId, Key)>>,
+    /// Each with its actor and its directory.
+    keys: Vec<Option<(ActorId, ActorId, Key)>>,
     len: usize,
 }
 
@@ -34,7 +34,11 @@ impl AwakeKeys {
         if keys.len() <= actor.slot() {
             keys.resize(actor.slot() + 1, None);
         }
-        *len += usize::from(keys[actor.slot()].replace((directory, key)).is_none());
+        *len += usize::from(
+            keys[actor.slot()]
+                .replace((actor, directory, key))
+                .is_none(),
+        );
     }
 
     pub(super) fn remove(&self, actor: ActorId) {
@@ -45,9 +49,14 @@ impl AwakeKeys {
         }
     }
 
-    /// The name of the entity that is in this actor's slot.
+    /// The directory and the key of an actor, if it is an entity that is awake.
+    pub fn find(&self, actor: ActorId) -> Option<(ActorId, Key)> {
+        let (found, directory, key) = self.0.lock().keys.get(actor.slot())?.clone()?;
+        (found == actor).then_some((directory, key))
+    }
+
     pub fn name_of(&self, engine: &Shared, actor: ActorId) -> Option<Arc<str>> {
-        let (directory, key) = self.0.lock().keys.get(actor.slot())?.clone()?;
+        let (directory, key) = self.find(actor)?;
         Some(key.within(&engine.names.label(directory)?))
     }
 }

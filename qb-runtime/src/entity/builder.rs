@@ -1,33 +1,35 @@
 //! Starting entities.
 
 use std::any::type_name;
-use std::collections::HashSet;
 use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use super::directory::{Directory, Settings, Storage};
+use super::directory::Storage;
 use super::handle::{Entities, Entity};
-use super::key::{Key, MAX_KEY_BYTES};
+use super::key::MAX_KEY_BYTES;
+use super::registry::Registry;
+use super::reserved::ReservedEntities;
 use super::set::EntitySet;
-use crate::actor::{Actor, ActorValue, EngineHandle};
+use crate::actor::{Actor, EngineHandle};
+use crate::ask::Backoff;
 use crate::outcome::{ActorId, BoxError, short_name};
-use crate::raw::Pooled;
-use crate::scheduler::{Core, CoreSlot, Shared, Stage, spawn_manager};
+use crate::scheduler::{Shared, Stage};
+
+const RETRY: Backoff = Backoff::exponential(Duration::from_millis(100), Duration::from_secs(300));
 
 /// Settings for entities of type `A`, from [`EngineHandle::entities`].
 #[must_use = "entities do not exist until `start` is called"]
 pub struct EntitiesBuilder<A> {
-    engine: Arc<Shared>,
+    pub(super) engine: Arc<Shared>,
     name: Arc<str>,
-    idle: Duration,
-    max_awake: Option<usize>,
-    capacity: Option<usize>,
+    pub(super) idle: Duration,
+    pub(super) max_awake: Option<usize>,
+    pub(super) capacity: Option<usize>,
+    pub(super) watchdog: Option<Duration>,
+    pub(crate) retry: Backoff,
     pub(crate) backing: Option<Backing>,
     actor: PhantomData<fn(A) -> A>,
 }
@@ -48,12 +50,8 @@ pub struct Attached {
     /// `None` in a process that only asks.
     pub make_storage: Option<MakeStorage>,
     /// Is called once the directories exist.
-    pub begin: Box<dyn FnOnce()>,
+    pub begin: Box<dyn FnOnce() + Send>,
 }
-
-/// The names of one engine's entities.
-#[derive(Default)]
-struct Names(Mutex<HashSet<Arc<str>>>);
 
 impl EngineHandle {
     /// Begins to set up actors that are known by a key. Logs, errors and a store know them by `name`.
@@ -74,6 +72,8 @@ impl EngineHandle {
             idle: Duration::from_secs(120),
             max_awake: None,
             capacity: A::CAPACITY,
+            watchdog: None,
+            retry: RETRY,
             backing: None,
             actor: PhantomData,
         }
@@ -81,13 +81,13 @@ impl EngineHandle {
 }
 
 impl<A: Actor> EntitiesBuilder<A> {
-    /// An entity goes to sleep when no event has been sent to its key for this long. The default is two minutes.
+    /// An entity goes to sleep when it has had no input but its own timers for this long. The default is two minutes.
     pub fn idle(self, idle: Duration) -> Self {
         Self { idle, ..self }
     }
 
     /// Beyond this many, the least recently used of those that are idle go to sleep. Each core has an even share, of
-    /// at least one.
+    /// at least one. The default is 100,000.
     ///
     /// # Panics
     /// If `max_awake` is zero.
@@ -119,6 +119,16 @@ impl<A: Actor> EntitiesBuilder<A> {
         }
     }
 
+    /// Fails an entity whose async handler or async start runs for longer than `limit`, as
+    /// [`Restart::watchdog`](crate::Restart::watchdog) does. Without it, one that has run for 5 minutes is reported once,
+    /// and goes on.
+    pub fn watchdog(self, limit: Duration) -> Self {
+        Self {
+            watchdog: Some(limit),
+            ..self
+        }
+    }
+
     /// Starts the entities. `factory` builds one whenever it wakes, on its core, so the actor need not be `Send`.
     ///
     /// With a store, this blocks until the store has answered.
@@ -130,15 +140,24 @@ impl<A: Actor> EntitiesBuilder<A> {
         self,
         factory: impl Fn(Entity<A>) -> A + Send + Sync + 'static,
     ) -> Result<Entities<A>, EntitiesError> {
-        let failed = |cause| EntitiesError {
-            name: self.name.clone(),
-            cause,
-        };
-        self.check().map_err(|why| failed(why.into()))?;
-        let names = self.engine.extension::<Names>();
-        if !names.0.lock().insert(self.name.clone()) {
-            return Err(failed("this engine has entities of that name already: clone their `Entities`, or choose another".into()));
-        }
+        self.reserve()?.start(factory)
+    }
+
+    /// Gives the entities' handle before they start, so that two kinds can know each other. Events wait for the start.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start).
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let reserved = engine.entities("counters").reserve()?;
+    /// let counters = reserved.entities();
+    /// counters.get(1).send(Add(2));
+    /// reserved.start(|_me| Counter(0))?;
+    /// assert_eq!(counters.get(1).ask(Get).wait()?, 2);
+    #[doc = end_example!()]
+    pub fn reserve(self) -> Result<ReservedEntities<A>, EntitiesError> {
+        self.check().map_err(|why| self.error(why.into()))?;
         let directories = self
             .engine
             .ports
@@ -146,58 +165,38 @@ impl<A: Actor> EntitiesBuilder<A> {
             .map(|port| port.reserve_id())
             .collect();
         let store = self.backing.as_ref().map(|backing| backing.store);
-        let set = Arc::new(EntitySet::new(self.name.clone(), directories, store));
+        let set = Arc::new(EntitySet::new(
+            self.name.clone(),
+            directories,
+            store,
+            self.retry,
+        ));
+        let registry = Registry::of(&self.engine);
+        if !registry.add(&set) {
+            return Err(self.error("this engine has entities of that name already: clone their `Entities`, or choose another".into()));
+        }
         let attached = self
             .backing
             .as_ref()
             .map(|backing| (backing.attach)(&self.engine, &set));
         let attached = attached.transpose().map_err(|cause| {
-            names.0.lock().remove(&self.name);
-            failed(cause)
+            registry.remove(&set);
+            self.error(cause)
         })?;
-        let entities = Entities::new(set.clone());
-        let all = entities.clone();
-        let construct = Arc::new(move |key: Key, slot: &CoreSlot| {
-            slot.value
-                .put(Pooled::new(ActorValue(factory(all.get(key)))));
-        });
-        let cores = set.directories.len();
-        for (core, &id) in set.directories.iter().enumerate() {
-            let settings = Settings {
-                idle: self.idle,
-                max_awake: self
-                    .max_awake
-                    .map(|all| (all / cores + usize::from(core < all % cores)).max(1)),
-                capacity: self
-                    .capacity
-                    .and_then(|capacity| capacity.try_into().ok())
-                    .unwrap_or(u32::MAX),
-                insert: Core::insert_managed::<ActorValue<A>>,
-                construct: construct.clone(),
-            };
-            let (set, make_storage) = (
-                set.clone(),
-                attached
-                    .as_ref()
-                    .and_then(|attached| attached.make_storage.clone()),
-            );
+        for &id in &set.directories {
             self.engine.names.set_lasting_label(id, self.name.clone());
-            spawn_manager(&self.engine, id, move || {
-                Rc::new(Directory::new(
-                    id,
-                    set,
-                    settings,
-                    make_storage.map(|make| make(id)),
-                ))
-            });
         }
-        if let Some(attached) = attached {
-            (attached.begin)();
-        }
-        Ok(entities)
+        Ok(ReservedEntities::new(self, set, attached))
     }
 
-    fn check(&self) -> Result<(), String> {
+    pub(super) fn error(&self, cause: BoxError) -> EntitiesError {
+        EntitiesError {
+            name: self.name.clone(),
+            cause,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
         let actor = short_name(type_name::<A>());
         if self.engine.stage() != Stage::Running {
             return Err("the engine is shutting down".to_owned());

@@ -12,8 +12,9 @@ use super::awake_keys::AwakeKeys;
 use super::key::Key;
 use super::set::EntitySet;
 use super::table::{RowId, Table};
+use crate::actor::Order;
 use crate::outcome::{ActorId, Exit};
-use crate::scheduler::{Core, CoreSlot, Pause, TurnKind, manager_in};
+use crate::scheduler::{Core, CoreSlot, Pause, Rejection, Signal, TurnKind, manager_in};
 use crate::sys::Time;
 
 /// From this many events that wait for entities, and until they have halved, outside producers are held back.
@@ -27,7 +28,12 @@ type Construct = Arc<dyn Fn(Key, &CoreSlot) + Send + Sync>;
 pub struct Settings {
     pub idle: Duration,
     /// This core's share.
-    pub max_awake: Option<usize>,
+    pub max_awake: usize,
+    /// With this many awake, the order of use is kept exactly.
+    pub exact_order_from: usize,
+    /// Whether to warn that entities lose what they hold in memory to a limit which the program did not choose.
+    pub warns_at_limit: Cell<bool>,
+    pub watchdog: Option<Duration>,
     pub capacity: u32,
     pub insert: fn(&Core, ActorId) -> ActorId,
     pub construct: Construct,
@@ -38,7 +44,10 @@ pub trait Storage: Any {
     /// Fetches the state, and then calls `Directory::build` or fails the actor.
     fn load(&self, core: &Core, id: ActorId, key: Key);
 
-    /// See `Manager` for these three.
+    /// Decides of an event from another durable entity, which the actor is free to take.
+    fn admit(&self, core: &Core, id: ActorId, order: &Order, is_asked: bool) -> Admission;
+    /// See `Manager` for these four.
+    fn signal(&self, core: &Core, signal: Signal<'_>);
     fn transaction(
         &self,
         core: &Core,
@@ -58,6 +67,14 @@ pub trait Storage: Any {
         successor: Option<ActorId>,
         pause: Duration,
     );
+}
+
+#[cfg_attr(not(feature = "store"), expect(dead_code))]
+pub enum Admission {
+    Now,
+    /// It is held under this number.
+    Later(u64),
+    Never(Rejection),
 }
 
 pub struct FailedStarts {

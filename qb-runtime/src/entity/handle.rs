@@ -8,16 +8,17 @@ use std::sync::Arc;
 use super::directory::Directory;
 use super::key::Key;
 use super::records::{Proxy, ViaProxy, send_to_key};
+use super::registry::Registry;
 use super::set::EntitySet;
 use crate::actor::{
     Actor, ActorValue, Event, Handles, Recipient, Request, SendError, Senders, Target, admit,
-    admit_async, admit_blocking, request_record, send_if, tell_record,
+    admit_async, admit_blocking, divert, request_record, send_if, tell_record,
 };
 use crate::ask::{Ask, call};
 use crate::outcome::ActorId;
 use crate::raw::HasVTable;
 use crate::scheduler::{
-    Current, Pause, Port, ReplyTo, Route, Shared, VTable, run_on_live_core_of, send, send_from,
+    Current, Pause, Port, ReplyTo, Route, Shared, VTable, run_on_live_core_of, send_from,
 };
 
 /// All entities of one name, as [`EngineHandle::entities`](crate::EngineHandle::entities) started them.
@@ -90,7 +91,7 @@ impl<A> Entity<A> {
         Entities::new(self.set.clone())
     }
 
-    /// It is no method, which would hide a call.
+    /// Takes no `self`, because a method would shadow a user's `#[call]` of the same name.
     #[cfg(feature = "store")]
     pub(crate) fn set_of(this: &Self) -> &EntitySet {
         &this.set
@@ -176,12 +177,11 @@ impl<A: Actor> Entity<A> {
     {
         let senders = &const {
             Senders {
-                tell: |proxy, event| send(proxy, ViaProxy(tell_record::<A, E>(event))),
-                request: |route, event, reply| {
-                    Current::with(|core| {
-                        send_from(core, route, ViaProxy(request_record::<A, E>(event, reply)))
-                    });
+                tell: |target, event| {
+                    let sender = Current::with(|core| core?.turn.actor());
+                    send_via_proxy::<A, E>(Route { target, sender }, event, ReplyTo::Nowhere);
                 },
+                request: send_via_proxy::<A, E>,
                 vtable: ActorValue::<A>::VTABLE,
             }
         };
@@ -189,6 +189,14 @@ impl<A: Actor> Entity<A> {
             proxy_for(&self.set, self.address.directory, self.key()),
             senders,
         )
+    }
+}
+
+fn send_via_proxy<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
+    if let Some((event, reply)) = divert::<A, E>(route, None, event, reply) {
+        Current::with(|core| {
+            send_from(core, route, ViaProxy(request_record::<A, E>(event, reply)))
+        });
     }
 }
 
@@ -200,6 +208,7 @@ fn proxy_for(set: &EntitySet, directory: ActorId, key: &Key) -> ActorId {
     *set.proxies.lock().entry(key.clone()).or_insert_with(|| {
         let (id, key) = (Port::of(directory).reserve_id(), key.clone());
         engine.names.set_lasting_label(id, key.within(&set.name));
+        Registry::of(&engine).add_proxy(id, directory, key.clone());
         run_on_live_core_of(id, move |core| {
             if let Some(slot) = core.occupy_reserved(id) {
                 core.put_reserved(id, slot, Proxy { directory, key });
@@ -235,20 +244,23 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Address<A> {
     fn tell(this: &Self, target: ActorId, event: E) {
         Current::with(|core| {
             let sender = core.and_then(|core| core.turn.actor());
-            send_to_key(
-                core,
-                Route { target, sender },
-                &this.key,
-                tell_record::<A, E>(event),
-            );
+            let route = Route { target, sender };
+            if let Some((event, _)) =
+                divert::<A, E>(route, Some(this.key.as_bytes()), event, ReplyTo::Nowhere)
+            {
+                send_to_key(core, route, &this.key, tell_record::<A, E>(event));
+            }
         });
     }
 
     #[inline]
     fn request(this: &Self, route: Route, event: E, reply: ReplyTo) {
-        Current::with(|core| {
-            send_to_key(core, route, &this.key, request_record::<A, E>(event, reply))
-        });
+        if let Some((event, reply)) = divert::<A, E>(route, Some(this.key.as_bytes()), event, reply)
+        {
+            Current::with(|core| {
+                send_to_key(core, route, &this.key, request_record::<A, E>(event, reply))
+            });
+        }
     }
 
     fn is(this: &Self, actor: ActorId) -> bool {

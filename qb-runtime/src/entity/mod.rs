@@ -7,7 +7,10 @@ mod builder;
 mod directory;
 mod handle;
 mod key;
+mod ordered;
 mod records;
+mod registry;
+mod reserved;
 mod router;
 mod set;
 mod sleep;
@@ -20,15 +23,18 @@ pub use handle::{Entities, Entity};
 pub use key::Key;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use key::stable_hash;
+pub use reserved::ReservedEntities;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use router::Outgoing;
 #[cfg(feature = "store")]
 pub use {
     builder::{Attached, Backing},
-    directory::{Directory, Storage},
+    directory::{Admission, Directory, Storage},
     key::MAX_KEY_BYTES,
-    records::send_to_key,
-    router::{Fence, Router},
+    ordered::{Ordered, send_in_order},
+    records::Keyed,
+    registry::Registry,
+    router::{Fence, ReplyWaiter, Router},
     set::EntitySet,
     wake::Place,
 };

@@ -4,15 +4,16 @@ use std::marker::PhantomData;
 
 use super::directory::Directory;
 use super::key::{Key, MAX_KEY_BYTES};
+use super::ordered::send_in_order;
 use super::router::{Outgoing, Router};
 use super::table::RowId;
 use super::wake::Place;
-use crate::actor::{Event, EventRecord, Handlers, Handles, request_record};
+use crate::actor::{Event, EventRecord, Handlers, Handles, Order, request_record};
 use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, DeadLetterReason, catch};
 use crate::raw::{HasVTable, NextRoute, Payload};
 use crate::scheduler::{
-    Core, CoreProtocol, CoreSlot, Current, Info, Promise, Record, Rejection, Role, Route, VTable,
-    current_span, send_from,
+    Core, CoreProtocol, CoreSlot, Current, Info, Promise, Record, Rejection, ReplyTo, Role, Route,
+    VTable, current_span, send_from,
 };
 
 /// `route.target` is the directory of the key's home core.
@@ -45,7 +46,7 @@ fn refuse(record: Record<'_>, key: &Key) {
         .apply(record);
 }
 
-struct Keyed<M>(Key, M);
+pub struct Keyed<M>(pub Key, pub M);
 
 impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
     const INFO: &'static Info = M::INFO;
@@ -68,7 +69,7 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
             && let Some(slot) = core
                 .slots
                 .get(target)
-                .filter(|slot| slot.is_open_for(target))
+                .filter(|slot| slot.is_open_for_manager(target))
             && current_span().is_none()
         {
             let route = Route { target, ..route };
@@ -86,12 +87,13 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
 impl<M: EventRecord> Keyed<M> {
     #[inline(never)]
     fn forward(self, route: Route, router: &dyn Router) {
-        let (event, reply) = self.1.into_parts();
+        let (event, reply, order) = self.1.into_parts();
         router.forward(Box::new(Forwarded::<M::Actor, M::Event> {
             route,
             key: self.0,
             event,
             reply,
+            order,
             actor: PhantomData,
         }));
     }
@@ -140,6 +142,7 @@ struct Forwarded<A, E> {
     key: Key,
     event: E,
     reply: Promise,
+    order: Option<Box<Order>>,
     actor: PhantomData<fn() -> A>,
 }
 
@@ -150,6 +153,10 @@ impl<A: Handles<E>, E: Event> Outgoing for Forwarded<A, E> {
 
     fn reply(&self) -> &Promise {
         &self.reply
+    }
+
+    fn order(&self) -> Option<&Order> {
+        self.order.as_deref()
     }
 
     fn encode(&self) -> Result<(&'static str, String), BoxError> {
@@ -164,7 +171,7 @@ impl<A: Handles<E>, E: Event> Outgoing for Forwarded<A, E> {
 
     fn send_here(self: Box<Self>) {
         let request = request_record::<A, E>(self.event, self.reply.into_reply_to());
-        Current::with(|core| send_to_key(core, self.route, &self.key, request));
+        send_in_order(self.route, &self.key, request, self.order);
     }
 
     fn reject(self: Box<Self>, why: &Rejection) {
@@ -204,6 +211,8 @@ fn remove_waiting(core: Option<&Core>, directory: ActorId, row: RowId) {
 
 impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
     const INFO: &'static Info = M::INFO;
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> =
+        Some(|this| M::ASKER.map_or(ReplyTo::Nowhere, |asker| asker(&mut this.message)));
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         remove_waiting(Some(core), self.directory, self.row);

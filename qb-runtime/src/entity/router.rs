@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::key::Key;
+use crate::actor::Order;
 use crate::outcome::{AskError, BoxError};
 use crate::scheduler::{Promise, Rejection};
 
@@ -33,6 +34,19 @@ pub trait Router: Send + Sync {
 
     /// Tells the key's owner that it has stored events.
     fn announce_due(&self, key: Key);
+    /// For how long the key has been this process's.
+    fn held_for(&self, key: &Key) -> Duration;
+    /// Returns an address, by which any host can `reply` to `waiter`.
+    fn expect_reply(&self, waiter: Box<dyn ReplyWaiter>) -> String;
+    /// `reply` is JSON.
+    fn reply(&self, address: &str, reply: Result<String, AskError>);
+}
+
+/// An ask that waits for the reply to a stored event.
+pub trait ReplyWaiter: Send {
+    fn is_waiting(&self) -> bool;
+    /// `reply` is JSON.
+    fn answer(self: Box<Self>, reply: Result<&[u8], AskError>);
 }
 
 /// An event or a request that has not been handled, without its type.
@@ -40,6 +54,7 @@ pub trait Outgoing: Send {
     fn key(&self) -> &Key;
 
     fn reply(&self) -> &Promise;
+    fn order(&self) -> Option<&Order>;
 
     /// Its wire name and its JSON.
     fn encode(&self) -> Result<(&'static str, String), BoxError>;

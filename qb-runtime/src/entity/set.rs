@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::key::Key;
 use super::router::Router;
+use crate::ask::Backoff;
 use crate::outcome::ActorId;
 
 pub struct EntitySet {
@@ -24,18 +25,27 @@ pub struct EntitySet {
     /// Tells one store from another.
     #[cfg_attr(not(feature = "store"), expect(dead_code))]
     pub store: Option<u64>,
+    /// For stored events that fail.
+    #[cfg_attr(not(feature = "store"), expect(dead_code))]
+    pub retry: Backoff,
     /// In a cluster, it is set before the directories exist.
     pub router: OnceLock<Arc<dyn Router>>,
 }
 
 impl EntitySet {
-    pub(super) fn new(name: Arc<str>, directories: Box<[ActorId]>, store: Option<u64>) -> Self {
+    pub(super) fn new(
+        name: Arc<str>,
+        directories: Box<[ActorId]>,
+        store: Option<u64>,
+        retry: Backoff,
+    ) -> Self {
         Self {
             name,
             awake: directories.iter().map(|_| CachePadded::default()).collect(),
             directories,
             proxies: Mutex::default(),
             store,
+            retry,
             router: OnceLock::new(),
         }
     }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::directory::Directory;
-use crate::outcome::Exit;
+use crate::outcome::{ActorId, Exit};
 use crate::scheduler::{Core, Deferred};
 
 /// So an entity sleeps up to a sixteenth of its idle time late.
@@ -17,10 +17,6 @@ const SLICE: usize = 512;
 const CANDIDATES: usize = 8;
 
 impl Directory {
-    fn max_awake(&self) -> usize {
-        self.settings.max_awake.unwrap_or(usize::MAX)
-    }
-
     fn tick_length(&self) -> Duration {
         (self.settings.idle / TICKS_PER_IDLE).max(SHORTEST_TICK)
     }
@@ -39,7 +35,8 @@ impl Directory {
             .settings
             .idle
             .as_nanos()
-            .div_ceil(self.tick_length().as_nanos());
+            .div_ceil(self.tick_length().as_nanos())
+            .max(1);
         let is_overdue = || {
             let mut table = self.table.borrow_mut();
             table.oldest().is_some_and(|row| {
@@ -59,7 +56,10 @@ impl Directory {
 
     /// Makes room for one more, if it can. Entities that are not idle stay awake, beyond the limit.
     pub(super) fn make_room(&self, core: &Core) {
-        let is_full = || self.table.borrow().listed() >= self.max_awake();
+        let is_full = || self.table.borrow().listed() >= self.settings.max_awake;
+        if is_full() && self.settings.warns_at_limit.take() {
+            tracing::warn!(target: "qb", entities = &*self.set.name, "as many are awake as the default allows, so the least recently used go to sleep early; set `max_awake` to choose another limit");
+        }
         self.sleep_oldest_while(core, CANDIDATES, is_full);
         if is_full() && !self.is_eviction_armed.replace(true) {
             self.evict_after(core, SHORTEST_TICK);
@@ -69,7 +69,7 @@ impl Directory {
     fn evict_after(&self, core: &Core, pause: Duration) {
         self.after(core, pause, move |core, directory| {
             let listed = || directory.table.borrow().listed();
-            let (before, is_over) = (listed(), || listed() > directory.max_awake());
+            let (before, is_over) = (listed(), || listed() > directory.settings.max_awake);
             directory.sleep_oldest_while(core, SLICE, is_over);
             if !is_over() {
                 directory.is_eviction_armed.set(false);
@@ -88,12 +88,25 @@ impl Directory {
             let mut table = self.table.borrow_mut();
             let Some(row) = table.oldest() else { return };
             let actor = table.row(row).actor();
-            table.touch(row, self.tick.get());
+            // Any use from now on changes this mark.
+            let mark = self.tick.get().wrapping_sub(1);
+            table.touch(row, mark);
             drop(table);
-            if core.is_idle(actor) {
-                core.defer(Deferred::End(actor, Exit::Stopped));
-                core.end_turn();
-            }
+            let directory = self.id;
+            core.if_idle(actor, move |core| {
+                if Self::at(core, directory)
+                    .is_some_and(|directory| directory.used_at(actor) == Some(mark))
+                {
+                    core.defer(Deferred::End(actor, Exit::Stopped));
+                }
+            });
+            core.end_turn();
         }
+    }
+
+    fn used_at(&self, actor: ActorId) -> Option<u16> {
+        let mut table = self.table.borrow_mut();
+        let row = table.find_actor(actor)?;
+        Some(table.row(row).used_at)
     }
 }

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use super::directory::{Directory, FailedStarts};
 use super::key::Key;
-use super::table::RowId;
+use super::table::{RowId, Table};
 use crate::ask::Backoff;
 use crate::outcome::{ActorId, Exit};
-use crate::scheduler::{Core, CoreSlot, InFlight, Manager, TurnKind, run_on_live_core_of, stop};
+use crate::scheduler::{
+    Core, CoreSlot, InFlight, Manager, Signal, TurnKind, run_on_live_core_of, stop,
+};
 
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(50), Duration::from_secs(30));
 /// A caller waits no longer for the next try. Only stored events wait for the whole backoff.
@@ -38,11 +40,18 @@ impl Directory {
             drop(table);
             return self.wake(core, key);
         };
-        // Relinking misses the cache twice. Without a limit, the order within one tick does not matter.
-        if self.settings.max_awake.is_some() || table.row(row).used_at != self.tick.get() {
+        self.touch(&mut table, row);
+        Place::Awake(row, table.row(row).actor())
+    }
+
+    #[inline]
+    fn touch(&self, table: &mut Table, row: RowId) {
+        // Relinking misses the cache twice. Far from the limit, the order within one tick does not matter.
+        if table.listed() >= self.settings.exact_order_from
+            || table.row(row).used_at != self.tick.get()
+        {
             table.touch(row, self.tick.get());
         }
-        Place::Awake(row, table.row(row).actor())
     }
 
     #[inline(never)]
@@ -139,6 +148,17 @@ impl Manager for Directory {
         Some(self.key_of(id)?.within(&self.set.name))
     }
 
+    fn note_use(&self, id: ActorId) {
+        let mut table = self.table.borrow_mut();
+        if let Some(row) = table.find_actor(id) {
+            self.touch(&mut table, row);
+        }
+    }
+
+    fn task_limit(&self) -> Option<Duration> {
+        self.settings.watchdog
+    }
+
     fn insert_actor(&self, core: &Core) -> ActorId {
         (self.settings.insert)(core, self.id)
     }
@@ -219,6 +239,12 @@ impl Manager for Directory {
         match &self.storage {
             Some(storage) => storage.transaction(core, id, kind, code),
             None => code(),
+        }
+    }
+
+    fn signal(&self, core: &Core, signal: Signal<'_>) {
+        if let Some(storage) = &self.storage {
+            storage.signal(core, signal);
         }
     }
 

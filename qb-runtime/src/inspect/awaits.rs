@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::cycles;
 use super::survey::{Finding, Survey};
 use crate::outcome::ActorId;
+use crate::sys::find_cycles;
+
+const MAX_CYCLES: usize = 10;
 
 pub struct Awaits {
     pairs: Vec<(ActorId, ActorId)>,
@@ -36,7 +38,7 @@ impl Awaits {
         old.sort_unstable();
         Self {
             pairs,
-            cycles: cycles::find(&old),
+            cycles: find_cycles(&old, MAX_CYCLES),
         }
     }
 

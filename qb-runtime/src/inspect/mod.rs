@@ -10,7 +10,6 @@ mod awaits;
 mod census;
 #[cfg(all(feature = "console", unix))]
 mod console;
-mod cycles;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod ranking;

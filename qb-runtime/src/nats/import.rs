@@ -91,6 +91,8 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handlers for Import<E> {
 
 #[diagnostic::do_not_recommend]
 impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
+    type Answer = crate::actor::AtOnce;
+
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>) {
         let (reply, ctx) = (turn.reply(), turn.ctx());
         let encoded = self.encode(&event);

@@ -198,9 +198,8 @@ fn open(
     options: ConnOptions,
 ) -> io::Result<Rc<Connection>> {
     let (socket, tls) = stream.into_parts();
-    if let Some(period) = options.keepalive {
-        socket.set_keepalive(period)?;
-    }
+    // Some systems refuse options once the peer has reset the connection. The first read reports that.
+    _ = socket.set_keepalive(options.keepalive);
     let connection =
         Reactor::start(core)?.register(socket, Socket::INTEREST, |socket, token| {
             let wire = Wire::new(socket);

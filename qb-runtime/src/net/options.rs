@@ -12,7 +12,7 @@ pub struct ConnOptions {
     pub(super) frame_timeout: Option<Duration>,
     pub(super) close_timeout: Duration,
     pub(super) handshake_timeout: Duration,
-    pub(super) keepalive: Option<Duration>,
+    pub(super) keepalive: Duration,
 }
 
 impl ConnOptions {
@@ -25,7 +25,7 @@ impl ConnOptions {
             frame_timeout: None,
             close_timeout: Duration::from_secs(30),
             handshake_timeout: Duration::from_secs(10),
-            keepalive: None,
+            keepalive: Duration::from_secs(60),
         }
     }
 
@@ -81,11 +81,11 @@ impl ConnOptions {
     }
 
     /// Makes the system probe a TCP peer that has been silent for `period`, and again at that period. A peer that has
-    /// vanished then ends the connection as `Io`. Off by default.
+    /// vanished then ends the connection as `Io`. One minute by default.
     ///
     /// The period is kept between 1 second and 9 hours. Unix and simulated streams ignore it.
     pub const fn keepalive(mut self, period: Duration) -> Self {
-        self.keepalive = Some(period);
+        self.keepalive = period;
         self
     }
 }

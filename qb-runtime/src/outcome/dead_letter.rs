@@ -24,10 +24,13 @@ pub enum DeadLetterReason {
     Unhandled,
     /// The target already had as many events waiting as its capacity allows.
     Overloaded,
-    /// The request's [`deadline`](crate::Ask::deadline) passed before its turn came.
+    /// The request's [`deadline`](crate::Ask::deadline) passed before its turn came, or it was a read that an entity had
+    /// postponed until after its asker had left.
     Expired,
     /// It was for an entity whose [`Key`](crate::Key) is over 1 KiB.
     KeyTooLong,
+    /// The request could never have been handled, since its target was waiting for its asker.
+    WouldDeadlock,
 }
 
 impl DeadLetter {

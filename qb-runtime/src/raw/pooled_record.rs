@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 
 use super::arena::Block;
 use super::prefetch::prefetch;
-use super::record::{Payload, Protocol, Record, WORD};
+use super::record::{Payload, Protocol, Record, WORD, asker_at};
 
 /// The start of a record's block, if there is one.
 type Link = Option<NonNull<u8>>;
@@ -48,6 +48,11 @@ impl<P: Protocol> PooledRecord<P> {
     pub fn info(&self) -> &'static P::Info {
         // SAFETY: the block holds a record, and this view of it is not dropped.
         ManuallyDrop::new(unsafe { Record::<P>::read(self.start.as_ptr().add(WORD)) }).info()
+    }
+
+    pub fn asker(&mut self) -> P::Asker {
+        // SAFETY: the block holds a record, and is borrowed exclusively.
+        unsafe { asker_at::<P>(self.start.as_ptr().add(WORD)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -167,6 +172,16 @@ impl<P: Protocol> RecordList<P> {
         unsafe { last.cast::<Link>().write(rest) };
         self.last.set(self.last.get().or(Some(last)));
         self.len.set(self.len.get() + earlier.len());
+    }
+}
+
+impl<P: Protocol> FromIterator<PooledRecord<P>> for RecordList<P> {
+    fn from_iter<I: IntoIterator<Item = PooledRecord<P>>>(records: I) -> Self {
+        let list = Self::default();
+        for record in records {
+            list.push_back(record);
+        }
+        list
     }
 }
 

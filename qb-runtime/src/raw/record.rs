@@ -17,6 +17,7 @@ pub trait Protocol: Sized + 'static {
     type Core;
     type Slot;
     type Rejection;
+    type Asker: Default;
 }
 
 /// A value that can travel as a record. It ends in `deliver`, in `refuse`, or by being dropped.
@@ -26,6 +27,8 @@ pub trait Payload<P: Protocol>: Send + Sized + 'static {
     const NEXT_ROUTE: Option<NextRoute<P, Self>> = None;
     /// For a payload whose target looks something up: a number by which it can fetch that ahead of the delivery.
     const HINT: Option<fn(&Self) -> u32> = None;
+    /// For a request: who waits for its answer.
+    const ASKER: Option<fn(&mut Self) -> P::Asker> = None;
     fn deliver(self, route: P::Route, core: &P::Core, slot: &P::Slot);
     fn reject(self, route: P::Route, why: &P::Rejection);
 }
@@ -46,6 +49,7 @@ struct RecordVTable<P: Protocol> {
     discard: unsafe fn(*const u8),
     next_route: Option<StoredNextRoute<P>>,
     hint: Option<unsafe fn(*mut u8) -> u32>,
+    asker: Option<unsafe fn(*mut u8) -> P::Asker>,
 }
 
 /// The table's address comes first, so the first word of a record is never zero.
@@ -127,8 +131,8 @@ unsafe fn discard<M>(stored: *const u8) {
 /// # Safety
 /// `stored` holds the stored form of an `M`, and nobody else uses it during the call.
 #[inline]
-unsafe fn with_stored<M, R>(stored: *mut u8, read: impl FnOnce(&M) -> R) -> R {
-    /// An aligned copy. It goes back even after a panic, since a shared reference can change what is in a `Cell`.
+unsafe fn with_stored<M, R>(stored: *mut u8, read: impl FnOnce(&mut M) -> R) -> R {
+    /// An aligned copy. It goes back even after a panic, since `read` may have changed it.
     struct Lent<M>(ManuallyDrop<M>, *mut M);
     impl<M> Drop for Lent<M> {
         fn drop(&mut self) {
@@ -138,13 +142,13 @@ unsafe fn with_stored<M, R>(stored: *mut u8, read: impl FnOnce(&M) -> R) -> R {
     }
     /// # Safety
     /// `stored` holds an `S`, and nobody else uses it during the call.
-    unsafe fn lend<S, R>(stored: *mut S, read: impl FnOnce(&S) -> R) -> R {
+    unsafe fn lend<S, R>(stored: *mut S, read: impl FnOnce(&mut S) -> R) -> R {
         // SAFETY: the caller's promise.
-        let lent = Lent(
+        let mut lent = Lent(
             ManuallyDrop::new(unsafe { stored.read_unaligned() }),
             stored,
         );
-        read(&lent.0)
+        read(&mut lent.0)
     }
     // SAFETY: the caller's promise; the same test chose the stored form.
     unsafe {
@@ -163,7 +167,7 @@ unsafe fn next_route<P: Protocol, M: Payload<P>>(
     route: P::Route,
     core: &P::Core,
 ) -> P::Route {
-    let ask = |payload: &M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
+    let ask = |payload: &mut M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
     // SAFETY: the caller's promise.
     unsafe { with_stored(stored, ask) }
 }
@@ -173,6 +177,28 @@ unsafe fn next_route<P: Protocol, M: Payload<P>>(
 unsafe fn hint<P: Protocol, M: Payload<P>>(stored: *mut u8) -> u32 {
     // SAFETY: the caller's promise.
     unsafe { with_stored(stored, |payload| M::HINT.map_or(0, |hint| hint(payload))) }
+}
+
+/// # Safety
+/// As for `with_stored`.
+unsafe fn asker<P: Protocol, M: Payload<P>>(stored: *mut u8) -> P::Asker {
+    let ask = |payload: &mut M| M::ASKER.map_or_else(P::Asker::default, |asker| asker(payload));
+    // SAFETY: the caller's promise.
+    unsafe { with_stored(stored, ask) }
+}
+
+/// Who waits for the answer to the record at `at`.
+///
+/// # Safety
+/// A record was written at `at` and not read since, and nobody else uses it during the call.
+pub(super) unsafe fn asker_at<P: Protocol>(at: *mut u8) -> P::Asker {
+    // SAFETY: the caller's promise. A header owns nothing, and its table is that of the stored value.
+    unsafe {
+        match at.cast::<Header<P>>().read().vtable.asker {
+            Some(asker) => asker(at.add(size_of::<Header<P>>())),
+            None => P::Asker::default(),
+        }
+    }
 }
 
 const fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
@@ -194,6 +220,10 @@ const fn vtable<P: Protocol, M: Payload<P>>() -> &'static RecordVTable<P> {
             },
             hint: match M::HINT {
                 Some(_) => Some(hint::<P, M>),
+                None => None,
+            },
+            asker: match M::ASKER {
+                Some(_) => Some(asker::<P, M>),
                 None => None,
             },
         }
@@ -430,6 +460,11 @@ impl<P: Protocol> Record<'_, P> {
 }
 
 impl<P: Protocol> BoxedRecord<P> {
+    pub fn asker(&mut self) -> P::Asker {
+        // SAFETY: the box holds a record, and is borrowed exclusively.
+        unsafe { asker_at::<P>(self.words.as_mut_ptr().cast()) }
+    }
+
     pub fn open<R>(self, take: impl FnOnce(Record<'_, P>) -> R) -> R {
         let words = mem::take(&mut ManuallyDrop::new(self).words);
         // SAFETY: the box is not dropped, so this is the record's only reading. `words` outlives `take`.

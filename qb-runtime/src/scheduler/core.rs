@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::deferred::DeferredQueue;
+use super::delivery::deadlock::DeadlockCheck;
 use super::delivery::gate::Gate;
 use super::io::IoDriver;
 use super::lifecycle::open_requests::OpenRequests;
@@ -13,6 +14,7 @@ use super::lifecycle::supervisor::Supervisors;
 use super::message::header::{Info, Route};
 use super::message::protocol::CoreProtocol;
 use super::message::rejection::Rejection;
+use super::message::reply_to::ReplyTo;
 use super::shared::Shared;
 use super::slots::slot::CoreSlot;
 use super::slots::table::SlotTable;
@@ -45,6 +47,7 @@ pub struct Core {
     pub supervisors: Supervisors,
     pub(super) requests: OpenRequests,
     pub(super) exits: Tombstones,
+    pub(super) deadlocks: DeadlockCheck,
     pub index: usize,
     pub shared: Arc<Shared>,
 }
@@ -55,6 +58,7 @@ impl Protocol for CoreProtocol {
     type Core = Core;
     type Slot = CoreSlot;
     type Rejection = Rejection;
+    type Asker = ReplyTo;
 }
 
 impl Core {
@@ -74,6 +78,7 @@ impl Core {
             supervisors: Supervisors::default(),
             requests: OpenRequests::default(),
             exits: Tombstones::default(),
+            deadlocks: DeadlockCheck::default(),
             index,
             shared,
         };

@@ -25,9 +25,9 @@ mod turn_end;
 pub use self::core::{Core, Current};
 pub use deferred::Deferred;
 pub use delivery::backpressure::Admission;
+pub use delivery::gate::{Outcome, Until};
 #[cfg(feature = "store")]
-pub use delivery::gate::Output;
-pub use delivery::gate::Receipt;
+pub use delivery::gate::{Output, Receipt};
 pub use delivery::hook::{is_in_hook, mark_as_from_hook};
 pub use delivery::lookahead::MAX_HINTS;
 pub use delivery::output::{emit, is_gate_closed, past_gate};
@@ -72,7 +72,7 @@ pub use shared::{OnPanic, Settings, Shared, Stage};
 pub use slots::links::LifecycleEvent;
 pub use slots::manager::{Manager, TurnKind};
 pub use slots::slot::CoreSlot;
-pub use slots::vtable::{ActorHooks, AnyHandler, Handler, Role, VTable, Variant};
+pub use slots::vtable::{ActorHooks, AnyHandler, Dependent, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
 pub use transport::inbox::Closed;
 #[cfg(feature = "nats")]

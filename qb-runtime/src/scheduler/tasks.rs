@@ -15,6 +15,9 @@ use crate::outcome::{ActorId, Cause, Exit, catch};
 use crate::raw::PooledFuture;
 use crate::sys::with_budget;
 
+/// A managed actor's handler that has no time limit is reported once after this long.
+const REPORT_AFTER: Duration = Duration::from_secs(300);
+
 impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
@@ -103,6 +106,7 @@ impl Core {
     fn limit_task(&self, id: ActorId, slot: &CoreSlot) -> Option<ActorId> {
         let limit = match slot.state() {
             State::StoppingAsync => self.shared.settings.shutdown_timeout,
+            _ if slot.is_managed() => self.manager_of(slot)?.task_limit().unwrap_or(REPORT_AFTER),
             _ => self.supervisors.get(slot)?.task_limit()?,
         };
         let (timer, timer_slot) =
@@ -127,6 +131,19 @@ impl Core {
             }
             State::StoppingAsync => {
                 format!("its `on_stop` did not finish within the shutdown timeout of {limit:?}")
+            }
+            _ if self
+                .manager_of(slot)
+                .is_some_and(|manager| manager.task_limit().is_none()) =>
+            {
+                let why = format!(
+                    "its async handler has run for {limit:?}, and goes on while its other events wait; `.watchdog(limit)` on the entities would end it"
+                );
+                return self.shared.announce_failure(&self.failure_of(
+                    id,
+                    event,
+                    Cause::error(why.into()),
+                ));
             }
             state if state.has_started() => {
                 format!("its async handler ran for longer than the watchdog's limit of {limit:?}")

@@ -9,12 +9,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Claim, Commit, CommitError};
-use super::clock::{StoreClock, Timestamp};
+use super::backend::{Backend, Claim};
+use super::clock::Timestamp;
 use super::error::StoreError;
 use super::handle::{Inner, Owner, Store};
+use super::scanner::Scan;
 use super::session::{Client, Session};
+use super::write::{Commit, CommitError};
 use super::writer::{Batch, Writer};
+use crate::outcome::catch;
 use crate::scheduler::Shared;
 use crate::sys::{Executor, Parker, global_executor, spawn_unpinned};
 
@@ -29,15 +32,25 @@ struct Sessions(Mutex<Vec<Weak<OpenSession>>>);
 struct OpenSession {
     session: Arc<Session>,
     store: Store,
+    is_simulated: bool,
 }
 
 impl Drop for OpenSession {
     fn drop(&mut self) {
-        if let StoreClock::Simulated { .. } = self.session.clock {
-            self.store
-                .0
-                .simulated_time
-                .fetch_max(self.session.clock.now().0, Ordering::Relaxed);
+        if self.is_simulated {
+            let end = self
+                .session
+                .stamp(self.session.now())
+                .after(Duration::from_micros(1));
+            *self.store.0.simulated_time.lock() = Some(end);
+        }
+        if self.store.0.has_forgotten.swap(false, Ordering::Relaxed)
+            && let Err(error) = self.store.with_backend(|backend| backend.erase_forgotten())
+        {
+            // A subscriber is user code.
+            _ = catch(
+                || tracing::warn!(target: "qb", %error, "the store may keep copies of what was forgotten"),
+            );
         }
         self.session.change(|queue| queue.is_closed = true);
     }
@@ -97,10 +110,19 @@ impl Attachment {
         self.is_claimed.as_ref().is_none_or(|check| check())
     }
 
-    /// Has the writer look for the events that wait for them.
-    pub fn begin(&self) {
-        self.session()
-            .change(|queue| queue.started.push(self.entities.clone()));
+    /// Has the writer look for the events that wait for them. See `Scan` for `new_owner_of`.
+    pub fn scan(&self, new_owner_of: Option<Arc<[&'static str]>>) {
+        let entities = self.entities.clone();
+        self.session().change(|queue| {
+            queue.scans.push(Scan {
+                entities,
+                new_owner_of,
+            })
+        });
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.open.store
     }
 
     pub fn session(&self) -> &Session {
@@ -124,20 +146,27 @@ fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>,
     {
         return Ok(open);
     }
-    let clock = match engine.simulation {
-        Some(_) => StoreClock::Simulated {
-            start: Timestamp(store.0.simulated_time.load(Ordering::Relaxed)),
-            clock: engine.clock.clone(),
-        },
-        None => StoreClock::System(0.into()),
-    };
+    let is_simulated = engine.simulation.is_some();
+    if is_simulated {
+        let last_touched = store
+            .with_backend(|backend| backend.last_touched())?
+            .after(Duration::from_micros(1));
+        let last_end = *store.0.simulated_time.lock();
+        if let Some(start) =
+            last_end.or((last_touched > Timestamp::now(&engine.clock)).then_some(last_touched))
+        {
+            engine.clock.begin_system_time_at(start.as_system_time());
+        }
+    }
     let session = Arc::new(Session {
-        clock,
+        clock: engine.clock.clone(),
+        last_stamp: 0.into(),
         queue: Mutex::default(),
     });
     let driver = Driver {
         writer: Writer::new(session.clone()),
         store: Arc::downgrade(&store.0),
+        is_simulated,
         executor: engine.simulation.clone().unwrap_or_else(global_executor),
         #[cfg(feature = "testkit")]
         faults: engine.simulation.as_ref().map(|_| engine.extension()),
@@ -155,11 +184,21 @@ fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>,
     let open = Arc::new(OpenSession {
         session,
         store: store.clone(),
+        is_simulated,
     });
     sessions.push(Arc::downgrade(&open));
     #[cfg(feature = "metrics")]
     super::metrics::publish(store, engine);
     Ok(open)
+}
+
+/// For a simulator, whose writers do not look at the clock by themselves.
+#[cfg(feature = "testkit")]
+pub fn wake_writers(engine: &Shared) {
+    let sessions = engine.extension::<Sessions>().0.lock().clone();
+    for open in sessions.iter().filter_map(Weak::upgrade) {
+        open.session.change(|_| ());
+    }
 }
 
 fn block_on(work: impl Future<Output = ()>) {
@@ -177,6 +216,7 @@ struct Driver {
     writer: Writer,
     /// Held only for a step, so that the store closes when its users are done with it.
     store: Weak<Inner>,
+    is_simulated: bool,
     executor: Arc<Executor>,
     #[cfg(feature = "testkit")]
     faults: Option<Arc<super::faults::CommitFaults>>,
@@ -190,7 +230,7 @@ impl Driver {
     /// `None` once the session has closed.
     async fn round(&mut self) -> Option<()> {
         let mut pause = self.writer.time_to_next_round();
-        if let StoreClock::System(_) = self.writer.session.clock {
+        if !self.is_simulated {
             pause = pause.map(|pause| pause.min(LONGEST_SLEEP));
         }
         self.sleep(pause, true).await;

@@ -6,8 +6,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Commit, CommitError, Write};
+use super::backend::Backend;
 use super::error::StoreError;
+use super::write::{Commit, CommitError, Write};
 
 /// One simulator's. It has a generator of its own, so that a store changes no other choice of the seed.
 pub struct CommitFaults(Mutex<(Rng, f64)>);

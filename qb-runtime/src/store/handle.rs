@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::askers::Askers;
 use super::backend::Backend;
 use super::clock::Timestamp;
 use super::error::StoreError;
+use super::in_transit::InTransit;
 use super::memory::Memory;
-use super::session::{Client, Session};
+use super::rows::EntityName;
+use super::session::{Client, Notice, Session};
 
 /// Where durable entities keep their state and their stored events. Its clones are the same store.
 ///
@@ -29,7 +32,11 @@ pub struct Inner {
     /// Who hears of the events for entities that run in other processes.
     pub listeners: Mutex<HashMap<Arc<str>, Weak<dyn Client>>>,
     /// Where the next simulator's time begins.
-    pub simulated_time: AtomicI64,
+    pub simulated_time: Mutex<Option<Timestamp>>,
+    /// Whether an entity has been forgotten since `Backend::erase_forgotten` was last called.
+    pub has_forgotten: AtomicBool,
+    pub askers: Askers,
+    pub in_transit: InTransit,
     pub commits: AtomicU64,
     pub failed_commits: AtomicU64,
     pub writes: AtomicU64,
@@ -50,7 +57,10 @@ impl Store {
             backend: Mutex::new(Box::new(backend)),
             owners: Mutex::default(),
             listeners: Mutex::default(),
-            simulated_time: AtomicI64::new(Timestamp::of_system().0),
+            simulated_time: Mutex::default(),
+            has_forgotten: AtomicBool::new(false),
+            askers: Askers::default(),
+            in_transit: InTransit::default(),
             commits: AtomicU64::new(0),
             failed_commits: AtomicU64::new(0),
             writes: AtomicU64::new(0),
@@ -101,6 +111,19 @@ impl Store {
 
     pub(crate) fn id(&self) -> u64 {
         self.0.id
+    }
+
+    pub(crate) fn askers(&self) -> &Askers {
+        &self.0.askers
+    }
+
+    /// Tells the entity, if it is within reach, that it may have events to handle.
+    pub(crate) fn announce(&self, entity: &EntityName) {
+        if let Some(owner) = self.owner_of(&entity.entities) {
+            owner
+                .client
+                .notify(vec![Notice::Due(entity.key.clone())], None);
+        }
     }
 
     pub(super) fn with_backend<T>(

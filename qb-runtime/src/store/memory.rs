@@ -1,17 +1,17 @@
 //! The store for tests.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 use std::ops::Bound;
 use std::sync::Arc;
+use std::time::Duration;
 
-use rustc_hash::FxHashSet;
-
-use super::backend::{
-    Backend, Change, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp,
-    PAGE_LEN, State, StateChange, StoredEvent, Write,
-};
+use super::backend::{Backend, Claim, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
+use super::read::{Found, Head, PAGE_LEN, Page, Query, Read};
+use super::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
+use super::write::{Commit, CommitError, StateChange, Write};
 use crate::entity::Key;
 
 #[derive(Default)]
@@ -20,85 +20,211 @@ pub struct Memory {
     /// By the entities' name.
     last_commits: BTreeMap<Arc<str>, i64>,
     states: BTreeMap<EntityName, State>,
-    inboxes: BTreeMap<EntityName, Inbox>,
-    delayed: BTreeMap<(Arc<str>, Timestamp, EventId), Key>,
+    events: BTreeMap<EventId, EventRow>,
+    queues: BTreeMap<EntityName, BTreeSet<(Queue, EventId)>>,
+    timed: BTreeSet<(Arc<str>, Timestamp, EventId)>,
+    unknown: BTreeSet<(Arc<str>, Arc<str>, EventId)>,
+    set_aside: BTreeSet<EventId>,
 }
 
-#[derive(Default)]
-struct Inbox {
-    rows: BTreeMap<EventId, Row>,
-    reminders: BTreeMap<Arc<str>, EventId>,
-    /// Those with a sender and a delay.
-    retries: BTreeSet<EventId>,
+/// What a database has an index for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Queue {
+    Ready,
+    Timed(Timestamp),
+    /// By sender.
+    Waiting(Arc<str>),
+    /// By wire name.
+    Postponed(Arc<str>),
+    Reminder(Arc<str>),
+    SetAside,
 }
 
-struct Row {
-    event: StoredEvent,
-    due: Timestamp,
-    cause: Option<String>,
+fn queues_of(row: &EventRow) -> impl Iterator<Item = (Queue, EventId)> {
+    let EventRow { event, cause, .. } = row;
+    let Schedule { status, due, .. } = event.schedule;
+    let queues = [
+        (status == Status::Ready).then_some(Queue::Ready),
+        (status == Status::Timed).then_some(Queue::Timed(due)),
+        (status == Status::Postponed).then(|| Queue::Postponed(event.wire.clone())),
+        event
+            .sender
+            .clone()
+            .filter(|_| status.is_waiting())
+            .map(Queue::Waiting),
+        event.reminder.clone().map(Queue::Reminder),
+        cause.as_ref().map(|_| Queue::SetAside),
+    ];
+    queues.into_iter().flatten().map(|queue| (queue, event.id))
+}
+
+fn make_due(row: &mut EventRow) {
+    (row.event.schedule.status, row.event.schedule.due) = (Status::Timed, Timestamp::EARLIEST);
 }
 
 impl Memory {
-    fn insert(&mut self, entity: &EntityName, row: Row) {
-        let (inbox, id) = (
-            self.inboxes.entry(entity.clone()).or_default(),
-            row.event.id,
-        );
-        if row.due > Timestamp::AT_ONCE {
-            self.delayed
-                .insert((entity.entities.clone(), row.due, id), entity.key.clone());
-            inbox.retries.extend(row.event.sender.as_ref().map(|_| id));
+    fn insert(&mut self, row: EventRow) {
+        let (
+            entities,
+            StoredEvent {
+                id, schedule, wire, ..
+            },
+        ) = (row.entity.entities.clone(), &row.event);
+        match schedule.status {
+            Status::Timed => _ = self.timed.insert((entities, schedule.due, *id)),
+            Status::Unknown => _ = self.unknown.insert((entities, wire.clone(), *id)),
+            _ => {}
         }
-        inbox
-            .reminders
-            .extend(row.event.reminder.clone().map(|name| (name, id)));
-        inbox.rows.insert(id, row);
+        self.set_aside.extend(row.cause.as_ref().map(|_| id));
+        self.queues
+            .entry(row.entity.clone())
+            .or_default()
+            .extend(queues_of(&row));
+        self.events.insert(*id, row);
     }
 
-    fn remove(&mut self, entity: &EntityName, id: EventId) -> Option<Row> {
-        let inbox = self.inboxes.get_mut(entity)?;
-        let row = inbox.rows.remove(&id)?;
-        inbox.retries.remove(&id);
-        if let Some(name) = &row.event.reminder {
-            inbox.reminders.remove(name);
+    fn remove(&mut self, id: EventId) -> Option<EventRow> {
+        let row = self.events.remove(&id)?;
+        let entities = &row.entity.entities;
+        self.timed
+            .remove(&(entities.clone(), row.event.schedule.due, id));
+        self.unknown
+            .remove(&(entities.clone(), row.event.wire.clone(), id));
+        self.set_aside.remove(&id);
+        if let Some(queues) = self.queues.get_mut(&row.entity) {
+            queues_of(&row).for_each(|place| _ = queues.remove(&place));
+            if queues.is_empty() {
+                self.queues.remove(&row.entity);
+            }
         }
-        if inbox.rows.is_empty() {
-            self.inboxes.remove(entity);
-        }
-        self.delayed.remove(&(entity.entities.clone(), row.due, id));
         Some(row)
     }
 
-    fn row(&self, entity: &EntityName, id: EventId) -> Option<&Row> {
-        self.inboxes.get(entity)?.rows.get(&id)
-    }
-
-    fn cancel_reminder(&mut self, entity: &EntityName, name: &str) {
-        if let Some(&id) = self
-            .inboxes
-            .get(entity)
-            .and_then(|inbox| inbox.reminders.get(name))
-        {
-            self.remove(entity, id);
+    fn update(&mut self, id: EventId, change: impl FnOnce(&mut EventRow)) {
+        if let Some(mut row) = self.remove(id) {
+            change(&mut row);
+            self.insert(row);
         }
     }
 
-    fn replace(&mut self, entity: &EntityName, row: Row) {
-        if self.remove(entity, row.event.id).is_some() {
-            self.insert(entity, row);
+    /// The entity's events in the queues from `first` up to `last`.
+    fn between(
+        &self,
+        entity: &EntityName,
+        first: Queue,
+        last: Queue,
+    ) -> impl DoubleEndedIterator<Item = &StoredEvent> + use<'_> {
+        let places = self
+            .queues
+            .get(entity)
+            .map(|queues| queues.range((first, EventId::MIN)..=(last, EventId::MAX)));
+        places
+            .into_iter()
+            .flatten()
+            .map(|(_, id)| &self.events[id].event)
+    }
+
+    fn queue(
+        &self,
+        entity: &EntityName,
+        queue: Queue,
+    ) -> impl DoubleEndedIterator<Item = &StoredEvent> + use<'_> {
+        self.between(entity, queue.clone(), queue)
+    }
+
+    fn first_after(&self, entity: &EntityName, place: (Queue, EventId)) -> Option<&Queue> {
+        Some(&self.queues.get(entity)?.range(place..).next()?.0)
+    }
+
+    fn postponed_wires(&self, entity: &EntityName) -> impl Iterator<Item = Arc<str>> {
+        let next = move |wire: Arc<str>, id| match self
+            .first_after(entity, (Queue::Postponed(wire), id))?
+        {
+            Queue::Postponed(wire) => Some(wire.clone()),
+            _ => None,
+        };
+        std::iter::successors(next("".into(), EventId::MIN), move |wire| {
+            next(wire.clone(), EventId::MAX)
+        })
+    }
+
+    fn find(
+        &self,
+        Read {
+            entity,
+            query,
+            skip,
+        }: &Read,
+        now: Timestamp,
+    ) -> Found {
+        let page = |first, last| {
+            let events = self
+                .between(entity, first, last)
+                .filter(|event| !skip.contains(&event.id));
+            let Ok(page) = Page::collect(events.cloned().map(Ok::<_, Infallible>));
+            page
+        };
+        let first_waiting = self.first_after(entity, (Queue::Waiting("".into()), EventId::MIN));
+        let mut found = Found {
+            has_waiting: matches!(first_waiting, Some(Queue::Waiting(_))),
+            ..Found::default()
+        };
+        match query {
+            Query::Load | Query::Due => {
+                found.page = Page::merge(
+                    page(Queue::Ready, Queue::Ready),
+                    page(Queue::Timed(Timestamp::NONE), Queue::Timed(now)),
+                );
+            }
+            Query::Postponed(wire) => {
+                found.page = page(
+                    Queue::Postponed(wire.clone()),
+                    Queue::Postponed(wire.clone()),
+                )
+            }
+            Query::Progress(_) => {
+                let ids = || self.queue(entity, Queue::Ready).map(|event| event.id);
+                found.ready = ids().next().zip(ids().next_back());
+            }
+        }
+        if let Query::Load = query {
+            found.state = self.states.get(entity).cloned();
+            found.postponed = self.postponed_wires(entity).collect();
+        }
+        found
+    }
+
+    fn unblock(&mut self, entity: &EntityName, sender: &Arc<str>) {
+        let is_behind = |event: &&StoredEvent| event.schedule.status == Status::Behind;
+        let mut waiting = self
+            .queue(entity, Queue::Waiting(sender.clone()))
+            .peekable();
+        if waiting.peek().is_some_and(is_behind) {
+            for id in Vec::from_iter(
+                waiting
+                    .filter(is_behind)
+                    .take(PAGE_LEN)
+                    .map(|event| event.id),
+            ) {
+                self.update(id, make_due);
+            }
         }
     }
 
     fn conflicts(&self, write: &Write) -> bool {
-        let is_missing = |change: &Change| matches!(*change, Change::Consume(id) if self.row(&write.entity, id).is_none());
         self.states.get(&write.entity).map(|state| state.revision) != write.expected
-            || write.changes.iter().any(is_missing)
+            || write
+                .changes
+                .consumed
+                .iter()
+                .any(|id| !self.events.contains_key(id))
     }
 
-    /// `id` is the last one that was given out.
-    fn apply(&mut self, write: &Write, revision: i64, mut id: EventId) {
-        let entity = &write.entity;
-        match &write.state {
+    fn apply(&mut self, write: &Write, revision: i64, first_id: EventId) {
+        let Write {
+            entity, changes, ..
+        } = write;
+        match &changes.state {
             StateChange::Keep => {}
             StateChange::Put { version, json } => {
                 let state = State {
@@ -110,51 +236,53 @@ impl Memory {
             }
             StateChange::Delete => _ = self.states.remove(entity),
         }
-        for change in &write.changes {
-            match change {
-                Change::Insert(new) => {
-                    if let Some(name) = &new.reminder {
-                        self.cancel_reminder(&new.to, name);
-                    }
-                    id += 1;
-                    self.insert(
-                        &new.to,
-                        Row {
-                            event: new.stored_as(id),
-                            due: new.due,
-                            cause: None,
-                        },
-                    );
-                }
-                Change::Consume(id) => _ = self.remove(entity, *id),
-                Change::Delay { event, due } => self.replace(
-                    entity,
-                    Row {
-                        event: event.clone(),
-                        due: *due,
-                        cause: None,
+        for &id in &changes.consumed {
+            self.remove(id);
+        }
+        for (&id, update) in &changes.updated {
+            self.update(id, |row| {
+                row.event.schedule = update.schedule;
+                row.cause = update.cause.clone().or(row.cause.take());
+            });
+        }
+        if changes.forgets {
+            self.forget(entity);
+        }
+        for (name, change) in &changes.reminders {
+            let old = self.queue(entity, Queue::Reminder(name.clone())).next();
+            if let Some(id) = old
+                .filter(|old| !change.spares(&old.schedule))
+                .map(|old| old.id)
+            {
+                self.remove(id);
+            }
+        }
+        for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+            let is_taken = |name| self.queue(to, Queue::Reminder(name)).next().is_some();
+            if !event.reminder.clone().is_some_and(is_taken) {
+                self.insert(EventRow {
+                    entity: to.clone(),
+                    event: StoredEvent {
+                        id,
+                        ..event.clone()
                     },
-                ),
-                Change::SetAside { event, cause } => {
-                    self.replace(
-                        entity,
-                        Row {
-                            event: event.clone(),
-                            due: Timestamp::AT_ONCE,
-                            cause: Some(cause.clone()),
-                        },
-                    );
+                    cause: None,
+                });
+            }
+        }
+        for sender in &changes.unblocked {
+            self.unblock(entity, sender);
+        }
+    }
+
+    fn forget(&mut self, entity: &EntityName) {
+        for (queue, id) in self.queues.get(entity).cloned().unwrap_or_default() {
+            match queue {
+                Queue::Reminder(_) | Queue::SetAside => _ = self.remove(id),
+                _ if self.events[&id].event.schedule.status == Status::Behind => {
+                    self.update(id, make_due)
                 }
-                Change::CancelReminder(name) => self.cancel_reminder(entity, name),
-                Change::CancelReminders => {
-                    let reminders = self
-                        .inboxes
-                        .get(entity)
-                        .map(|inbox| inbox.reminders.clone());
-                    for id in reminders.unwrap_or_default().into_values() {
-                        self.remove(entity, id);
-                    }
-                }
+                _ => {}
             }
         }
     }
@@ -166,66 +294,50 @@ impl Backend for Memory {
         Ok(Box::new(()))
     }
 
-    fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
-        Ok(self.states.get(entity).cloned())
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
+        reads.iter().map(|read| Ok(self.find(read, now))).collect()
     }
 
-    fn events(
+    fn heads(
         &mut self,
         entity: &EntityName,
-        now: Timestamp,
-        skip: &FxHashSet<EventId>,
-    ) -> Result<Events, StoreError> {
-        let Some(inbox) = self.inboxes.get(entity) else {
-            return Ok(Events::default());
+        senders: &[Arc<str>],
+    ) -> Result<Vec<Option<Head>>, StoreError> {
+        let head = |sender: &Arc<str>| {
+            let &StoredEvent {
+                id, sent, schedule, ..
+            } = self.queue(entity, Queue::Waiting(sender.clone())).next()?;
+            Some(Head { id, sent, schedule })
         };
-        let waiting = inbox
-            .retries
-            .iter()
-            .map(|id| &inbox.rows[id])
-            .filter(|row| row.due > now);
-        let blocked: BTreeSet<_> = waiting.map(|row| &row.event.sender).collect();
-        let is_ready = |row: &&Row| {
-            row.due <= now
-                && row.cause.is_none()
-                && !blocked.contains(&row.event.sender)
-                && !skip.contains(&row.event.id)
-        };
-        Events::collect(
-            inbox
-                .rows
-                .values()
-                .filter(is_ready)
-                .map(|row| Ok(row.event.clone())),
-            !blocked.is_empty(),
-        )
+        Ok(senders.iter().map(head).collect())
     }
 
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
-        self.last_id += 1;
-        let mut commit = Commit {
-            number: self.last_id,
-            conflicts: Vec::new(),
-        };
-        for (index, write) in writes.iter().enumerate() {
+        let (number, mut conflicts) = (self.last_id + 1, Vec::new());
+        self.last_id += Commit::numbers_for(writes);
+        for (index, (write, first_id)) in writes
+            .iter()
+            .zip(Commit::first_ids(number, writes))
+            .enumerate()
+        {
             if self.conflicts(write) {
-                commit.conflicts.push(index);
+                conflicts.push(index);
             } else {
-                self.apply(write, commit.number, self.last_id);
+                self.apply(write, number, first_id);
             }
-            self.last_id += write.inserts().count() as i64;
         }
         self.last_commits
-            .insert(writes[0].entity.entities.clone(), commit.number);
-        Ok(commit)
+            .insert(writes[0].entity.entities.clone(), number);
+        Ok(Commit { number, conflicts })
     }
 
     fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
         Ok(self.last_commits.get(&writes[0].entity.entities) == Some(&commit.number))
     }
 
-    fn keys_with_events(
+    fn keys_with(
         &mut self,
+        status: Status,
         entities: &str,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
@@ -236,78 +348,102 @@ impl Backend for Memory {
         let start = after.map_or(Bound::Included(name(Key::EMPTY)), |key| {
             Bound::Excluded(name(key.clone()))
         });
-        let inboxes = self
-            .inboxes
+        let names = self
+            .queues
             .range((start, Bound::Unbounded))
-            .take_while(|(name, _)| *name.entities == *entities);
-        let is_ready = |row: &Row| row.due == Timestamp::AT_ONCE && row.cause.is_none();
-        let keys = inboxes
-            .filter(|(_, inbox)| inbox.rows.values().any(is_ready))
-            .map(|(name, _)| name.key.clone());
-        Ok(keys.take(PAGE_LEN).collect())
+            .map(|(name, _)| name);
+        let has_any = |name: &&EntityName| match status {
+            Status::Ready => self.queue(name, Queue::Ready).next().is_some(),
+            _ => self.postponed_wires(name).next().is_some(),
+        };
+        let names = names
+            .take_while(|name| *name.entities == *entities)
+            .filter(has_any);
+        Ok(names.take(PAGE_LEN).map(|name| name.key.clone()).collect())
     }
 
-    fn delayed(
+    fn timed(
         &mut self,
         entities: &str,
         (due, id): (Timestamp, EventId),
         _: Timestamp,
-    ) -> Result<Vec<Delayed>, StoreError> {
-        let later = self.delayed.range((
+    ) -> Result<Vec<Timed>, StoreError> {
+        let later = self.timed.range((
             Bound::Excluded((entities.into(), due, id)),
             Bound::Unbounded,
         ));
-        let own = later
-            .take_while(|((name, ..), _)| **name == *entities)
-            .take(PAGE_LEN);
-        Ok(own
-            .map(|(&(_, due, id), key)| Delayed {
-                due,
+        let timed = |&(_, due, id): &(_, Timestamp, EventId)| {
+            let EventRow { entity, event, .. } = &self.events[&id];
+            Timed {
+                key: entity.key.clone(),
                 id,
-                key: key.clone(),
-            })
+                due,
+                touched: event.schedule.touched,
+            }
+        };
+        Ok(later
+            .take_while(|(name, ..)| **name == *entities)
+            .take(PAGE_LEN)
+            .map(timed)
             .collect())
     }
 
-    fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {
-        let rows = self
-            .inboxes
-            .iter()
-            .flat_map(|(entity, inbox)| inbox.rows.values().map(move |row| (entity, row)));
-        let given_up = |(entity, row): (&EntityName, &Row)| {
-            Some(GivenUp {
-                cause: row.cause.clone()?,
-                entity: entity.clone(),
-                event: row.event.clone(),
-            })
-        };
-        let mut all: Vec<_> = rows.filter_map(given_up).collect();
-        all.sort_by_key(|given_up| given_up.event.id);
-        Ok(all)
+    fn shift(&mut self, _: &str, events: &[Timed], step: Duration) -> Result<(), StoreError> {
+        for timed in events {
+            self.update(timed.id, |row| {
+                let schedule = &mut row.event.schedule;
+                if schedule.touched == timed.touched {
+                    (schedule.due, schedule.touched) = (
+                        timed.due.before(step).max(Timestamp::EARLIEST),
+                        timed.touched.before(step),
+                    );
+                }
+            });
+        }
+        Ok(())
     }
 
-    fn settle(
-        &mut self,
-        entity: &EntityName,
-        id: EventId,
-        retries: bool,
-    ) -> Result<bool, StoreError> {
-        if self.row(entity, id).is_none_or(|row| row.cause.is_none()) {
+    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
+        let place = |wire: &str, id| (entities.into(), wire.into(), id);
+        let all = wires.iter().flat_map(|wire| {
+            self.unknown
+                .range(place(wire, EventId::MIN)..=place(wire, EventId::MAX))
+        });
+        let ids: Vec<_> = all.take(PAGE_LEN).map(|place| place.2).collect();
+        ids.iter().for_each(|&id| self.update(id, make_due));
+        Ok(ids.len())
+    }
+
+    fn set_aside(&mut self, (after, _): (EventId, &str)) -> Result<Vec<EventRow>, StoreError> {
+        let ids = self.set_aside.range(after + 1..).take(PAGE_LEN);
+        Ok(ids.map(|id| self.events[id].clone()).collect())
+    }
+
+    fn settle(&mut self, row: &EventRow, retries: bool) -> Result<bool, StoreError> {
+        let id = row.event.id;
+        if !self.set_aside.contains(&id) {
             return Ok(false);
-        }
-        if let Some(row) = self.remove(entity, id).filter(|_| retries) {
-            self.insert(
-                entity,
-                Row {
-                    event: StoredEvent {
-                        tries: 0,
-                        ..row.event
-                    },
-                    cause: None,
-                    ..row
-                },
-            );
+        } else if retries {
+            self.update(id, |row| {
+                (
+                    row.event.schedule.tries,
+                    row.event.schedule.crashes,
+                    row.cause,
+                ) = (0, 0, None);
+                make_due(row);
+            });
+        } else if let Some(sender) = self.remove(id).and_then(|row| row.event.sender) {
+            self.unblock(&row.entity, &sender);
         }
         Ok(true)
+    }
+
+    fn last_touched(&mut self) -> Result<Timestamp, StoreError> {
+        Ok(self
+            .events
+            .values()
+            .map(|row| row.event.schedule.touched)
+            .max()
+            .unwrap_or_default())
     }
 }

@@ -3,6 +3,11 @@
 //! A `Backend` is one kind of database. Each engine that uses a store has a `Session` with it: a queue of operations,
 //! and one `Writer` off the cores that takes all that has gathered into one commit.
 
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[macro_use]
+mod sql;
+
+mod askers;
 mod backend;
 mod clock;
 mod driver;
@@ -10,11 +15,14 @@ mod error;
 #[cfg(feature = "testkit")]
 mod faults;
 mod handle;
+mod in_transit;
 mod memory;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod read;
+mod rows;
 mod scanner;
 mod session;
 mod set_aside;
@@ -24,22 +32,22 @@ mod share;
 mod sqlite;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod transfer;
+mod write;
 mod writer;
 
-pub use backend::{
-    Change, EntityName, EventId, Events, Loaded, NewEvent, Revision, StateChange, StoredEvent,
-    Write,
-};
 pub use clock::Timestamp;
 pub use driver::{Attachment, TakeClaim};
 pub use error::StoreError;
-#[cfg(feature = "testkit")]
-pub use faults::CommitFaults;
 pub use handle::{Store, StoreStats};
+pub use read::{Found, Head, PAGE_BYTES, PAGE_LEN, Query, Read};
+pub use rows::{EntityName, EventId, Revision, Schedule, State, Status, StoredEvent};
 pub use session::{Client, Notice, Operation, PageToken, Ticket};
 pub use set_aside::SetAside;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 pub use transfer::Copied;
+pub use write::{Changes, ReminderChange, StateChange, Update, Write};
+#[cfg(feature = "testkit")]
+pub use {driver::wake_writers, faults::CommitFaults};
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use {
     postgres::{HostId, Leases, Owners, SHARDS, shard_of},

@@ -1,32 +1,35 @@
 //! One engine's queue of operations for one store, and what comes back.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::backend::{EntityName, EventId, Events, Loaded, Revision, StoredEvent, Write};
-use super::clock::StoreClock;
+use super::clock::Timestamp;
 use super::error::StoreError;
+use super::read::{Found, Query, Read};
+use super::rows::{Revision, StoredEvent};
+use super::scanner::Scan;
+use super::write::Write;
 use crate::entity::Key;
 use crate::outcome::ActorId;
+use crate::sys::Clock;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(u64);
 
 pub enum Operation {
-    Load(EntityName),
-    /// The entity's next events, without those that it has already.
-    Fetch(EntityName, FxHashSet<EventId>),
+    Read(Read),
     Write(Arc<Write>),
 }
 
-/// What the writer tells the entities of one name. They arrive in the order of the reads and commits behind them.
+/// What the writer tells the entities of one name. They arrive in the order of the reads and commits behind them, and
+/// every event that a commit has stored is announced before any of its writes is confirmed.
 pub enum Notice {
-    Loaded(ActorId, Result<Loaded, StoreError>),
-    Fetched(ActorId, Result<Events, StoreError>),
+    Found(ActorId, Query, Result<Box<Found>, StoreError>),
     /// With the number of the commit.
     Written(ActorId, Revision),
     Conflicted(ActorId),
@@ -53,7 +56,9 @@ impl Drop for PageToken {
 }
 
 pub struct Session {
-    pub clock: StoreClock,
+    pub clock: Clock,
+    /// The last time that `stamp` gave.
+    pub(super) last_stamp: AtomicI64,
     pub(super) queue: Mutex<Queue>,
 }
 
@@ -63,8 +68,7 @@ pub struct Queue {
     pub operations: BTreeMap<Ticket, (ActorId, Operation)>,
     /// Writes that the writer had taken, and must not try again.
     pub cancelled: FxHashSet<Ticket>,
-    /// Entities that have started, and whose events have not been looked for.
-    pub started: Vec<Arc<str>>,
+    pub scans: Vec<Scan>,
     pub is_page_out: bool,
     pub is_closed: bool,
     /// Something has changed since the writer last looked.
@@ -76,6 +80,20 @@ pub struct Queue {
 }
 
 impl Session {
+    pub fn now(&self) -> Timestamp {
+        Timestamp::now(&self.clock)
+    }
+
+    /// `now`, or just enough later that each call gives a later time than the one before.
+    pub fn stamp(&self, now: Timestamp) -> Timestamp {
+        let next = |last: i64| now.0.max(last + 1);
+        Timestamp(next(self.last_stamp.update(
+            Ordering::Relaxed,
+            Ordering::Relaxed,
+            next,
+        )))
+    }
+
     pub(super) fn change<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {
         let mut queue = self.queue.lock();
         let result = change(&mut queue);

@@ -1,18 +1,18 @@
-//! The stored events that were given up, and what an operator can do with them.
+//! The stored events that keep failing, and what an operator can do with them.
 
 use std::fmt;
 
-use super::backend::GivenUp;
 use super::error::StoreError;
 use super::handle::Store;
-use super::session::Notice;
+use super::read::PAGE_LEN;
+use super::rows::EventRow;
 use crate::ask::{self, Ask};
 use crate::entity::Key;
 
-/// A stored event whose handler failed at every try. It stays in the store until it is retried or discarded.
+/// A stored event that keeps failing. It is listed until a try succeeds, or it is retried or discarded.
 pub struct SetAside {
     store: Store,
-    row: GivenUp,
+    row: EventRow,
 }
 
 fn off_core<T, F>(work: F) -> impl Ask<Reply = T>
@@ -24,18 +24,25 @@ where
 }
 
 impl Store {
-    /// An ask for the stored events that were given up, oldest first. It is `Refused` if the store fails.
+    /// An ask for the stored events that have been set aside, oldest first. It is `Refused` if the store fails.
     pub fn set_aside(&self) -> impl Ask<Reply = Vec<SetAside>> + use<> {
         let store = self.clone();
         off_core(move || {
-            let rows = store.with_backend(|backend| backend.given_up())?;
-            Ok(rows
-                .into_iter()
-                .map(|row| SetAside {
+            let mut all = Vec::<SetAside>::new();
+            loop {
+                let after = all
+                    .last()
+                    .map_or((0, ""), |last| (last.row.event.id, last.entities()));
+                let page = store.with_backend(|backend| backend.set_aside(after))?;
+                let is_last = page.len() < PAGE_LEN;
+                all.extend(page.into_iter().map(|row| SetAside {
                     store: store.clone(),
                     row,
-                })
-                .collect())
+                }));
+                if is_last {
+                    return Ok(all);
+                }
+            }
         })
     }
 }
@@ -68,32 +75,25 @@ impl SetAside {
 
     /// The failure of its last try.
     pub fn cause(&self) -> &str {
-        &self.row.cause
+        self.row.cause.as_deref().unwrap_or_default()
     }
 
-    /// An ask that gives the event all its tries again. The answer is `false` if it was no longer set aside.
+    /// An ask that has the event tried at once, as if for the first time. The answer is `false` if it was no longer set aside.
     pub fn retry(&self) -> impl Ask<Reply = bool> + use<> {
         self.settle(true)
     }
 
-    /// An ask that deletes the event. The answer is `false` if it was no longer set aside.
+    /// An ask that deletes the event, so that its sender's later events go on. The answer is `false` if it was no longer set aside.
     pub fn discard(&self) -> impl Ask<Reply = bool> + use<> {
         self.settle(false)
     }
 
     fn settle(&self, retries: bool) -> impl Ask<Reply = bool> + use<> {
-        let (store, entity, id) = (
-            self.store.clone(),
-            self.row.entity.clone(),
-            self.row.event.id,
-        );
+        let (store, row) = (self.store.clone(), self.row.clone());
         off_core(move || {
-            let was_there = store.with_backend(|backend| backend.settle(&entity, id, retries))?;
-            if let Some(owner) = store
-                .owner_of(&entity.entities)
-                .filter(|_| was_there && retries)
-            {
-                owner.client.notify(vec![Notice::Due(entity.key)], None);
+            let was_there = store.with_backend(|backend| backend.settle(&row, retries))?;
+            if was_there {
+                store.announce(&row.entity);
             }
             Ok(was_there)
         })

@@ -1,6 +1,6 @@
 //! Does a session's operations in rounds: the reads, and then one commit of all the writes that have gathered.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -8,15 +8,18 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::backend::{Backend, Change, Commit, CommitError, Write};
-use super::clock::Timestamp;
+use super::backend::Backend;
+use super::clock::{StepDetector, Timestamp};
 use super::error::StoreError;
 use super::handle::Store;
+use super::read::{Found, Query, Read};
+use super::rows::{Status, StoredEvent};
 use super::scanner::Scanner;
 use super::session::{Notice, Operation, PageToken, Session, Ticket};
+use super::write::{Commit, CommitError, Write};
 use crate::ask::Backoff;
 use crate::outcome::ActorId;
-use crate::sys::LogLimit;
+use crate::sys::{LogLimit, Time};
 
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(2), Duration::from_millis(250));
 const PAUSE_AFTER_FAILED_SCAN: Duration = Duration::from_secs(1);
@@ -57,25 +60,27 @@ impl Batch {
     }
 }
 
-/// Notices by the name of their entities, each name's in order.
+/// Notices by the name of their entities, each name's in order. Those of stored events come before all answers.
 #[derive(Default)]
 pub struct Outbox {
-    notices: BTreeMap<Arc<str>, Vec<Notice>>,
+    notices: BTreeMap<(bool, Arc<str>), Vec<Notice>>,
     has_page: bool,
 }
 
 impl Outbox {
     fn push(&mut self, entities: &Arc<str>, notice: Notice) {
-        match self.notices.get_mut(entities) {
-            Some(notices) => notices.push(notice),
-            None => _ = self.notices.insert(entities.clone(), vec![notice]),
-        }
+        let is_answer = !matches!(notice, Notice::Stored(..) | Notice::Due(_));
+        self.notices
+            .entry((is_answer, entities.clone()))
+            .or_default()
+            .push(notice);
     }
 
     /// It lets go of the store first: once the cores have heard, the engine may end and its user close the file.
     pub fn send(self, store: Store, session: &Arc<Session>) {
-        let owned =
-            |(entities, notices): (Arc<str>, _)| Some((store.owner_of(&entities)?, notices));
+        let owned = |((_, entities), notices): ((_, Arc<str>), _)| {
+            Some((store.owner_of(&entities)?, notices))
+        };
         let all: Vec<_> = self.notices.into_iter().filter_map(owned).collect();
         drop(store);
         let page = self
@@ -95,15 +100,46 @@ impl Outbox {
     }
 }
 
+/// Adds the first waiting event of each sender that the read is about.
+fn add_heads(
+    backend: &mut dyn Backend,
+    read: &Read,
+    mut found: Found,
+) -> Result<Box<Found>, StoreError> {
+    if found.has_waiting {
+        let senders: BTreeSet<_> = match &read.query {
+            Query::Progress(senders) => senders.iter().cloned().collect(),
+            _ => found
+                .page
+                .events
+                .iter()
+                .filter_map(|event| event.sender.clone())
+                .collect(),
+        };
+        let senders = Vec::from_iter(senders);
+        let heads = backend.heads(&read.entity, &senders)?;
+        found.heads.extend(
+            senders
+                .into_iter()
+                .zip(heads)
+                .filter_map(|(sender, head)| Some((sender, head?))),
+        );
+    }
+    Ok(Box::new(found))
+}
+
 pub struct Writer {
     pub session: Arc<Session>,
     gathered: Batch,
     /// Those that have failed, each with the time of its next try.
-    retries: VecDeque<(Timestamp, Batch)>,
+    retries: VecDeque<(Time, Batch)>,
     /// Nothing else is done until its outcome is known.
     in_doubt: Option<(Batch, Commit, StoreError)>,
     has_just_retried: bool,
     scanners: Vec<Scanner>,
+    /// After a scan has failed.
+    no_scan_before: Time,
+    steps: StepDetector,
     log_limit: LogLimit,
 }
 
@@ -116,6 +152,8 @@ impl Writer {
             in_doubt: None,
             has_just_retried: false,
             scanners: Vec::new(),
+            no_scan_before: Time::default(),
+            steps: StepDetector::default(),
             log_limit: LogLimit::default(),
         }
     }
@@ -131,15 +169,16 @@ impl Writer {
             return Some(Duration::ZERO);
         }
         let may_scan = !self.session.queue.lock().is_page_out;
+        let (now, time) = (self.session.now(), self.session.clock.now());
         let scans = self
             .scanners
             .iter()
             .filter(|_| may_scan)
-            .filter_map(|scanner| scanner.next_scan);
-        let next = scans
-            .chain(self.retries.iter().map(|retry| retry.0))
-            .min()?;
-        Some(next.since(self.session.clock.now()))
+            .filter_map(|scanner| scanner.next_read);
+        let scans = scans.map(|next| next.since(now).max(self.no_scan_before.since(time)));
+        scans
+            .chain(self.retries.iter().map(|retry| retry.0.since(time)))
+            .min()
     }
 
     /// Takes what is in the queue, and does the reads.
@@ -151,54 +190,45 @@ impl Writer {
             mem::take(&mut queue.operations),
             mem::take(&mut queue.cancelled),
         );
-        for entities in queue.started.drain(..) {
+        for scan in queue.scans.drain(..) {
             match self
                 .scanners
                 .iter_mut()
-                .find(|scanner| scanner.entities == entities)
+                .find(|scanner| *scanner.entities() == scan.entities)
             {
-                Some(scanner) => scanner.restart(self.session.clock.now()),
-                None => self.scanners.push(Scanner::new(entities)),
+                Some(scanner) => scanner.restart(scan, self.session.now()),
+                None => self.scanners.push(Scanner::new(scan)),
             }
         }
         queue.has_news = false;
-        let may_scan = !queue.is_page_out && doubt.is_ok();
+        let may_scan =
+            !queue.is_page_out && doubt.is_ok() && self.session.clock.now() >= self.no_scan_before;
         drop(queue);
         if !cancelled.is_empty() {
             self.cancel(cancelled);
         }
-        let (backend, now) = (&mut **store.0.backend.lock(), self.session.clock.now());
-        let to_load = operations
+        let backend = &mut **store.0.backend.lock();
+        let now = self.read_clock();
+        let reads = operations
             .values()
             .filter_map(|(_, operation)| match operation {
-                Operation::Load(entity) => Some(entity.clone()),
-                _ => None,
+                Operation::Read(read) => Some(read),
+                Operation::Write(_) => None,
             });
-        let mut loads = match &doubt {
-            Ok(()) => backend.load(&to_load.collect::<Vec<_>>(), now),
-            Err(error) => to_load.map(|_| Err(error.clone())).collect(),
-        }
-        .into_iter();
-        let to_fetch = operations
-            .values()
-            .filter_map(|(_, operation)| match operation {
-                Operation::Fetch(entity, skip) => Some((entity, skip)),
-                _ => None,
-            });
-        let mut fetches = match &doubt {
-            Ok(()) => backend.fetch(&to_fetch.collect::<Vec<_>>(), now),
-            Err(error) => to_fetch.map(|_| Err(error.clone())).collect(),
+        let mut answers = match &doubt {
+            Ok(()) => backend.read(&Vec::from_iter(reads), now),
+            Err(error) => reads.map(|_| Err(error.clone())).collect(),
         }
         .into_iter();
         for (ticket, (actor, operation)) in operations {
             match operation {
-                Operation::Load(entity) => {
-                    let loaded = loads.next().expect("each load has an answer");
-                    outbox.push(&entity.entities, Notice::Loaded(actor, loaded));
-                }
-                Operation::Fetch(entity, _) => {
-                    let events = fetches.next().expect("each fetch has an answer");
-                    outbox.push(&entity.entities, Notice::Fetched(actor, events));
+                Operation::Read(read) => {
+                    let found = answers.next().expect("each read has an answer");
+                    let found = found.and_then(|found| add_heads(backend, &read, found));
+                    outbox.push(
+                        &read.entity.entities,
+                        Notice::Found(actor, read.query, found),
+                    );
                 }
                 Operation::Write(write) => {
                     self.gathered.writes.push(write);
@@ -210,6 +240,21 @@ impl Writer {
             self.scan(backend, now, &mut outbox);
         }
         outbox
+    }
+
+    /// The system's time. The scanners hear of it if that has gone back.
+    fn read_clock(&mut self) -> Timestamp {
+        let (step, now) = (
+            self.steps.step_back(&self.session.clock),
+            self.session.now(),
+        );
+        for scanner in &mut self.scanners {
+            scanner.follow_clock(now);
+            if let Some(step) = step {
+                scanner.clock_was_set_back(step);
+            }
+        }
+        now
     }
 
     fn cancel(&mut self, cancelled: FxHashSet<Ticket>) {
@@ -234,20 +279,20 @@ impl Writer {
         for scanner in self
             .scanners
             .iter_mut()
-            .filter(|scanner| scanner.next_scan.is_some_and(|next| next <= now))
+            .filter(|scanner| scanner.next_read.is_some_and(|next| next <= now))
         {
-            let keys = scanner.scan(backend, now).unwrap_or_else(|error| {
-                scanner.next_scan = Some(now.after(PAUSE_AFTER_FAILED_SCAN));
+            let keys = scanner.read(backend, now).unwrap_or_else(|error| {
                 errors.push(error);
                 Vec::new()
             });
             for key in keys {
                 outbox.has_page = true;
-                outbox.push(&scanner.entities, Notice::Due(key));
+                outbox.push(scanner.entities(), Notice::Due(key));
             }
         }
         self.session.queue.lock().is_page_out = outbox.has_page;
         for error in errors {
+            self.no_scan_before = self.session.clock.now().after(PAUSE_AFTER_FAILED_SCAN);
             self.warn(
                 "stored events could not be read, and are looked for again",
                 &error,
@@ -341,40 +386,53 @@ impl Writer {
             Ordering::Relaxed,
         );
         self.session.queue.lock().last_error = None;
-        let mut id = commit.number;
-        for (index, (write, &(_, actor))) in batch.writes.iter().zip(&batch.waiters).enumerate() {
+        let now = self.read_clock();
+        let writes = batch
+            .writes
+            .iter()
+            .zip(Commit::first_ids(commit.number, &batch.writes));
+        for (index, ((write, first_id), &(_, actor))) in writes.zip(&batch.waiters).enumerate() {
+            let Write {
+                entity, changes, ..
+            } = &**write;
             if commit.conflicts.binary_search(&index).is_ok() {
-                id += write.inserts().count() as i64;
-                outbox.push(&write.entity.entities, Notice::Conflicted(actor));
+                outbox.push(&entity.entities, Notice::Conflicted(actor));
                 continue;
             }
-            outbox.push(
-                &write.entity.entities,
-                Notice::Written(actor, commit.number),
-            );
-            for change in &write.changes {
-                let (entity, due) = match change {
-                    Change::Insert(new) => {
-                        id += 1;
-                        if new.due == Timestamp::AT_ONCE {
-                            outbox.push(
-                                &new.to.entities,
-                                Notice::Stored(new.to.key.clone(), new.stored_as(id)),
-                            );
-                            continue;
-                        }
-                        (&new.to, new.due)
-                    }
-                    Change::Delay { due, .. } => (&write.entity, *due),
-                    _ => continue,
-                };
+            outbox.push(&entity.entities, Notice::Written(actor, commit.number));
+            let mut is_due = !changes.unblocked.is_empty();
+            let mut schedules =
+                Vec::from_iter(changes.updated.values().map(|update| &update.schedule));
+            for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+                match event.schedule.status {
+                    Status::Ready => outbox.push(
+                        &to.entities,
+                        Notice::Stored(
+                            to.key.clone(),
+                            StoredEvent {
+                                id,
+                                ..event.clone()
+                            },
+                        ),
+                    ),
+                    _ => schedules.push(&event.schedule),
+                }
+            }
+            for schedule in schedules
+                .into_iter()
+                .filter(|schedule| schedule.status == Status::Timed)
+            {
                 let scanner = self
                     .scanners
                     .iter_mut()
-                    .find(|scanner| scanner.entities == entity.entities);
-                if scanner.is_some_and(|scanner| !scanner.expect(due)) {
-                    outbox.push(&entity.entities, Notice::Due(entity.key.clone()));
-                }
+                    .find(|scanner| *scanner.entities() == entity.entities);
+                is_due |= scanner.is_some_and(|scanner| !scanner.expect(schedule, now));
+            }
+            if is_due {
+                outbox.push(&entity.entities, Notice::Due(entity.key.clone()));
+            }
+            if changes.forgets {
+                store.0.has_forgotten.store(true, Ordering::Relaxed);
             }
         }
     }

@@ -1,6 +1,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
 
 /// The clock of asks that run outside any engine.
 pub static REAL_CLOCK: LazyLock<Clock> = LazyLock::new(Clock::real);
@@ -39,8 +41,18 @@ impl Time {
 #[derive(Clone)]
 pub struct Clock {
     start: Instant,
-    simulated: Option<Arc<AtomicU64>>,
+    simulated: Option<Arc<Simulated>>,
 }
+
+#[derive(Default)]
+struct Simulated {
+    nanos: AtomicU64,
+    /// What the system's clock read at some time, once that has been chosen.
+    system_time: Mutex<Option<(Time, SystemTime)>>,
+}
+
+/// A simulated system's clock begins on 1 January 2025.
+const SIMULATED_DATE: Duration = Duration::from_secs(1_735_689_600);
 
 impl Clock {
     pub fn real() -> Self {
@@ -53,8 +65,29 @@ impl Clock {
     #[inline]
     pub fn now(&self) -> Time {
         match &self.simulated {
-            Some(nanos) => Time(nanos.load(Ordering::Relaxed)),
+            Some(simulated) => Time(simulated.nanos.load(Ordering::Relaxed)),
             None => Time::default().after(self.start.elapsed()),
+        }
+    }
+
+    /// The system's clock, which may be set forwards or back.
+    pub fn system_time(&self) -> SystemTime {
+        let Some(simulated) = &self.simulated else {
+            return SystemTime::now();
+        };
+        let start = (Time::default(), SystemTime::UNIX_EPOCH + SIMULATED_DATE);
+        let (then, reading) = simulated.system_time.lock().unwrap_or(start);
+        reading + self.now().since(then)
+    }
+
+    /// Has a simulated system's clock count from `start`, unless it has been set already.
+    #[cfg(feature = "store")]
+    pub fn begin_system_time_at(&self, start: SystemTime) {
+        if let Some(simulated) = &self.simulated {
+            simulated
+                .system_time
+                .lock()
+                .get_or_insert((Time::default(), start));
         }
     }
 
@@ -84,8 +117,14 @@ impl Clock {
     }
 
     pub fn advance_to(&self, time: Time) {
-        if let Some(nanos) = &self.simulated {
-            nanos.fetch_max(time.0, Ordering::Relaxed);
+        if let Some(simulated) = &self.simulated {
+            simulated.nanos.fetch_max(time.0, Ordering::Relaxed);
+        }
+    }
+
+    pub fn set_system_time(&self, reading: SystemTime) {
+        if let Some(simulated) = &self.simulated {
+            *simulated.system_time.lock() = Some((self.now(), reading));
         }
     }
 }

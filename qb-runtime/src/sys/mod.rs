@@ -1,13 +1,18 @@
 //! Time, threads and waiting. Nothing here knows of actors or cores.
 
 mod blocking_pool;
+#[cfg(feature = "store")]
+mod budget;
 mod clock;
 mod coop;
 #[cfg(any(feature = "nats", feature = "postgres"))]
 pub(crate) mod crypto;
+mod cycles;
 mod deadlines;
 mod executor;
 #[cfg(any(feature = "nats", feature = "store"))]
+pub(crate) mod fingerprint;
+#[cfg(feature = "nats")]
 pub(crate) mod json;
 mod linger;
 mod log_limit;
@@ -16,10 +21,13 @@ mod threads;
 mod wake_flag;
 
 pub use blocking_pool::BlockingPool;
+#[cfg(feature = "store")]
+pub use budget::{Budget, Permit};
 pub use clock::{Clock, REAL_CLOCK, Time};
 #[cfg(feature = "tokio")]
 pub use coop::enable_budget;
 pub use coop::with_budget;
+pub use cycles::find_cycles;
 pub use deadlines::DeadlineQueue;
 pub use executor::{Executor, TimerGuard, global_executor};
 pub use linger::{allow_lingering, linger};

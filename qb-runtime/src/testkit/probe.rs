@@ -24,6 +24,8 @@ impl<E: Event> Handlers for ProbeActor<E> {
 }
 
 impl<E: Event> Handles<E> for ProbeActor<E> {
+    type Answer = crate::actor::AtOnce;
+
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>) {
         self.0.lock().push_back((event, turn.split().1));
     }

@@ -2,7 +2,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, mem, thread};
 
 use super::choices::Choices;
@@ -119,6 +119,18 @@ impl Sim {
     /// The virtual time since the start.
     pub fn elapsed(&self) -> Duration {
         self.executor.clock.now().since(Time::default())
+    }
+
+    /// What [`Ctx::system_time`](crate::Ctx::system_time) gives now.
+    pub fn system_time(&self) -> SystemTime {
+        self.executor.clock.system_time()
+    }
+
+    /// Sets the system's clock forwards or back, as an operator or NTP may. [`now`](Self::now) and timers do not move.
+    pub fn set_system_time(&self, time: SystemTime) {
+        self.executor.clock.set_system_time(time);
+        #[cfg(feature = "store")]
+        crate::store::wake_writers(&self.shared);
     }
 
     /// Runs the cores until the ask ends, moving time on to the next timer whenever they are idle.

@@ -79,6 +79,7 @@ impl Durable {
     pub fn persistence(
         &self,
         runtime: &Runtime,
+        checks_for_cells: bool,
         handlers: impl Iterator<Item = TokenStream>,
     ) -> TokenStream {
         let Some(State {
@@ -104,10 +105,13 @@ impl Durable {
         };
         let place = quote_spanned!(span=> (*__actor) #(.#fields)*);
         let codec = quote_spanned!(span=> #stored::codec_of(&#place));
-        let save = quote_spanned!(span=> |__actor| (#codec.encode)(&#place));
+        let immutable =
+            checks_for_cells.then(|| quote_spanned!(span=> #stored::immutable(&#place);));
+        let save = quote_spanned!(span=> |__actor| { #immutable (#codec.write)(&#place) });
+        let check = quote_spanned!(span=> |__actor, __json| (#codec.check)(&#place, __json));
         let load = quote_spanned! {span=>
             |__actor, __stored, __json| {
-                #place = (#codec.decode)(__json, __stored, #version, #upgrade)?;
+                #place = (#codec.read)(__json, __stored, #version, #upgrade)?;
                 ::core::result::Result::Ok(())
             }
         };
@@ -115,7 +119,7 @@ impl Durable {
             runtime,
             quote! {
                 const PERSISTENCE: ::core::option::Option<#stored::Persistence<Self>> =
-                    #stored::persistence::<Self>(#version, #save, #load, &const { [#(#handlers),*] });
+                    #stored::persistence::<Self>(#version, #save, #check, #load, &const { [#(#handlers),*] });
             },
         )
     }

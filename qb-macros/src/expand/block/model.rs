@@ -84,6 +84,16 @@ impl Model {
         model
     }
 
+    /// Whether any handler or hook takes `&self`.
+    pub fn has_reader(&self) -> bool {
+        let hooks = self.hooks.iter().map(|(_, method)| method);
+        self.events
+            .iter()
+            .flat_map(Handled::methods)
+            .chain(hooks)
+            .any(|method| !method.mutates)
+    }
+
     fn add_handler(&mut self, method: &Marked) -> syn::Result<()> {
         let event = intended_event(&method.sig);
         // Listed before the signature is checked, so that sends compile even if that is wrong.
@@ -154,6 +164,13 @@ impl Model {
 }
 
 impl Handled {
+    pub fn methods(&self) -> impl Iterator<Item = &Invocation> {
+        self.in_states
+            .iter()
+            .map(|(_, method)| method)
+            .chain(&self.fallback)
+    }
+
     /// The first `else = postpone` among its handlers. One is enough for the event.
     pub fn postpone(&self) -> Option<&TokenStream> {
         let mut conditions = self.in_states.iter().map(|(condition, _)| condition);

@@ -15,6 +15,8 @@ pub struct Invocation {
     /// It takes `&mut self`.
     pub mutates: bool,
     pub form: Form,
+    /// What it returns, unless that is left out or is `!`.
+    pub output: Option<Type>,
     /// The types of the parameters that the runtime supplies: not `self`, the event or its fields.
     pub params: Vec<Type>,
     /// Where an error about the returned type is shown.
@@ -41,6 +43,18 @@ pub enum Returns {
 }
 
 impl Invocation {
+    /// Whether its return type has an `impl Trait`. That cannot hide behind an alias, and in a handler can only be an ask.
+    pub fn returns_impl(&self) -> bool {
+        fn has_impl(tokens: TokenStream) -> bool {
+            tokens.into_iter().any(|token| match token {
+                TokenTree::Ident(word) => word == "impl",
+                TokenTree::Group(group) => has_impl(group.stream()),
+                _ => false,
+            })
+        }
+        has_impl(self.output.to_token_stream())
+    }
+
     pub fn new(method: &Marked) -> syn::Result<Self> {
         let (marker, sig) = (method.marker, &method.sig);
         check_qualifiers(marker, sig)?;
@@ -50,7 +64,12 @@ impl Invocation {
             name: sig.ident.clone(),
             is_async: sig.asyncness.is_some(),
             mutates: sig.receiver().is_some_and(|receiver| matches!(ungrouped(&receiver.ty), Type::Reference(reference) if reference.mutability.is_some())),
-form: Form::Inferred,
+            form: Form::Inferred,
+            output: match &sig.output {
+                ReturnType::Type(_, ty) if !matches!(**ty, Type::Never(_)) => Some((**ty).clone()),
+                _ => None,
+            },
+
             params: param_types(sig)
                 .skip(usize::from(marker == Marker::On))
                 .cloned()

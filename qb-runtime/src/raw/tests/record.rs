@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::mem;
 
-use super::samples::{Plain, open};
+use super::samples::{Census, Plain, Sample, open, with_any_sample};
 use super::{panics, quiet_panic};
 use crate::raw::{Payload, PooledRecord, Queue, Record, RecordList};
 
@@ -43,4 +43,31 @@ fn a_payload_whose_drop_panics_is_not_dropped_again() {
     assert!(panics(|| drop(list)));
     drop(queue);
     assert_eq!(DROPS.get(), 5);
+}
+
+#[test]
+fn a_record_of_any_shape_names_its_asker_and_stays_whole() {
+    let (census, mut rng) = (Census::default(), fastrand::Rng::with_seed(0));
+    for number in 1..60 {
+        let mut pooled =
+            with_any_sample!(rng, number, &census, |sample| PooledRecord::<Plain>::new(
+                number, sample
+            ));
+        let asker = pooled.asker();
+        assert_eq!(pooled.open(open), number);
+        assert!(asker == number || asker == 0);
+    }
+    assert_eq!(
+        PooledRecord::<Plain>::new(7, Sample::<24>::new(7, &census)).asker(),
+        0
+    );
+    assert_eq!(
+        PooledRecord::<Plain>::new(7, Sample::<8>::new(7, &census)).asker(),
+        7
+    );
+    assert_eq!(
+        PooledRecord::<Plain>::new(7, Sample::<2033>::new(7, &census)).asker(),
+        7
+    );
+    assert_eq!(census.alive(), 0);
 }

@@ -14,6 +14,7 @@ impl Protocol for Plain {
     type Core = Cell<u64>;
     type Slot = ();
     type Rejection = Cell<u64>;
+    type Asker = u64;
 }
 
 /// Counts the values that hold a clone of it.
@@ -73,6 +74,10 @@ impl<const BYTES: usize, Align: Send + 'static> Payload<Plain> for Sample<BYTES,
     const HINT: Option<fn(&Self) -> u32> = match BYTES {
         1 | 2033 => None,
         _ => Some(|this| this.number() as u32),
+    };
+    const ASKER: Option<fn(&mut Self) -> u64> = match BYTES {
+        24 => None,
+        _ => Some(|this| this.number()),
     };
 
     fn deliver(self, _: u64, core: &Cell<u64>, (): &()) {

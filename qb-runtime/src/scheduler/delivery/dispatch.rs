@@ -88,9 +88,11 @@ impl Core {
         // It may have waited for a predecessor of this actor.
         record.route.target = id;
         let (route, info) = (record.route, record.info());
+        if slot.is_managed() && info.class == Class::Event && route.sender != Some(id) {
+            self.note_use(id, slot);
+        }
         self.shared.observe(|| TraceEvent::Delivery(route, info));
         self.turn.set(TurnContext::of(route, info), Some(slot));
-
         record.deliver(self, slot);
         self.reschedule(id, slot);
     }

@@ -4,7 +4,7 @@ use crate::outcome::ActorId;
 use crate::raw::Payload;
 use crate::scheduler::core::Core;
 use crate::scheduler::lifecycle::stop::final_exit;
-use crate::scheduler::message::dynamic::Dynamic;
+use crate::scheduler::message::dynamic::{Dynamic, PostponedRead};
 use crate::scheduler::message::header::{Class, Info, Route};
 use crate::scheduler::message::protocol::{CoreProtocol, PooledRecord};
 use crate::scheduler::message::rejection::Rejection;
@@ -29,7 +29,12 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Copied<E> {
 
 impl Core {
     /// The event of the turn in progress, ready to be offered again. It can be redirected only if it could before.
-    pub fn repack<E: Send + 'static>(&self, target: ActorId, event: Dynamic<E>) -> PooledRecord {
+    pub fn repack<E: Send + 'static>(
+        &self,
+        target: ActorId,
+        event: Dynamic<E>,
+        writes: bool,
+    ) -> PooledRecord {
         let TurnContext { info, sender, .. } = self.turn.context();
         let route = Route { target, sender };
         if info.class == Class::Notice
@@ -41,6 +46,8 @@ impl Core {
             )
         } else if info.is_copy {
             PooledRecord::new(route, Copied(event.event))
+        } else if !writes && event.reply.is_awaited() {
+            PooledRecord::new(route, PostponedRead(event))
         } else {
             PooledRecord::new(route, event)
         }

@@ -3,6 +3,7 @@
 pub mod backpressure;
 pub mod capacity;
 pub mod dead_letter;
+pub mod deadlock;
 pub mod dispatch;
 pub mod fan_out;
 pub mod gate;

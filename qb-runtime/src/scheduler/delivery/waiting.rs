@@ -7,7 +7,7 @@ use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::lifecycle::state::State;
 use crate::scheduler::message::header::Class;
-use crate::scheduler::message::protocol::{PooledRecord, Record};
+use crate::scheduler::message::protocol::{PooledRecord, Record, RecordList};
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::message::traced::attach_span;
 use crate::scheduler::slots::backlog::Backlog;
@@ -24,6 +24,7 @@ impl Core {
         let (backlog, class) = (&self.slots.extend(slot).backlog, record.info().class);
         backlog.push(self.store(record), class);
         self.update_congestion(id, backlog);
+        self.expect_deadlock_check();
         if class == Class::Stop {
             self.tell_supervisor_of_stop(slot);
         }
@@ -74,6 +75,7 @@ impl Core {
         let event = event.open(|record| self.store(record));
         push(&mut slot.extend().backlog.postponed().borrow_mut(), event);
         slot.close();
+        self.expect_deadlock_check();
         self.defer(Deferred::Reschedule(id));
     }
 
@@ -154,16 +156,34 @@ impl Core {
         delivered
     }
 
-    /// Puts records ahead of the others that wait for an actor which has not been built yet.
+    /// Puts records ahead of the others that wait for the actor.
     #[cfg(feature = "store")]
-    pub fn add_to_front(&self, slot: &CoreSlot, records: impl Iterator<Item = PooledRecord>) {
-        let list = crate::scheduler::message::protocol::RecordList::default();
-        for record in records {
-            list.push_back(record);
-        }
-        if !list.is_empty() {
+    pub fn add_to_front(&self, id: ActorId, records: impl IntoIterator<Item = PooledRecord>) {
+        let list = RecordList::from_iter(records);
+        if let Some(slot) = self.slots.get(id).filter(|_| !list.is_empty()) {
             self.slots.extend(slot).backlog.prepend(list);
+            slot.close();
+            self.defer(Deferred::Reschedule(id));
         }
+    }
+
+    /// Keeps an event from the actor until `take_held` is given its `number`. A successor is offered it again.
+    pub fn hold(&self, id: ActorId, slot: &CoreSlot, number: u64, event: PooledRecord) {
+        self.postpone_with(id, slot, event, |postponed, event| {
+            postponed.held().insert(number, event);
+        });
+    }
+
+    #[cfg(feature = "store")]
+    pub fn take_held(&self, id: ActorId, number: u64) -> Option<PooledRecord> {
+        let extension = self.slots.get(id)?.extension()?;
+        self.defer(Deferred::Reschedule(id));
+        extension
+            .backlog
+            .postponed()
+            .borrow_mut()
+            .held()
+            .remove(&number)
     }
 
     pub(in crate::scheduler) fn reject_backlog(
@@ -172,9 +192,19 @@ impl Core {
         backlog: &Backlog,
         why: &Rejection,
     ) {
-        let waiting = backlog.take_all();
+        self.reject_taken(id, backlog, &backlog.take_all(), why);
+    }
+
+    /// For records that have been taken out of the actor's backlog.
+    pub(in crate::scheduler) fn reject_taken(
+        &self,
+        id: ActorId,
+        backlog: &Backlog,
+        taken: &RecordList,
+        why: &Rejection,
+    ) {
         self.update_congestion(id, backlog);
-        while let Some(record) = waiting.pop_front() {
+        while let Some(record) = taken.pop_front() {
             record.open(|record| self.reject(record, why));
         }
     }

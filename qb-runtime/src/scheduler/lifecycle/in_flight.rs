@@ -4,6 +4,7 @@ use super::open_requests::RequestId;
 use crate::outcome::ActorId;
 use crate::scheduler::core::{Core, Current};
 use crate::scheduler::message::control::run_on_live_core_of;
+use crate::scheduler::message::reply_to::ReplyTo;
 use crate::scheduler::transport::port::Port;
 
 /// Keeps a request open for as long as its `Reply` lives, on any thread.
@@ -16,11 +17,11 @@ pub struct RequestGuard {
 impl RequestGuard {
     /// What the rest of this turn begins, it begins for the request.
     #[inline]
-    pub fn open(core: &Core, actor: ActorId) -> Self {
+    pub fn open(core: &Core, actor: ActorId, asker: &ReplyTo) -> Self {
         if !core.requests.has_free_place() {
             core.close_answered_requests();
         }
-        let id = core.requests.open(actor);
+        let id = core.requests.open(actor, asker);
         core.turn.set_request(Some(id));
         Self { id, actor }
     }

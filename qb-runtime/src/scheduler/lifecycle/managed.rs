@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use super::state::{State, Transition};
 use super::tier::Tier;
-use crate::outcome::{ActorId, Exit};
+use crate::outcome::{ActorId, Cause, Exit};
 use crate::raw::HasVTable;
 use crate::scheduler::core::Core;
-use crate::scheduler::message::control::run_on_core_of;
+use crate::scheduler::message::control::{kill, run_on_core_of};
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::observe::observer::TraceEvent;
-use crate::scheduler::shared::Shared;
+use crate::scheduler::shared::{Shared, Stage};
 use crate::scheduler::slots::links::Links;
 use crate::scheduler::slots::manager::{Manager, ManagerEntry};
 use crate::scheduler::slots::slot::{CoreSlot, Extension};
-use crate::scheduler::slots::vtable::{Role, VTable};
+use crate::scheduler::slots::vtable::VTable;
 
 /// Puts a manager under an id from `Port::reserve_id`. If the engine is shutting down, it is closed from the start.
 pub fn spawn_manager(
@@ -30,7 +30,7 @@ pub fn spawn_manager(
             return;
         };
         let manager = make();
-        core.requests.count_by_actor();
+        core.requests.remember_askers();
         slot.set_root(is_root);
         slot.set_tier(Tier::Normal);
         core.put_reserved(id, slot, ManagerEntry(manager.clone()));
@@ -110,24 +110,26 @@ impl Core {
         }
     }
 
-    /// Whether the actor could end now without cutting off any work. Timers do not count.
-    pub fn is_idle(&self, id: ActorId) -> bool {
-        let Some(slot) = self.slots.get(id) else {
-            return false;
-        };
-        let has_no_backlog = |extension: Rc<Extension>| {
-            extension.backlog.is_empty() && extension.backlog.postponed_len() == 0
-        };
-        if self.requests.has_any_of(id) {
-            self.close_answered_requests();
+    #[inline(never)]
+    pub(in crate::scheduler) fn note_use(&self, id: ActorId, slot: &CoreSlot) {
+        if let Some(manager) = self.manager_of(slot) {
+            manager.note_use(id);
         }
-        slot.state() == State::Running
-            && slot.extension().is_none_or(has_no_backlog)
-            && !self.requests.has_any_of(id)
-            && self
-                .slots
-                .children(slot)
-                .all(|entry| entry.role() != Role::Ask)
+    }
+
+    /// A managed actor's successor waits for these children, so they get only so long to stop.
+    pub(super) fn limit_childrens_stop(&self, id: ActorId, slot: &CoreSlot) {
+        let limit = self.shared.settings.shutdown_timeout;
+        let (timer, timer_slot) = self.call_after(limit, move |core| {
+            let children = core.slots.get(id).map_or_else(Vec::new, |slot| core.child_actors(slot));
+            // A shutdown has a limit of its own.
+            if !children.is_empty() && core.shared.stage() == Stage::Running {
+                let why = format!("its children did not stop within the shutdown timeout of {limit:?}, and are killed");
+                core.shared.announce_failure(&core.failure_of(id, None, Cause::error(why.into())));
+                children.into_iter().for_each(kill);
+            }
+        });
+        self.slots.adopt(id, slot, timer, timer_slot);
     }
 
     /// The manager has no actors left and will start none, so a shutdown need not wait for it.

@@ -3,6 +3,7 @@
 pub mod close;
 pub mod entries;
 pub mod failure;
+pub mod idle;
 pub mod in_flight;
 pub mod managed;
 pub mod open_requests;

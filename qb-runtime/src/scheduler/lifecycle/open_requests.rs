@@ -3,13 +3,14 @@
 //! A shutdown waits for a sleep or a future only while the request that it was begun for is open.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::mem;
 use std::num::NonZeroU32;
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
 use crate::outcome::ActorId;
+use crate::scheduler::message::reply_to::ReplyTo;
 
 /// What a turn works for: a place in one core's `OpenRequests`, or else an entry that is a *source* of events.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,8 +51,8 @@ pub struct OpenRequests(RefCell<Places>);
 struct Places {
     all: Vec<Place>,
     first_free: usize,
-    /// How many each actor has, on a core where somebody needs to know.
-    by_actor: Option<FxHashMap<ActorId, u32>>,
+    /// By actor and place, on a core where somebody needs to know.
+    askers: Option<BTreeMap<(ActorId, u32), ReplyTo>>,
 }
 
 struct Place {
@@ -60,27 +61,20 @@ struct Place {
     work: u32,
 }
 
-#[inline(never)]
-fn count(by_actor: &mut FxHashMap<ActorId, u32>, actor: ActorId, change: i32) {
-    let open = by_actor.entry(actor).or_default();
-    *open = open.saturating_add_signed(change);
-    if *open == 0 {
-        by_actor.remove(&actor);
-    }
-}
-
 impl OpenRequests {
-    /// Makes `has_any_of` work, for the actors that start from now on.
-    pub fn count_by_actor(&self) {
-        self.0.borrow_mut().by_actor.get_or_insert_default();
+    /// Makes `is_any_awaited` work, for the actors that start from now on.
+    pub fn remember_askers(&self) {
+        self.0.borrow_mut().askers.get_or_insert_default();
     }
 
-    pub fn has_any_of(&self, actor: ActorId) -> bool {
-        self.0
-            .borrow()
-            .by_actor
-            .as_ref()
-            .is_some_and(|by_actor| by_actor.contains_key(&actor))
+    /// Whether the actor has a `Reply` whose asker is still waiting.
+    pub fn is_any_awaited(&self, actor: ActorId) -> bool {
+        let places = self.0.borrow();
+        let mut own = places
+            .askers
+            .iter()
+            .flat_map(|askers| askers.range((actor, 0)..=(actor, u32::MAX)));
+        own.any(|(_, asker)| !asker.is_closed())
     }
 
     #[inline]
@@ -90,12 +84,12 @@ impl OpenRequests {
     }
 
     #[inline]
-    pub fn open(&self, actor: ActorId) -> RequestId {
+    pub fn open(&self, actor: ActorId, asker: &ReplyTo) -> RequestId {
         let places = &mut *self.0.borrow_mut();
-        if let Some(by_actor) = &mut places.by_actor {
-            count(by_actor, actor, 1);
-        }
         let index = places.first_free;
+        if places.askers.is_some() {
+            places.set_asker(actor, index as u32, Some(asker));
+        }
         if index == places.all.len() {
             places.all.push(Place {
                 generation: NonZeroU32::MIN,
@@ -114,8 +108,8 @@ impl OpenRequests {
     #[inline]
     pub fn close(&self, actor: ActorId, id: RequestId) -> u32 {
         let places = &mut *self.0.borrow_mut();
-        if let Some(by_actor) = &mut places.by_actor {
-            count(by_actor, actor, -1);
+        if places.askers.is_some() {
+            places.set_asker(actor, id.index, None);
         }
         let Some(place) = places.find(id) else {
             return 0;
@@ -141,6 +135,15 @@ impl OpenRequests {
 }
 
 impl Places {
+    #[inline(never)]
+    fn set_asker(&mut self, actor: ActorId, index: u32, asker: Option<&ReplyTo>) {
+        let askers = self.askers.get_or_insert_default();
+        match asker {
+            Some(asker) => askers.insert((actor, index), asker.clone()),
+            None => askers.remove(&(actor, index)),
+        };
+    }
+
     #[inline]
     fn find(&mut self, id: RequestId) -> Option<&mut Place> {
         self.all

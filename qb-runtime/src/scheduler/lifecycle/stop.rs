@@ -234,6 +234,18 @@ impl Core {
         }
     }
 
+    pub(super) fn child_actors(&self, slot: &CoreSlot) -> Vec<ActorId> {
+        let actor_of = |child: &CoreSlot| {
+            let remote = child.value.borrow_mut::<RemoteChild>();
+            remote.map_or_else(|| self.slots.id_of(child), |remote| remote.0)
+        };
+        let children = self.slots.children(slot);
+        children
+            .filter(|child| is_child_actor(child))
+            .map(actor_of)
+            .collect()
+    }
+
     /// Stops the children if the actor was stopped, and else kills them. Returns whether there are any to wait for.
     fn end_children(&self, slot: &CoreSlot, ending: &mut Ending) -> bool {
         // A shutdown has let every group finish its work already.
@@ -252,6 +264,9 @@ impl Core {
         }
         ending.children_left = children.len() + group_stops.len();
         group_stops.iter().for_each(|stop| stop());
+        if slot.is_managed() && ending.children_left > 0 {
+            self.limit_childrens_stop(self.slots.id_of(slot), slot);
+        }
         for child in children {
             self.port.metrics.progress.add(1);
             if ending.exit == Exit::Stopped {

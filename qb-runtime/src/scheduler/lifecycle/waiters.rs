@@ -45,6 +45,7 @@ impl Core {
                 event.answer_after(&self.exits.exit_of(actor), reply)
             }
             Lookup::Live(slot) | Lookup::Reserved(slot) => {
+                self.expect_deadlock_check();
                 slot.extend().links().add_waiter(ticket, event, reply)
             }
             Lookup::Dead => event.answer_after(&self.exits.exit_of(actor), reply),

@@ -103,8 +103,12 @@ struct Fire(ActorId);
 impl Payload<CoreProtocol> for Fire {
     const INFO: &'static Info = &Info::unnamed(Class::Notice);
 
-    fn deliver(self, _: Route, core: &Core, _: &CoreSlot) {
+    fn deliver(self, route: Route, core: &Core, owner: &CoreSlot) {
         if let Some(slot) = core.slots.get(self.0) {
+            // Sockets, streams and watches bring input. Timers and asks are the actor's own doing.
+            if owner.is_managed() && slot.role() == Role::Other {
+                core.note_use(route.target, owner);
+            }
             if core.turn.is_traced() && slot.role() == Role::Timer {
                 core.resume_span(slot);
             }

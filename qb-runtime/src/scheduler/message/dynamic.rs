@@ -4,6 +4,7 @@ use super::header::{Class, Info, Route};
 use super::protocol::{CoreProtocol, PooledRecord};
 use super::rejection::Rejection;
 use super::reply::Promise;
+use super::reply_to::ReplyTo;
 use crate::outcome::DeadLetterReason;
 use crate::raw::Payload;
 use crate::scheduler::core::Core;
@@ -25,6 +26,7 @@ impl<E> Dynamic<E> {
 
 impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
     const INFO: &'static Info = &Info::of::<E>(Class::Event);
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> = Some(|this| this.reply.reply_to().clone());
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         if self.reply.is_expired() {
@@ -46,5 +48,21 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
     fn reject(self, route: Route, why: &Rejection) {
         why.dead_letter(route, Self::INFO, Box::new(self.event));
         why.fail_ask(self.reply);
+    }
+}
+
+/// A postponed request whose handler changes nothing, so that it need not be kept once its asker has left.
+pub struct PostponedRead<E>(pub Dynamic<E>);
+
+impl<E: Send + 'static> Payload<CoreProtocol> for PostponedRead<E> {
+    const INFO: &'static Info = &Info::of::<E>(Class::Event).as_read();
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> = Some(|this| this.0.reply.reply_to().clone());
+
+    fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
+        self.0.deliver(route, core, slot);
+    }
+
+    fn reject(self, route: Route, why: &Rejection) {
+        self.0.reject(route, why);
     }
 }

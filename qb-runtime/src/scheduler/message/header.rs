@@ -41,6 +41,8 @@ pub struct Info {
     pub class: Class,
     /// One of several clones of an event, each for an actor of its own.
     pub is_copy: bool,
+    /// It is known that its handler changes nothing.
+    pub is_read: bool,
     /// Of the event itself, even if the record holds it in a box.
     pub event_bytes: usize,
     event: Option<fn() -> &'static str>,
@@ -73,11 +75,19 @@ impl Info {
         }
     }
 
+    pub const fn as_read(&self) -> Self {
+        Self {
+            is_read: true,
+            ..*self
+        }
+    }
+
     /// For a record that carries no event.
     pub const fn unnamed(class: Class) -> Self {
         Self {
             class,
             is_copy: false,
+            is_read: false,
             event_bytes: 0,
             event: None,
             actor: None,

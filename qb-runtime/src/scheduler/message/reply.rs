@@ -94,7 +94,8 @@ impl ReplyTo {
         }
     }
 
-    fn is_closed(&self) -> bool {
+    /// Whether the asker is known to be waiting no longer.
+    pub fn is_closed(&self) -> bool {
         match self {
             Self::Nowhere => true,
             Self::Job { job, leaf } => {

@@ -52,6 +52,15 @@ impl ReplyTo {
         matches!(self, Self::Timed(_))
     }
 
+    /// The job and the leaf, if the ask runs on a core.
+    pub fn job(&self) -> Option<(ActorId, u32)> {
+        match self {
+            Self::Job { job, leaf } => Some((*job, *leaf)),
+            Self::Timed(timed) => timed.reply_to.job(),
+            _ => None,
+        }
+    }
+
     /// On the asker's clock.
     pub fn deadline(&self) -> Option<(&Clock, Time)> {
         match self {

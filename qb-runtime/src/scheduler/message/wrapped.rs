@@ -3,6 +3,7 @@
 use super::header::{Class, Info, Route};
 use super::protocol::{CoreProtocol, Record};
 use super::rejection::Rejection;
+use super::reply_to::ReplyTo;
 use crate::raw::{BoxedRecord, Payload};
 use crate::scheduler::core::Core;
 use crate::scheduler::slots::slot::CoreSlot;
@@ -44,6 +45,7 @@ impl<W: Wrapper, const AS: u8> Payload<CoreProtocol> for Wrapped<W, AS> {
         NOTICE => Info::unnamed(Class::Notice),
         _ => Info::unnamed(Class::Control),
     };
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> = Some(|this| this.1.asker());
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         self.1.open(|mut record| {

@@ -91,6 +91,32 @@ impl Backlog {
         self.waiting.take()
     }
 
+    /// Takes out the postponed events that `is_taken` chooses. It must run no user code.
+    pub fn extract_postponed(
+        &self,
+        is_taken: &mut dyn FnMut(&mut PooledRecord) -> bool,
+    ) -> RecordList {
+        let taken = RecordList::default();
+        if let Some(postponed) = self.postponed.get() {
+            postponed.borrow_mut().extract(is_taken, &taken);
+        }
+        taken
+    }
+
+    /// The same for all its records.
+    pub fn extract(&self, is_taken: &mut dyn FnMut(&mut PooledRecord) -> bool) -> RecordList {
+        let (taken, all) = (self.extract_postponed(is_taken), self.waiting.take());
+        while let Some(mut record) = all.pop_front() {
+            if is_taken(&mut record) {
+                &taken
+            } else {
+                &self.waiting
+            }
+            .push_back(record);
+        }
+        taken
+    }
+
     /// Whether a request to stop has been pushed.
     pub fn has_stop(&self) -> bool {
         self.has_stop.get()
@@ -127,7 +153,10 @@ impl Backlog {
     /// The actor restarts, which counts as a change of state.
     pub(in crate::scheduler) fn release_postponed(&self) {
         if let Some(postponed) = self.postponed.get() {
-            postponed.borrow_mut().release();
+            let mut postponed = postponed.borrow_mut();
+            postponed.release();
+            self.waiting
+                .prepend(std::mem::take(postponed.held()).into_values().collect());
         }
     }
 }

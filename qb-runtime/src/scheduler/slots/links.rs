@@ -142,6 +142,15 @@ impl Links {
         self.waiters.borrow_mut().remove(&ticket)
     }
 
+    pub(in crate::scheduler) fn has_waiters(&self) -> bool {
+        !self.waiters.borrow().is_empty()
+    }
+
+    /// Each with its ticket.
+    pub(in crate::scheduler) fn waiters(&self) -> Vec<(u64, (LifecycleEvent, ReplyTo))> {
+        Vec::from_iter(self.waiters.borrow().clone())
+    }
+
     pub(in crate::scheduler) fn take_waiters(
         &self,
         wanted: impl Fn(LifecycleEvent) -> bool,

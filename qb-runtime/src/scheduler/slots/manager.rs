@@ -4,11 +4,13 @@ use std::any::Any;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use super::vtable::{Role, VTable};
 use crate::outcome::{ActorId, Exit};
 use crate::raw::HasVTable;
 use crate::scheduler::message::protocol::{Core, CoreSlot};
+use crate::scheduler::message::reply_to::Signal;
 
 /// Owns some actors of one core. They fail alone, and what waits for one can go to its successor.
 ///
@@ -17,6 +19,10 @@ pub trait Manager: Any {
     /// What logs and errors call the actor.
     fn name_of(&self, id: ActorId) -> Option<Arc<str>>;
 
+    /// The actor has had input that did not pass through its manager.
+    fn note_use(&self, id: ActorId);
+    /// How long one of its actors' async handlers may run before that fails it.
+    fn task_limit(&self) -> Option<Duration>;
     /// The actor is told to end, perhaps not for the first time. Returns whether its backlog is kept for a successor.
     fn ending(&self, core: &Core, id: ActorId, slot: &CoreSlot, exit: &Exit) -> bool;
 
@@ -38,6 +44,8 @@ pub trait Manager: Any {
         code: &mut dyn FnMut() -> Poll<()>,
     ) -> Poll<()>;
 
+    /// A reply has come for a request that it made in its own name.
+    fn signal(&self, core: &Core, signal: Signal<'_>);
     /// Records with these hints are about to be delivered to it. See `Core::want_hints`.
     fn prefetch(&self, core: &Core, hints: &[u32]);
 
@@ -59,5 +67,13 @@ pub enum TurnKind {
 pub struct ManagerEntry(pub Rc<dyn Manager>);
 
 impl HasVTable<VTable> for ManagerEntry {
-    const VTABLE: &'static VTable = &VTable::of::<Self>(Role::Other);
+    const VTABLE: &'static VTable = &VTable {
+        signal: |core, _, slot, signal| {
+            let manager = slot.value.borrow_mut::<Self>().map(|entry| entry.0.clone());
+            manager
+                .expect("the entry is a manager")
+                .signal(core, signal);
+        },
+        ..VTable::of::<Self>(Role::Other)
+    };
 }

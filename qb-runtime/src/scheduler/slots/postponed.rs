@@ -5,7 +5,8 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
 use std::rc::Rc;
 
 use super::vtable::Variant;
@@ -32,6 +33,8 @@ pub struct Postponed {
     /// From `#[on_unhandled]`, in an earlier variant.
     released: VecDeque<Numbered>,
     typed: Vec<(TypeId, IsReady, VecDeque<Numbered>)>,
+    /// Events that the actor's manager keeps from it, by the manager's own numbers.
+    held: BTreeMap<u64, PooledRecord>,
     len: usize,
     last_number: u64,
     /// The number of the event that is being offered again, which it keeps if it is postponed once more.
@@ -43,7 +46,7 @@ pub struct Postponed {
 
 impl Postponed {
     pub fn len(&self) -> usize {
-        self.len
+        self.len + self.held.len()
     }
 
     pub fn has_next(&self) -> bool {
@@ -106,6 +109,35 @@ impl Postponed {
         is_last
     }
 
+    pub fn held(&mut self) -> &mut BTreeMap<u64, PooledRecord> {
+        &mut self.held
+    }
+
+    /// Moves the events that `is_taken` chooses to `taken`.
+    pub fn extract(
+        &mut self,
+        is_taken: &mut dyn FnMut(&mut PooledRecord) -> bool,
+        taken: &RecordList,
+    ) {
+        let typed = self.typed.iter_mut().map(|queue| &mut queue.2);
+        for queue in [&mut self.released, &mut self.kept]
+            .into_iter()
+            .chain(typed)
+        {
+            for (number, mut event) in mem::take(queue) {
+                if is_taken(&mut event) {
+                    taken.push_back(event);
+                    (self.len, self.next) = (self.len - 1, None);
+                } else {
+                    queue.push_back((number, event));
+                }
+            }
+        }
+        for (_, event) in self.held.extract_if(.., |_, event| is_taken(event)) {
+            taken.push_back(event);
+        }
+    }
+
     /// Lets the events from `#[on_unhandled]` be offered again.
     pub fn release(&mut self) {
         while let Some(event) = self.kept.pop_back() {
@@ -163,10 +195,7 @@ impl Postponed {
             .chain(typed)
             .collect();
         all.sort_by_key(|event| event.0);
-        let list = RecordList::default();
-        for (_, event) in all {
-            list.push_back(event);
-        }
-        list
+        let all = all.into_iter().chain(self.held);
+        all.map(|(_, event)| event).collect()
     }
 }

@@ -54,6 +54,12 @@ impl Extension {
         self.links.get().is_none() && self.backlog.is_blank() && self.task.is_blank()
     }
 
+    /// Whether any record, or an ask for its start or end, may be waiting for the actor.
+    pub fn is_waited_for(&self) -> bool {
+        self.backlog.len() + self.backlog.postponed_len() > 0
+            || self.existing_links().is_some_and(Links::has_waiters)
+    }
+
     pub fn links(&self) -> &Links {
         self.links.get_or_init(Box::default)
     }
@@ -125,6 +131,17 @@ impl CoreSlot {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::scheduler) fn is_open_for_counted(&self, id: ActorId) -> bool {
         self.key.get() ^ id.bits() == ActorId::COUNTED_BIT
+    }
+
+    /// Whether its manager may deliver a record for `id`. All others take the slow path, which tells the manager of them.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_open_for_manager(&self, id: ActorId) -> bool {
+        self.key.get() == Self::managed_key(id)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn managed_key(id: ActorId) -> u64 {
+        id.bits() & ActorId::LOCAL_BITS | ActorId::COUNTED_BIT
     }
 
     /// Sends every record for this slot down the slow path.

@@ -175,7 +175,12 @@ impl SlotTable {
 
     #[inline]
     pub(in crate::scheduler) fn open(&self, id: ActorId, slot: &CoreSlot) {
-        slot.key.set(id.bits() & self.key_mask.get());
+        let key = if slot.is_managed() {
+            CoreSlot::managed_key(id)
+        } else {
+            id.bits()
+        };
+        slot.key.set(key & self.key_mask.get());
     }
 
     /// `CoreSlot::extend` for a backlog or a task: it uses an extension that another slot has given back.
@@ -208,7 +213,7 @@ impl SlotTable {
         let id = self.id_of(slot);
         slot.value.expect::<T>();
         slot.apply(Transition::Occupy);
-        self.open(id, slot);
+        slot.key.set(id.bits() & self.key_mask.get());
         self.port.metrics.live[T::VTABLE.role as usize].add(1);
         (id, slot)
     }

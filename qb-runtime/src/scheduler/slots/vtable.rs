@@ -20,6 +20,8 @@ pub enum Role {
     Aggregator,
     Ask,
     Timer,
+    /// A timer of the runtime's own, which `Stats::timers` leaves out.
+    Check,
     /// Represents a child, which may be on another core, in its parent's list.
     RemoteChild,
     /// Anything that is not counted.
@@ -53,6 +55,15 @@ pub struct VTable {
     pub list_waits: fn(&CoreSlot, &mut Waits),
     /// The number of running asks that this entry's events began has changed by so much.
     pub count_ask: fn(&Core, ActorId, i32),
+    /// What cannot go on until an ask has ended, if that is known.
+    pub dependent: fn(&CoreSlot) -> Option<Dependent>,
+}
+
+pub enum Dependent {
+    /// An async handler of this actor awaits the ask.
+    Actor(ActorId),
+    /// The ask's result is the answer to this request.
+    Request(ReplyTo),
 }
 
 pub struct ActorHooks {
@@ -78,6 +89,7 @@ impl VTable {
         abort: |_, _| (),
         list_waits: |_, _| (),
         count_ask: |_, _, _| (),
+        dependent: |_| None,
     };
 
     /// A vtable whose hooks do nothing.

@@ -13,9 +13,11 @@ use crate::scheduler::slots::vtable::{Role, VTable};
 use crate::sys::Time;
 
 /// A timer that calls a closure.
-struct Callback<F>(F);
+struct Callback<F, const IS_COUNTED: bool = true>(F);
 
-impl<F: FnOnce(&Core) + 'static> HasVTable<VTable> for Callback<F> {
+impl<F: FnOnce(&Core) + 'static, const IS_COUNTED: bool> HasVTable<VTable>
+    for Callback<F, IS_COUNTED>
+{
     const VTABLE: &'static VTable = &VTable {
         due: |core, id, slot, _| {
             let callback = slot.value.take::<Self>();
@@ -24,7 +26,7 @@ impl<F: FnOnce(&Core) + 'static> HasVTable<VTable> for Callback<F> {
                 callback.into_inner().0(core);
             }
         },
-        ..VTable::of::<Self>(Role::Timer)
+        ..VTable::of::<Self>(if IS_COUNTED { Role::Timer } else { Role::Check })
     };
 }
 
@@ -47,16 +49,27 @@ impl Core {
         call: F,
     ) -> (ActorId, &CoreSlot) {
         let (id, slot) = self.slots.insert::<Callback<F>>();
-        slot.value.put(Pooled::new(Callback(call)));
+        slot.value.put(Pooled::new(Callback::<F>(call)));
         self.arm(id, delay);
         (id, slot)
+    }
+
+    /// Like `call_after`, for a check of the runtime's own, which `Stats::timers` leaves out.
+    pub(in crate::scheduler) fn check_after<F: FnOnce(&Self) + 'static>(
+        &self,
+        delay: Duration,
+        check: F,
+    ) {
+        let (id, slot) = self.slots.insert::<Callback<F, false>>();
+        slot.value.put(Pooled::new(Callback::<F, false>(check)));
+        self.arm(id, delay);
     }
 
     /// Like `call_after`, but the delay counts from when the output of this turn is released or withheld.
     #[cold]
     pub fn call_after_gate<F: FnOnce(&Self) + 'static>(&self, delay: Duration, call: F) -> ActorId {
         let (id, slot) = self.slots.insert::<Callback<F>>();
-        slot.value.put(Pooled::new(Callback(call)));
+        slot.value.put(Pooled::new(Callback::<F>(call)));
         self.gate.hold_effect(move |core, _| core.arm(id, delay));
         id
     }

@@ -16,6 +16,11 @@ pub struct Timers {
     recent_time: Cell<Option<Time>>,
 }
 
+#[inline]
+fn live_timers(slots: &SlotTable) -> usize {
+    slots.count(Role::Timer) + slots.count(Role::Check)
+}
+
 impl Timers {
     #[inline]
     pub fn arm(&self, id: ActorId, delay: Duration) {
@@ -65,14 +70,14 @@ impl Timers {
         {
             deadlines.push(now.get_or_insert_with(|| clock.now()).after(delay), id);
         }
-        deadlines.sweep(slots.count(Role::Timer), is_live);
+        deadlines.sweep(live_timers(slots), is_live);
     }
 
     #[inline]
     pub fn next_deadline(&self, slots: &SlotTable) -> Option<Time> {
         let mut deadlines = self.deadlines.borrow_mut();
         let is_live = |id: &ActorId| slots.get(*id).is_some();
-        deadlines.sweep(slots.count(Role::Timer), is_live);
+        deadlines.sweep(live_timers(slots), is_live);
         deadlines.next(is_live)
     }
 

@@ -32,6 +32,7 @@ impl Protocol for RelayProtocol {
     type Core = ();
     type Slot = ();
     type Rejection = ();
+    type Asker = ();
 }
 
 #[derive(Default)]

@@ -72,6 +72,18 @@ async fn lock(
     }
 }
 
+/// Returns `false` if another process has the entities. Unless it does, none can have them until the transaction ends.
+pub async fn lock_for_transaction(
+    connection: &Connection,
+    entities: &str,
+) -> Result<bool, Failure> {
+    let lock = "SELECT pg_advisory_xact_lock($1 # 'qb_entities'::regclass::oid::bigint)";
+    match connection.query(lock, &[&lock_of(entities)]).await {
+        Err(failure) if failure.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(false),
+        other => other.map(|_| true),
+    }
+}
+
 async fn signature(connection: &Connection, entities: &str) -> Result<Option<i64>, Failure> {
     let read = "SELECT (SELECT claimed_by FROM qb_entities WHERE name = $1)";
     connection.value(read, &[&entities]).await

@@ -4,17 +4,21 @@
 //! do meet, locks are taken in one order: states by name, their events, and new states before any row changes.
 //!
 //! Rows are found through `LATERAL` subqueries that the planner cannot flatten, so each is one look-up in an index.
+//! An `ORDER BY` that seems needless leaves the planner only the right index.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::claims::Claims;
 use super::connection::Connection;
 use super::failure::Failure;
 use super::fence::{self, Fences};
-use super::rows::{EventIds, EventRows, INSERT_EVENTS, INSERT_STATES, Names, Rows, States};
+use super::rows::{
+    Both, Bytes, EventIds, EventRows, INSERT_EVENTS, INSERT_REMINDERS, INSERT_STATES, Names, Rows,
+    Schedules, States, schedule_row,
+};
 use super::schema::IDS_IN_BLOCK;
-use crate::store::backend::{Change, Commit, EventId, NewEvent, Revision, StateChange, Write};
+use crate::store::rows::{EventId, Revision};
+use crate::store::write::{Commit, StateChange, Write};
 
 /// It also locks the writer's row, for which `was_applied` waits.
 const TAKE_IDS: &str = "
@@ -30,7 +34,7 @@ const LOCK_STATES: &str = "
 /// Gives the places of those that are not there.
 const LOCK_EVENTS: &str = "
     SELECT w.place FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[]) WITH ORDINALITY w (entities, shard, key, id, place)
-    WHERE (SELECT id FROM qb_events WHERE (entities, shard, key, id) = (w.entities, w.shard, w.key, w.id) FOR UPDATE) IS NULL";
+    WHERE (SELECT id FROM qb_events WHERE (id, entities) = (w.id, w.entities) FOR UPDATE) IS NULL";
 
 /// The rows are locked, so each insert becomes an update.
 const UPDATE_STATES: &str = "INSERT INTO qb_state
@@ -41,21 +45,57 @@ const DELETE_STATES: &str = "DELETE FROM qb_state WHERE ctid = ANY (ARRAY(
     SELECT s.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[]) w (entities, shard, key),
     LATERAL (SELECT ctid FROM qb_state WHERE (entities, shard, key) = (w.entities, w.shard, w.key) OFFSET 0) s))";
 
-const UPDATE_EVENTS: &str = "UPDATE qb_events SET due = w.due, tries = w.tries, cause = w.cause
-    FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bytea[]) w (entities, shard, key, id, due, tries, cause)
-    WHERE qb_events.ctid = (SELECT ctid FROM qb_events WHERE (entities, shard, key, id) = (w.entities, w.shard, w.key, w.id))";
+const UPDATE_EVENTS: &str = concat!(
+    "UPDATE qb_events SET (", schedule_columns!(), ", cause) = (w.status, w.due, w.touched, w.tries, w.crashes, coalesce(w.cause, qb_events.cause))
+    FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[], $9::bigint[], $10::bytea[])
+        w (entities, shard, key, ", schedule_columns!(), ", id, cause)
+    WHERE qb_events.ctid = (SELECT ctid FROM qb_events WHERE (id, entities) = (w.id, w.entities))"
+);
 
 const DELETE_EVENTS: &str = "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
     SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[]) w (entities, shard, key, id),
-    LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key, id) = (w.entities, w.shard, w.key, w.id) OFFSET 0) e))";
+    LATERAL (SELECT ctid FROM qb_events WHERE (id, entities) = (w.id, w.entities) OFFSET 0) e))";
 
-const DELETE_REMINDERS: &str = "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
-    SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bytea[]) w (entities, shard, key, reminder),
-    LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key, reminder) = (w.entities, w.shard, w.key, w.reminder) OFFSET 0) e))";
+const DELETE_REMINDERS: &str = concat!(
+    "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
+    SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bytea[], $5::bigint[]) w (entities, shard, key, reminder, spared),
+    LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key) = (w.entities, w.shard, w.key)
+        AND reminder BETWEEN w.reminder AND w.reminder AND NOT ", is_spared!("w.spared"), " ORDER BY reminder OFFSET 0) e))"
+);
 
-const DELETE_ALL_REMINDERS: &str = "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
-    SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[]) w (entities, shard, key),
-    LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key) = (w.entities, w.shard, w.key) AND reminder IS NOT NULL OFFSET 0) e))";
+/// Chooses some events of each entity.
+macro_rules! of_each_entity {
+    ($($condition:tt)*) => {
+        concat!(
+            " WHERE ctid = ANY (ARRAY(SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[]) w (entities, shard, key),
+            LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key) = (w.entities, w.shard, w.key) AND ", $($condition)*, " OFFSET 0) e))"
+        )
+    };
+}
+
+const FORGET_REMINDERS: &str = concat!(
+    "DELETE FROM qb_events",
+    of_each_entity!("reminder IS NOT NULL ORDER BY reminder")
+);
+const FORGET_SET_ASIDE: &str = concat!(
+    "DELETE FROM qb_events",
+    of_each_entity!("cause IS NOT NULL ORDER BY id NULLS FIRST")
+);
+const UNBLOCK_ALL: &str = concat!(
+    "UPDATE qb_events SET ",
+    make_due!(),
+    of_each_entity!("status = 'behind' AND ", is_waiting!(), " ORDER BY sender")
+);
+
+/// See `Changes::unblocked`.
+pub const UNBLOCK: &str = concat!(
+    "UPDATE qb_events SET ", make_due!(), " WHERE ctid = ANY (ARRAY(
+    SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bytea[]) w (entities, shard, key, sender),
+    LATERAL (SELECT status AS first FROM qb_events WHERE (entities, shard, key, sender) = (w.entities, w.shard, w.key, w.sender)
+        AND ", is_waiting!(), " ORDER BY id NULLS FIRST LIMIT 1) head,
+    LATERAL (SELECT ctid FROM qb_events WHERE (entities, shard, key, sender) = (w.entities, w.shard, w.key, w.sender)
+        AND status = 'behind' AND ", is_waiting!(), " ORDER BY id NULLS FIRST LIMIT CASE WHEN first = 'behind' THEN 256 ELSE 0 END) e))"
+);
 
 /// Begins the transaction, takes its ids and its locks, and finds the writes that conflict.
 pub async fn begin(
@@ -72,11 +112,9 @@ pub async fn begin(
     for &index in &owned {
         let write = &writes[index];
         states.push(&write.entity, ());
-        for change in &write.changes {
-            if let Change::Consume(id) = change {
-                events.push(&write.entity, (*id,));
-                consumers.push(index);
-            }
+        for &id in &write.changes.consumed {
+            events.push(&write.entity, (id,));
+            consumers.push(index);
         }
     }
     let blocks = (Commit::numbers_for(writes) + IDS_IN_BLOCK - 1) / IDS_IN_BLOCK;
@@ -133,17 +171,14 @@ pub async fn finish(
     writes: &[Arc<Write>],
     commit: &Commit,
 ) -> Result<(), Failure> {
-    let mut last_id = commit.number;
-    let ids_before = writes.iter().map(|write| {
-        let before = last_id;
-        last_id += write.inserts().count() as i64;
-        before
-    });
-    let (ids_before, mut all): (Vec<_>, _) = (ids_before.collect(), Changes::default());
+    let (first_ids, mut all) = (
+        Vec::from_iter(Commit::first_ids(commit.number, writes)),
+        Changes::default(),
+    );
     for index in in_lock_order(writes) {
         if commit.conflicts.binary_search(&index).is_err() {
             all.add_state(&writes[index], commit.number);
-            all.add_events(&writes[index], ids_before[index]);
+            all.add_events(&writes[index], first_ids[index]);
         }
     }
     macro_rules! unless_empty {
@@ -153,11 +188,15 @@ pub async fn finish(
         INSERT_STATES new_states,
         UPDATE_STATES changed_states,
         DELETE_STATES deleted_states,
-        UPDATE_EVENTS failed_events,
         DELETE_EVENTS consumed_events,
+        UPDATE_EVENTS updated_events,
+        FORGET_REMINDERS forgotten,
+        FORGET_SET_ASIDE forgotten,
+        UNBLOCK_ALL forgotten,
         DELETE_REMINDERS cancelled_reminders,
-        DELETE_ALL_REMINDERS without_reminders,
+        INSERT_REMINDERS new_reminders,
         INSERT_EVENTS new_events,
+        UNBLOCK unblocked,
     ];
     let mut steps: Vec<_> = steps
         .iter()
@@ -191,25 +230,26 @@ fn in_lock_order(writes: &[Arc<Write>]) -> Vec<usize> {
     order
 }
 
-/// With `id, due, tries, cause`.
-type FailedEvents<'a> = Rows<'a, (Vec<EventId>, Vec<i64>, Vec<i64>, Vec<Option<&'a [u8]>>)>;
-
 /// What the writes come to, by kind of statement.
 #[derive(Default)]
 struct Changes<'a> {
     new_states: States<'a>,
     changed_states: States<'a>,
     deleted_states: Names<'a>,
-    failed_events: FailedEvents<'a>,
     consumed_events: EventIds<'a>,
-    cancelled_reminders: Rows<'a, (Vec<&'a [u8]>,)>,
-    without_reminders: Names<'a>,
+    /// With `id, cause`.
+    updated_events: Rows<'a, Both<Schedules, (Vec<EventId>, Bytes<'a>)>>,
+    forgotten: Names<'a>,
+    /// With the name, and `ReminderChange::spares_due_by`.
+    cancelled_reminders: Rows<'a, (Bytes<'a>, Vec<Option<i64>>)>,
+    new_reminders: EventRows<'a>,
     new_events: EventRows<'a>,
+    unblocked: Rows<'a, (Vec<&'a [u8]>,)>,
 }
 
 impl<'a> Changes<'a> {
     fn add_state(&mut self, write: &'a Write, revision: Revision) {
-        match (&write.state, write.expected) {
+        match (&write.changes.state, write.expected) {
             (StateChange::Put { version, json }, expected) => {
                 // A row that has appeared since it was looked for fails the insert, and conflicts at the next try.
                 let rows = match expected {
@@ -223,62 +263,40 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// A later change undoes an earlier one here, since the statements run by kind. `id` is the last that was given out.
-    fn add_events(&mut self, write: &'a Write, mut id: EventId) {
-        let entity = &write.entity;
-        let (mut reminders, mut cancelled, mut failed) =
-            (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
-        for change in &write.changes {
-            match change {
-                Change::Insert(new) => {
-                    id += 1;
-                    match &new.reminder {
-                        Some(name) => {
-                            cancelled.insert(name);
-                            reminders.insert(name, (id, new));
-                        }
-                        None => self.add_event(id, new),
-                    }
-                }
-                Change::Consume(id) => self.consumed_events.push(entity, (*id,)),
-                Change::Delay { event, due } => {
-                    _ = failed.insert(event.id, (due.0, event.tries, None))
-                }
-                Change::SetAside { event, cause } => {
-                    _ = failed.insert(event.id, (0, event.tries, Some(cause.as_bytes())))
-                }
-                Change::CancelReminder(name) => {
-                    cancelled.insert(name);
-                    reminders.remove(name);
-                }
-                Change::CancelReminders => {
-                    self.without_reminders.push(entity, ());
-                    reminders.clear();
-                }
-            }
+    fn add_events(&mut self, write: &'a Write, first_id: EventId) {
+        let Write {
+            entity, changes, ..
+        } = write;
+        for &id in &changes.consumed {
+            self.consumed_events.push(entity, (id,));
         }
-        for (id, (due, tries, cause)) in failed {
-            self.failed_events
-                .push(entity, (id, due, i64::from(tries), cause));
+        for (&id, update) in &changes.updated {
+            let cause = update.cause.as_deref().map(str::as_bytes);
+            self.updated_events
+                .push(entity, (schedule_row(&update.schedule), (id, cause)));
         }
-        for name in cancelled {
-            self.cancelled_reminders.push(entity, (name.as_bytes(),));
+        if changes.forgets {
+            self.forgotten.push(entity, ());
         }
-        for (id, new) in reminders.into_values() {
-            self.add_event(id, new);
+        for (name, change) in &changes.reminders {
+            self.cancelled_reminders.push(
+                entity,
+                (
+                    Some(name.as_bytes()),
+                    change.spares_due_by.map(|time| time.0),
+                ),
+            );
         }
-    }
-
-    fn add_event(&mut self, id: EventId, new: &'a NewEvent) {
-        let bytes = |text: &'a Option<Arc<str>>| text.as_deref().map(str::as_bytes);
-        let (sender, reminder, json) = (
-            bytes(&new.sender),
-            bytes(&new.reminder),
-            String::from_utf8_lossy(&new.json),
-        );
-        self.new_events.push(
-            &new.to,
-            (id, new.due.0, 0, sender, reminder, None, &*new.wire, json),
-        );
+        for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+            let rows = if event.reminder.is_some() {
+                &mut self.new_reminders
+            } else {
+                &mut self.new_events
+            };
+            rows.push_event(to, id, event, None);
+        }
+        for sender in &changes.unblocked {
+            self.unblocked.push(entity, (sender.as_bytes(),));
+        }
     }
 }

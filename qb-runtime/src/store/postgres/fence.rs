@@ -12,7 +12,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 use super::failure::Failure;
-use crate::store::backend::Write;
+use crate::store::write::Write;
 
 pub const EXPEL_OVERDUE: &str =
     "DELETE FROM qb_hosts WHERE entities = $1 AND expires < clock_timestamp()";

@@ -9,8 +9,8 @@ use super::held::Held;
 use super::link::Link;
 use super::rows::{EventRows, INSERT_EVENTS, INSERT_STATES, States};
 use super::schema::IDS_IN_BLOCK;
-use crate::store::backend::{EntityName, EventId, EventRow, State};
 use crate::store::error::StoreError;
+use crate::store::rows::{EntityName, EventId, EventRow, State};
 
 const HAS_ROWS: &str = "SELECT EXISTS (SELECT FROM qb_state WHERE entities = ANY ($1)) OR EXISTS (SELECT FROM qb_events WHERE entities = ANY ($1))";
 
@@ -78,30 +78,11 @@ impl Import {
             for EventRow {
                 entity,
                 event,
-                due,
                 cause,
             } in &page
             {
-                let [sender, reminder, cause] = [
-                    event.sender.as_deref(),
-                    event.reminder.as_deref(),
-                    cause.as_deref(),
-                ]
-                .map(|text| text.map(str::as_bytes));
-                let (tries, json) = (i64::from(event.tries), text(entity, &event.json)?.into());
-                rows.push(
-                    entity,
-                    (
-                        event.id,
-                        due.0,
-                        tries,
-                        sender,
-                        reminder,
-                        cause,
-                        &*event.wire,
-                        json,
-                    ),
-                );
+                text(entity, &event.json)?;
+                rows.push_event(entity, event.id, event, cause.as_deref());
             }
             connection
                 .query(INSERT_EVENTS, &rows.params())

@@ -14,6 +14,7 @@ mod import;
 #[cfg(feature = "nats")]
 mod leases;
 mod link;
+mod migrate;
 mod options;
 mod passfile;
 mod read;
@@ -25,14 +26,14 @@ mod verifier;
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashSet;
+use std::time::Duration;
 
 use self::address::Address;
 pub use self::held::Held;
 #[cfg(feature = "sqlite")]
 pub use self::import::Import;
 use self::link::Link;
-use self::read::Found;
+use self::rows::Rows;
 pub use self::schema::shard_of;
 #[cfg(feature = "nats")]
 pub use self::{
@@ -40,19 +41,16 @@ pub use self::{
     leases::{HostId, Leases, Owners},
     schema::SHARDS,
 };
-use super::backend::{
-    Backend, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp, Loaded,
-    PAGE_LEN, State, Write,
-};
+use super::backend::{Backend, Claim, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
+use super::read::{Found, Head, PAGE_LEN, Read};
+use super::rows::{EntityName, EventId, EventRow, Status};
+use super::write::{Commit, CommitError, Write};
 use crate::entity::Key;
 
 /// A larger state is read in a call of its own, so that a burst of loads ends within the time limit.
 const MAX_BATCHED_STATE_BYTES: i32 = 64 << 10;
-
-/// Each event that they find is compared with all that they leave out.
-const FETCHES_AT_ONCE: usize = 64;
 
 pub struct Postgres {
     link: Link,
@@ -69,37 +67,24 @@ impl Postgres {
         &self.link.address.description
     }
 
-    fn load_page(
-        &mut self,
-        entities: &[EntityName],
+    fn find(
+        &self,
+        reads: Vec<Read>,
         now: Timestamp,
-    ) -> Result<Vec<Result<Loaded, StoreError>>, StoreError> {
-        let names = entities.to_vec();
-        let (states, pages, checks) = self.link.call(async move |connection, claims| {
-            let (states, pages) = futures_util::future::try_join(
-                read::states(connection, &names, MAX_BATCHED_STATE_BYTES),
-                read::events(connection, &names, now, &[]),
-            )
-            .await?;
-            let checks: Vec<_> = names
-                .iter()
-                .map(|name| claims.check(&name.entities))
-                .collect();
-            Ok((states, pages, checks))
-        })?;
-        let all = entities
-            .iter()
-            .zip(checks)
-            .zip(states.into_iter().zip(pages));
-        let loaded = all.map(|((entity, check), (state, events))| {
-            check.map_err(|failure| failure.explain(self.description()))?;
-            let state = match state {
-                Found::State(state) => state,
-                Found::TooLarge => self.state(entity)?,
-            };
-            Ok(Loaded { state, events })
-        });
-        Ok(loaded.collect())
+        max_state_bytes: i32,
+    ) -> Result<Vec<Option<Found>>, StoreError> {
+        self.link.call(async move |connection, claims| {
+            claims.check(&reads[0].entity.entities)?;
+            read::find(connection, &reads, now, max_state_bytes).await
+        })
+    }
+
+    fn find_alone(&self, read: &Read, now: Timestamp) -> Result<Found, StoreError> {
+        let found = self
+            .find(vec![read.clone()], now, i32::MAX)?
+            .pop()
+            .flatten();
+        Ok(found.expect("a value in Postgres has at most 1 GiB"))
     }
 }
 
@@ -126,67 +111,37 @@ impl Backend for Postgres {
         Ok(Box::new(Held::take(&self.link, entities, None)?))
     }
 
-    fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
-        let entity = entity.clone();
-        self.link.call(async move |connection, claims| {
-            claims.check(&entity.entities)?;
-            match read::states(connection, &[entity], i32::MAX)
-                .await?
-                .remove(0)
-            {
-                Found::State(state) => Ok(state),
-                Found::TooLarge => unreachable!("a value in Postgres has at most 1 GiB"),
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
+        let mut order = Vec::from_iter(0..reads.len());
+        order.sort_by_key(|&index| &reads[index].entity.entities);
+        let by_name = order.chunk_by(|&a, &b| reads[a].entity.entities == reads[b].entity.entities);
+        let mut answers = Vec::with_capacity(reads.len());
+        for indices in by_name.flat_map(|run| run.chunks(PAGE_LEN)) {
+            let page = indices.iter().map(|&index| reads[index].clone()).collect();
+            match self.find(page, now, MAX_BATCHED_STATE_BYTES) {
+                Ok(all) => answers.extend(indices.iter().zip(all).map(|(&index, found)| {
+                    (
+                        index,
+                        found.map_or_else(|| self.find_alone(reads[index], now), Ok),
+                    )
+                })),
+                Err(error) => {
+                    answers.extend(indices.iter().map(|&index| (index, Err(error.clone()))))
+                }
             }
-        })
+        }
+        answers.sort_by_key(|answer| answer.0);
+        answers.into_iter().map(|answer| answer.1).collect()
     }
 
-    fn events(
+    fn heads(
         &mut self,
         entity: &EntityName,
-        now: Timestamp,
-        skip: &FxHashSet<EventId>,
-    ) -> Result<Events, StoreError> {
-        let (entity, skip) = (entity.clone(), Vec::from_iter(skip.iter().copied()));
-        self.link.call(async move |connection, claims| {
-            claims.check(&entity.entities)?;
-            Ok(read::events(connection, &[entity], now, &skip)
-                .await?
-                .remove(0))
-        })
-    }
-
-    fn load(&mut self, entities: &[EntityName], now: Timestamp) -> Vec<Result<Loaded, StoreError>> {
-        let mut loaded = Vec::with_capacity(entities.len());
-        for page in entities.chunks(PAGE_LEN) {
-            match self.load_page(page, now) {
-                Ok(page) => loaded.extend(page),
-                Err(error) => loaded.extend(page.iter().map(|_| Err(error.clone()))),
-            }
-        }
-        loaded
-    }
-
-    /// In a cluster every stored event is fetched. One statement serves many keys of a name, whose events share no id.
-    fn fetch(
-        &mut self,
-        all: &[(&EntityName, &FxHashSet<EventId>)],
-        now: Timestamp,
-    ) -> Vec<Result<Events, StoreError>> {
-        let mut fetched = Vec::with_capacity(all.len());
-        let by_name = all.chunk_by(|a, b| a.0.entities == b.0.entities);
-        for page in by_name.flat_map(|run| run.chunks(FETCHES_AT_ONCE)) {
-            let names: Vec<_> = page.iter().map(|&(entity, _)| entity.clone()).collect();
-            let skip: Vec<_> = page.iter().flat_map(|&(_, skip)| skip).copied().collect();
-            let events = self.link.call(async move |connection, claims| {
-                claims.check(&names[0].entities)?;
-                read::events(connection, &names, now, &skip).await
-            });
-            match events {
-                Ok(events) => fetched.extend(events.into_iter().map(Ok)),
-                Err(error) => fetched.extend(page.iter().map(|_| Err(error.clone()))),
-            }
-        }
-        fetched
+        senders: &[Arc<str>],
+    ) -> Result<Vec<Option<Head>>, StoreError> {
+        let (entity, senders) = (entity.clone(), senders.to_vec());
+        self.link
+            .call(async move |connection, _| read::heads(connection, &entity, &senders).await)
     }
 
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
@@ -210,15 +165,17 @@ impl Backend for Postgres {
         })
     }
 
-    fn keys_with_events(
+    fn keys_with(
         &mut self,
+        status: Status,
         entities: &str,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
         let (entities, after) = (entities.to_owned(), after.cloned());
         self.link.call(async move |connection, claims| {
-            read::keys_with_events(
+            read::keys_with(
                 connection,
+                status,
                 &entities,
                 after.as_ref(),
                 claims.shards_to_scan(&entities),
@@ -227,59 +184,98 @@ impl Backend for Postgres {
         })
     }
 
-    fn delayed(
+    fn timed(
         &mut self,
         entities: &str,
         after: (Timestamp, EventId),
-        now: Timestamp,
-    ) -> Result<Vec<Delayed>, StoreError> {
+        until: Timestamp,
+    ) -> Result<Vec<Timed>, StoreError> {
         let entities = entities.to_owned();
         self.link.call(async move |connection, claims| {
-            read::delayed(
+            read::timed(
                 connection,
                 &entities,
                 after,
-                now,
+                until,
                 claims.shards_to_scan(&entities),
             )
             .await
         })
     }
 
-    fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {
-        let mut all = Vec::<GivenUp>::new();
-        loop {
-            let (id, entities) = all.last().map_or((0, "".into()), |last| {
-                (last.event.id, last.entity.entities.clone())
-            });
-            let page = self.link.call(async move |connection, _| {
-                read::given_up(connection, (id, &entities)).await
-            })?;
-            let is_last = page.len() < PAGE_LEN;
-            all.extend(page);
-            if is_last {
-                return Ok(all);
-            }
-        }
+    fn shift(
+        &mut self,
+        entities: &str,
+        events: &[Timed],
+        step: Duration,
+    ) -> Result<(), StoreError> {
+        let shift = "UPDATE qb_events SET due = greatest(due - $4, 1), touched = touched - $4 WHERE ctid = ANY (ARRAY(
+            SELECT e.ctid FROM unnest($2::bigint[], $3::bigint[]) w (id, touched),
+            LATERAL (SELECT ctid FROM qb_events WHERE (id, entities, touched) = (w.id, $1, w.touched) OFFSET 0) e))";
+        let (ids, touched): (Vec<_>, Vec<_>) = events
+            .iter()
+            .map(|timed| (timed.id, timed.touched.0))
+            .unzip();
+        let (entities, step) = (entities.to_owned(), Timestamp::NONE.after(step).0);
+        self.link.call(async move |connection, _| {
+            connection
+                .query(shift, &[&entities, &ids, &touched, &step])
+                .await
+                .map(drop)
+        })
     }
 
-    fn settle(
-        &mut self,
-        entity: &EntityName,
-        id: EventId,
-        retries: bool,
-    ) -> Result<bool, StoreError> {
-        let sql = if retries {
-            "UPDATE qb_events SET tries = 0, cause = NULL WHERE (entities, shard, key, id) = ($1, $2, $3, $4) AND cause IS NOT NULL RETURNING id"
-        } else {
-            "DELETE FROM qb_events WHERE (entities, shard, key, id) = ($1, $2, $3, $4) AND cause IS NOT NULL RETURNING id"
-        };
-        let EntityName { entities, key } = entity.clone();
-        self.link.call(async move |connection, _| {
-            let rows = connection
-                .query(sql, &[&&*entities, &shard_of(&key), &key.as_bytes(), &id])
-                .await?;
-            Ok(!rows.is_empty())
+    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
+        let revive = concat!(
+            "UPDATE qb_events SET ", make_due!(), " WHERE ctid = ANY (ARRAY(SELECT e.ctid FROM unnest($2::text[]) w (wire),
+            LATERAL (SELECT ctid FROM qb_events WHERE (entities, wire) = ($1, w.wire) AND status = 'unknown'
+                AND ($3::smallint[] IS NULL OR shard = ANY ($3)) ORDER BY id NULLS FIRST OFFSET 0) e LIMIT $4)) RETURNING id"
+        );
+        let (entities, wires) = (entities.to_owned(), wires.to_vec());
+        self.link.call(async move |connection, claims| {
+            let shards = claims.shards_to_scan(&entities);
+            Ok(connection
+                .query(revive, &[&entities, &wires, &shards, &(PAGE_LEN as i64)])
+                .await?
+                .len())
         })
+    }
+
+    fn set_aside(&mut self, (id, entities): (EventId, &str)) -> Result<Vec<EventRow>, StoreError> {
+        let entities = entities.to_owned();
+        self.link
+            .call(async move |connection, _| read::set_aside(connection, (id, &entities)).await)
+    }
+
+    fn settle(&mut self, row: &EventRow, retries: bool) -> Result<bool, StoreError> {
+        let settle = if retries {
+            concat!(
+                "UPDATE qb_events SET ",
+                make_due!(),
+                ", tries = 0, crashes = 0, cause = NULL WHERE (id, entities) = ($1, $2) AND cause IS NOT NULL RETURNING id"
+            )
+        } else {
+            "DELETE FROM qb_events WHERE (id, entities) = ($1, $2) AND cause IS NOT NULL RETURNING id"
+        };
+        let EventRow { entity, event, .. } = row.clone();
+        self.link.call(async move |connection, _| {
+            let mut sender = Rows::<(Vec<&[u8]>,)>::default();
+            if let Some(name) = &event.sender {
+                sender.push(&entity, (name.as_bytes(),));
+            }
+            let steps: [(_, &connection::Params<'_>); _] = [
+                ("BEGIN", &[]),
+                (settle, &[&event.id, &&*entity.entities]),
+                (commit::UNBLOCK, &sender.params()),
+                ("COMMIT", &[]),
+            ];
+            Ok(!connection.pipeline(&steps).await?[1].is_empty())
+        })
+    }
+
+    fn last_touched(&mut self) -> Result<Timestamp, StoreError> {
+        let select = "SELECT coalesce(max(touched), 0) FROM qb_events";
+        self.link
+            .call(async move |connection, _| connection.value(select, &[]).await.map(Timestamp))
     }
 }

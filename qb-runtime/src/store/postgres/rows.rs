@@ -1,17 +1,28 @@
 //! Many rows as one array for each column, which is how a statement takes them.
 
+use std::borrow::Cow;
+
 use tokio_postgres::types::ToSql;
 
 use super::connection::Params;
 use super::schema::shard_of;
-use crate::store::backend::{EntityName, EventId};
+use crate::store::rows::{EntityName, EventId, Schedule, StoredEvent};
 
 pub const INSERT_STATES: &str = "INSERT INTO qb_state
     SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[])";
 
-pub const INSERT_EVENTS: &str = "INSERT INTO qb_events
-    SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::bigint[],
-        $7::bytea[], $8::bytea[], $9::bytea[], $10::text[], $11::text[])";
+macro_rules! insert_events { () => { concat!(
+    "INSERT INTO qb_events (entities, shard, key, ", event_columns!(), ", cause, event)
+    SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[],
+        $9::bigint[], $10::bigint[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::bytea[], $16::text[])"
+) }; }
+
+pub const INSERT_EVENTS: &str = insert_events!();
+/// A reminder that was spared keeps its name.
+pub const INSERT_REMINDERS: &str = concat!(
+    insert_events!(),
+    " ON CONFLICT (entities, shard, key, reminder) WHERE reminder IS NOT NULL DO NOTHING"
+);
 
 /// The columns `entities, shard, key`, and more values of each row.
 pub struct Rows<'a, T> {
@@ -68,27 +79,88 @@ macro_rules! columns {
 }
 columns!();
 columns!(A 0);
+columns!(A 0 B 1);
 columns!(A 0 B 1 C 2);
-columns!(A 0 B 1 C 2 D 3);
+columns!(A 0 B 1 C 2 D 3 E 4);
 columns!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);
 
-type Bytes<'a> = Vec<Option<&'a [u8]>>;
+/// Two groups of columns, since the standard library extends no longer tuples.
+#[derive(Default)]
+pub struct Both<A, B>(A, B);
 
+impl<A: Columns, B: Columns> Columns for Both<A, B> {
+    fn columns(&self) -> Vec<&(dyn ToSql + Sync)> {
+        [self.0.columns(), self.1.columns()].concat()
+    }
+}
+
+impl<A: Extend<RowA>, B: Extend<RowB>, RowA, RowB> Extend<(RowA, RowB)> for Both<A, B> {
+    fn extend<I: IntoIterator<Item = (RowA, RowB)>>(&mut self, rows: I) {
+        for (a, b) in rows {
+            self.0.extend([a]);
+            self.1.extend([b]);
+        }
+    }
+}
+
+pub type Bytes<'a> = Vec<Option<&'a [u8]>>;
 pub type Names<'a> = Rows<'a, ()>;
 pub type EventIds<'a> = Rows<'a, (Vec<EventId>,)>;
 /// With `revision, version, state`.
 pub type States<'a> = Rows<'a, (Vec<i64>, Vec<i64>, Vec<&'a str>)>;
-/// With `id, due, tries, sender, reminder, cause, wire, event`.
-pub type EventRows<'a> = Rows<
-    'a,
+/// `schedule_columns`.
+pub type Schedules = (Vec<&'static str>, Vec<i64>, Vec<i64>, Vec<i64>, Vec<i64>);
+/// With `event_columns`, and then `cause, event`.
+pub type EventRows<'a> = Rows<'a, Both<Schedules, EventColumns<'a>>>;
+type EventColumns<'a> = (
+    Vec<EventId>,
+    Vec<i64>,
+    Bytes<'a>,
+    Bytes<'a>,
+    Vec<Option<&'a str>>,
+    Vec<&'a str>,
+    Bytes<'a>,
+    Vec<Cow<'a, str>>,
+);
+
+pub fn schedule_row(schedule: &Schedule) -> (&'static str, i64, i64, i64, i64) {
+    let Schedule {
+        status,
+        due,
+        touched,
+        tries,
+        crashes,
+    } = *schedule;
     (
-        Vec<EventId>,
-        Vec<i64>,
-        Vec<i64>,
-        Bytes<'a>,
-        Bytes<'a>,
-        Bytes<'a>,
-        Vec<&'a str>,
-        Vec<std::borrow::Cow<'a, str>>,
-    ),
->;
+        status.as_str(),
+        due.0,
+        touched.0,
+        tries.into(),
+        crashes.into(),
+    )
+}
+
+impl<'a> EventRows<'a> {
+    pub fn push_event(
+        &mut self,
+        to: &'a EntityName,
+        id: EventId,
+        event: &'a StoredEvent,
+        cause: Option<&'a str>,
+    ) {
+        let [sender, reminder, cause] = [event.sender.as_deref(), event.reminder.as_deref(), cause]
+            .map(|text| text.map(str::as_bytes));
+        let json = String::from_utf8_lossy(&event.json);
+        let rest = (
+            id,
+            event.sent.0,
+            sender,
+            reminder,
+            event.asker.as_deref(),
+            &*event.wire,
+            cause,
+            json,
+        );
+        self.push(to, (schedule_row(&event.schedule), rest));
+    }
+}

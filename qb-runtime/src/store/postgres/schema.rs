@@ -5,8 +5,8 @@ use super::failure::Failure;
 use super::{ids, rights};
 use crate::entity::Key;
 
-/// Of the tables in `schema.sql`.
-const FORMAT: i32 = 1;
+/// Of the tables in `schema.sql`, as `format_2.sql` leaves them.
+const FORMAT: i32 = 2;
 pub const SHARDS: u16 = 256;
 /// The step of the sequence `qb_ids`.
 pub const IDS_IN_BLOCK: i64 = 1 << 16;
@@ -28,22 +28,25 @@ pub fn check_name(entities: &str) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Makes or checks the tables, and returns their schema. Nothing is changed in a database of another format.
+/// Makes, upgrades or checks the tables, and returns their schema. Nothing is changed in a database that is refused.
 pub async fn open(connection: &Connection) -> Result<String, Failure> {
     let schema = choose_schema(connection).await?;
     use_only(connection, &schema).await?;
-    if !has_tables(connection).await? {
+    let is_old = async || Ok::<_, Failure>(format_of(connection).await? == 1);
+    if !has_tables(connection).await? || is_old().await? {
         lock_tables(connection).await?;
         // Another host may have made them meanwhile.
         if !has_tables(connection).await? {
             check_encoding(connection).await?;
             connection.script(include_str!("schema.sql")).await?;
         }
+        if is_old().await? {
+            super::migrate::from_format_1(connection).await?;
+        }
         connection.query("COMMIT", &[]).await?;
     }
     check(connection).await?;
     rights::check(connection, rights::FOR_A_STORE).await?;
-    add_trigger(connection).await?;
     ids::check_against_rows(connection).await?;
     // A process that ended left its row behind. A row that is locked is in use.
     let forget_writers = "DELETE FROM qb_writers WHERE ctid = ANY (ARRAY(
@@ -108,23 +111,15 @@ async fn use_only(connection: &Connection, schema: &str) -> Result<(), Failure> 
     connection.query(set, &[&schema]).await.map(drop)
 }
 
-async fn add_trigger(connection: &Connection) -> Result<(), Failure> {
-    let find = "SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'qb_state'::regclass AND tgname = 'qb_state_edited')";
-    if !connection.value::<bool>(find, &[]).await? {
-        lock_tables(connection).await?;
-        if !connection.value::<bool>(find, &[]).await? {
-            connection.script(include_str!("edits.sql")).await?;
-        }
-        connection.script("COMMIT").await?;
-    }
-    Ok(())
+async fn format_of(connection: &Connection) -> Result<i32, Failure> {
+    connection.value("SELECT format FROM qb_store", &[]).await
 }
 
 async fn check(connection: &Connection) -> Result<(), Failure> {
-    let format: i32 = connection.value("SELECT format FROM qb_store", &[]).await?;
+    let format = format_of(connection).await?;
     if format != FORMAT {
         return Err(Failure::Refused(format!(
-            "has format {format}, and this release knows only format {FORMAT}: use a later release of qb"
+            "has format {format}, and this release knows none after {FORMAT}: use a later release of qb"
         )));
     }
     let shards: i32 = connection.value("SELECT shards FROM qb_store", &[]).await?;

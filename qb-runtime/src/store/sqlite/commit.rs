@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Result, params};
 
-use crate::store::backend::{Change, Commit, EventId, Revision, StateChange, Write};
+use crate::store::read::PAGE_LEN;
+use crate::store::rows::{EntityName, EventId, Revision, Schedule};
+use crate::store::write::{Commit, StateChange, Update, Write};
 
 /// Applies the writes in a transaction that it leaves open.
 ///
@@ -35,16 +37,19 @@ fn apply(
         params![writes[0].entity.entities, number],
     )?;
     let mut statements = Statements::prepare(connection)?;
-    let (mut conflicts, mut last_id, mut missed_events) = (Vec::new(), number, false);
-    for (index, write) in writes.iter().enumerate() {
+    let (mut conflicts, mut missed_events) = (Vec::new(), false);
+    for (index, (write, first_id)) in writes
+        .iter()
+        .zip(Commit::first_ids(number, writes))
+        .enumerate()
+    {
         if (!checks_events || has_its_events(connection, write)?)
             && statements.change_state(write, number)?
         {
-            missed_events |= !statements.change_events(write, last_id)?;
+            missed_events |= !statements.change_events(write, first_id)?;
         } else {
             conflicts.push(index);
         }
-        last_id += write.inserts().count() as i64;
     }
     Ok((Commit { number, conflicts }, missed_events))
 }
@@ -54,21 +59,33 @@ pub fn execute(connection: &Connection, sql: &str, params: impl Params) -> Resul
 }
 
 fn has_its_events(connection: &Connection, write: &Write) -> Result<bool> {
-    for change in &write.changes {
-        if let Change::Consume(id) = change {
-            let mut find = connection.prepare_cached(
-                "SELECT 1 FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
-            )?;
-            if !find.exists(params![
-                write.entity.entities,
-                write.entity.key.as_bytes(),
-                id
-            ])? {
-                return Ok(false);
-            }
+    let mut find = connection.prepare_cached("SELECT 1 FROM qb_events WHERE id = ?1")?;
+    for id in &write.changes.consumed {
+        if !find.exists([id])? {
+            return Ok(false);
         }
     }
     Ok(true)
+}
+
+/// See `Changes::unblocked`.
+pub fn unblock(connection: &Connection, entity: &EntityName, sender: &str) -> Result<usize> {
+    let unblock = concat!(
+        "WITH waiting AS NOT MATERIALIZED (SELECT id, status FROM qb_events INDEXED BY qb_events_waiting
+            WHERE entities = ?1 AND key = ?2 AND sender = ?3 AND ", is_waiting!(), ")
+        UPDATE qb_events SET ", make_due!(), " WHERE id IN (SELECT id FROM waiting WHERE status = 'behind' ORDER BY id
+            LIMIT coalesce((SELECT (status = 'behind') * ?4 FROM waiting ORDER BY id LIMIT 1), 0))"
+    );
+    execute(
+        connection,
+        unblock,
+        params![
+            entity.entities,
+            entity.key.as_bytes(),
+            sender.as_bytes(),
+            PAGE_LEN as i64
+        ],
+    )
 }
 
 /// Those that nearly every write needs are taken from the connection's cache once.
@@ -87,13 +104,11 @@ impl<'a> Statements<'a> {
             update_state: connection.prepare_cached(
                 "UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6",
             )?,
-            // The unique index on a reminder's name makes it replace the one before.
+            // A reminder that was spared keeps its name.
             insert_event: connection.prepare_cached(
-                "INSERT OR REPLACE INTO qb_events VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6, NULL, ?7, ?8)",
+                "INSERT OR IGNORE INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, NULL, ?11, ?12)",
             )?,
-            delete_event: connection.prepare_cached(
-                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3",
-            )?,
+            delete_event: connection.prepare_cached("DELETE FROM qb_events WHERE id = ?1")?,
         })
     }
 
@@ -101,7 +116,7 @@ impl<'a> Statements<'a> {
     fn change_state(&mut self, write: &Write, revision: Revision) -> Result<bool> {
         let connection = self.connection;
         let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
-        let changed = match (&write.state, write.expected) {
+        let changed = match (&write.changes.state, write.expected) {
             (StateChange::Put { version, json }, Some(expected)) => self
                 .update_state
                 .execute(params![entities, key, revision, version, json, expected])?,
@@ -128,52 +143,86 @@ impl<'a> Statements<'a> {
         Ok(changed == 1)
     }
 
-    /// `id` is the last one that was given out. Returns whether every event to be consumed was there.
-    fn change_events(&mut self, write: &Write, mut id: EventId) -> Result<bool> {
-        let connection = self.connection;
-        let (entities, key) = (&write.entity.entities, write.entity.key.as_bytes());
+    /// Returns whether every event to be consumed was there.
+    fn change_events(&mut self, write: &Write, first_id: EventId) -> Result<bool> {
+        let (
+            connection,
+            Write {
+                entity, changes, ..
+            },
+        ) = (self.connection, write);
+        let (entities, key) = (&entity.entities, entity.key.as_bytes());
         let mut found_all = true;
-        for change in &write.changes {
-            match change {
-                Change::Insert(new) => {
-                    id += 1;
-                    let json = String::from_utf8_lossy(&new.json);
-                    self.insert_event.execute(params![
-                        new.to.entities,
-                        new.to.key.as_bytes(),
-                        id,
-                        new.due.0,
-                        new.sender.as_deref().map(str::as_bytes),
-                        new.reminder.as_deref().map(str::as_bytes),
-                        new.wire,
-                        json
-                    ])
-                }
-                Change::Consume(id) => self
-                    .delete_event
-                    .execute(params![entities, key, id])
-                    .inspect(|&deleted| found_all &= deleted == 1),
-                Change::Delay { event, due } => execute(
-                    connection,
-                    "UPDATE qb_events SET tries = ?4, due = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
-                    params![entities, key, event.id, event.tries, due.0],
+        for id in &changes.consumed {
+            found_all &= self.delete_event.execute([id])? == 1;
+        }
+        for (id, Update { schedule, cause }) in &changes.updated {
+            let Schedule {
+                status,
+                due,
+                touched,
+                tries,
+                crashes,
+            } = schedule;
+            let update = concat!(
+                "UPDATE qb_events SET (",
+                schedule_columns!(),
+                ", cause) = (?2, ?3, ?4, ?5, ?6, coalesce(?7, cause)) WHERE id = ?1"
+            );
+            execute(
+                connection,
+                update,
+                params![id, status.as_str(), due.0, touched.0, tries, crashes, cause],
+            )?;
+        }
+        if changes.forgets {
+            for forget in [
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder IS NOT NULL",
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND cause IS NOT NULL",
+                concat!(
+                    "UPDATE qb_events SET ",
+                    make_due!(),
+                    " WHERE entities = ?1 AND key = ?2 AND status = 'behind' AND ",
+                    is_waiting!()
                 ),
-                Change::SetAside { event, cause } => execute(
-                    connection,
-                    "UPDATE qb_events SET tries = ?4, due = 0, cause = ?5 WHERE entities = ?1 AND key = ?2 AND id = ?3",
-                    params![entities, key, event.id, event.tries, cause],
-                ),
-                Change::CancelReminder(name) => execute(
-                    connection,
-                    "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder = ?3",
-                    params![entities, key, name.as_bytes()],
-                ),
-                Change::CancelReminders => execute(
-                    connection,
-                    "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder IS NOT NULL",
-                    params![entities, key],
-                ),
-            }?;
+            ] {
+                execute(connection, forget, params![entities, key])?;
+            }
+        }
+        for (name, change) in &changes.reminders {
+            let cancel = concat!(
+                "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND reminder = ?3 AND NOT ",
+                is_spared!("?4")
+            );
+            execute(
+                connection,
+                cancel,
+                params![
+                    entities,
+                    key,
+                    name.as_bytes(),
+                    change.spares_due_by.map(|time| time.0)
+                ],
+            )?;
+        }
+        for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+            self.insert_event.execute(params![
+                id,
+                to.entities,
+                to.key.as_bytes(),
+                event.schedule.status.as_str(),
+                event.schedule.due.0,
+                event.schedule.touched.0,
+                event.sent.0,
+                event.sender.as_deref().map(str::as_bytes),
+                event.reminder.as_deref().map(str::as_bytes),
+                event.asker,
+                event.wire,
+                String::from_utf8_lossy(&event.json),
+            ])?;
+        }
+        for sender in &changes.unblocked {
+            unblock(connection, entity, sender)?;
         }
         Ok(found_all)
     }

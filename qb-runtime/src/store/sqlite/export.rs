@@ -5,10 +5,12 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, Row};
 
-use super::{Sqlite, bytes, event, key, open};
-use crate::store::backend::{Backend, Claim, EntityName, EventId, EventRow, PAGE_BYTES, State};
-use crate::store::clock::Timestamp;
+use super::read::{EVENT_ROWS, bytes, entity_name, event_row};
+use super::{Sqlite, migrate, open};
+use crate::store::backend::{Backend, Claim};
 use crate::store::error::StoreError;
+use crate::store::read::PAGE_BYTES;
+use crate::store::rows::{EntityName, EventId, EventRow, State};
 
 const ROWS_IN_PAGE: usize = 2048;
 pub const UNDO: &str = "run `DROP TRIGGER qb_moved` on the file";
@@ -35,10 +37,7 @@ impl Export {
             )));
         }
         let mut store = Sqlite::open(path)?;
-        let entities: Vec<String> =
-            store.select("SELECT name FROM qb_entities ORDER BY name", [], |row| {
-                row.get(0)
-            })?;
+        let entities = store.run(migrate::names)?;
         let claim = |name: &String| {
             store.claim(name).map_err(|error| {
                 StoreError::new(format_args!(
@@ -75,7 +74,7 @@ impl Export {
                 version: row.get(3)?,
                 json: bytes(row, 4)?.to_vec(),
             };
-            Ok((state.json.len(), (name(row, 0)?, state)))
+            Ok((state.json.len(), (entity_name(row, 0)?, state)))
         };
         self.in_pages(
             "SELECT entities, key, revision, version, state FROM qb_state",
@@ -89,18 +88,13 @@ impl Export {
         take: impl FnMut(Vec<EventRow>) -> Result<(), StoreError>,
     ) -> Result<u64, StoreError> {
         let read = |row: &Row<'_>| {
-            let row = EventRow {
-                event: event(row)?,
-                entity: name(row, 6)?,
-                due: Timestamp(row.get(8)?),
-                cause: row.get(9)?,
-            };
+            let row = event_row(row)?;
             Ok((
-                row.event.json.len() + row.cause.as_ref().map_or(0, String::len),
+                row.event.json.len() + row.cause.as_ref().map_or(0, |cause| cause.len()),
                 row,
             ))
         };
-        self.in_pages("SELECT id, sender, reminder, wire, event, tries, entities, key, due, cause FROM qb_events", read, take)
+        self.in_pages(EVENT_ROWS, read, take)
     }
 
     /// Every start and every commit updates `qb_store`, so the trigger also stops a program that has the file open.
@@ -164,11 +158,4 @@ fn in_use(path: &Path) -> StoreError {
     StoreError::new(format_args!(
         "another process is using the store {path:?}: stop that first"
     ))
-}
-
-fn name(row: &Row<'_>, column: usize) -> rusqlite::Result<EntityName> {
-    Ok(EntityName {
-        entities: row.get(column)?,
-        key: key(row, column + 1)?,
-    })
 }

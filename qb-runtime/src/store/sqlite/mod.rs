@@ -5,25 +5,25 @@ mod commit;
 pub mod export;
 #[cfg(target_os = "linux")]
 mod log_guard;
+mod migrate;
 mod open;
+mod read;
 
-use std::collections::HashSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, Row, ffi, params};
-use rustc_hash::FxHashSet;
+use rusqlite::{Connection, ffi, params};
 
 use self::commit::execute;
-use super::backend::{
-    Backend, Claim, Commit, CommitError, Delayed, EntityName, EventId, Events, GivenUp, PAGE_LEN,
-    State, StoredEvent, Write,
-};
+use super::backend::{Backend, Claim, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
+use super::read::{Found, Head, PAGE_LEN, Read};
+use super::rows::{EntityName, EventId, EventRow, Status};
+use super::write::{Commit, CommitError, Write};
 use crate::entity::{Key, stable_hash};
-use crate::outcome::catch;
 
 pub struct Sqlite {
     connection: open::Database,
@@ -34,10 +34,7 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let connection = open::open(path)?;
-        let path = path.canonicalize().map_err(|error| {
-            StoreError::new(format_args!("the store {path:?} cannot be found: {error}"))
-                .caused_by(error)
-        })?;
+        let path = canonical(path)?;
         Ok(Self { connection, path })
     }
 
@@ -48,18 +45,27 @@ impl Sqlite {
         work(&self.connection).map_err(|error| open::explain(&self.path, error))
     }
 
-    fn select<T>(
+    /// Outside any transaction that an error has left open.
+    fn run_afresh<T>(
         &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>, StoreError> {
-        self.run(|connection| {
-            connection
-                .prepare_cached(sql)?
-                .query_map(params, read)?
-                .collect()
-        })
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        self.roll_back()?;
+        self.run(work)
+    }
+
+    fn transaction<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        let outcome = self.run_afresh(|connection| {
+            execute(connection, "BEGIN IMMEDIATE", [])?;
+            let result = work(connection)?;
+            execute(connection, "COMMIT", []).map(|_| result)
+        });
+        // If this fails too, the next call reports it.
+        _ = self.roll_back();
+        outcome
     }
 
     /// SQLite rolls a transaction back after some errors, and leaves it open after others.
@@ -69,6 +75,14 @@ impl Sqlite {
         }
         Ok(())
     }
+}
+
+fn canonical(path: &Path) -> Result<PathBuf, StoreError> {
+    let missing = |error| {
+        StoreError::new(format_args!("the store {path:?} cannot be found: {error}"))
+            .caused_by(error)
+    };
+    path.canonicalize().map_err(missing)
 }
 
 /// Commits a trifle, after which the log on disk holds exactly what this connection reads.
@@ -87,51 +101,10 @@ fn is_unwritten(error: &rusqlite::Error) -> bool {
         .any(|code| error.sqlite_error() == Some(&ffi::Error::new(code)))
 }
 
-fn bytes<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
-    Ok(row.get_ref(column)?.as_bytes()?)
-}
-
-fn text(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Arc<str>>> {
-    Ok(row
-        .get_ref(column)?
-        .as_bytes_or_null()?
-        .map(|bytes| String::from_utf8_lossy(bytes).into()))
-}
-
-fn key(row: &Row<'_>, column: usize) -> rusqlite::Result<Key> {
-    Ok(Key::from(&*String::from_utf8_lossy(bytes(row, column)?)))
-}
-
-/// From `id, sender, reminder, wire, event, tries`.
-fn event(row: &Row<'_>) -> rusqlite::Result<StoredEvent> {
-    Ok(StoredEvent {
-        id: row.get(0)?,
-        sender: text(row, 1)?,
-        reminder: text(row, 2)?,
-        wire: text(row, 3)?.unwrap_or_default(),
-        json: bytes(row, 4)?.into(),
-        tries: row.get::<_, i64>(5)?.try_into().unwrap_or(0),
-    })
-}
-
 impl Backend for Sqlite {
     /// A lock on a file of its own, which the system releases however the process ends.
     fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
-        let mut path = self.path.clone().into_os_string();
-        path.push(format!("-{:016x}.lock", stable_hash(entities.as_bytes())));
-        let lock = File::create(&path)
-            .map_err(TryLockError::Error)
-            .and_then(|file| file.try_lock().map(|()| Lock(file)));
-        let lock = lock.map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::new(format_args!(
-                "another process, or another engine, has them in the store {:?}: stop that first",
-                self.path
-            )),
-            TryLockError::Error(error) => {
-                StoreError::new(format_args!("the lock file {path:?} failed: {error}"))
-                    .caused_by(error)
-            }
-        })?;
+        let lock = Lock::take(&self.path, entities)?;
         self.roll_back()?;
         self.run(|connection| {
             open::waiting_longer(connection, || {
@@ -146,52 +119,21 @@ impl Backend for Sqlite {
         Ok(Box::new(lock))
     }
 
-    fn state(&mut self, entity: &EntityName) -> Result<Option<State>, StoreError> {
-        self.roll_back()?;
-        self.run(|connection| {
-            let mut select = connection.prepare_cached(
-                "SELECT revision, version, state FROM qb_state WHERE entities = ?1 AND key = ?2",
-            )?;
-            let read = |row: &Row<'_>| {
-                Ok(State {
-                    revision: row.get(0)?,
-                    version: row.get(1)?,
-                    json: bytes(row, 2)?.to_vec(),
-                })
-            };
-            select
-                .query_row(params![entity.entities, entity.key.as_bytes()], read)
-                .optional()
-        })
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
+        let find = |read: &&Read| self.run_afresh(|connection| read::find(connection, read, now));
+        reads.iter().map(find).collect()
     }
 
-    fn events(
+    fn heads(
         &mut self,
         entity: &EntityName,
-        now: Timestamp,
-        skip: &FxHashSet<EventId>,
-    ) -> Result<Events, StoreError> {
-        self.roll_back()?;
-        let params = params![entity.entities, entity.key.as_bytes(), now.0];
-        let blocked = self.select(
-            "SELECT sender FROM qb_events INDEXED BY qb_events_retried
-             WHERE entities = ?1 AND key = ?2 AND due > ?3 AND due > 0 AND sender IS NOT NULL",
-            params,
-            |row| text(row, 0),
-        )?;
-        let blocked: HashSet<_> = blocked.into_iter().collect();
+        senders: &[Arc<str>],
+    ) -> Result<Vec<Option<Head>>, StoreError> {
         self.run(|connection| {
-            let mut select = connection.prepare_cached(
-                "SELECT id, sender, reminder, wire, event, tries FROM qb_events
-                 WHERE entities = ?1 AND key = ?2 AND due <= ?3 AND cause IS NULL ORDER BY id",
-            )?;
-            let read = |row: &Row<'_>| {
-                let is_left_out = skip.contains(&row.get(0)?)
-                    || !blocked.is_empty() && blocked.contains(&text(row, 1)?);
-                (!is_left_out).then(|| event(row)).transpose()
-            };
-            let rows = select.query_map(params, read)?;
-            Events::collect(rows.filter_map(Result::transpose), !blocked.is_empty())
+            senders
+                .iter()
+                .map(|sender| read::first_waiting(connection, entity, sender))
+                .collect()
         })
     }
 
@@ -225,100 +167,117 @@ impl Backend for Sqlite {
         })
     }
 
-    fn keys_with_events(
+    fn keys_with(
         &mut self,
+        status: Status,
         entities: &str,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
-        // The first value after a key is that key with a zero byte more.
-        let first = after.map_or_else(Vec::new, |key| [key.as_bytes(), &[0]].concat());
-        self.run(|connection| {
-            let mut select = connection.prepare_cached(
-                "SELECT DISTINCT key FROM qb_events
-                 WHERE entities = ?1 AND key >= ?2 AND due <= 0 AND cause IS NULL ORDER BY key",
-            )?;
-            // No entity has a key that is not text, and the next page could not begin after it.
-            let read = |row: &Row<'_>| {
-                let key = str::from_utf8(bytes(row, 0)?).map(Key::from).ok();
-                if key.is_none() {
-                    // A subscriber is user code.
-                    _ = catch(|| tracing::warn!(target: "qb", entities, "stored events have a key that is not UTF-8, and are left as they are"));
-                }
-                Ok(key)
-            };
-            let keys = select.query_map(params![entities, first], read)?;
-            keys.filter_map(Result::transpose).take(PAGE_LEN).collect()
-        })
+        self.run_afresh(|connection| read::keys_with(connection, status, entities, after))
     }
 
-    fn delayed(
+    fn timed(
         &mut self,
         entities: &str,
-        (due, id): (Timestamp, EventId),
-        now: Timestamp,
-    ) -> Result<Vec<Delayed>, StoreError> {
-        self.run(|connection| {
-            // The index needs `due > 0`. SQLite seeks by the first of two bounds, so that one comes last.
-            let mut select = connection.prepare_cached(
-                "SELECT due, id, key FROM qb_events INDEXED BY qb_events_due
-                 WHERE entities = ?1 AND (due, id) > (?2, ?3) AND due > 0 ORDER BY due, id",
-            )?;
-            let (mut rows, mut page) = (
-                select.query(params![entities, due.0, id])?,
-                Vec::<Delayed>::new(),
-            );
-            while page.len() < PAGE_LEN
-                && page.last().is_none_or(|last| last.due <= now)
-                && let Some(row) = rows.next()?
-            {
-                page.push(Delayed {
-                    due: Timestamp(row.get(0)?),
-                    id: row.get(1)?,
-                    key: key(row, 2)?,
-                });
+        after: (Timestamp, EventId),
+        until: Timestamp,
+    ) -> Result<Vec<Timed>, StoreError> {
+        self.run_afresh(|connection| read::timed(connection, entities, after, until))
+    }
+
+    fn shift(&mut self, _: &str, events: &[Timed], step: Duration) -> Result<(), StoreError> {
+        let shift = "UPDATE qb_events SET due = max(due - ?3, 1), touched = touched - ?3 WHERE id = ?1 AND touched = ?2";
+        self.transaction(|connection| {
+            let step = Timestamp::NONE.after(step).0;
+            events.iter().try_for_each(|timed| {
+                execute(connection, shift, [timed.id, timed.touched.0, step]).map(drop)
+            })
+        })
+    }
+
+    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
+        let find = "SELECT id FROM qb_events WHERE entities = ?1 AND wire = ?2 AND status = 'unknown' LIMIT ?3";
+        let ids = self.run_afresh(|connection| {
+            let (mut find, mut ids) = (connection.prepare_cached(find)?, Vec::<EventId>::new());
+            for wire in wires {
+                let room = (PAGE_LEN - ids.len()) as i64;
+                for id in find.query_map(params![entities, wire, room], |row| row.get(0))? {
+                    ids.push(id?);
+                }
             }
-            Ok(page)
-        })
+            Ok(ids)
+        })?;
+        if !ids.is_empty() {
+            let revive = concat!(
+                "UPDATE qb_events SET ",
+                make_due!(),
+                " WHERE id = ?1 AND status = 'unknown'"
+            );
+            self.transaction(|connection| {
+                ids.iter()
+                    .try_for_each(|id| execute(connection, revive, [id]).map(drop))
+            })?;
+        }
+        Ok(ids.len())
     }
 
-    fn given_up(&mut self) -> Result<Vec<GivenUp>, StoreError> {
-        self.select(
-            "SELECT id, sender, reminder, wire, event, tries, entities, key, cause FROM qb_events WHERE cause IS NOT NULL ORDER BY id",
-            [],
-            |row| {
-                let (entities, key) = (text(row, 6)?.unwrap_or_default(), key(row, 7)?);
-                Ok(GivenUp {
-                    event: event(row)?,
-                    entity: EntityName { entities, key },
-                    cause: String::from_utf8_lossy(bytes(row, 8)?).into(),
-                })
-            },
-        )
+    fn set_aside(&mut self, (after, _): (EventId, &str)) -> Result<Vec<EventRow>, StoreError> {
+        self.run_afresh(|connection| read::set_aside(connection, after))
     }
 
-    fn settle(
-        &mut self,
-        entity: &EntityName,
-        id: EventId,
-        retries: bool,
-    ) -> Result<bool, StoreError> {
-        let sql = if retries {
-            "UPDATE qb_events SET tries = 0, cause = NULL WHERE entities = ?1 AND key = ?2 AND id = ?3 AND cause IS NOT NULL"
+    fn settle(&mut self, row: &EventRow, retries: bool) -> Result<bool, StoreError> {
+        let settle = if retries {
+            concat!(
+                "UPDATE qb_events SET ",
+                make_due!(),
+                ", tries = 0, crashes = 0, cause = NULL WHERE id = ?1 AND cause IS NOT NULL"
+            )
         } else {
-            "DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3 AND cause IS NOT NULL"
+            "DELETE FROM qb_events WHERE id = ?1 AND cause IS NOT NULL"
         };
-        self.roll_back()?;
-        self.run(|connection| {
-            Ok(execute(
-                connection,
-                sql,
-                params![entity.entities, entity.key.as_bytes(), id],
-            )? == 1)
+        self.transaction(|connection| {
+            let was_there = execute(connection, settle, [row.event.id])? == 1;
+            if let Some(sender) = &row.event.sender {
+                commit::unblock(connection, &row.entity, sender)?;
+            }
+            Ok(was_there)
         })
+    }
+
+    fn last_touched(&mut self) -> Result<Timestamp, StoreError> {
+        let select = "SELECT coalesce(max(touched), 0) FROM qb_events";
+        self.run_afresh(|connection| {
+            connection.query_one(select, [], |row| row.get(0).map(Timestamp))
+        })
+    }
+
+    /// Deleted rows are overwritten in the file, but the log has their pages as they were.
+    fn erase_forgotten(&mut self) -> Result<(), StoreError> {
+        self.run_afresh(|connection| connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"))
     }
 }
 
 struct Lock(File);
+
+impl Lock {
+    fn take(store: &Path, entities: &str) -> Result<Self, StoreError> {
+        let mut path = store.to_owned().into_os_string();
+        path.push(format!("-{:016x}.lock", stable_hash(entities.as_bytes())));
+        let lock = File::create(&path)
+            .map_err(TryLockError::Error)
+            .and_then(|file| file.try_lock().map(|()| Lock(file)));
+        lock.map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::new(format_args!(
+                "another process, or another engine, has them in the store {:?}: stop that first",
+                store
+            )),
+            TryLockError::Error(error) => {
+                StoreError::new(format_args!("the lock file {path:?} failed: {error}"))
+                    .caused_by(error)
+            }
+        })
+    }
+}
 
 impl Drop for Lock {
     /// Closing is not enough while a child process, between its fork and its exec, shares the file.

@@ -11,8 +11,8 @@ use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 use super::log_guard::LogGuard;
 use crate::store::error::StoreError;
 
-/// Of the tables in `schema.sql`.
-const FORMAT: i64 = 1;
+/// Of the tables in `schema.sql` and `events.sql`.
+const FORMAT: i64 = 2;
 const WAIT_FOR_LOCK_AT_OPEN: Duration = Duration::from_secs(2);
 /// Short, since the writer tries again, and reads wait meanwhile.
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(200);
@@ -69,9 +69,9 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
         ));
     }
     let format = format_of(&connection).map_err(failed)?;
-    if let Some(other) = format.filter(|&format| format != FORMAT) {
+    if let Some(other) = format.filter(|format| !(1..=FORMAT).contains(format)) {
         return Err(refused(&format!(
-            "has format {other}, and this release knows only format {FORMAT}: use a later release of qb"
+            "has format {other}, and this release knows none after {FORMAT}: use a later release of qb"
         )));
     }
     if let Some(why) = why_moved(&connection).map_err(failed)? {
@@ -86,16 +86,18 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
     connection
         .execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768;
-             PRAGMA journal_size_limit = 67108864",
+             PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON",
         )
         .map_err(failed)?;
     // After a change of the journal's mode, the first read makes the log's index.
-    if format_of(&connection).map_err(failed)?.is_none() {
-        make_tables(&mut connection).map_err(failed)?;
+    match format_of(&connection).map_err(failed)? {
+        None => make_tables(&mut connection).map_err(failed)?,
+        Some(FORMAT) => {}
+        Some(_) => super::migrate::from_format_1(&mut connection, path)?,
     }
     keep_counter_above_rows(&connection).map_err(failed)?;
     connection.busy_timeout(WAIT_FOR_LOCK).map_err(failed)?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(48);
     Ok(Database {
         #[cfg(target_os = "linux")]
         guard: LogGuard::lock(path)
@@ -131,7 +133,7 @@ fn turn_log_on(connection: &Connection) -> rusqlite::Result<String> {
 }
 
 /// `None` if it has no tables of ours.
-fn format_of(connection: &Connection) -> rusqlite::Result<Option<i64>> {
+pub fn format_of(connection: &Connection) -> rusqlite::Result<Option<i64>> {
     let read = || connection.query_row("SELECT format FROM qb_store", [], |row| row.get(0));
     // `table_exists` answers from the schema that was last read, and would miss another process's tables.
     let mut find = connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'qb_store'")?;
@@ -162,7 +164,10 @@ fn make_tables(connection: &mut Connection) -> rusqlite::Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have made them meanwhile.
     if format_of(&transaction)?.is_none() {
-        transaction.execute_batch(include_str!("schema.sql"))?;
+        transaction.execute_batch(concat!(
+            include_str!("schema.sql"),
+            include_str!("events.sql")
+        ))?;
     }
     transaction.commit()
 }

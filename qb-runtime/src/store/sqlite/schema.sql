@@ -2,7 +2,7 @@ CREATE TABLE qb_store (
     format INTEGER NOT NULL,
     last_id INTEGER NOT NULL
 ) STRICT;
-INSERT INTO qb_store VALUES (1, 0);
+INSERT INTO qb_store VALUES (2, 0);
 
 CREATE TABLE qb_entities (
     name TEXT PRIMARY KEY,
@@ -23,21 +23,3 @@ BEGIN
     UPDATE qb_store SET last_id = last_id + 1;
     UPDATE qb_state SET revision = (SELECT last_id FROM qb_store) WHERE entities = new.entities AND key = new.key;
 END;
-
-CREATE TABLE qb_events (
-    entities TEXT NOT NULL,
-    key BLOB NOT NULL,
-    id INTEGER NOT NULL,
-    due INTEGER NOT NULL,
-    tries INTEGER NOT NULL,
-    sender BLOB,
-    reminder BLOB,
-    cause TEXT,
-    wire TEXT NOT NULL,
-    event TEXT NOT NULL,
-    PRIMARY KEY (entities, key, id)
-) STRICT, WITHOUT ROWID;
-CREATE INDEX qb_events_due ON qb_events (entities, due, id) WHERE due > 0;
-CREATE INDEX qb_events_retried ON qb_events (entities, key, due, sender) WHERE due > 0 AND sender IS NOT NULL;
-CREATE UNIQUE INDEX qb_events_reminder ON qb_events (entities, key, reminder) WHERE reminder IS NOT NULL;
-CREATE INDEX qb_events_set_aside ON qb_events (id) WHERE cause IS NOT NULL;

@@ -37,6 +37,41 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The other items of `Handles`: what senders need to know of the event's handlers.
+    pub fn facts(&self, handled: &Handled) -> TokenStream {
+        let (runtime, returns_impl) = (
+            self.runtime,
+            handled.methods().any(Invocation::returns_impl),
+        );
+        let answer = if returns_impl {
+            quote!(ByAsk)
+        } else {
+            quote!(AtOnce)
+        };
+        let writes = handled.methods().all(|method| !method.mutates).then(|| {
+            quote!(
+                const WRITES: ::core::primitive::bool = false;
+            )
+        });
+        let durable = self.is_durable.then(|| {
+            let (stored, written) = (quote!(#runtime::__private::stored), &handled.event);
+            let on_handlers = handled.methods().filter(|method| !returns_impl && matches!(method.form, Form::Inferred));
+            let named: Vec<_> = on_handlers.filter_map(|method| method.output.as_ref()).collect();
+            let returns_ask = match named[..] {
+                [] => quote!(#returns_impl),
+                _ => quote!({
+                    use #stored::NoAsk as _;
+                    #(<#stored::Returned<#named>>::IS_ASK || <#stored::Returned<#named>>::HOLDS_ASK)||*
+                }),
+            };
+            let event = event_part(runtime, written, "Event");
+            wire::if_store(runtime, quote! {
+                const DURABLE: ::core::option::Option<#stored::DurableHandler<#written>> = #stored::durable_handler::<Self, #event>(#returns_ask);
+            })
+        });
+        quote!(type Answer = #runtime::__private::#answer; #writes #durable)
+    }
+
     /// The method of `Handles`: it picks the event's handler by the state, and calls it.
     pub fn handle(&self, handled: &Handled, state: Option<&State>) -> TokenStream {
         let Self {

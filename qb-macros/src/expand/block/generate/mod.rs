@@ -46,8 +46,11 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
             });
             let marker =
                 quote!(#lints impl #impl_generics #runtime::Durable for #actor #where_clause {});
+            // Nothing is known of a type parameter, so a generic state is checked only as it runs.
+            let checks_for_cells =
+                model.has_reader() && block.generics.type_params().next().is_none();
             (
-                durable.persistence(runtime, handlers),
+                durable.persistence(runtime, checks_for_cells, handlers),
                 durable.require_store(runtime, marker),
             )
         })
@@ -55,6 +58,7 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
     let handles = model.events.iter().map(|handled| {
         let (event, own_lints) = (&handled.event, &handled.lints);
         let handle = code.handle(handled, model.state.as_ref());
+        let facts = code.facts(handled);
         let postpones = is_ready(handled, model.state.as_ref()).map(|is_ready| quote! {
             #lints #own_lints
             impl #impl_generics #runtime::__private::Postpones<#event> for #actor #where_clause { #is_ready }
@@ -62,7 +66,7 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
         quote! {
             #postpones
             #lints #own_lints
-            impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #handle }
+            impl #impl_generics #runtime::Handles<#event> for #actor #where_clause { #facts #handle }
         }
     });
     quote! {

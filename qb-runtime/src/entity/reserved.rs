@@ -1,0 +1,120 @@
+//! Entities that have a handle, and have yet to start.
+
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::builder::{Attached, EntitiesBuilder, EntitiesError};
+use super::directory::{Directory, Settings};
+use super::handle::{Entities, Entity};
+use super::key::Key;
+use super::registry::Registry;
+use super::set::EntitySet;
+use crate::actor::{Actor, ActorValue};
+use crate::raw::Pooled;
+use crate::scheduler::{Core, CoreSlot, abandon, spawn_manager};
+
+/// Keys come from clients, and a durable entity that is awake takes some 1.5 kB.
+const DEFAULT_MAX_AWAKE: usize = 100_000;
+
+/// Entities that have yet to start, from [`EntitiesBuilder::reserve`]. If it is dropped, their events are dead letters.
+#[must_use = "their events wait until `start` is called"]
+pub struct ReservedEntities<A> {
+    builder: EntitiesBuilder<A>,
+    set: Arc<EntitySet>,
+    attached: Option<Attached>,
+    has_started: bool,
+}
+
+impl<A: Actor> ReservedEntities<A> {
+    pub(super) fn new(
+        builder: EntitiesBuilder<A>,
+        set: Arc<EntitySet>,
+        attached: Option<Attached>,
+    ) -> Self {
+        Self {
+            builder,
+            set,
+            attached,
+            has_started: false,
+        }
+    }
+
+    /// Their handle. It works already.
+    pub fn entities(&self) -> Entities<A> {
+        Entities::new(self.set.clone())
+    }
+
+    /// See [`EntitiesBuilder::start`].
+    ///
+    /// # Errors
+    /// If the engine is shutting down.
+    pub fn start(
+        mut self,
+        factory: impl Fn(Entity<A>) -> A + Send + Sync + 'static,
+    ) -> Result<Entities<A>, EntitiesError> {
+        let (builder, all) = (&self.builder, self.entities());
+        builder.check().map_err(|why| builder.error(why.into()))?;
+        let construct = Arc::new(move |key: Key, slot: &CoreSlot| {
+            slot.value
+                .put(Pooled::new(ActorValue(factory(all.get(key)))));
+        });
+        let (cores, max_awake) = (
+            self.set.directories.len(),
+            builder.max_awake.unwrap_or(DEFAULT_MAX_AWAKE),
+        );
+        for (core, &id) in self.set.directories.iter().enumerate() {
+            let max_awake = (max_awake / cores + usize::from(core < max_awake % cores)).max(1);
+            let settings = Settings {
+                idle: builder.idle,
+                max_awake,
+                exact_order_from: max_awake / 2,
+                warns_at_limit: Cell::new(builder.max_awake.is_none() && builder.backing.is_none()),
+                watchdog: builder.watchdog,
+                capacity: builder
+                    .capacity
+                    .and_then(|capacity| capacity.try_into().ok())
+                    .unwrap_or(u32::MAX),
+                insert: Core::insert_managed::<ActorValue<A>>,
+                construct: construct.clone(),
+            };
+            let (set, make_storage) = (
+                self.set.clone(),
+                self.attached
+                    .as_ref()
+                    .and_then(|attached| attached.make_storage.clone()),
+            );
+            spawn_manager(&builder.engine, id, move || {
+                Rc::new(Directory::new(
+                    id,
+                    set,
+                    settings,
+                    make_storage.map(|make| make(id)),
+                ))
+            });
+        }
+        self.has_started = true;
+        if let Some(attached) = self.attached.take() {
+            (attached.begin)();
+        }
+        Ok(self.entities())
+    }
+}
+
+impl<A> Drop for ReservedEntities<A> {
+    fn drop(&mut self) {
+        if !self.has_started {
+            Registry::of(&self.builder.engine).remove(&self.set);
+            self.set.directories.iter().copied().for_each(abandon);
+        }
+    }
+}
+
+impl<A> fmt::Debug for ReservedEntities<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ReservedEntities")
+            .field(&self.set.name)
+            .finish()
+    }
+}

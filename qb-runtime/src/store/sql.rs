@@ -1,0 +1,45 @@
+//! Parts of statements that both databases understand.
+
+/// The columns of a `Schedule`.
+macro_rules! schedule_columns {
+    () => {
+        "status, due, touched, tries, crashes"
+    };
+}
+
+/// The columns of a `StoredEvent`, but for the event itself.
+macro_rules! event_columns {
+    () => {
+        concat!(
+            schedule_columns!(),
+            ", id, sent, sender, reminder, asker, wire"
+        )
+    };
+}
+
+/// `Status::is_waiting`, in the words of the index that has such events.
+macro_rules! is_waiting {
+    () => {
+        "status <> 'ready' AND status <> 'postponed' AND status <> 'given_up' AND sender IS NOT NULL"
+    };
+}
+
+/// Has an event handled as soon as it can be.
+macro_rules! make_due {
+    () => {
+        "status = 'timed', due = 1"
+    };
+}
+
+/// `ReminderChange::spares`, for a time that may be NULL.
+macro_rules! is_spared {
+    ($time:literal) => {
+        concat!(
+            "(",
+            $time,
+            " IS NOT NULL AND (status = 'timed' AND (due <= ",
+            $time,
+            " OR tries > 0) OR status = 'postponed' OR status = 'unknown'))"
+        )
+    };
+}
