@@ -18,9 +18,9 @@ const COMMIT: &str = "
         DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
             SELECT (
                 SELECT ctid FROM qb_events
-                WHERE (entities, shard, key, id) = ($1, (payee % 256)::smallint, payee::text::bytea, old.id)
+                WHERE (id, entities) = (old.id, $1)
             )
-            FROM unnest($9::bigint[], $10::bigint[]) AS old (id, payee)
+            FROM unnest($9::bigint[]) AS old (id)
         ))
     )
     INSERT INTO qb_state (entities, shard, key, revision, version, state)
@@ -77,7 +77,6 @@ impl Database for Postgres {
                 &column(&writes.stored, |event| event.1.to as i64),
                 &column(&writes.stored, |event| event.1.amount as i64),
                 &column(&writes.handled, |event| event.0),
-                &column(&writes.handled, |event| event.1.to as i64),
             ],
         ))?;
         Ok(())

@@ -62,7 +62,8 @@ impl Database for Sqlite {
                 ])?;
             }
             let mut insert = prepare(
-                "INSERT INTO qb_events VALUES (?1, ?2, ?3, 0, 0, ?4, NULL, NULL, 'credit', ?5)",
+                "INSERT INTO qb_events (entities, key, id, due, tries, sender, wire, event)
+                VALUES (?1, ?2, ?3, 0, 0, ?4, 'credit', ?5)",
             )?;
             for (id, payment) in &writes.stored {
                 let sender = format!("{ENTITIES}/{}", payment.from).into_bytes();
@@ -75,9 +76,9 @@ impl Database for Sqlite {
                 ])?;
             }
             let mut delete =
-                prepare("DELETE FROM qb_events WHERE entities = ?1 AND key = ?2 AND id = ?3")?;
-            for (id, payment) in &writes.handled {
-                delete.execute(params![ENTITIES, key(payment.to), id])?;
+                prepare("DELETE FROM qb_events WHERE id = ?1")?;
+            for (id, _) in &writes.handled {
+                delete.execute([id])?;
             }
         }
         Ok(transaction.commit()?)

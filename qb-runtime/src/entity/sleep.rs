@@ -92,16 +92,25 @@ impl Directory {
             let mark = self.tick.get().wrapping_sub(1);
             table.touch(row, mark);
             drop(table);
-            let directory = self.id;
-            core.if_idle(actor, move |core| {
-                if Self::at(core, directory)
-                    .is_some_and(|directory| directory.used_at(actor) == Some(mark))
-                {
-                    core.defer(Deferred::End(actor, Exit::Stopped));
-                }
-            });
+            if core.is_plainly_idle(actor) {
+                core.defer(Deferred::End(actor, Exit::Stopped));
+            } else {
+                self.sleep_if_unused(core, actor, mark);
+            }
             core.end_turn();
         }
+    }
+
+    #[inline(never)]
+    fn sleep_if_unused(&self, core: &Core, actor: ActorId, mark: u16) {
+        let directory = self.id;
+        core.if_idle(actor, move |core| {
+            if Self::at(core, directory)
+                .is_some_and(|directory| directory.used_at(actor) == Some(mark))
+            {
+                core.defer(Deferred::End(actor, Exit::Stopped));
+            }
+        });
     }
 
     fn used_at(&self, actor: ActorId) -> Option<u16> {

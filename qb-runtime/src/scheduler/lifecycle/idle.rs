@@ -36,6 +36,14 @@ impl Core {
         }
     }
 
+    /// A quick test for the usual case of `if_idle`: an actor that owns nothing, and that nothing waits for.
+    #[inline]
+    pub fn is_plainly_idle(&self, id: ActorId) -> bool {
+        self.slots.get(id).is_some_and(|slot| {
+            self.slots.children(slot).next().is_none() && self.is_idle_itself(id, slot)
+        })
+    }
+
     /// Whether the actor is idle, and has no descendant on another core.
     #[cfg(all(feature = "nats", feature = "postgres"))]
     pub fn is_surely_idle(&self, id: ActorId) -> bool {
@@ -66,6 +74,7 @@ impl Core {
         Some(remote)
     }
 
+    #[inline]
     fn is_idle_itself(&self, id: ActorId, slot: &CoreSlot) -> bool {
         if self.requests.is_any_awaited(id) {
             self.close_answered_requests();

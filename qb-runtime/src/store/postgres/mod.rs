@@ -34,12 +34,11 @@ pub use self::held::Held;
 pub use self::import::Import;
 use self::link::Link;
 use self::rows::Rows;
-pub use self::schema::shard_of;
 #[cfg(feature = "nats")]
 pub use self::{
     claims::ScanFilter,
     leases::{HostId, Leases, Owners},
-    schema::SHARDS,
+    schema::{SHARDS, shard_of},
 };
 use super::backend::{Backend, Claim, Timed};
 use super::clock::Timestamp;
