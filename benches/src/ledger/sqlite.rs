@@ -75,8 +75,7 @@ impl Database for Sqlite {
                     payment.amount.to_string()
                 ])?;
             }
-            let mut delete =
-                prepare("DELETE FROM qb_events WHERE id = ?1")?;
+            let mut delete = prepare("DELETE FROM qb_events WHERE id = ?1")?;
             for (id, _) in &writes.handled {
                 delete.execute([id])?;
             }

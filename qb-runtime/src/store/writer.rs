@@ -63,25 +63,30 @@ impl Batch {
 /// Notices by the name of their entities, each name's in order. Those of stored events come before all answers.
 #[derive(Default)]
 pub struct Outbox {
-    notices: BTreeMap<(bool, Arc<str>), Vec<Notice>>,
+    notices: [BTreeMap<Arc<str>, Vec<Notice>>; 2],
     has_page: bool,
 }
 
 impl Outbox {
     fn push(&mut self, entities: &Arc<str>, notice: Notice) {
         let is_answer = !matches!(notice, Notice::Stored(..) | Notice::Due(_));
-        self.notices
-            .entry((is_answer, entities.clone()))
-            .or_default()
-            .push(notice);
+        let by_name = &mut self.notices[usize::from(is_answer)];
+        match by_name.get_mut(entities) {
+            Some(notices) => notices.push(notice),
+            None => _ = by_name.insert(entities.clone(), vec![notice]),
+        }
     }
 
     /// It lets go of the store first: once the cores have heard, the engine may end and its user close the file.
     pub fn send(self, store: Store, session: &Arc<Session>) {
-        let owned = |((_, entities), notices): ((_, Arc<str>), _)| {
-            Some((store.owner_of(&entities)?, notices))
-        };
-        let all: Vec<_> = self.notices.into_iter().filter_map(owned).collect();
+        let owned =
+            |(entities, notices): (Arc<str>, _)| Some((store.owner_of(&entities)?, notices));
+        let all: Vec<_> = self
+            .notices
+            .into_iter()
+            .flatten()
+            .filter_map(owned)
+            .collect();
         drop(store);
         let page = self
             .has_page

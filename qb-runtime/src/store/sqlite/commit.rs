@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Result, params};
 
+use super::bulk::Bulk;
 use crate::store::read::PAGE_LEN;
 use crate::store::rows::{EntityName, EventId, Revision, Schedule};
 use crate::store::write::{Commit, StateChange, Update, Write};
@@ -51,6 +52,7 @@ fn apply(
             conflicts.push(index);
         }
     }
+    missed_events |= !statements.bulk.apply(connection)?;
     Ok((Commit { number, conflicts }, missed_events))
 }
 
@@ -93,7 +95,7 @@ struct Statements<'a> {
     connection: &'a Connection,
     update_state: CachedStatement<'a>,
     insert_event: CachedStatement<'a>,
-    delete_event: CachedStatement<'a>,
+    bulk: Bulk<'a>,
 }
 
 impl<'a> Statements<'a> {
@@ -108,7 +110,7 @@ impl<'a> Statements<'a> {
             insert_event: connection.prepare_cached(
                 "INSERT OR IGNORE INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, NULL, ?11, ?12)",
             )?,
-            delete_event: connection.prepare_cached("DELETE FROM qb_events WHERE id = ?1")?,
+            bulk: Bulk::default(),
         })
     }
 
@@ -144,7 +146,7 @@ impl<'a> Statements<'a> {
     }
 
     /// Returns whether every event to be consumed was there.
-    fn change_events(&mut self, write: &Write, first_id: EventId) -> Result<bool> {
+    fn change_events(&mut self, write: &'a Write, first_id: EventId) -> Result<bool> {
         let (
             connection,
             Write {
@@ -153,8 +155,13 @@ impl<'a> Statements<'a> {
         ) = (self.connection, write);
         let (entities, key) = (&entity.entities, entity.key.as_bytes());
         let mut found_all = true;
-        for id in &changes.consumed {
-            found_all &= self.delete_event.execute([id])? == 1;
+        // These statements must not find the events that the write has consumed.
+        if changes.forgets || !changes.reminders.is_empty() || !changes.unblocked.is_empty() {
+            for id in &changes.consumed {
+                found_all &= execute(connection, "DELETE FROM qb_events WHERE id = ?1", [id])? == 1;
+            }
+        } else {
+            self.bulk.consume(&changes.consumed);
         }
         for (id, Update { schedule, cause }) in &changes.updated {
             let Schedule {
@@ -206,6 +213,9 @@ impl<'a> Statements<'a> {
             )?;
         }
         for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+            if self.bulk.insert_if_plain(id, to, event) {
+                continue;
+            }
             self.insert_event.execute(params![
                 id,
                 to.entities,

@@ -1,5 +1,6 @@
 //! A store in one SQLite file.
 
+mod bulk;
 mod commit;
 #[cfg(feature = "postgres")]
 pub mod export;

@@ -96,6 +96,10 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
         Some(_) => super::migrate::from_format_1(&mut connection, path)?,
     }
     keep_counter_above_rows(&connection).map_err(failed)?;
+    // A statement that changes many rows keeps an undo log, which would otherwise go to a file. An upgrade's may be too large.
+    connection
+        .execute_batch("PRAGMA temp_store = MEMORY")
+        .map_err(failed)?;
     connection.busy_timeout(WAIT_FOR_LOCK).map_err(failed)?;
     connection.set_prepared_statement_cache_capacity(48);
     Ok(Database {
