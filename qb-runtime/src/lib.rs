@@ -71,9 +71,9 @@ pub mod testkit;
 pub mod __private;
 
 pub use actor::{
-    Actor, ActorName, Addr, CoreStats, Ctx, Destination, EngineHandle, Event, EventEntry, Handles,
-    Hold, NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, Target,
-    TimerId, Unhandled,
+    Actor, ActorName, Addr, CoreStats, Ctx, EngineHandle, Event, EventEntry, Handles, Hold,
+    NoReply, Recipient, Reply, Request, SendError, SendErrorKind, Slot, Stats, Target, TimerId,
+    Unhandled,
 };
 pub use ask::root::*;
 #[cfg(all(feature = "nats", feature = "postgres"))]

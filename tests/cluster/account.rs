@@ -165,6 +165,11 @@ impl Account {
     }
 
     #[call(wire)]
+    pub fn core(&self, #[ctx] ctx: &mut Ctx<Self>) -> usize {
+        ctx.core()
+    }
+
+    #[call(wire)]
     pub fn time_left(&self, #[ctx] ctx: &mut Ctx<Self>) -> Option<Duration> {
         ctx.time_left()
     }

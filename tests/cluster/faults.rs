@@ -1,4 +1,5 @@
-//! Three host processes under load, while they, their connections and the servers fail.
+//! Three host processes under load, while they, their connections and the servers fail. There are two NATS servers, and
+//! Postgres and the other server are 20 ms away.
 //!
 //! Each round has accounts of its own, and is checked at its end. By default each fault has one round. With
 //! `QB_CLUSTER_SECONDS` it goes on for so long, with up to three faults at a time, chosen by `QB_CLUSTER_SEED`.
@@ -11,6 +12,7 @@ use std::time::Instant;
 use crate::checker::check;
 use crate::host_process::HostProcess;
 use crate::load::Load;
+use crate::nats_fixture::Server;
 use crate::postgres_fixture::Postgres;
 use crate::proxy::Mode;
 use crate::rig::{Node, Proxies, Rig, SHORT_LEASE, Settings};
@@ -41,28 +43,33 @@ struct World<'a> {
     rig: Rig<'a>,
 }
 
+fn nats_of<'a>(rig: &'a mut Rig<'_>, host: usize) -> &'a mut Server {
+    let far = rig.far_nats.as_mut().filter(|_| host % 2 == 1);
+    far.map_or(&mut rig.nats, |(far, _)| far)
+}
+
 impl World<'_> {
-    fn begin(&mut self, fault: Fault, host: usize) {
-        let (host, proxies) = &mut self.hosts[host];
+    fn begin(&mut self, fault: Fault, number: usize) {
+        let (host, proxies) = &mut self.hosts[number];
         match fault {
             Fault::Kill => host.process.kill(),
             Fault::Pause => host.process.signal("STOP"),
             Fault::Postgres(mode) => proxies.postgres.set(mode),
             Fault::Nats(mode) => proxies.nats.set(mode),
             Fault::CrashPostgres => self.rig.postgres.kill(),
-            Fault::CrashNats => self.rig.nats.process.kill(),
+            Fault::CrashNats => nats_of(&mut self.rig, number).process.kill(),
         }
     }
 
-    fn end(&mut self, fault: Fault, host: usize) {
-        let (host, proxies) = &mut self.hosts[host];
+    fn end(&mut self, fault: Fault, number: usize) {
+        let (host, proxies) = &mut self.hosts[number];
         match fault {
             Fault::Kill => *host = HostProcess::start(&proxies.settings),
             Fault::Pause => host.process.signal("CONT"),
             Fault::Postgres(_) => proxies.postgres.set(Mode::Open),
             Fault::Nats(_) => proxies.nats.set(Mode::Open),
             Fault::CrashPostgres => self.rig.postgres.resume(),
-            Fault::CrashNats => self.rig.nats.restart(),
+            Fault::CrashNats => nats_of(&mut self.rig, number).restart(),
         }
     }
 }
@@ -97,11 +104,13 @@ fn money_is_conserved_through_every_fault() {
     let Some(postgres) = Postgres::start() else {
         return;
     };
-    let Some(rig) = Rig::on(&postgres) else {
+    let Some(rig) = Rig::spread_out(&postgres) else {
         return;
     };
     let start_host = |proxies: Proxies| (HostProcess::start(&proxies.settings), proxies);
-    let hosts: Vec<_> = (0..3).map(|_| start_host(rig.proxies())).collect();
+    let hosts: Vec<_> = (0..3)
+        .map(|number| start_host(rig.proxies_to(number)))
+        .collect();
     // The second client is cut off with the first host, and so goes on sending to a former owner.
     let (observer, direct) = Node::asker(&Settings {
         lease: SHORT_LEASE,

@@ -120,13 +120,15 @@ fn a_handover_waits_for_an_open_request_and_lets_in_the_event_that_answers_it() 
         eventually("it has the request", || {
             account.is_waiting().wait().unwrap()
         });
+        // A turn with an effect may have been for the request, which can then not go to the next owner.
+        account.pay(1, "payee".to_owned()).wait().unwrap();
         scope.spawn(|| leaver.shut_down());
-        eventually("only its shard is left", || {
+        eventually("only its key is left", || {
             stayer
                 .cluster
                 .members()
                 .iter()
-                .any(|member| member.is_leaving() && member.shards() == 1)
+                .any(|member| member.is_leaving() && member.shards() == 0)
         });
         account.send(Note(7, String::new()));
         assert_eq!(asking.join().unwrap().unwrap(), 7);

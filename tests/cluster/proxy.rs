@@ -1,9 +1,10 @@
-//! A TCP proxy on loopback that can cut its connections, or hold their bytes back and deliver them late.
+//! A TCP proxy on loopback that can delay its bytes, cut its connections, or hold their bytes back and deliver them late.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -24,6 +25,8 @@ pub struct Proxy {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    /// In each direction.
+    delay: Duration,
 }
 
 #[derive(Default)]
@@ -35,10 +38,17 @@ struct State {
 
 impl Proxy {
     pub fn to(server: u16) -> Self {
+        Self::with_round_trip(server, Duration::ZERO)
+    }
+
+    pub fn with_round_trip(server: u16, round_trip: Duration) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),
-            shared: Arc::default(),
+            shared: Arc::new(Shared {
+                delay: round_trip / 2,
+                ..Shared::default()
+            }),
         };
         let shared = proxy.shared.clone();
         thread::spawn(move || {
@@ -82,16 +92,32 @@ impl Proxy {
 impl Shared {
     fn copy(&self, mut from: &TcpStream, mut to: &TcpStream) {
         _ = to.set_nodelay(true);
-        let mut buffer = vec![0; 64 << 10];
-        loop {
-            let len = from.read(&mut buffer).unwrap_or(0);
-            self.changed
-                .wait_while(&mut self.state.lock(), |state| state.mode == Mode::Frozen);
-            if len == 0 || to.write_all(&buffer[..len]).is_err() {
+        // It holds what a network's buffers would.
+        let (sender, chunks) = mpsc::sync_channel::<(Instant, Vec<u8>)>(64);
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                for (due, chunk) in chunks {
+                    thread::sleep(due.saturating_duration_since(Instant::now()));
+                    self.changed
+                        .wait_while(&mut self.state.lock(), |state| state.mode == Mode::Frozen);
+                    if chunk.is_empty() || to.write_all(&chunk).is_err() {
+                        break;
+                    }
+                }
                 _ = to.shutdown(Shutdown::Write);
-                return;
+            });
+            let mut buffer = vec![0; 64 << 10];
+            loop {
+                let len = from.read(&mut buffer).unwrap_or(0);
+                if sender
+                    .send((Instant::now() + self.delay, buffer[..len].to_vec()))
+                    .is_err()
+                    || len == 0
+                {
+                    return drop(sender);
+                }
             }
-        }
+        });
     }
 }
 

@@ -9,10 +9,12 @@ use qb_runtime::{Cluster, DeadLetterReason, Entities, Pinning, Store};
 
 use crate::account::{Account, AccountCalls};
 use crate::nats_fixture::Server;
-use crate::postgres_fixture::Postgres;
+use crate::postgres_fixture::{Postgres, free_port};
 use crate::proxy::Proxy;
 use crate::support::{PATIENCE, eventually};
 
+/// A round trip.
+pub const DISTANCE: Duration = Duration::from_millis(20);
 pub const SHARDS: usize = 12;
 /// For a test that waits for its end.
 pub const SHORT_LEASE: Duration = Duration::from_secs(1);
@@ -28,6 +30,8 @@ pub struct Settings {
 pub struct Rig<'a> {
     pub postgres: &'a Postgres,
     pub nats: Server,
+    /// A second server of the same NATS cluster, and the way between them.
+    pub far_nats: Option<(Server, Proxy)>,
     /// With a lease that no test outlasts.
     pub direct: Settings,
 }
@@ -56,20 +60,65 @@ impl<'a> Rig<'a> {
         Some(Self {
             postgres,
             nats,
+            far_nats: None,
             direct,
         })
     }
 
+    /// With two NATS servers that are `DISTANCE` apart. The proxies put Postgres as far away.
+    pub fn spread_out(postgres: &'a Postgres) -> Option<Self> {
+        let start = |route: &[&str]| {
+            let port = free_port();
+            let own = format!("nats://127.0.0.1:{port}");
+            let options = [
+                "--cluster",
+                &own,
+                "--cluster_name",
+                "both",
+                "--no_advertise",
+            ];
+            Some((Server::start_with(&[&options, route].concat())?, port))
+        };
+        let (nats, port) = start(&[])?;
+        let way = Proxy::with_round_trip(port, DISTANCE);
+        let (mut far, _) = start(&["--routes", &format!("nats://127.0.0.1:{}", way.port)])?;
+        far.process.stderr.after("Route connection created");
+        let direct = Settings {
+            postgres: postgres.new_url(),
+            nats: nats.url(),
+            lease: 2 * PATIENCE,
+        };
+        Some(Self {
+            postgres,
+            nats,
+            far_nats: Some((far, way)),
+            direct,
+        })
+    }
+
+    /// The first or the second, if there is one.
+    pub fn nats_url(&self, number: usize) -> String {
+        let far = self.far_nats.as_ref().filter(|_| number % 2 == 1);
+        far.map_or(&self.nats, |(far, _)| far).url()
+    }
+
     pub fn proxies(&self) -> Proxies {
+        self.proxies_to(0)
+    }
+
+    pub fn proxies_to(&self, nats: usize) -> Proxies {
         let nats_port = self
-            .direct
-            .nats
+            .nats_url(nats)
             .rsplit(':')
             .next()
             .unwrap()
             .parse()
             .unwrap();
-        let (postgres, nats) = (Proxy::to(self.postgres.port()), Proxy::to(nats_port));
+        let distance = self.far_nats.as_ref().map_or(Duration::ZERO, |_| DISTANCE);
+        let (postgres, nats) = (
+            Proxy::with_round_trip(self.postgres.port(), distance),
+            Proxy::to(nats_port),
+        );
         let settings = Settings {
             postgres: self
                 .postgres

@@ -28,17 +28,17 @@ fn a_nats_user_without_a_right_to_the_clusters_subjects_cannot_join() {
     };
     for (permissions, refused) in [
         (
-            r#"publish: { deny: ["qb.bank.*.*.*.*"] }"#,
+            r#"publish: { deny: ["qb.bank.*.in"] }"#,
             "Publish to \"qb.bank.",
         ),
         (
-            r#"publish: { deny: ["qb.bank.changes"] }"#,
-            "Publish to \"qb.bank.changes",
+            r#"publish: { deny: ["qb.bank.all"] }"#,
+            "Publish to \"qb.bank.all",
         ),
         (r#"publish: ["qb.bank.>"]"#, "Publish to \"_INBOX."),
         (
             r#"subscribe: ["_INBOX.>"]"#,
-            "Subscription to \"qb.bank.changes",
+            "Subscription to \"qb.bank.",
         ),
         (r#"subscribe: ["qb.bank.>"]"#, "Subscription to \"_INBOX."),
     ] {

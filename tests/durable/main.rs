@@ -18,7 +18,14 @@ mod programs;
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
 
+#[allow(dead_code)]
+#[path = "../cluster/proxy.rs"]
+mod distant;
+
 mod account;
+mod backlogs;
+mod bin;
+mod bursts;
 mod crashes;
 mod events;
 mod fixture;

@@ -19,7 +19,6 @@ mod bridge_flow;
 mod bridge_outages;
 #[cfg(target_os = "linux")]
 mod bridge_processes;
-mod bridge_released;
 #[cfg(feature = "tls")]
 mod bridge_tls;
 mod bridge_topics;

@@ -33,7 +33,7 @@ pub use hold::Hold;
 pub use persistence::Order;
 #[cfg(feature = "store")]
 pub use persistence::{DurableHandler, Persistence, WireFormat, WireHandler};
-pub use recipient::{Destination, Recipient, Senders, Target};
+pub use recipient::{Recipient, Senders, Target};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
 pub use records::{EventRecord, divert, request_record, tell_record};

@@ -26,6 +26,8 @@ pub struct WireHandler {
     pub(crate) call: fn(ActorId, &CoreSlot, &[u8], ReplyTo),
     /// Sends an event from another process to a key of this directory. It fails if the JSON cannot be read.
     pub(crate) receive: Receive,
+    /// Sends an `Option<Dynamic<E>>` to a key of this directory, if it holds this handler's event.
+    pub(crate) forward: fn(Route, &str, &mut dyn std::any::Any),
     pub(crate) has_reply: fn() -> bool,
     /// Gives a handler's reply to an asker of this process.
     pub(crate) pass_reply: fn(Signal<'_>, ReplyTo),

@@ -99,13 +99,6 @@ pub trait Target<E>: Clone + Send + Sync + 'static {
     }
 }
 
-/// An [`Addr`] or a [`Recipient`] that takes `E`. It cannot be implemented outside this crate.
-pub trait Destination<E>: Target<E> + Copy {}
-
-impl<A: Actor + Handles<E>, E: Event> Destination<E> for Addr<A> {}
-
-impl<E> Destination<E> for Recipient<E> {}
-
 impl<A: Actor + Handles<E>, E: Event> Target<E> for Addr<A> {
     #[inline]
     fn id(this: &Self) -> ActorId {

@@ -7,7 +7,7 @@ use super::traits::{Event, Handles, handler_of, unasked_handler_of};
 use crate::outcome::{ActorId, DeadLetterReason};
 use crate::raw::{Payload, is_inline};
 use crate::scheduler::{
-    Core, CoreProtocol, CoreSlot, Current, Info, Promise, Rejection, ReplyTo, Route, send,
+    Core, CoreProtocol, CoreSlot, Current, Dynamic, Info, Promise, Rejection, ReplyTo, Route, send,
     send_from,
 };
 
@@ -112,6 +112,9 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Tell<A, E> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
+        if const { A::DURABLE.is_some() } && why.is_moved() {
+            return Dynamic::new(self.0).reject(route, why);
+        }
         why.dead_letter(route, Self::INFO, Box::new(self.0));
     }
 }
@@ -181,6 +184,10 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Asked<A, E> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
+        if const { A::DURABLE.is_some() } && why.is_moved() {
+            let Self { event, reply, .. } = self;
+            return Dynamic { event, reply }.reject(route, why);
+        }
         why.dead_letter(route, Self::INFO, Box::new(self.event));
         why.fail_ask(self.reply);
     }

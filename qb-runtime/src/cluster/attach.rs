@@ -3,24 +3,22 @@
 use std::any::TypeId;
 use std::sync::{Arc, mpsc};
 
-use tokio::sync::{mpsc::unbounded_channel, watch};
-
-use super::departure::{Departure, Progress};
+use super::courier::Command;
+use super::departure::Departure;
 use super::handle::Cluster;
 use super::holdings::Holdings;
 use super::hosting::Hosting;
-use super::inbound::{self, Inbound};
+use super::inbound::Hosted;
 use super::job::Load;
-use super::keeper::Duty;
-use super::outbound::{Outbound, Paths};
+use super::keeper::{Duty, Guards};
+use super::node::Name;
 use super::router::ClusterRouter;
 use crate::actor::Actor;
 use crate::durable;
 use crate::entity::{Attached, Backing, Entities, EntitiesBuilder, EntitiesError, EntitySet};
-use crate::nats::CLOSED;
 use crate::outcome::BoxError;
 use crate::scheduler::Shared;
-use crate::store::{Client, shared_claim};
+use crate::store::Client;
 
 type Attach = fn(&Cluster, &Arc<EntitySet>) -> Result<Attached, BoxError>;
 
@@ -37,7 +35,7 @@ impl<A: Actor> EntitiesBuilder<A> {
         self.backing = Some(Backing {
             store: cluster.0.store.id(),
             attach: Box::new(move |engine: &Arc<Shared>, set| {
-                if !Arc::ptr_eq(engine, &cluster.0.node.link.engine.shared) {
+                if !Arc::ptr_eq(engine, &cluster.0.node.engine.shared) {
                     return Err("the cluster was joined with the bridge of another engine: join with one of this engine".into());
                 }
                 attach(&cluster, set)
@@ -63,7 +61,7 @@ impl Cluster {
         {
             return Ok(Entities::new(set.clone()));
         }
-        let builder = self.0.node.link.engine.entities(name);
+        let builder = self.0.node.engine.entities(name);
         builder
             .backed_by(self, Self::only_ask::<A>)
             .start(|_| unreachable!("a process without shards wakes no entity"))
@@ -71,7 +69,7 @@ impl Cluster {
 
     fn only_ask<A: Actor>(&self, set: &Arc<EntitySet>) -> Result<Attached, BoxError> {
         let router = self.route(set);
-        let paths = router.paths.clone();
+        let name = router.name.clone();
         self.0.store.listen(
             set.name.clone(),
             Arc::downgrade(&(router as Arc<dyn Client>)),
@@ -79,52 +77,47 @@ impl Cluster {
         let (cluster, set) = (self.clone(), set.clone());
         Ok(Attached {
             make_storage: None,
-            begin: Box::new(move || cluster.begin::<A>(set, paths, None)),
+            begin: Box::new(move || cluster.begin::<A>(set, name, None)),
         })
     }
 
     fn host<A: Actor>(&self, set: &Arc<EntitySet>) -> Result<Attached, BoxError> {
-        let (node, store) = (&self.0.node, &self.0.store);
-        let paths = self.route(set).paths.clone();
-        let (format, for_scans) = (durable::format::<A>(), paths.clone());
-        let share = shared_claim(Box::new(move |shard| {
-            for_scans
-                .holdings
-                .holds(shard as usize % for_scans.node.shards)
-        }));
-        let (attached, attachment) =
-            durable::attach(store, &node.link.engine.shared, set, format, Some(share))?;
-        store.leases(&node.cluster)?.create_shards(&set.name)?;
-        let (tell, subscribed) = mpsc::channel();
-        let subscriber = paths.clone();
-        node.spawner
-            .runtime
-            .spawn(async move { _ = tell.send(inbound::subscribe(&subscriber).await) });
-        let messages = subscribed.recv().unwrap_or_else(|_| Err(CLOSED.into()))?;
+        let (node, store, format) = (
+            self.0.node.clone(),
+            self.0.store.clone(),
+            durable::format::<A>(),
+        );
+        if node.transport.is_closing() {
+            return Err(crate::nats::CLOSED.into());
+        }
+        let name = self.route(set).name.clone();
+        let (attached, attachment) = durable::attach(
+            &store,
+            &node.engine.shared,
+            set,
+            format,
+            Some(&node.cluster),
+        )?;
         let (cluster, set) = (self.clone(), set.clone());
         let begin = move || {
-            let (node, progress) = (&cluster.0.node, watch::Sender::new(Progress::Serving));
-            let inbound = Inbound::new(
-                paths.clone(),
-                set.clone(),
-                cluster.0.store.clone(),
-                format.handlers,
-                progress.subscribe(),
-            );
-            let delay = node.spawner.delay_closing();
-            node.spawner.runtime.spawn(async move {
-                inbound.run(messages).await;
-                drop(delay);
-            });
-            Departure::spawn(node.clone(), progress.clone());
+            cluster
+                .0
+                .departure
+                .call_once(|| Departure::spawn(node.clone()));
+            node.command(Command::Host(Hosted {
+                name: name.clone(),
+                set: set.clone(),
+                store,
+                handlers: format.handlers,
+                _awaited: (node.transport.delay_closing(), node.progress.subscribe()),
+            }));
             let hosting = Hosting::new(
-                paths.clone(),
+                name.clone(),
                 set.directories.clone(),
                 attachment,
                 format.wire_names(),
-                progress,
             );
-            cluster.begin::<A>(set, paths, Some(hosting));
+            cluster.begin::<A>(set, name, Some((hosting, Guards::new(&node))));
         };
         Ok(Attached {
             begin: Box::new(begin),
@@ -133,37 +126,40 @@ impl Cluster {
     }
 
     fn route(&self, set: &EntitySet) -> Arc<ClusterRouter> {
-        let (node, (commands, received)) = (&self.0.node, unbounded_channel());
-        let paths = Arc::new(Paths {
+        let node = &self.0.node;
+        let name = Arc::new(Name {
             node: node.clone(),
             entities: set.name.clone(),
             directory: set.directories[0],
-            holdings: Holdings::new(node.shards),
+            holdings: Holdings::new(node.executor.clock.clone(), node.shards),
             routes: Default::default(),
-            commands,
         });
-        node.spawner
-            .runtime
-            .spawn(Outbound::run(paths.clone(), received));
         let router = Arc::new(ClusterRouter {
-            paths,
+            name,
             load: Load::new(set.directories.clone()),
         });
         set.router.get_or_init(|| router.clone());
         router
     }
 
-    /// Returns once the keeper has tried to read the owners, and to take a host's share of the free shards.
-    fn begin<A: Actor>(&self, set: Arc<EntitySet>, paths: Arc<Paths>, hosting: Option<Hosting>) {
-        let (is_starting, has_started) = mpsc::channel();
+    fn begin<A: Actor>(
+        &self,
+        set: Arc<EntitySet>,
+        name: Arc<Name>,
+        hosting: Option<(Hosting, Guards)>,
+    ) {
+        let (node, (is_starting, has_started)) = (&self.0.node, mpsc::channel());
         // If the keeper has ended, so has the engine or the bridge, and every event says so.
         _ = self.0.duties.send(Duty {
-            paths,
+            name,
             hosting,
-            is_starting: Some(is_starting),
+            is_starting,
         });
-        self.0.node.wakeup.set();
-        _ = has_started.recv();
+        node.wakeup.set();
+        // A simulated keeper runs on this thread.
+        if node.engine.shared.simulation.is_none() {
+            _ = has_started.recv();
+        }
         self.0
             .started
             .lock()

@@ -1,41 +1,42 @@
-//! Has every core end the entities of some shards, and say which of those shards still have any.
+//! Has every core move its entities of some shards and keys towards their end, and say which are left.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::node::Node;
-use crate::durable::DurableStorage;
-use crate::entity::Directory;
-use crate::outcome::{ActorId, Exit};
-use crate::scheduler::{Core, Deferred, run_on_live_core_of};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    Keep,
-    /// Those that are idle go to sleep, which waits for their commits.
-    Sleep,
-    Evict,
-}
+use super::node::Name;
+use crate::durable::{DurableStorage, Need};
+use crate::entity::{Directory, Key};
+use crate::outcome::ActorId;
+use crate::scheduler::{Core, run_on_live_core_of};
 
 pub struct Census(Arc<Count>);
 
-/// Both are by shard.
 pub struct Count {
-    pub orders: Vec<Order>,
-    pub is_occupied: Mutex<Vec<bool>>,
+    /// Which shards it covers.
+    pub shards: Vec<bool>,
+    /// Each with whether it was closed.
+    pub stragglers: Vec<(Key, bool)>,
+    pub left: Mutex<BTreeMap<Key, Need>>,
 }
 
 impl Census {
-    /// The shards must be closed already, so that one which a core finds empty stays so.
-    pub fn begin(node: &Arc<Node>, directories: &[ActorId], orders: Vec<Order>) -> Self {
+    /// A shard or a key that is closed already, and that a core finds empty, stays so.
+    pub fn begin(
+        name: &Arc<Name>,
+        directories: &[ActorId],
+        shards: Vec<bool>,
+        stragglers: Vec<(Key, bool)>,
+    ) -> Self {
         let count = Arc::new(Count {
-            is_occupied: Mutex::new(vec![false; orders.len()]),
-            orders,
+            shards,
+            stragglers,
+            left: Mutex::default(),
         });
         for &directory in directories {
-            let (node, count) = (node.clone(), count.clone());
-            run_on_live_core_of(directory, move |core| count.add(core, &node, directory));
+            let (name, count) = (name.clone(), count.clone());
+            run_on_live_core_of(directory, move |core| count.add(core, &name, directory));
         }
         Self(count)
     }
@@ -47,29 +48,36 @@ impl Census {
 }
 
 impl Count {
-    fn add(&self, core: &Core, node: &Node, directory: ActorId) {
+    fn add(&self, core: &Core, name: &Name, directory: ActorId) {
         let Some(directory) = Directory::at(core, directory) else {
             return;
         };
-        let concerned = || {
-            directory.select(|key, actor| {
-                let shard = node.shard_of(key);
-                (self.orders[shard] != Order::Keep).then_some((shard, actor))
-            })
+        let Some(storage) = directory.storage::<DurableStorage>() else {
+            return;
         };
-        for (shard, actor) in concerned() {
-            core.run_turn_of_nobody(|| {
-                match (self.orders[shard], directory.storage::<DurableStorage>()) {
-                    (Order::Evict, Some(storage)) => storage.evict(core, actor),
-                    _ => core.if_idle(actor, move |core| {
-                        core.defer(Deferred::End(actor, Exit::Stopped))
-                    }),
-                }
-            });
+        let mut keys = Vec::from_iter(self.stragglers.iter().map(|(key, _)| key.clone()));
+        if self.shards.contains(&true) {
+            // A shard may have been opened again while this core was busy.
+            let is_covered = |key: &Key| {
+                self.shards[name.node.shard_of(key)] && !name.holdings.tenure(key).is_open
+            };
+            keys.extend(directory.select(|key, _| is_covered(key).then(|| key.clone())));
+            // The table's order differs from run to run.
+            keys.sort_unstable();
+            keys.dedup();
         }
-        let (left, mut is_occupied) = (concerned(), self.is_occupied.lock());
-        for (shard, _) in left {
-            is_occupied[shard] = true;
+        for key in keys {
+            let Some(actor) = directory.find(&key) else {
+                continue;
+            };
+            let mut need = Need::Quiet;
+            core.run_turn_of_nobody(|| match name.holdings.tenure(&key).is_held() {
+                true => need = storage.hand_over(core, actor, &key),
+                false => storage.evict(core, actor, &key),
+            });
+            if directory.find(&key).is_some() {
+                self.left.lock().insert(key, need);
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Once, mpsc};
 
 use parking_lot::Mutex;
 
@@ -58,6 +58,7 @@ pub struct Inner {
     pub started: Mutex<HashMap<Arc<str>, Started>>,
     /// Two threads that want the same entities take turns, so that the second finds the first's.
     pub starting: Mutex<()>,
+    pub departure: Once,
 }
 
 impl Cluster {

@@ -1,52 +1,82 @@
-//! The task that takes in what other processes send to one `Entities` of this host, and answers it.
+//! Takes in what other processes send to this host, and answers it.
+//!
+//! It remembers what became of each event until a probe shows that the sender knows. So it handles none twice, and can
+//! repeat an answer that was lost.
 
-use std::future;
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
-use async_nats::{Message, Subject, Subscriber};
-use futures_util::StreamExt;
 use rustc_hash::FxHashMap;
 use tokio::sync::watch;
-use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::departure::Progress;
-use super::outbound::Paths;
-use super::wire::{self, Head};
+use super::job::Job;
+use super::node::{Name, Node, Progress};
+use super::wire::{Answer, Envelope, MAX_ANSWER_LINE, Message, Probe, Verdict};
 use crate::actor::{Order, WireHandler};
 use crate::entity::{EntitySet, Key};
-use crate::nats::{GRACE, WireError, check_subscribe, leave, round_trip, try_next};
-use crate::outcome::{ActorId, AskErrorKind, BoxError, catch};
-use crate::scheduler::{Demand, Port, ReplyMailbox, ReplyTo, Signal};
+use crate::nats::{GRACE, WireError};
+use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, catch};
+use crate::scheduler::{Demand, Port, ReplyTo, Signal};
 use crate::store::{EntityName, Store};
+use crate::sys::Time;
 
 const ROOM_POLL: Duration = Duration::from_millis(5);
+/// Of the replies that are kept in case they were lost.
+const MAX_KEPT_BYTES: usize = 32 << 20;
+/// A sender that has been silent for so long has given up all that it had sent.
+const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
-pub struct Inbound {
-    paths: Arc<Paths>,
-    set: Arc<EntitySet>,
-    store: Store,
-    handlers: &'static [Option<WireHandler>],
-    progress: watch::Receiver<Progress>,
-    /// All replies come here, each under the number of its request.
-    mailbox: Arc<ReplyMailbox>,
-    unanswered: FxHashMap<u32, (Subject, &'static WireHandler)>,
-    last_number: u32,
-    /// Events that have been passed on to a directory without room. Their senders hear later, which holds them back.
-    unacknowledged: Vec<(ActorId, Subject)>,
+/// The reply of an entity that is moving, to a request that can go to its next owner.
+pub struct TurnedAway;
+
+/// The entities of one name on this host.
+pub struct Hosted {
+    pub name: Arc<Name>,
+    pub set: Arc<EntitySet>,
+    pub store: Store,
+    pub handlers: &'static [Option<WireHandler>],
+    /// The bridge and the shutdown wait for these.
+    pub _awaited: (watch::Receiver<()>, watch::Receiver<Progress>),
 }
 
-/// Returns once the server has the subscription, so "no responders" cannot come from a host that has a shard.
-pub async fn subscribe(paths: &Paths) -> Result<Subscriber, BoxError> {
-    let node = &paths.node;
-    let subject: Subject =
-        (wire::host_prefix(&node.cluster, &node.id, &paths.entities) + ".*.*").into();
-    check_subscribe(&node.link.connector, &subject, None).await?;
-    let messages = node.link.client.subscribe(subject).await?;
-    round_trip(&node.link.client).await?;
-    Ok(messages)
+#[derive(Default)]
+struct Sender {
+    events: BTreeMap<u64, Fate>,
+    last_taken: u64,
+    /// An event up to this token that comes now has been turned away or given up.
+    probed: u64,
+    heard_at: Time,
+}
+
+enum Fate {
+    /// With its leaf, if it is a request.
+    Open(Option<u32>),
+    Answered(Answer),
+    /// Its reply was too much to keep.
+    Forgotten,
+}
+
+struct Request {
+    sender: Arc<str>,
+    token: u64,
+    handler: &'static WireHandler,
+}
+
+pub struct Inbound {
+    node: Arc<Node>,
+    hosted: BTreeMap<Arc<str>, Hosted>,
+    senders: BTreeMap<Arc<str>, Sender>,
+    kept_bytes: usize,
+    /// By leaf.
+    requests: FxHashMap<u32, Request>,
+    last_leaf: u32,
+    /// Events that have been passed on to a directory without room. Their senders hear later, which holds them back.
+    unacknowledged: Vec<(ActorId, Arc<str>, u64)>,
+    next_room_poll: Time,
+    ending_since: Option<Time>,
 }
 
 fn has_room(target: ActorId) -> bool {
@@ -57,216 +87,383 @@ fn has_room(target: ActorId) -> bool {
     Port::of(target).inbox.try_admit(demand, false) != Ok(None)
 }
 
-async fn next_reply(mailbox: &ReplyMailbox) -> (u32, Box<dyn std::any::Any + Send>) {
-    future::poll_fn(|context| {
-        mailbox
-            .take(context.waker())
-            .map_or(Poll::Pending, Poll::Ready)
-    })
-    .await
+/// The outer error is the ask's own, and the inner says why the reply has no JSON form.
+pub fn answer_of(reply: Result<Result<String, BoxError>, AskError>, limit: usize) -> Answer {
+    let why = match reply {
+        Ok(Ok(json)) if json.len() + MAX_ANSWER_LINE <= limit => {
+            return Answer(Verdict::Replied, json.into_bytes());
+        }
+        Err(error) => return Answer::failed(&error.into(), limit),
+        Ok(Ok(json)) => format!(
+            "has {} bytes as JSON, over the NATS server's limit of {limit}",
+            json.len()
+        ),
+        Ok(Err(error)) => format!("has no JSON form: {error}"),
+    };
+    // The turn has been stored, so the asker must not take this for a failure that changed nothing.
+    Answer::failed(
+        &WireError::new(
+            AskErrorKind::Uncertain,
+            &format!("it was handled, but the reply {why}"),
+        ),
+        limit,
+    )
 }
 
 impl Inbound {
-    pub fn new(
-        paths: Arc<Paths>,
-        set: Arc<EntitySet>,
-        store: Store,
-        handlers: &'static [Option<WireHandler>],
-        progress: watch::Receiver<Progress>,
-    ) -> Self {
+    pub fn new(node: Arc<Node>) -> Self {
         Self {
-            paths,
-            set,
-            store,
-            handlers,
-            progress,
-            mailbox: ReplyMailbox::new(None),
-            unanswered: FxHashMap::default(),
-            last_number: 0,
+            node,
+            hosted: BTreeMap::new(),
+            senders: BTreeMap::new(),
+            kept_bytes: 0,
+            requests: FxHashMap::default(),
+            last_leaf: 0,
             unacknowledged: Vec::new(),
+            next_room_poll: Time::default(),
+            ending_since: None,
         }
     }
 
-    /// Ends when the host is ending, and the server has its last answers.
-    pub async fn run(mut self, mut messages: Subscriber) {
-        let (link, mailbox) = (self.paths.node.link.clone(), self.mailbox.clone());
-        let mut progress = self.progress.clone();
-        let mut is_ending =
-            Box::pin(async move { _ = progress.wait_for(|now| *now == Progress::Ending).await });
-        let mut room_poll = interval(ROOM_POLL);
-        room_poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                Some(message) = messages.next() => self.receive(message).await,
-                (number, reply) = next_reply(&mailbox) => self.answer(number, reply).await,
-                _ = room_poll.tick(), if !self.unacknowledged.is_empty() => self.acknowledge(has_room).await,
-                () = &mut is_ending => break,
-            }
-        }
-        if !link.is_connected() {
-            return;
-        }
-        let finish = async {
-            _ = leave(&link.client, &mut messages).await;
-            while let Some(message) = try_next(&mut messages) {
-                self.receive(message).await;
-            }
-            self.acknowledge(|_| true).await;
-            while !self.unanswered.is_empty() {
-                let (number, reply) = next_reply(&mailbox).await;
-                self.answer(number, reply).await;
-            }
-            link.flush().await;
-        };
-        _ = timeout(GRACE, finish).await;
+    pub fn host(&mut self, hosted: Hosted) {
+        self.hosted.insert(hosted.set.name.clone(), hosted);
     }
 
-    async fn receive(&mut self, message: Message) {
-        let paths = self.paths.clone();
-        let link = &paths.node.link;
-        let (head, json) = match Head::read(&message.payload) {
-            Ok(read) => read,
-            Err(error) => {
-                let why = format!("the message cannot be read: {error}");
-                return self
-                    .refuse(message.reply, AskErrorKind::Refused, &why)
-                    .await;
-            }
-        };
-        // A shutdown must not find the engine quiet between the check and the event's arrival.
-        let hold = link.engine.hold();
-        let key = Key::from(&*head.key);
-        let shard = paths.node.shard_of(&key);
-        let is_owner = *self.progress.borrow() == Progress::Serving
-            && paths.holdings.accepts(shard)
-            && wire::epoch_in(&message.subject) == Some(paths.holdings.epoch(shard));
-        let (true, Some(name), Some(sender)) = (is_owner, &head.event, message.reply.clone())
-        else {
-            drop(hold);
-            if let Some(sender) = message.reply {
-                _ = link
-                    .client
-                    .publish_with_headers(sender, wire::not_owner(), Default::default())
-                    .await;
-            } else if is_owner && !key.is_too_long() {
-                self.store.announce(&EntityName {
-                    entities: self.set.name.clone(),
-                    key,
+    fn sender(&mut self, id: &str) -> (Arc<str>, &mut Sender) {
+        let now = self.node.now();
+        let id = self
+            .senders
+            .get_key_value(id)
+            .map(|(id, _)| id.clone())
+            .ok_or(id)
+            .unwrap_or_else(|id| {
+                self.senders.retain(|_, sender| {
+                    now.since(sender.heard_at) < REMEMBERED_FOR || sender.has_open_event()
                 });
-            }
+                self.kept_bytes = self
+                    .senders
+                    .values()
+                    .flat_map(|sender| sender.events.values())
+                    .map(Fate::bytes)
+                    .sum();
+                id.into()
+            });
+        let sender = self.senders.entry(id.clone()).or_default();
+        sender.heard_at = now;
+        (id, sender)
+    }
+
+    pub fn announce(&self, entities: &str, key: &str) {
+        let key = Key::from(key);
+        if let Some(hosted) = self
+            .hosted
+            .get(entities)
+            .filter(|hosted| !key.is_too_long() && hosted.name.holdings.has_lease(&key))
+        {
+            hosted.store.announce(&EntityName {
+                entities: hosted.set.name.clone(),
+                key,
+            });
+        }
+    }
+
+    pub fn receive(&mut self, envelope: &Envelope<'_>, json: &[u8]) {
+        let (token, (id, sender)) = (envelope.token, self.sender(&envelope.from));
+        if token <= sender.probed || sender.events.contains_key(&token) {
             return;
-        };
-        let Some(handler) = self
-            .handlers
-            .iter()
-            .flatten()
-            .find(|handler| handler.name == name)
+        }
+        match self.pass_on(&id, envelope, json) {
+            Ok((directory, leaf)) => {
+                self.node.transport.counters().add_received();
+                let sender = self.sender(&id).1;
+                sender.last_taken = sender.last_taken.max(token);
+                sender.events.insert(token, Fate::Open(leaf));
+                match leaf {
+                    Some(_) => {}
+                    None if has_room(directory) => {
+                        self.answer(&id, token, Answer::bare(Verdict::Accepted))
+                    }
+                    None => self.unacknowledged.push((directory, id, token)),
+                }
+            }
+            Err(refusal) => self.answer(&id, token, refusal),
+        }
+    }
+
+    /// Returns the directory that has the event now, and the leaf of a request.
+    fn pass_on(
+        &mut self,
+        sender: &Arc<str>,
+        envelope: &Envelope<'_>,
+        json: &[u8],
+    ) -> Result<(ActorId, Option<u32>), Answer> {
+        let (node, key) = (&self.node, Key::from(&*envelope.key));
+        // A shutdown must not find the engine quiet between the check and the event's arrival.
+        let _hold = node.engine.hold();
+        let Some(hosted) = self
+            .hosted
+            .get(&*envelope.entities)
+            .filter(|hosted| hosted.name.holdings.has_lease(&key))
         else {
-            let why = format!(
-                "its {:?} have no handler for the wire name {name:?}; it may run another version",
-                paths.entities
-            );
-            return self
-                .refuse(Some(sender), AskErrorKind::Unhandled, &why)
-                .await;
+            return Err(Answer::bare(Verdict::TurnedAway));
         };
-        let directory = self.set.directories[self.set.home_of(&key)];
-        let reply = self.reply_to(&head);
-        let order = head.order.as_ref().map(|(sender, sent)| {
+        if node.progress() != Progress::Serving || !hosted.name.holdings.accepts(&key) {
+            return Err(Answer::bare(Verdict::Moving));
+        }
+        let refuse = |kind, why: String| {
+            node.transport
+                .counters()
+                .add_dropped(1, &envelope.entities, &why);
+            Answer::failed(
+                &WireError::new(kind, &why).without_effect(),
+                node.transport.max_payload(),
+            )
+        };
+        let Envelope {
+            entities,
+            wire,
+            token,
+            ..
+        } = envelope;
+        let handler = hosted.handlers.iter().flatten().find(|handler| handler.name == wire).ok_or_else(|| {
+            refuse(AskErrorKind::Unhandled, format!("its {entities:?} have no handler for the wire name {wire:?}; it may run another version"))
+        })?;
+        let leaf = envelope.is_asked.then(|| {
+            loop {
+                self.last_leaf = self.last_leaf.wrapping_add(1);
+                if !self.requests.contains_key(&self.last_leaf) {
+                    break self.last_leaf;
+                }
+            }
+        });
+        let reply = leaf.map_or(ReplyTo::Nowhere, |leaf| {
+            let (reply, clock) = (
+                ReplyTo::Mailbox {
+                    mailbox: node.mailbox.clone(),
+                    leaf,
+                },
+                &node.engine.shared.clock,
+            );
+            match envelope.time_left_ms {
+                Some(left) => reply.with_deadline(
+                    clock.clone(),
+                    clock.now().after(Duration::from_millis(left)),
+                ),
+                None => reply,
+            }
+        });
+        let order = envelope.order.as_ref().map(|(sender, sent)| {
             Box::new(Order {
                 sender: (**sender).into(),
                 sent: *sent,
                 _in_transit: None,
             })
         });
-        let received = catch(|| (handler.receive)(directory, key.as_str(), json, reply, order));
-        drop(hold);
-        if let Err(error) = received.unwrap_or_else(|panic| Err(panic.to_string().into())) {
-            let why = format!("it cannot read the event {name:?}: {error}");
-            return self.refuse(Some(sender), AskErrorKind::Refused, &why).await;
-        }
-        link.counters.add_received();
-        if head.is_asked {
-            self.unanswered.insert(self.last_number, (sender, handler));
-        } else if has_room(directory) {
-            link.respond(sender, Ok(Vec::new())).await;
+        let directory = hosted.set.directories[hosted.set.home_of(&key)];
+        catch(|| (handler.receive)(directory, key.as_str(), json, reply, order))
+            .unwrap_or_else(|panic| Err(panic.to_string().into()))
+            .map_err(|error| {
+                refuse(
+                    AskErrorKind::Refused,
+                    format!("it cannot read the event {wire:?}: {error}"),
+                )
+            })?;
+        self.requests.extend(leaf.map(|leaf| {
+            (
+                leaf,
+                Request {
+                    sender: sender.clone(),
+                    token: *token,
+                    handler,
+                },
+            )
+        }));
+        Ok((directory, leaf))
+    }
+
+    fn answer(&mut self, id: &Arc<str>, token: u64, answer: Answer) {
+        let counters = self.node.transport.counters();
+        counters.add_sent();
+        counters.add_progress();
+        self.node.send(
+            Some(id.clone()),
+            &Message::Answer(token, answer.0),
+            &answer.1,
+        );
+        let fate = if self.kept_bytes + answer.1.len() <= MAX_KEPT_BYTES {
+            Fate::Answered(answer)
         } else {
-            self.unacknowledged.push((directory, sender));
-        }
-    }
-
-    fn reply_to(&mut self, head: &Head<'_>) -> ReplyTo {
-        if !head.is_asked {
-            return ReplyTo::Nowhere;
-        }
-        self.last_number = self.last_number.wrapping_add(1);
-        while self.unanswered.contains_key(&self.last_number) {
-            self.last_number = self.last_number.wrapping_add(1);
-        }
-        let reply = ReplyTo::Mailbox {
-            mailbox: self.mailbox.clone(),
-            leaf: self.last_number,
+            Fate::Forgotten
         };
-        let clock = &self.paths.node.link.engine.shared.clock;
-        match head.time_left_ms {
-            Some(left) => reply.with_deadline(
-                clock.clone(),
-                clock.now().after(Duration::from_millis(left)),
-            ),
-            None => reply,
-        }
+        self.kept_bytes += fate.bytes();
+        self.sender(id).1.events.insert(token, fate);
     }
 
-    async fn acknowledge(&mut self, has_room: fn(ActorId) -> bool) {
-        let directories = self.set.directories.iter().copied();
-        let with_room: Vec<_> = directories
-            .filter(|&directory| has_room(directory))
-            .collect();
-        let (due, later): (Vec<_>, _) = mem::take(&mut self.unacknowledged)
-            .into_iter()
-            .partition(|(directory, _)| with_room.contains(directory));
-        self.unacknowledged = later;
-        for (_, sender) in due {
-            self.paths.node.link.respond(sender, Ok(Vec::new())).await;
-        }
-    }
-
-    async fn answer(&mut self, leaf: u32, mut reply: Box<dyn std::any::Any + Send>) {
-        let Some((asker, handler)) = self.unanswered.remove(&leaf) else {
+    pub fn replied(&mut self, leaf: u32, mut reply: Box<dyn Any + Send>) {
+        let Some(Request {
+            sender,
+            token,
+            handler,
+        }) = self.requests.remove(&leaf)
+        else {
             return;
         };
-        let link = &self.paths.node.link;
-        let limit = link.client.max_payload();
-        let encoded = catch(move || {
-            (handler.encode_reply)(Signal {
-                leaf,
-                value: &mut *reply,
-            })
-        });
-        let why = match encoded {
-            Ok(Ok(Ok(json))) if json.len() <= limit => {
-                return link.respond(asker, Ok(json.into_bytes())).await;
-            }
-            Ok(Err(error)) => return link.respond(asker, Err(error.into())).await,
-            Ok(Ok(Ok(json))) => format!(
-                "has {} bytes as JSON, over the NATS server's limit of {limit}",
-                json.len()
-            ),
-            Ok(Ok(Err(error))) => format!("has no JSON form: {error}"),
-            Err(panic) => format!("has no JSON form: {panic}"),
+        let answer = if reply.is::<Option<Result<TurnedAway, AskError>>>() {
+            Answer::bare(Verdict::Moving)
+        } else {
+            let encoded = catch(move || {
+                (handler.encode_reply)(Signal {
+                    leaf,
+                    value: &mut *reply,
+                })
+            });
+            answer_of(
+                encoded.unwrap_or_else(|panic| Ok(Err(panic.to_string().into()))),
+                self.node.transport.max_payload(),
+            )
         };
-        // The turn has been stored, so the asker must not take this for a failure that changed nothing.
-        let why = format!("it was handled, but the reply {why}");
-        let answer = Err(WireError::new(AskErrorKind::Uncertain, &why));
-        link.respond(asker, answer).await;
+        self.answer(&sender, token, answer);
     }
 
-    async fn refuse(&self, sender: Option<Subject>, kind: AskErrorKind, why: &str) {
-        let link = &self.paths.node.link;
-        link.counters.add_dropped(1, &self.paths.entities, why);
-        if let Some(sender) = sender {
-            link.respond(sender, Err(WireError::new(kind, why).without_effect()))
-                .await;
+    /// A request of another process that cannot be handled here goes back, so that this one need not stay for its answer.
+    pub fn turn_away(&mut self, mut job: Job) -> Option<Job> {
+        let leaf = job.event().reply().reply_to().leaf_in(&self.node.mailbox);
+        let Some(Request { sender, token, .. }) = leaf.and_then(|leaf| self.requests.remove(&leaf))
+        else {
+            return Some(job);
+        };
+        self.answer(&sender, token, Answer::bare(Verdict::Moving));
+        job.take_event()
+            .answer(Err(AskError::new(AskErrorKind::Unavailable)));
+        None
+    }
+
+    pub fn probed(&mut self, probe: &Probe) {
+        let (node, (id, sender)) = (self.node.clone(), self.sender(&probe.from));
+        sender.probed = sender.probed.max(probe.upto);
+        let is_needed = |token: &u64| {
+            probe
+                .open
+                .binary_search_by_key(token, |open| open.0)
+                .is_ok()
+        };
+        let range = probe.after.saturating_add(1)..=probe.upto;
+        let unneeded = match range.is_empty() {
+            true => Vec::new(),
+            false => Vec::from_iter(
+                sender
+                    .events
+                    .extract_if(range, |token, _| !is_needed(token)),
+            ),
+        };
+        let (mut answers, mut unawaited) = (Vec::new(), Vec::new());
+        for &(token, has_left) in &probe.open {
+            match sender.events.get(&token) {
+                Some(Fate::Open(Some(leaf))) if has_left => {
+                    unawaited.push(*leaf);
+                    answers.push((token, Answer::bare(Verdict::Accepted)));
+                }
+                Some(Fate::Open(_)) => {}
+                Some(Fate::Answered(Answer(verdict, body))) => {
+                    node.send(Some(id.clone()), &Message::Answer(token, *verdict), body)
+                }
+                Some(Fate::Forgotten) => {
+                    let error = WireError::new(
+                        AskErrorKind::Uncertain,
+                        "it was answered, but the answer was lost",
+                    );
+                    answers.push((token, Answer::failed(&error, node.transport.max_payload())));
+                }
+                None => answers.push((token, Answer::bare(Verdict::TurnedAway))),
+            }
+        }
+        for (_, fate) in unneeded {
+            self.kept_bytes -= fate.bytes();
+            if let Fate::Open(leaf) = fate {
+                unawaited.extend(leaf);
+            }
+        }
+        // From now on this host answers for the event, as for one that was sent.
+        for leaf in unawaited
+            .into_iter()
+            .filter(|leaf| self.requests.remove(leaf).is_some())
+        {
+            ReplyTo::Mailbox {
+                mailbox: node.mailbox.clone(),
+                leaf,
+            }
+            .cancel();
+        }
+        for (token, answer) in answers {
+            self.answer(&id, token, answer);
+        }
+        node.send(
+            Some(id),
+            &Message::Alive {
+                from: node.id.to_string(),
+                upto: probe.upto,
+            },
+            &[],
+        );
+    }
+
+    /// Returns when there is more to do.
+    pub fn do_what_is_due(&mut self, now: Time) -> Option<Time> {
+        let is_ending = !self.hosted.is_empty() && self.node.progress() == Progress::Ending;
+        if !self.unacknowledged.is_empty() && (is_ending || now >= self.next_room_poll) {
+            self.next_room_poll = now.after(ROOM_POLL);
+            let mut rooms = FxHashMap::default();
+            let due = self.unacknowledged.extract_if(.., |(directory, ..)| {
+                is_ending
+                    || *rooms
+                        .entry(*directory)
+                        .or_insert_with(|| has_room(*directory))
+            });
+            for (_, id, token) in Vec::from_iter(due) {
+                self.answer(&id, token, Answer::bare(Verdict::Accepted));
+            }
+        }
+        if !is_ending {
+            return (!self.unacknowledged.is_empty()).then_some(self.next_room_poll);
+        }
+        let deadline = self.ending_since.get_or_insert(now).after(GRACE);
+        if !self.requests.is_empty() && now < deadline {
+            return Some(deadline);
+        }
+        // What is on its way here now will get no answer, so its senders must know that it was not taken.
+        let taken = self
+            .senders
+            .iter()
+            .map(|(id, sender)| (id.to_string(), sender.last_taken))
+            .collect();
+        self.node.send(
+            None,
+            &Message::Left {
+                from: self.node.id.to_string(),
+                taken,
+            },
+            &[],
+        );
+        self.node
+            .transport
+            .flush(Box::new(mem::take(&mut self.hosted)));
+        None
+    }
+}
+
+impl Sender {
+    fn has_open_event(&self) -> bool {
+        self.events
+            .values()
+            .any(|fate| matches!(fate, Fate::Open(_)))
+    }
+}
+
+impl Fate {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Answered(Answer(_, body)) => body.len(),
+            Self::Open(_) | Self::Forgotten => 0,
         }
     }
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Instant;
 
 use bytes::Bytes;
 use tokio::sync::watch;
 
-use super::wire::Head;
+use super::node::Name;
+use super::wire::{Envelope, Message};
 use crate::entity::{Directory, Outgoing};
 use crate::nats::{CLOSED, Reservation};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
 use crate::scheduler::{Rejection, run_on_live_core_of};
+use crate::sys::Time;
 
 /// Outside producers wait from this much on, until it has halved.
 const FULL_BYTES: usize = 4 << 20;
@@ -19,10 +20,13 @@ const FULL_BYTES: usize = 4 << 20;
 pub struct Job {
     /// It is there until the job ends.
     pub event: Option<Box<dyn Outgoing>>,
-    pub shard: usize,
+    pub name: Arc<Name>,
     pub wire_name: &'static str,
     pub json: String,
-    pub created: Instant,
+    /// The token of its first try, which orders it among the others.
+    pub number: u64,
+    /// Since when no host has been known to have its key.
+    pub unreachable_since: Option<Time>,
     /// How often it has had to wait.
     pub tries: u32,
     pub _charge: Charge,
@@ -39,22 +43,24 @@ impl Job {
         self.event.take().expect("the job has not ended")
     }
 
-    pub fn payload(&self) -> Bytes {
-        let (key, reply) = (self.event().key(), self.event().reply());
-        let head = Head {
-            key: key.as_str().into(),
-            event: Some(self.wire_name.into()),
+    pub fn payload(&self, token: u64) -> Bytes {
+        let (event, reply) = (self.event(), self.event().reply());
+        let envelope = Envelope {
+            from: (*self.name.node.id).into(),
+            token,
+            entities: (*self.name.entities).into(),
+            key: event.key().as_str().into(),
+            wire: self.wire_name.into(),
             is_asked: reply.is_awaited(),
             time_left_ms: reply
                 .reply_to()
                 .time_left()
                 .and_then(|left| left.as_millis().try_into().ok()),
-            order: self
-                .event()
+            order: event
                 .order()
                 .map(|order| ((*order.sender).into(), order.sent)),
         };
-        head.write(&self.json)
+        Message::Event(envelope).write(self.json.as_bytes())
     }
 }
 

@@ -1,20 +1,26 @@
 //! Joining a cluster.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Once, mpsc};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::{mpsc::unbounded_channel, watch};
 
+use super::courier;
 use super::error::ClusterError;
 use super::handle::{Cluster, Inner};
-use super::keeper::Keeper;
-use super::node::Node;
-use super::wire;
-use crate::nats::{Bridge, CLOSED, check_publish, check_subscribe};
+use super::keeper::{Action, Keeper};
+use super::nats::Nats;
+use super::node::{Node, Progress};
+use super::transport::Transport;
+use crate::actor::EngineHandle;
+use crate::nats::Bridge;
 use crate::outcome::BoxError;
+use crate::scheduler::ReplyMailbox;
+use crate::store::leases::Leases;
 use crate::store::{SHARDS, Store};
-use crate::sys::spawn_unpinned;
+use crate::sys::{global_executor, spawn_unpinned};
 
 const LEASES: RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(3600);
 const DEFAULT_SHARDS: usize = 256;
@@ -89,67 +95,82 @@ impl ClusterBuilder {
         }
     }
 
-    fn start(&self, bridge: &Bridge, store: &Store) -> Result<Cluster, BoxError> {
+    /// Makes the cluster if it is new, and returns how many shards it has.
+    pub(super) fn create(&self, leases: &mut dyn Leases) -> Result<usize, BoxError> {
         self.check()?;
-        let (link, spawner) = bridge.share();
-        if link.is_closed() {
-            return Err(CLOSED.into());
-        }
-        let mut leases = store.leases(&self.name)?;
         let shards = leases.create_cluster(self.shards.unwrap_or(DEFAULT_SHARDS))?;
-        if let Some(wanted) = self.shards.filter(|&wanted| wanted != shards) {
-            return Err(format!("it has {shards} shards, and this process asks for {wanted}: give every process the same number").into());
+        match self.shards.filter(|&wanted| wanted != shards) {
+            Some(wanted) => Err(format!("it has {shards} shards, and this process asks for {wanted}: give every process the same number").into()),
+            None => Ok(shards),
         }
-        let inbox = link.client.new_inbox();
+    }
+
+    /// The caller runs the keeper and the courier.
+    pub(super) fn assemble(
+        &self,
+        id: Arc<str>,
+        shards: usize,
+        engine: EngineHandle,
+        transport: Arc<dyn Transport>,
+        store: Store,
+    ) -> (Cluster, Keeper, impl Future<Output = ()> + Send + use<>) {
+        let ((commands, received), (duties, new_duties)) = (unbounded_channel(), mpsc::channel());
         let node = Arc::new(Node {
             cluster: self.name.clone(),
-            id: inbox.rsplit('.').next().unwrap_or(&inbox).to_owned(),
+            id,
             lease: self.lease,
             shards,
-            link,
-            spawner,
+            executor: engine
+                .shared
+                .simulation
+                .clone()
+                .unwrap_or_else(global_executor),
+            engine,
+            transport,
+            commands,
+            mailbox: ReplyMailbox::new(None),
+            last_stored_ask: 0.into(),
+            progress: watch::Sender::new(Progress::Serving),
             members: Mutex::default(),
-            heard_at: Mutex::new(Instant::now()),
             wakeup: Default::default(),
         });
-        let (tell, checked) = mpsc::channel();
-        let asker = node.clone();
-        node.spawner
-            .runtime
-            .spawn(async move { _ = tell.send(check_permissions(&asker).await) });
-        checked.recv().unwrap_or_else(|_| Err(CLOSED.into()))?;
-        let mut keeper = Keeper::new(node.clone(), leases);
-        keeper.read_members()?;
-        let (duties, new_duties) = mpsc::channel();
-        spawn_unpinned("qb-cluster", move || keeper.run(new_duties))?;
-        node.spawner.runtime.spawn(node.clone().watch());
-        Ok(Cluster(Arc::new(Inner {
-            node,
-            store: store.clone(),
+        let inner = Inner {
+            node: node.clone(),
+            store,
             duties,
             started: Mutex::default(),
             starting: Mutex::default(),
-        })))
-    }
-}
-
-/// The server drops what a user may not send or hear, and tells no asker. Each ask would end as `Uncertain`.
-async fn check_permissions(node: &Node) -> Result<(), String> {
-    let (connector, replies) = (&node.link.connector, node.link.reply_subjects());
-    let changes = wire::changes_subject(&node.cluster);
-    let events = wire::shard_subject(&wire::host_prefix(&node.cluster, &node.id, ""), 0, 0);
-    let reply = format!("{}.0", node.link.inbox).into();
-    let checked = tokio::try_join!(
-        check_publish(connector, &events),
-        check_publish(connector, &changes),
-        check_publish(connector, &reply),
-        check_subscribe(connector, &changes, None),
-        check_subscribe(connector, &replies, None),
-    );
-    checked.map(drop).map_err(|why| {
-        format!(
-            "{why}; allow it to publish and subscribe to `qb.{}.>` and to its inboxes",
-            node.cluster
+            departure: Once::new(),
+        };
+        (
+            Cluster(Arc::new(inner)),
+            Keeper::new(node.clone(), new_duties),
+            courier::run(node, received),
         )
-    })
+    }
+
+    fn start(&self, bridge: &Bridge, store: &Store) -> Result<Cluster, BoxError> {
+        self.check()?;
+        let mut leases = store.leases(&self.name)?;
+        let (nats, subscriptions) = Nats::open(bridge, &self.name, self.lease)?;
+        let shards = self.create(&mut *leases)?;
+        let (cluster, mut keeper, courier) = self.assemble(
+            nats.process.clone(),
+            shards,
+            nats.link.engine.clone(),
+            nats.clone(),
+            store.clone(),
+        );
+        // So that `members` is known at once.
+        if let Action::Exchange(round) = keeper.next_action(true) {
+            keeper.end_round(&round, Ok(leases.exchange(&round)?));
+        }
+        spawn_unpinned("qb-cluster", move || keeper.run(leases))?;
+        nats.spawner.runtime.spawn(courier);
+        nats.spawner.runtime.spawn(
+            nats.clone()
+                .receive_all(cluster.0.node.clone(), subscriptions),
+        );
+        Ok(cluster)
+    }
 }

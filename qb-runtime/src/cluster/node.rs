@@ -1,123 +1,133 @@
-//! This process's place in a cluster: what its keeper, its routers and its handles share.
+//! This process's place in a cluster: what its keeper, its courier, its routers and its handles share.
 
 use std::mem;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicU64;
+use std::task::Waker;
+use std::time::Duration;
 
-use futures_util::StreamExt;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{mpsc, watch};
 
+use super::courier::Command;
+use super::holdings::Holdings;
 use super::member::Member;
-use super::wire;
+use super::routes::Routes;
+use super::transport::{Packet, Transport};
+use super::wire::Message;
+use crate::actor::EngineHandle;
 use crate::entity::Key;
-use crate::nats::{Link, Phase, Spawner, round_trip};
-use crate::scheduler::Stage;
+use crate::outcome::ActorId;
+use crate::scheduler::{ReplyMailbox, Stage};
 use crate::store::shard_of;
+use crate::sys::{Executor, Time};
 
 /// A shard of a host that has died is taken within its lease and one such pause.
 const LONGEST_TICK: Duration = Duration::from_millis(500);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    Serving,
+    /// It has handed over what it could. The rest serves only this process, while that drains.
+    Retired,
+    /// Its entities have stopped, or must.
+    Ending,
+}
+
 pub struct Node {
     pub cluster: String,
     /// No other process has it, now or later.
-    pub id: String,
+    pub id: Arc<str>,
     pub lease: Duration,
     pub shards: usize,
-    pub link: Arc<Link>,
-    pub spawner: Spawner,
+    pub engine: EngineHandle,
+    /// It has the clock and the timers.
+    pub executor: Arc<Executor>,
+    pub transport: Arc<dyn Transport>,
+    pub commands: mpsc::UnboundedSender<Command>,
+    /// The replies to other processes' requests come here.
+    pub mailbox: Arc<ReplyMailbox>,
+    pub last_stored_ask: AtomicU64,
+    /// The keeper and the courier each have a receiver until they are done with hosting.
+    pub progress: watch::Sender<Progress>,
     pub members: Mutex<Vec<Member>>,
-    /// When NATS last answered.
-    pub heard_at: Mutex<Instant>,
+    /// Of the keeper.
     pub wakeup: Wakeup,
 }
 
-/// Wakes the keeper.
-#[derive(Default)]
-pub struct Wakeup {
-    is_set: Mutex<bool>,
-    changed: Condvar,
+/// What is known here of the entities of one name.
+pub struct Name {
+    pub node: Arc<Node>,
+    pub entities: Arc<str>,
+    /// It stands for an entity of another host in errors.
+    pub directory: ActorId,
+    pub holdings: Holdings,
+    pub routes: RwLock<Routes>,
 }
+
+#[derive(Default)]
+pub struct Wakeup(Mutex<(bool, Option<Waker>)>);
 
 impl Wakeup {
     pub fn set(&self) {
-        *self.is_set.lock() = true;
-        self.changed.notify_one();
+        if let (_, Some(waker)) = mem::replace(&mut *self.0.lock(), (true, None)) {
+            waker.wake();
+        }
     }
 
-    /// Returns whether it was set, and clears it.
-    pub fn wait_until(&self, time: Instant) -> bool {
-        let mut is_set = self.is_set.lock();
-        self.changed
-            .wait_while_until(&mut is_set, |is_set| !*is_set, time);
-        mem::take(&mut is_set)
+    /// Returns whether it was set, and clears it. The next `set` calls `waker`.
+    pub fn take(&self, waker: &Waker) -> bool {
+        mem::replace(&mut *self.0.lock(), (false, Some(waker.clone()))).0
     }
 }
 
 impl Node {
+    pub fn now(&self) -> Time {
+        self.executor.clock.now()
+    }
+
     pub fn shard_of(&self, key: &Key) -> usize {
         shard_of(key) as usize % self.shards
     }
 
-    /// How often leases are renewed, and owners read.
+    /// How often leases are renewed, owners read and hosts probed.
     pub fn tick(&self) -> Duration {
         (self.lease / 5).min(LONGEST_TICK)
     }
 
     pub fn stage(&self) -> Stage {
-        self.link.engine.shared.stage()
+        self.engine.shared.stage()
     }
 
-    pub fn hears_nats(&self) -> bool {
-        self.heard_at.lock().elapsed() < self.lease
+    pub fn is_ending(&self) -> bool {
+        self.stage() != Stage::Running || self.transport.is_closing()
     }
 
-    /// Has all processes read the owners now. One that misses this reads them at its next tick.
-    pub fn announce_change(&self) {
-        if self.link.is_connected() {
-            let (client, subject) = (
-                self.link.client.clone(),
-                wire::changes_subject(&self.cluster),
-            );
-            self.spawner
-                .runtime
-                .spawn(async move { _ = client.publish(subject, Default::default()).await });
+    pub fn progress(&self) -> Progress {
+        *self.progress.borrow()
+    }
+
+    pub fn advance(&self, to: Progress) {
+        if self
+            .progress
+            .send_if_modified(|now| mem::replace(now, to.max(*now)) < to)
+        {
+            self.wakeup.set();
+            self.command(Command::Reroute);
         }
     }
 
-    /// Runs on the bridge's thread until that ends, and wakes the keeper for what it must not wait a tick for.
-    pub async fn watch(self: Arc<Self>) {
-        let changes = async {
-            if let Ok(mut changes) = self
-                .link
-                .client
-                .subscribe(wire::changes_subject(&self.cluster))
-                .await
-            {
-                while changes.next().await.is_some() {
-                    self.wakeup.set();
-                }
-            }
-        };
-        // A connection that has gone silent counts as connected for minutes.
-        let probes = async {
-            while self.stage() < Stage::Closed {
-                if self.link.is_connected()
-                    && matches!(
-                        tokio::time::timeout(self.lease, round_trip(&self.link.client)).await,
-                        Ok(Ok(()))
-                    )
-                {
-                    *self.heard_at.lock() = Instant::now();
-                }
-                tokio::time::sleep(self.tick()).await;
-            }
-        };
-        let endings = async {
-            for phase in [Phase::Leaving, Phase::Closing] {
-                self.link.reached(phase).await;
-                self.wakeup.set();
-            }
-        };
-        tokio::join!(changes, probes, endings);
+    /// If the courier has ended, a job is rejected as it is dropped.
+    pub fn command(&self, command: Command) {
+        _ = self.commands.send(command);
+    }
+
+    /// `None` is to all.
+    pub fn send(&self, to: Option<Arc<str>>, message: &Message<'_>, body: &[u8]) {
+        self.transport.send(Packet {
+            to,
+            token: None,
+            payload: message.write(body),
+        });
     }
 }

@@ -1,117 +1,152 @@
-//! The task that takes events to their owners, and keeps those whose shard has none.
+//! Takes events to their owners, and keeps those whose key has none.
 //!
-//! An event is sent again only after an answer which says that it was not handled.
+//! An event is sent again only after word that it was not handled, and never will be.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use async_nats::Message;
-use parking_lot::RwLock;
-use tokio::sync::mpsc;
-use tokio::time::sleep_until;
-
-use super::holdings::Holdings;
 use super::job::{Job, reject, reject_with};
-use super::node::Node;
-use super::routes::{Route, Routes};
-use super::wire::{self, Head};
+use super::node::{Name, Node};
+use super::peers::Peers;
+use super::transport::Packet;
+use super::wire::Verdict;
 use crate::ask::Backoff;
-use crate::entity::Key;
-use crate::nats::{Asker, CLOSED, NoAnswer, WireError};
+use crate::entity::{Key, ReplyWaiter};
+use crate::nats::{CLOSED, WireError};
 use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
 use crate::scheduler::Stage;
+use crate::store::EntityName;
+use crate::sys::Time;
 
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(5), Duration::from_millis(200));
 /// An event waits for an owner for the lease and this long.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// When every host is leaving, two of them could otherwise wait for each other.
 const PATIENCE_AT_THE_END: Duration = Duration::from_secs(1);
+/// The waiting events are looked through at most this often.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 
-pub enum Command {
-    Send(Job),
-    SendAgain(Job),
-    AnnounceDue(Key),
-    /// Some shard has a new owner, or has opened here.
-    Reroute,
-}
-
-/// What the router, the keeper and the task of one `Entities` share.
-pub struct Paths {
-    pub node: Arc<Node>,
-    pub entities: Arc<str>,
-    /// It stands for an entity of another host in errors.
-    pub directory: ActorId,
-    pub holdings: Holdings,
-    pub routes: RwLock<Routes>,
-    pub commands: mpsc::UnboundedSender<Command>,
-}
-
-impl Paths {
-    /// If the task has ended, a job is rejected as it is dropped.
-    pub fn command(&self, command: Command) {
-        _ = self.commands.send(command);
-    }
-}
-
-/// One shard's jobs that wait, oldest first.
+/// One key's jobs that wait, oldest first.
 struct Waiting {
     jobs: VecDeque<Job>,
-    next_try: Instant,
+    next_try: Time,
+    /// Its owner as it was known at the last try.
+    host: Option<Arc<str>>,
+}
+
+/// An ask whose request is a stored event, which any host may handle.
+struct StoredAsk {
+    since: Time,
+    directory: ActorId,
+    waiter: Box<dyn ReplyWaiter>,
 }
 
 pub struct Outbound {
-    paths: Arc<Paths>,
-    waiting: BTreeMap<usize, Waiting>,
-    next_try: Option<Instant>,
+    node: Arc<Node>,
+    pub peers: Peers,
+    last_token: u64,
+    waiting: BTreeMap<EntityName, Waiting>,
+    next_try: Option<Time>,
+    last_try: Time,
+    stored_asks: BTreeMap<u64, StoredAsk>,
+    next_tick: Time,
+}
+
+fn entity_of(job: &Job) -> EntityName {
+    EntityName {
+        entities: job.name.entities.clone(),
+        key: job.event().key().clone(),
+    }
+}
+
+fn error_in(body: &[u8], host: &str, directory: ActorId) -> AskError {
+    let unreadable = |_| WireError::new(AskErrorKind::Uncertain, "its error cannot be read");
+    serde_json::from_slice(body)
+        .unwrap_or_else(unreadable)
+        .into_ask_error(host, directory)
 }
 
 impl Outbound {
-    pub async fn run(paths: Arc<Paths>, mut commands: mpsc::UnboundedReceiver<Command>) {
-        let mut this = Self {
-            paths,
+    pub fn new(node: Arc<Node>) -> Self {
+        Self {
+            peers: Peers::new(node.clone()),
+            node,
+            last_token: 0,
             waiting: BTreeMap::new(),
             next_try: None,
-        };
-        loop {
-            let command = match this.next_try {
-                None => commands.recv().await,
-                Some(time) => tokio::select! {
-                    biased;
-                    () = sleep_until(time.into()) => None,
-                    command = commands.recv() => command,
-                },
-            };
-            match command {
-                Some(Command::Send(job)) if this.waiting.contains_key(&job.shard) => this.wait(job),
-                Some(Command::Send(job)) => this.send(job).await,
-                Some(Command::SendAgain(job)) => {
-                    if job.tries == 0 {
-                        this.paths.node.wakeup.set();
-                    }
-                    this.wait(job);
-                }
-                Some(Command::AnnounceDue(key)) => this.announce_due(&key).await,
-                Some(Command::Reroute) => this.retry(|_| true).await,
-                None => {
-                    this.retry(|waiting| waiting.next_try <= Instant::now())
-                        .await
-                }
-            }
+            last_try: Time::default(),
+            stored_asks: BTreeMap::new(),
+            next_tick: Time::default(),
         }
     }
 
-    fn wait(&mut self, mut job: Job) {
+    pub fn begin(&mut self, mut job: Job) {
+        self.last_token += 1;
+        job.number = self.last_token;
+        self.send_in_turn(job);
+    }
+
+    fn send_in_turn(&mut self, job: Job) {
+        if !self.waiting.is_empty() && self.waiting.contains_key(&entity_of(&job)) {
+            self.wait(job, None);
+        } else {
+            self.send(job);
+        }
+    }
+
+    fn send(&mut self, mut job: Job) {
+        let (name, key) = (job.name.clone(), job.event().key());
+        if name.holdings.accepts(key) {
+            return job.take_event().send_here();
+        }
+        let (transport, owner) = (
+            self.node.transport.clone(),
+            name.routes.read().of(key).cloned(),
+        );
+        let is_reachable = |host: &Arc<str>| {
+            *host != self.node.id && transport.is_connected() && !self.peers.has_departed(host)
+        };
+        let Some(host) = owner.clone().filter(is_reachable) else {
+            job.unreachable_since = job
+                .unreachable_since
+                .filter(|_| !name.holdings.has_lease(job.event().key()));
+            return self.wait(job, owner);
+        };
+        self.last_token += 1;
+        let (token, payload) = (self.last_token, job.payload(self.last_token));
+        let (bytes, limit) = (payload.len(), transport.max_payload());
+        if bytes > limit {
+            let why = format!(
+                "was refused: it has {bytes} bytes as JSON, over the NATS server's limit of {limit}"
+            );
+            return reject(job.take_event(), AskErrorKind::Refused, why);
+        }
+        self.peers.insert(token, host.clone(), job);
+        transport.counters().add_sent();
+        transport.send(Packet {
+            to: Some(host),
+            token: Some(token),
+            payload,
+        });
+    }
+
+    /// `host` is the owner that it has tried.
+    fn wait(&mut self, mut job: Job, host: Option<Arc<str>>) {
+        let now = self.node.now();
         job.tries += 1;
-        let waiting = self.waiting.entry(job.shard).or_insert_with(|| Waiting {
+        job.unreachable_since.get_or_insert(now);
+        let next_try = now.after(BACKOFF.delay(job.tries));
+        let waiting = self.waiting.entry(entity_of(&job)).or_insert(Waiting {
             jobs: VecDeque::new(),
-            next_try: Instant::now() + BACKOFF.delay(job.tries),
+            next_try,
+            host,
         });
         // One that was turned away goes before those that were sent after it.
         let place = waiting
             .jobs
-            .partition_point(|other| other.created <= job.created);
+            .partition_point(|other| other.number < job.number);
         waiting.jobs.insert(place, job);
         self.next_try = Some(
             self.next_try
@@ -119,194 +154,213 @@ impl Outbound {
         );
     }
 
-    async fn retry(&mut self, is_due: impl Fn(&Waiting) -> bool) {
-        let (due, later): (BTreeMap<_, _>, _) = mem::take(&mut self.waiting)
-            .into_iter()
-            .partition(|(_, waiting)| is_due(waiting));
-        self.waiting = later;
-        self.next_try = self.waiting.values().map(|waiting| waiting.next_try).min();
-        for mut job in due.into_values().flat_map(|waiting| waiting.jobs) {
-            let reply = job.event().reply();
-            if reply.is_awaited() && reply.is_closed() {
-                let why = "timed out while its key had no host that could be reached";
-                reject(job.take_event(), AskErrorKind::TimedOut, why.to_owned());
-            } else if job.created.elapsed() > self.patience()
-                && !self.paths.holdings.accepts(job.shard)
-            {
-                let why = format!("was not handled: {}", self.why_unreachable(job.shard));
-                reject(job.take_event(), AskErrorKind::Unavailable, why);
-            } else if self.waiting.contains_key(&job.shard) {
-                self.wait(job);
-            } else {
-                self.send(job).await;
-            }
+    fn send_again(&mut self, job: Job, host: Arc<str>) {
+        if job.tries == 0 {
+            self.node.wakeup.set();
         }
+        self.wait(job, Some(host));
     }
 
-    fn patience(&self) -> Duration {
-        let node = &self.paths.node;
-        if node.stage() != Stage::Running && !self.paths.routes.read().has_staying_host() {
-            PATIENCE_AT_THE_END
-        } else {
-            node.lease + PATIENCE
-        }
+    pub fn reroute(&mut self) {
+        self.next_try = self.next_try.map(|_| Time::default());
     }
 
-    fn why_unreachable(&self, shard: usize) -> String {
-        let Paths {
-            node,
-            entities,
-            routes,
-            ..
-        } = &*self.paths;
-        match routes.read().of(shard) {
-            None => format!(
-                "no process of the cluster {:?} hosts {entities:?}",
-                node.cluster
-            ),
-            Some(route) if *route.host == node.id => {
-                "this host cannot renew its lease in Postgres".to_owned()
-            }
-            Some(_) if !node.link.is_connected() => "NATS cannot be reached".to_owned(),
-            Some(route) => format!(
-                "the host {} owns its key, as far as is known here, and takes no events",
-                route.host
-            ),
-        }
-    }
-
-    fn remote_route(&self, shard: usize) -> Option<Route> {
-        let Paths { node, routes, .. } = &*self.paths;
-        // async-nats would keep a message through an outage, and send it when its asker has given up.
-        routes
-            .read()
-            .of(shard)
-            .filter(|route| *route.host != node.id && node.link.is_connected())
-            .cloned()
-    }
-
-    async fn send(&mut self, mut job: Job) {
-        if self.paths.holdings.accepts(job.shard) {
-            return job.take_event().send_here();
-        }
-        let Some(Route { host, subject }) = self.remote_route(job.shard) else {
-            return self.wait(job);
+    fn retry(&mut self, now: Time) {
+        let is_due = |entity: &EntityName, waiting: &mut Waiting| {
+            let name = &waiting.jobs[0].name;
+            waiting.next_try <= now
+                || name.holdings.accepts(&entity.key)
+                || name.routes.read().of(&entity.key) != waiting.host.as_ref()
         };
-        let (link, payload) = (&self.paths.node.link, job.payload());
-        let (bytes, limit) = (payload.len(), link.client.max_payload());
-        if bytes > limit {
-            let why = format!(
-                "was refused: it has {bytes} bytes as JSON, over the NATS server's limit of {limit}"
-            );
-            return reject(job.take_event(), AskErrorKind::Refused, why);
-        }
-        let token = link.asks.open(Box::new(Sent {
-            job,
-            host,
-            paths: self.paths.clone(),
-        }));
-        let reply = format!("{}.{token}", link.inbox);
-        match link
-            .client
-            .publish_with_reply(subject, reply, payload)
-            .await
-        {
-            Ok(()) => link.counters.add_sent(),
-            Err(error) => {
-                if let Some(sent) = link.asks.take(token) {
-                    sent.settle(Err(NoAnswer::Refused(error.to_string())));
+        let due = Vec::from_iter(self.waiting.extract_if(.., is_due));
+        (self.next_try, self.last_try) = (
+            self.waiting.values().map(|waiting| waiting.next_try).min(),
+            now,
+        );
+        for (EntityName { key, .. }, waiting) in due {
+            for mut job in waiting.jobs {
+                let (name, waited) = (
+                    job.name.clone(),
+                    now.since(job.unreachable_since.unwrap_or(now)),
+                );
+                // Only a deadline drops an event. One whose asker has merely left still takes effect.
+                if job.event().reply().is_expired() {
+                    let why = "timed out while its key had no host that could be reached";
+                    reject(job.take_event(), AskErrorKind::TimedOut, why.to_owned());
+                } else if waited > self.patience(&name) && !name.holdings.has_lease(&key) {
+                    let why = format!("was not handled: {}", self.why_unreachable(&name, &key));
+                    reject(job.take_event(), AskErrorKind::Unavailable, why);
+                } else {
+                    self.send_in_turn(job);
                 }
             }
         }
     }
 
-    /// If this is lost, the owner's next scan finds the events.
-    async fn announce_due(&mut self, key: &Key) {
-        let node = &self.paths.node;
-        if let Some(route) = self.remote_route(node.shard_of(key)) {
-            let head = Head {
-                key: key.as_str().into(),
-                event: None,
-                is_asked: false,
-                time_left_ms: None,
-                order: None,
-            };
-            _ = node
-                .link
-                .client
-                .publish(route.subject, head.write(""))
-                .await;
-        }
-    }
-}
-
-/// A job that waits for its host's answer.
-struct Sent {
-    job: Job,
-    host: Arc<str>,
-    paths: Arc<Paths>,
-}
-
-impl Asker for Sent {
-    /// It is never dropped unanswered, since its job would then say that it was not sent.
-    fn has_given_up(&self) -> bool {
-        false
-    }
-
-    fn is_stranded(&self) -> bool {
-        let reply = self.job.event().reply();
-        reply.is_awaited() && reply.is_closed() || self.paths.routes.read().is_gone(&self.host)
-    }
-
-    fn settle(self: Box<Self>, outcome: Result<Message, NoAnswer>) {
-        let Self {
-            mut job,
-            host,
-            paths,
-        } = *self;
-        if outcome.as_ref().is_ok_and(wire::was_turned_away) {
-            return paths.command(Command::SendAgain(job));
-        }
-        let (event, counters) = (job.take_event(), &paths.node.link.counters);
-        let is_asked = event.reply().is_awaited();
-        counters.add_progress();
-        let silence = match outcome {
-            Ok(reply) => {
-                let error = WireError::read(&reply).map(|error| {
-                    error.into_ask_error(&format!("the host {host}"), paths.directory)
-                });
-                // An event's `Drop` may panic. The panic hook tells of that.
-                return drop(catch(|| match error {
-                    Some(error) if !is_asked => reject_with(event, error),
-                    Some(error) => event.answer(Err(error)),
-                    None if is_asked => event.answer(Ok(&reply.payload)),
-                    None => drop(event),
-                }));
-            }
-            Err(NoAnswer::Refused(why)) => {
-                return reject(
-                    event,
-                    AskErrorKind::Unavailable,
-                    format!("was not sent: {why}"),
-                );
-            }
-            Err(NoAnswer::TimedOut(time)) => format!("it has not answered in {time:.1?}"),
-            Err(_) => CLOSED.to_owned(),
-        };
-        let why =
-            format!("was sent to the host {host}, and may or may not have been handled: {silence}");
-        if !is_asked {
-            counters.add_dropped(
-                1,
-                &event.key().within(&paths.entities),
-                format_args!("an event {why}"),
-            );
-        }
-        let kind = if event.reply().is_expired() {
-            AskErrorKind::TimedOut
+    fn patience(&self, name: &Name) -> Duration {
+        if self.node.stage() != Stage::Running && !name.routes.read().has_staying_host() {
+            PATIENCE_AT_THE_END
         } else {
-            AskErrorKind::Uncertain
+            self.node.lease + PATIENCE
+        }
+    }
+
+    fn why_unreachable(&self, name: &Name, key: &Key) -> String {
+        match name.routes.read().of(key) {
+            None => format!(
+                "no process of the cluster {:?} hosts {:?}",
+                self.node.cluster, name.entities
+            ),
+            Some(host) if *host == self.node.id => {
+                "this host cannot renew its lease in Postgres".to_owned()
+            }
+            Some(_) if !self.node.transport.is_connected() => "NATS cannot be reached".to_owned(),
+            Some(host) => format!(
+                "the host {host} owns its key, as far as is known here, and takes no events"
+            ),
+        }
+    }
+
+    pub fn undelivered(&mut self, token: u64) {
+        if let Some((host, job)) = self.peers.take(token, false) {
+            self.send_again(job, host);
+        }
+    }
+
+    pub fn answered(&mut self, token: u64, verdict: Verdict, body: &[u8]) {
+        let Some((host, mut job)) = self.peers.take(token, true) else {
+            return;
         };
-        _ = catch(|| event.answer(Err(AskError::explained(kind, why))));
+        let counters = self.node.transport.counters();
+        counters.add_received();
+        counters.add_progress();
+        match verdict {
+            Verdict::Replied => job.take_event().answer(Ok(body)),
+            Verdict::Accepted => job
+                .take_event()
+                .answer(Err(AskError::new(AskErrorKind::Uncertain))),
+            Verdict::Failed => {
+                let (event, error) = (
+                    job.take_event(),
+                    error_in(body, &format!("the host {host}"), job.name.directory),
+                );
+                if event.reply().is_awaited() {
+                    event.answer(Err(error))
+                } else {
+                    reject_with(event, error)
+                }
+            }
+            Verdict::TurnedAway | Verdict::Moving => {
+                job.unreachable_since =
+                    job.unreachable_since.filter(|_| verdict != Verdict::Moving);
+                self.send_again(job, host);
+            }
+        }
+    }
+
+    pub fn has_left(&mut self, host: &str, last_taken: Option<u64>) {
+        for job in self.peers.has_left(host, last_taken.unwrap_or(0)) {
+            self.send_again(job, host.into());
+        }
+    }
+
+    pub fn expect_reply(&mut self, token: u64, directory: ActorId, waiter: Box<dyn ReplyWaiter>) {
+        self.stored_asks.insert(
+            token,
+            StoredAsk {
+                since: self.node.now(),
+                directory,
+                waiter,
+            },
+        );
+    }
+
+    pub fn stored_event_answered(&mut self, token: u64, verdict: Verdict, body: &[u8]) {
+        if let Some(StoredAsk {
+            directory, waiter, ..
+        }) = self.stored_asks.remove(&token)
+        {
+            waiter.answer(if verdict == Verdict::Replied {
+                Ok(body)
+            } else {
+                Err(error_in(body, "its host", directory))
+            });
+        }
+    }
+
+    /// Returns when there is more to do.
+    pub fn do_what_is_due(&mut self, now: Time) -> Option<Time> {
+        let next_try = |this: &Self| {
+            this.next_try
+                .map(|time| time.max(this.last_try.after(SHORTEST_PAUSE)))
+        };
+        if next_try(self).is_some_and(|time| time <= now) {
+            self.retry(now);
+        }
+        if now >= self.next_tick {
+            self.next_tick = now.after(self.node.tick());
+            for (host, job, silence) in self.peers.tick(now) {
+                end_in_doubt(job, &host, &format!("it has not answered in {silence:.1?}"));
+            }
+            let limit = self
+                .node
+                .transport
+                .request_timeout()
+                .unwrap_or(Duration::MAX);
+            let is_over = |_: &u64, ask: &mut StoredAsk| {
+                now.since(ask.since) > limit || !ask.waiter.is_waiting()
+            };
+            self.stored_asks
+                .extract_if(.., is_over)
+                .for_each(|(_, ask)| ask.end());
+        }
+        let is_idle = self.peers.is_empty() && self.stored_asks.is_empty();
+        next_try(self)
+            .into_iter()
+            .chain((!is_idle).then_some(self.next_tick))
+            .min()
+    }
+}
+
+impl StoredAsk {
+    fn end(self) {
+        let why = "is stored and will take effect, but no reply has come from its host";
+        self.waiter
+            .answer(Err(AskError::explained(AskErrorKind::Uncertain, why)));
+    }
+}
+
+fn end_in_doubt(mut job: Job, host: &str, why: &str) {
+    let (event, why) = (
+        job.take_event(),
+        format!("was sent to the host {host}, and may or may not have been handled: {why}"),
+    );
+    let counters = job.name.node.transport.counters();
+    counters.add_progress();
+    if !event.reply().is_awaited() {
+        counters.add_dropped(
+            1,
+            &event.key().within(&job.name.entities),
+            format_args!("an event {why}"),
+        );
+    }
+    let kind = if event.reply().is_expired() {
+        AskErrorKind::TimedOut
+    } else {
+        AskErrorKind::Uncertain
+    };
+    // An event's `Drop` may panic. The panic hook tells of that.
+    _ = catch(|| event.answer(Err(AskError::explained(kind, why))));
+}
+
+/// The bridge's thread has ended.
+impl Drop for Outbound {
+    fn drop(&mut self) {
+        for (host, job) in self.peers.take_all() {
+            end_in_doubt(job, &host, CLOSED);
+        }
+        mem::take(&mut self.stored_asks)
+            .into_values()
+            .for_each(StoredAsk::end);
     }
 }

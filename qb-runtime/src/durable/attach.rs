@@ -10,7 +10,7 @@ use crate::ask::Backoff;
 use crate::entity::{Attached, Backing, EntitiesBuilder, EntitySet};
 use crate::outcome::BoxError;
 use crate::scheduler::Shared;
-use crate::store::{Attachment, Store, TakeClaim};
+use crate::store::{Attachment, Store};
 
 impl<A: Actor> EntitiesBuilder<A> {
     /// Keeps the entities' state in `store`, under their name. Their actor has `#[actor(durable = self.field)]`.
@@ -64,7 +64,7 @@ pub fn attach(
     engine: &Arc<Shared>,
     set: &Arc<EntitySet>,
     format: Format,
-    take_claim: Option<TakeClaim>,
+    cluster: Option<&str>,
 ) -> Result<(Attached, Arc<Attachment>), BoxError> {
     let mut names = HashSet::new();
     if let Some(second) = format
@@ -85,7 +85,7 @@ pub fn attach(
         engine,
         set.name.clone(),
         mailboxes.clone(),
-        take_claim,
+        cluster,
     )?);
     let (for_storage, for_begin, since) =
         (attachment.clone(), attachment.clone(), engine.clock.now());
@@ -99,7 +99,7 @@ pub fn attach(
                 since,
             ))
         })),
-        begin: Box::new(move || for_begin.scan(Some(format.wire_names()))),
+        begin: Box::new(move || for_begin.scan(Some(format.wire_names()), None)),
     };
     Ok((attached, attachment))
 }

@@ -9,7 +9,7 @@ use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
 use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage};
 use crate::store::{self, Revision};
 
-/// A load or a commit that takes longer fails its entity.
+/// A load or a commit fails its entity if the store has not got on with it, or with those ahead of it, for this long.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Beyond this much that waits for a commit, an entity takes no more events.
 const MAX_ENTITY_BYTES: usize = 1 << 20;
@@ -23,14 +23,18 @@ impl DurableStorage {
         id: ActorId,
         operation: store::Operation,
     ) -> Operation {
+        Operation {
+            ticket: self.attachment.session().submit(id, operation),
+            timer: self.time_out_after(core, id, TIME_LIMIT),
+            _in_flight: InFlight::new(core),
+        }
+    }
+
+    fn time_out_after(&self, core: &Core, id: ActorId, delay: Duration) -> ActorId {
         let directory = self.directory;
         let time_out =
             move |core: &Core| Self::with(core, directory, |storage| storage.time_out(core, id));
-        Operation {
-            ticket: self.attachment.session().submit(id, operation),
-            timer: core.call_after(TIME_LIMIT, time_out).0,
-            _in_flight: InFlight::new(core),
-        }
+        core.call_after(delay, time_out).0
     }
 
     /// Returns `false` if none was under way.
@@ -126,6 +130,18 @@ impl DurableStorage {
         let Some(entity) = self.entity(id).filter(|entity| ticket(entity) == overdue) else {
             return;
         };
+        let is_write = !matches!(entity.borrow().status, Status::Loading);
+        if let Some(operation) = &mut entity.borrow_mut().operation
+            && let Some(progress) = self
+                .attachment
+                .session()
+                .last_progress(operation.ticket, is_write)
+            && let Some(left) = TIME_LIMIT.checked_sub(core.shared.clock.now().since(progress))
+            && !left.is_zero()
+        {
+            operation.timer = self.time_out_after(core, id, left);
+            return;
+        }
         let because = self
             .attachment
             .session()

@@ -54,14 +54,30 @@ impl DurableStorage {
     /// another, so the shutdown might never finish.
     fn delivers(&self, core: &Core) -> bool {
         core.shared.stage() == Stage::Running
+            || self
+                .router
+                .as_ref()
+                .is_some_and(|router| router.is_serving())
             || self.holds_events()
             || self.attachment.store().askers().is_any_waiting()
+    }
+
+    /// An entity that is being handed over leaves them to the next owner, unless a request may be waiting for one.
+    fn takes_stored_events(&self, core: &Core, id: ActorId, key: &Key) -> bool {
+        self.router.as_ref().is_none_or(|router| {
+            router.accepts(key) || router.holds(key) && core.has_open_request(id)
+        })
     }
 
     /// Wakes the key for its stored events. `event` is one that has just been stored. No user code may be running.
     pub(super) fn wake_for_events(&self, core: &Core, key: Key, event: Option<StoredEvent>) {
         if let Some(router) = self.router.as_ref().filter(|router| !router.accepts(&key)) {
-            return router.announce_due(key);
+            return match self.directory(core).find(&key) {
+                Some(id) if self.takes_stored_events(core, id, &key) => {
+                    self.announce(core, id, None)
+                }
+                _ => router.announce_due(key),
+            };
         }
         if !self.delivers(core) {
             return;
@@ -160,7 +176,10 @@ impl DurableStorage {
     }
 
     pub(super) fn fetch(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
-        if !matches!(entity.status, Status::Live) || !self.delivers(core) {
+        if !matches!(entity.status, Status::Live)
+            || !self.delivers(core)
+            || !self.takes_stored_events(core, id, &entity.name.key)
+        {
             return;
         }
         let due = entity.inbox.due.begin_fetch().then_some(Query::Due);
@@ -395,6 +414,7 @@ impl DurableStorage {
     ) -> Option<StoredEvent> {
         let first: EventId = entity.inbox.first(source)?;
         let may_take = matches!(entity.status, Status::Live)
+            && self.takes_stored_events(core, id, &entity.name.key)
             && self.count_crash_ahead(core, id, entity, source);
         entity.inbox.get(first).filter(|_| may_take).cloned()
     }

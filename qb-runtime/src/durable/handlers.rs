@@ -1,6 +1,6 @@
 //! What generated code says of a durable actor's handlers.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::marker::PhantomData;
 
 use super::codec::Durable;
@@ -12,7 +12,7 @@ use crate::actor::{
 use crate::ask::Ask;
 use crate::entity::send_in_order;
 use crate::outcome::{ActorId, BoxError};
-use crate::scheduler::{Core, CoreSlot, Info, ReplyTo, Route};
+use crate::scheduler::{Core, CoreSlot, Dynamic, Info, ReplyTo, Route};
 
 /// A durable actor that can take `E` as a stored event: it has a handler for it, which does not return an ask.
 ///
@@ -73,6 +73,7 @@ pub const fn wire_handler<A: Handles<E>, E: Event>() -> Option<WireHandler> {
             info: &const { Info::addressed::<A, E>() },
             call: call_from_json::<A, E>,
             receive: receive::<A, E>,
+            forward: forward::<A, E>,
             has_reply: || TypeId::of::<E::Reply>() != TypeId::of::<NoReply>(),
             pass_reply: |mut signal, asker| asker.send(signal.take::<E::Reply>()),
             encode_reply: wire.encode_reply,
@@ -96,6 +97,19 @@ fn receive<A: Handles<E>, E: Event>(
         send_in_order(Route::to(directory), &key.into(), request, order);
     }
     Ok(())
+}
+
+fn forward<A: Handles<E>, E: Event>(route: Route, key: &str, event: &mut dyn Any) {
+    if cfg!(all(feature = "nats", feature = "postgres"))
+        && let Some(Dynamic { event, reply }) = event.downcast_mut().and_then(Option::take)
+    {
+        send_in_order(
+            route,
+            &key.into(),
+            request_record::<A, E>(event, reply.into_reply_to()),
+            None,
+        );
+    }
 }
 
 fn call_from_json<A: Handles<E>, E: Event>(

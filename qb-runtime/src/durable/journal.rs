@@ -190,6 +190,7 @@ impl Journal {
                 entity: entity.clone(),
                 expected: self.revision,
                 fence: fence(),
+                bytes: bytes + state_bytes(&changes.state),
                 changes,
             });
             self.submitted = Some(Submitted {

@@ -6,10 +6,10 @@ use super::storage::{DurableEntity, DurableStorage};
 use crate::outcome::{ActorId, AskError, AskErrorKind, Unconfirmed};
 use crate::scheduler::{Core, Output, Rejection};
 
-const LOST: &str =
+pub const LOST: &str =
     "its host has lost its lease, so what it had in hand may or may not have had an effect";
 
-fn no_lease() -> Rejection {
+pub fn no_lease() -> Rejection {
     Rejection::gone(None).with_error(AskError::explained(
         AskErrorKind::Uncertain,
         format!("has no answer: {LOST}"),
@@ -59,24 +59,5 @@ impl DurableStorage {
             self.give_up(core, id, Unconfirmed(LOST.to_owned()).into());
         }
         is_lost
-    }
-
-    /// Ends an entity whose key another host may have. Nothing that it still does has any effect.
-    #[cfg(all(feature = "nats", feature = "postgres"))]
-    pub fn evict(&self, core: &Core, id: ActorId) {
-        use super::storage::Status;
-        use crate::outcome::Exit;
-        use crate::scheduler::Deferred;
-
-        match self.entity(id) {
-            Some(entity) if core.is_surely_idle(id) && entity.borrow().journal.is_empty() => {
-                self.abandon(core, id, &entity, no_lease());
-                core.defer(Deferred::End(id, Exit::Stopped));
-            }
-            Some(entity) if !matches!(entity.borrow().status, Status::Discarded(_)) => {
-                self.give_up(core, id, Unconfirmed(LOST.to_owned()).into());
-            }
-            _ => core.defer(Deferred::End(id, Exit::Killed)),
-        }
     }
 }

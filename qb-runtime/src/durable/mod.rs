@@ -12,6 +12,8 @@ mod ctx;
 mod events;
 mod failing;
 pub mod handlers;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+mod handover;
 mod inbox;
 mod journal;
 mod lease;
@@ -32,5 +34,6 @@ pub use upgrade::Upgrade;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use {
     attach::{attach, format},
+    handover::Need,
     storage::DurableStorage,
 };

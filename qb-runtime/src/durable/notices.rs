@@ -10,10 +10,35 @@ use crate::entity::{Directory, EntitySet};
 use crate::scheduler::{Core, run_on_live_core_of};
 use crate::store::{Client, Notice, PageToken, Query};
 
+/// A core that has this many notices to read is not told of more stored events.
+const MAX_NOTICES: usize = 1 << 16;
+
 /// They wait here and not in a core's queue, so that a directory can see at any time whether it has heard everything.
 pub struct Mailboxes {
     pub set: Arc<EntitySet>,
-    by_core: Arc<[Mutex<VecDeque<Notice>>]>,
+    by_core: Arc<[Mutex<Mailbox>]>,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    notices: VecDeque<Notice>,
+    /// The core has yet to take its part of a page of due keys.
+    has_page: bool,
+    /// Notices of stored events have been left out, so that a core which is blocked holds up no other. It must look for those.
+    has_missed: bool,
+}
+
+/// One core's part of a page of due keys, until it is ready for more.
+pub struct Page {
+    _token: Arc<PageToken>,
+    mailboxes: Arc<[Mutex<Mailbox>]>,
+    core: usize,
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        self.mailboxes[self.core].lock().has_page = false;
+    }
 }
 
 impl Mailboxes {
@@ -47,9 +72,30 @@ impl Client for Mailboxes {
             .enumerate()
             .filter(|(_, notices)| !notices.is_empty())
         {
-            self.by_core[core].lock().append(&mut notices);
-            let (directory, page, mailboxes) =
-                (directories[core], page.clone(), self.by_core.clone());
+            let (directory, mailboxes) = (directories[core], self.by_core.clone());
+            let is_answer =
+                |notice: &Notice| !matches!(notice, Notice::Stored(..) | Notice::Due(_));
+            let (mut mailbox, mut page) = (
+                self.by_core[core].lock(),
+                page.clone().filter(|_| !is_answer(&notices[0])),
+            );
+            mailbox.has_missed |=
+                mailbox.notices.len() >= MAX_NOTICES || page.is_some() && mailbox.has_page;
+            if mailbox.has_missed {
+                notices.retain(is_answer);
+                page = None;
+            }
+            if notices.is_empty() {
+                continue;
+            }
+            mailbox.has_page |= page.is_some();
+            mailbox.notices.append(&mut notices);
+            drop(mailbox);
+            let page = page.map(|_token| Page {
+                _token,
+                mailboxes: mailboxes.clone(),
+                core,
+            });
             run_on_live_core_of(directory, move |core| {
                 match Directory::at(core, directory)
                     .as_deref()
@@ -58,11 +104,13 @@ impl Client for Mailboxes {
                     Some(storage) => {
                         storage.read_notices(core);
                         if page.is_some() && storage.is_over_limit() {
-                            storage.page.set(page);
+                            return storage.page.set(page);
                         }
+                        drop(page);
+                        storage.catch_up(core);
                     }
                     // The entities are only reserved, and look for their events when they start.
-                    None => mailboxes[core.index].lock().clear(),
+                    None => *mailboxes[core.index].lock() = Mailbox::default(),
                 }
             });
         }
@@ -71,13 +119,35 @@ impl Client for Mailboxes {
 
 impl DurableStorage {
     pub fn has_unread_notices(&self, core: &Core) -> bool {
-        !self.mailboxes.by_core[core.index].lock().is_empty()
+        let mailbox = self.mailboxes.by_core[core.index].lock();
+        !mailbox.notices.is_empty() || mailbox.has_missed
+    }
+
+    /// Looks for the stored events that it was not told of, once it is ready for more.
+    fn catch_up(&self, core: &Core) {
+        let mut mailbox = self.mailboxes.by_core[core.index].lock();
+        if mailbox.has_page
+            || !mailbox.notices.is_empty()
+            || !std::mem::take(&mut mailbox.has_missed)
+        {
+            return;
+        }
+        drop(mailbox);
+        for entity in self.awake.borrow().values() {
+            entity.borrow_mut().inbox.due.has_more = true;
+        }
+        // A cluster scans every second anyway.
+        if self.router.is_none() {
+            self.attachment.scan(None, None);
+        }
     }
 
     /// No user code may be running.
     pub fn read_notices(&self, core: &Core) {
         let mailbox = &self.mailboxes.by_core[core.index];
-        let (count, next) = (mailbox.lock().len(), || mailbox.lock().pop_front());
+        let (count, next) = (mailbox.lock().notices.len(), || {
+            mailbox.lock().notices.pop_front()
+        });
         for notice in std::iter::from_fn(next).take(count) {
             core.run_turn_of_nobody(|| match notice {
                 Notice::Found(actor, Query::Load, found) => self.loaded(core, actor, found),

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::crashes::Recovery;
 use super::inbox::Inbox;
 use super::journal::{Journal, Turn};
-use super::notices::Mailboxes;
+use super::notices::{Mailboxes, Page};
 use super::order::HeldEvents;
 use super::replies::Replies;
 use super::unknown_fields::UnknownFields;
@@ -18,7 +18,7 @@ use crate::actor::WireHandler;
 use crate::entity::{Directory, EntitySet, Key, Router};
 use crate::outcome::{ActorId, AskError, BoxError};
 use crate::scheduler::{Core, CoreSlot, InFlight};
-use crate::store::{Attachment, EntityName, PageToken, State, StoredEvent, Ticket};
+use crate::store::{Attachment, EntityName, State, StoredEvent, Ticket};
 use crate::sys::{LogLimit, Time};
 
 /// One actor type's `Persistence`, without the type.
@@ -71,7 +71,7 @@ pub struct DurableStorage {
     /// What all journals hold.
     pub(super) unconfirmed_bytes: Cell<usize>,
     /// Kept while too much waits for a commit, which holds the store's scan for due events back.
-    pub(super) page: Cell<Option<Arc<PageToken>>>,
+    pub(super) page: Cell<Option<Page>>,
     pub(super) log_limit: RefCell<LogLimit>,
 }
 
@@ -101,6 +101,11 @@ pub struct DurableEntity {
     pub reads: Vec<InFlight>,
     /// It takes no event until its journal is empty.
     pub is_paused: bool,
+    /// In a cluster: a turn has had an effect since the entity last kept no `Reply`, perhaps for one of those requests.
+    pub has_acted_on_requests: bool,
+    /// It is ending because its key goes to another host.
+    #[cfg_attr(not(all(feature = "nats", feature = "postgres")), expect(dead_code))]
+    pub is_moving: bool,
 }
 
 pub enum Status {
@@ -139,6 +144,8 @@ impl DurableEntity {
             operation: Some(load),
             reads: Vec::new(),
             is_paused: false,
+            has_acted_on_requests: false,
+            is_moving: false,
         }
     }
 

@@ -45,6 +45,10 @@ impl DurableStorage {
                 Poll::Ready(())
             };
         }
+        #[cfg(all(feature = "nats", feature = "postgres"))]
+        if kind == TurnKind::Drop {
+            self.turn_requests_away(core, id);
+        }
         if kind != TurnKind::Poll {
             self.begin_turn(core, &entity);
         } else if let Some(turn) = &mut entity.borrow_mut().turn {
@@ -126,9 +130,18 @@ impl DurableStorage {
             mut late_outputs,
             changes,
             receipt,
+            is_async,
             ..
         } = entity.turn.take().unwrap_or_default();
         outputs.append(&mut late_outputs);
+        if self.router.is_some() {
+            let has_acted = state.is_some()
+                || !changes.is_empty()
+                || is_async
+                || outputs.iter().any(|output| !output.is_reply());
+            entity.has_acted_on_requests =
+                (entity.has_acted_on_requests || has_acted) && core.has_open_request(id);
+        }
         if let Some(Receipt { event, outcome }) = receipt {
             self.end_try(core, event, matches!(outcome, Outcome::Handled));
             match outcome {

@@ -238,6 +238,13 @@ impl Directory {
         (self.storage.as_deref()? as &dyn Any).downcast_ref()
     }
 
+    /// It does not count as a use.
+    pub fn find(&self, key: &Key) -> Option<ActorId> {
+        let mut table = self.table.borrow_mut();
+        let row = table.find(key)?;
+        Some(table.row(row).actor())
+    }
+
     pub fn set_storage_full(&self, core: &Core, is_full: bool) {
         self.set_pressure(core, &self.is_storage_full, is_full);
     }

@@ -51,7 +51,17 @@ impl<M: EventRecord> Payload<CoreProtocol> for Ordered<M> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
-        self.0.reject(route, why);
+        // It keeps its order on the way to another host.
+        let address = Current::with(|core| {
+            let directory = Directory::of(core?, route.target).filter(|_| why.is_moved())?;
+            Some((directory.id, directory.key_of(route.target)?))
+        });
+        match address {
+            Some((target, key)) => {
+                Current::with(|core| send_to_key(core, Route { target, ..route }, &key, self))
+            }
+            None => self.0.reject(route, why),
+        }
     }
 }
 

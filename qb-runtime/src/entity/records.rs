@@ -224,7 +224,8 @@ impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
             let directory =
                 Directory::at(core?, self.directory).filter(|_| may_be_in_cluster::<M>())?;
             let key = directory.table.borrow_mut().row(self.row).key.clone();
-            Some((directory.set.router_if_lost(&key)?.clone(), key))
+            let router = directory.set.router.get()?;
+            (why.is_moved() || !router.holds(&key)).then(|| (router.clone(), key))
         });
         Current::with(|core| remove_waiting(core, self.directory, self.row));
         match lost {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::key::Key;
 use crate::actor::Order;
 use crate::outcome::{AskError, BoxError};
-use crate::scheduler::{Promise, Rejection};
+use crate::scheduler::{Promise, Rejection, ReplyTo};
 
 /// What a commit must find in the store for a write to be applied.
 #[derive(Clone, Copy)]
@@ -31,6 +31,15 @@ pub trait Router: Send + Sync {
 
     /// It calls the user's `Serialize`.
     fn forward(&self, event: Box<dyn Outgoing>);
+
+    /// Whether this process still takes events from others, as it does during the handover of a shutdown.
+    fn is_serving(&self) -> bool;
+
+    /// Whether the asker is another process, which has kept its request.
+    fn can_send_again(&self, asker: &ReplyTo) -> bool;
+
+    /// Has such an asker take its request to the key's next owner.
+    fn turn_away(&self, asker: ReplyTo);
 
     /// Tells the key's owner that it has stored events.
     fn announce_due(&self, key: Key);

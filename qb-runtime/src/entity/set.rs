@@ -55,7 +55,8 @@ impl EntitySet {
     pub fn home_of(&self, key: &Key) -> usize {
         match self.directories.len() as u32 {
             1 => 0,
-            cores => (key.stable_hash() as u32 % cores) as usize,
+            // The lowest byte gives its shard in a cluster, and a host's shards must spread over all its cores.
+            cores => ((key.stable_hash() >> 8) as u32 % cores) as usize,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::outcome::BoxError;
 
 pub struct Connector {
     /// Without their credentials, since async-nats ignores those and logs the URLs.
-    servers: Vec<ServerAddr>,
+    pub servers: Vec<ServerAddr>,
     options: ConnectOptions,
 }
 

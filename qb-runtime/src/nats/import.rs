@@ -1,7 +1,7 @@
 //! The local actor that stands for a subject.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use async_nats::{Message, StatusCode};
 use serde::Serialize;
@@ -135,7 +135,13 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
                 reply,
                 import: ctx.id(),
                 outbox: Arc::clone(&outbox),
-                _reservation: Arc::clone(&reservation),
+                reservation: Arc::clone(&reservation),
+                repeat: self.link.is_clustered().then(|| Repeat {
+                    link: Arc::downgrade(&self.link),
+                    payload: payload.clone(),
+                    deadline,
+                    until: Instant::now() + PROPAGATION,
+                }),
             }))
         });
         if !outbox.push(Outgoing {
@@ -155,7 +161,19 @@ struct RemoteAsk<T> {
     import: ActorId,
     outbox: Arc<Outbox>,
     /// It is freed after the reply is sent, so a shutdown waits until then.
-    _reservation: Arc<Reservation>,
+    reservation: Arc<Reservation>,
+    repeat: Option<Repeat>,
+}
+
+/// How long one server of several may take to hear of another's new subscription.
+const PROPAGATION: Duration = Duration::from_millis(500);
+
+/// What it takes to send a request again, after the server has said that nobody got it.
+struct Repeat {
+    link: Weak<Link>,
+    payload: Vec<u8>,
+    deadline: Option<Instant>,
+    until: Instant,
 }
 
 impl<T: DeserializeOwned + Send + 'static> Asker for RemoteAsk<T> {
@@ -164,6 +182,36 @@ impl<T: DeserializeOwned + Send + 'static> Asker for RemoteAsk<T> {
     }
 
     fn settle(self: Box<Self>, outcome: Result<Message, NoAnswer>) {
+        if outcome
+            .as_ref()
+            .is_ok_and(|reply| reply.status == Some(StatusCode::NO_RESPONDERS))
+            && let Some(repeat) = self
+                .repeat
+                .as_ref()
+                .filter(|repeat| Instant::now() < repeat.until)
+            && let Some(link) = repeat.link.upgrade()
+        {
+            let (outbox, connects) = (Arc::clone(&self.outbox), link.connects());
+            let (payload, deadline, reservation) = (
+                repeat.payload.clone(),
+                repeat.deadline,
+                Arc::clone(&self.reservation),
+            );
+            let token = link.asks.open(self);
+            return drop(tokio::spawn(async move {
+                tokio::time::sleep(PROPAGATION / 20).await;
+                if !outbox.push(Outgoing {
+                    payload,
+                    token: Some(token),
+                    deadline,
+                    connects,
+                    reservation,
+                }) && let Some(asker) = link.asks.take(token)
+                {
+                    asker.settle(Err(NoAnswer::Closed));
+                }
+            }));
+        }
         if outcome.is_ok() {
             self.outbox.note_answer();
         }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::buffer::Buffer;
 use super::connect::Connector;
+use super::failover::Liveness;
 use super::open_asks::OpenAsks;
 use super::stats::{BridgeStats, Counters};
 use super::subscription::round_trip;
@@ -42,9 +43,11 @@ pub struct Link {
     pub counters: Counters,
     /// A reply's subject is this, a dot and the ask's token.
     pub inbox: String,
+    pub liveness: Liveness,
     statistics: Arc<Statistics>,
     phase: watch::Sender<Phase>,
     is_closed: AtomicBool,
+    is_clustered: bool,
 }
 
 impl Link {
@@ -54,9 +57,11 @@ impl Link {
             buffer: Buffer::new(engine.clone()),
             counters: Counters::default(),
             inbox: client.new_inbox(),
+            liveness: Liveness::default(),
             statistics: client.statistics(),
             phase: watch::Sender::new(Phase::Open),
             is_closed: AtomicBool::new(false),
+            is_clustered: client.server_info().cluster.is_some(),
             engine,
             client,
             connector,
@@ -69,6 +74,11 @@ impl Link {
 
     pub fn is_connected(&self) -> bool {
         !self.is_closed() && self.client.connection_state() == State::Connected
+    }
+
+    /// Whether its server is one of several.
+    pub fn is_clustered(&self) -> bool {
+        self.is_clustered
     }
 
     /// How often it has connected.

@@ -39,6 +39,7 @@ mod connect;
 mod credit;
 mod error;
 mod export;
+mod failover;
 mod forwards;
 mod import;
 mod intake;
@@ -66,11 +67,11 @@ pub use error::BridgeError;
 pub use stats::BridgeStats;
 #[cfg(feature = "postgres")]
 pub(crate) use {
-    buffer::Reservation,
+    buffer::{Buffer, Reservation},
     link::{CLOSED, GRACE, Link, Phase},
-    open_asks::{Asker, NoAnswer},
     permissions::{check_publish, check_subscribe},
-    subscription::{leave, round_trip, try_next},
+    stats::Counters,
+    subscription::round_trip,
     wire::{WireError, cost},
     worker::Spawner,
 };

@@ -26,10 +26,6 @@ pub enum NoAnswer {
 /// Whoever waits for one reply. `settle` runs user code, so it is never called under the lock.
 pub trait Asker: Send {
     fn has_given_up(&self) -> bool;
-    /// Whether it is known that no reply will come. It then times out early.
-    fn is_stranded(&self) -> bool {
-        false
-    }
     fn settle(self: Box<Self>, outcome: Result<Message, NoAnswer>);
 }
 
@@ -84,7 +80,7 @@ impl OpenAsks {
         Some(self.table.lock().by_token.remove(&token)?.1)
     }
 
-    /// Frees the asks whose askers have given up, and ends those that are stranded.
+    /// Frees the asks whose askers have given up.
     pub fn sweep(&self) {
         let mut table = self.table.lock();
         let given_up: Vec<_> = table
@@ -93,15 +89,8 @@ impl OpenAsks {
                 asker.has_given_up() && opened.elapsed() >= MIN_AGE_TO_SWEEP
             })
             .collect();
-        let stranded: Vec<_> = table
-            .by_token
-            .extract_if(.., |_, (_, asker)| asker.is_stranded())
-            .collect();
         drop(table);
         drop(given_up);
-        for (_, (opened, asker)) in stranded {
-            asker.settle(Err(NoAnswer::TimedOut(opened.elapsed())));
-        }
     }
 
     /// Ends each ask when its time is up. Never returns.

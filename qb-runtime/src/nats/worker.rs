@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::connect::Connector;
+use super::failover::{self, PING_TOKEN};
 use super::link::{GRACE, Link, Phase};
 use crate::actor::EngineHandle;
 use crate::outcome::{ActorId, BoxError, catch};
@@ -213,6 +214,7 @@ async fn run(link: &Arc<Link>, replies: Subscriber, tasks: &Tasks) {
         () = close => {}
         () = link.asks.expire() => {}
         () = upkeep(link) => {}
+        () = failover::run(link, link.connector.servers.len()) => {}
     }
 }
 
@@ -245,7 +247,7 @@ async fn receive_replies(link: Arc<Link>, mut replies: Subscriber) {
                 // A reply that nobody waits for is dropped here. The panic hook tells of a panic in its `Drop`.
                 _ = catch(|| asker.settle(Ok(reply)));
             }
-            None if is_from_server => {}
+            None if is_from_server || token == Some(PING_TOKEN) => {}
             None => link.counters.add_dropped(
                 1,
                 &reply.subject,

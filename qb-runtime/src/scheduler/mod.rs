@@ -79,3 +79,5 @@ pub use transport::inbox::Closed;
 pub use transport::inbox::join_engine;
 pub use transport::port::Port;
 pub use transport::senders::Sending;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use {lifecycle::activity::Activity, transport::inbox::as_part_of_engine};

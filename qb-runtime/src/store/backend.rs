@@ -1,6 +1,5 @@
 //! What a database must do to be a store.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use super::clock::Timestamp;
 use super::error::StoreError;
 use super::read::{Found, Head, Read};
 use super::rows::{EntityName, EventId, EventRow, Status};
+use super::scanner::Scan;
 use super::write::{Commit, CommitError, Write};
 use crate::entity::Key;
 
@@ -20,21 +20,48 @@ pub struct Timed {
     pub touched: Timestamp,
 }
 
-/// Keeps other processes from claiming the same entities, until it is dropped.
-pub type Claim = Box<dyn Any + Send>;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+const NEEDS_POSTGRES: &str =
+    "a cluster needs `Store::postgres`, since all its hosts use one database";
 
-/// Its calls block, and are never made on a core. In a cluster, those that take a name see only this host's shards.
-pub trait Backend: Any + Send {
+/// Keeps other processes from claiming the same entities, until it is dropped.
+pub type Claim = Box<dyn Claimed>;
+
+pub trait Claimed: Send + Sync {
+    /// Whether no process outside a cluster can have taken the entities. It does not block.
+    fn is_certain(&self) -> bool {
+        true
+    }
+}
+
+/// Its calls block, and are never made on a core.
+pub trait Backend: Send {
     fn claim(&mut self, entities: &str) -> Result<Claim, StoreError>;
 
-    /// An answer for each, in their order.
-    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>>;
+    /// A claim that the other hosts of a cluster have too. It makes the rows of the shards if they are not there.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    fn claim_shared(&mut self, _cluster: &str, _entities: &str) -> Result<Claim, StoreError> {
+        Err(StoreError::new(NEEDS_POSTGRES))
+    }
 
-    /// The same for senders.
+    /// The leases of a cluster, on a connection of their own.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    fn leases(&mut self, _cluster: &str) -> Result<Box<dyn super::leases::Leases>, StoreError> {
+        Err(StoreError::new(NEEDS_POSTGRES))
+    }
+
+    /// For each scan, whether it may find anything that is due by `until`.
+    fn have_events(&mut self, scans: &[&Scan], _until: Timestamp) -> Result<Vec<bool>, StoreError> {
+        Ok(vec![true; scans.len()])
+    }
+
+    /// An answer for each, in their order. Once those hold about `ROUND_BYTES`, the rest may be `None`, for another round.
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>>;
+
+    /// The first waiting event of each sender, among those for its entity.
     fn heads(
         &mut self,
-        entity: &EntityName,
-        senders: &[Arc<str>],
+        senders: &[(EntityName, Arc<str>)],
     ) -> Result<Vec<Option<Head>>, StoreError>;
 
     /// One transaction, on disk when it returns. There is at least one write, and at most one for each entity.
@@ -47,14 +74,14 @@ pub trait Backend: Any + Send {
     fn keys_with(
         &mut self,
         status: Status,
-        entities: &str,
+        scan: &Scan,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError>;
 
     /// A page of the timed events, in order of due time and id. It may end after the first that is due after `until`.
     fn timed(
         &mut self,
-        entities: &str,
+        scan: &Scan,
         after: (Timestamp, EventId),
         until: Timestamp,
     ) -> Result<Vec<Timed>, StoreError>;
@@ -64,9 +91,9 @@ pub trait Backend: Any + Send {
     -> Result<(), StoreError>;
 
     /// Makes a page of the `Unknown` events with these wire names due. Returns how many there were.
-    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError>;
+    fn revive(&mut self, scan: &Scan, wires: &[&'static str]) -> Result<usize, StoreError>;
 
-    /// A page of the events that have been set aside, in order of id and of their entities' name.
+    /// A page of the events that have been set aside, in order of id and of their entities' name. It ends once it has `PAGE_BYTES`.
     fn set_aside(&mut self, after: (EventId, &str)) -> Result<Vec<EventRow>, StoreError>;
 
     /// Makes an event that was set aside due with all its tries, or deletes it and unblocks its sender. Returns whether it

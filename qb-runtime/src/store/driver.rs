@@ -9,14 +9,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Claim};
+use super::backend::Claim;
 use super::clock::Timestamp;
+use super::commit_queue::Batch;
 use super::error::StoreError;
 use super::handle::{Inner, Owner, Store};
 use super::scanner::Scan;
 use super::session::{Client, Session};
 use super::write::{Commit, CommitError};
-use super::writer::{Batch, Writer};
+use super::writer::Writer;
 use crate::outcome::catch;
 use crate::scheduler::Shared;
 use crate::sys::{Executor, Parker, global_executor, spawn_unpinned};
@@ -56,26 +57,21 @@ impl Drop for OpenSession {
     }
 }
 
-/// In place of `Backend::claim`.
-pub type TakeClaim = Box<dyn FnOnce(&mut dyn Backend, &str) -> Result<Claim, StoreError>>;
-
 /// The entities of one name, for as long as they run on a store.
 pub struct Attachment {
     entities: Arc<str>,
     open: Arc<OpenSession>,
-    /// `None` for a claim that cannot be lost.
-    is_claimed: Option<Box<dyn Fn() -> bool + Send + Sync>>,
-    _claim: Mutex<Claim>,
+    claim: Claim,
 }
 
 impl Attachment {
-    /// Blocks until the store has answered.
+    /// Blocks until the store has answered. With a `cluster`, the claim is shared with its other hosts.
     pub fn new(
         store: &Store,
         engine: &Arc<Shared>,
         entities: Arc<str>,
         client: Arc<dyn Client>,
-        take_claim: Option<TakeClaim>,
+        cluster: Option<&str>,
     ) -> Result<Self, StoreError> {
         let open = open_session(store, engine)?;
         let mut backend = store.0.backend.lock();
@@ -84,9 +80,10 @@ impl Attachment {
                 "another engine has them in this store: shut that down first",
             ));
         }
-        let claim = match take_claim {
-            Some(take) => take(&mut **backend, &entities)?,
-            None => backend.claim(&entities)?,
+        let claim = match cluster {
+            #[cfg(all(feature = "nats", feature = "postgres"))]
+            Some(cluster) => backend.claim_shared(cluster, &entities)?,
+            _ => backend.claim(&entities)?,
         };
         let owner = Owner {
             session: Arc::downgrade(&open.session),
@@ -96,27 +93,24 @@ impl Attachment {
         Ok(Self {
             entities,
             open,
-            is_claimed: cfg_select! {
-                feature = "postgres" => claim.downcast_ref().and_then(super::postgres::Held::check),
-                _ => None,
-            },
-            _claim: Mutex::new(claim),
+            claim,
         })
     }
 
     /// Whether no process outside a cluster can have taken the entities, so that they may answer from memory. It does
     /// not block.
     pub fn is_claimed(&self) -> bool {
-        self.is_claimed.as_ref().is_none_or(|check| check())
+        self.claim.is_certain()
     }
 
-    /// Has the writer look for the events that wait for them. See `Scan` for `new_owner_of`.
-    pub fn scan(&self, new_owner_of: Option<Arc<[&'static str]>>) {
+    /// Has the writer look for the events that wait for them. See `Scan` for the arguments.
+    pub fn scan(&self, new_owner_of: Option<Arc<[&'static str]>>, shards: Option<Arc<[i16]>>) {
         let entities = self.entities.clone();
         self.session().change(|queue| {
             queue.scans.push(Scan {
                 entities,
                 new_owner_of,
+                shards,
             })
         });
     }
@@ -219,7 +213,7 @@ struct Driver {
     is_simulated: bool,
     executor: Arc<Executor>,
     #[cfg(feature = "testkit")]
-    faults: Option<Arc<super::faults::CommitFaults>>,
+    faults: Option<Arc<super::faults::StoreFaults>>,
 }
 
 impl Driver {
@@ -234,8 +228,14 @@ impl Driver {
             pause = pause.map(|pause| pause.min(LONGEST_SLEEP));
         }
         self.sleep(pause, true).await;
-        let store = self.store()?;
-        self.writer.read(&store).send(store, &self.writer.session);
+        self.store()?;
+        if self.writer.gather() {
+            let reach = self.reach().await;
+            let store = self.store()?;
+            self.writer
+                .read(&store, reach)
+                .send(store, &self.writer.session);
+        }
         if let Some(batch) = self.writer.next_batch() {
             let outcome = self.commit(&batch).await?;
             let store = self.store()?;
@@ -271,11 +271,21 @@ impl Driver {
         .await;
     }
 
+    /// In a simulator, the way to the store takes time, and may be cut.
+    async fn reach(&self) -> Result<(), StoreError> {
+        #[cfg(feature = "testkit")]
+        if let Some(faults) = &self.faults {
+            self.sleep(Some(faults.latency()), false).await;
+            return faults.reach();
+        }
+        Ok(())
+    }
+
     async fn commit(&self, batch: &Batch) -> Option<Result<Commit, CommitError>> {
         #[cfg(feature = "testkit")]
         if let Some(faults) = &self.faults {
             self.sleep(Some(faults.delay()), false).await;
-            let outcome = faults.commit(&mut **self.store()?.0.backend.lock(), &batch.writes);
+            let outcome = faults.commit(&mut *self.store()?.0.backend.lock(), &batch.writes);
             self.sleep(Some(faults.delay()), false).await;
             return Some(outcome);
         }

@@ -14,7 +14,7 @@ pub struct StoreError {
 }
 
 impl StoreError {
-    pub(super) fn new(message: impl fmt::Display) -> Self {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self {
             message: message.to_string().into(),
             source: None,

@@ -1,4 +1,4 @@
-//! How long a simulated commit takes, and whether it fails.
+//! How far away a simulated store is, and whether its calls fail.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,26 +11,56 @@ use super::error::StoreError;
 use super::write::{Commit, CommitError, Write};
 
 /// One simulator's. It has a generator of its own, so that a store changes no other choice of the seed.
-pub struct CommitFaults(Mutex<(Rng, f64)>);
+pub struct StoreFaults(Mutex<Settings>);
 
-impl Default for CommitFaults {
+struct Settings {
+    rng: Rng,
+    /// The share of commits that fail.
+    rate: f64,
+    latency: Duration,
+    is_cut_off: bool,
+}
+
+impl Default for StoreFaults {
     fn default() -> Self {
-        Self(Mutex::new((Rng::with_seed(0), 0.0)))
+        Self(Mutex::new(Settings {
+            rng: Rng::with_seed(0),
+            rate: 0.0,
+            latency: Duration::ZERO,
+            is_cut_off: false,
+        }))
     }
 }
 
-impl CommitFaults {
+impl StoreFaults {
     pub fn seed(&self, seed: u64) {
-        self.0.lock().0.seed(!seed);
+        self.0.lock().rng.seed(!seed);
     }
 
     pub fn set_rate(&self, rate: f64) {
-        self.0.lock().1 = rate;
+        self.0.lock().rate = rate;
+    }
+
+    pub fn set_latency(&self, latency: Duration) {
+        self.0.lock().latency = latency;
+    }
+
+    /// Of one round trip.
+    pub fn latency(&self) -> Duration {
+        self.0.lock().latency
+    }
+
+    pub fn reach(&self) -> Result<(), StoreError> {
+        match self.0.lock().is_cut_off {
+            true => Err(StoreError::new("the simulator has cut the store off")),
+            false => Ok(()),
+        }
     }
 
     /// For each half of a commit: until it is applied, and from then until that is known.
-    pub(super) fn delay(&self) -> Duration {
-        Duration::from_micros(self.0.lock().0.u64(100..2500))
+    pub fn delay(&self) -> Duration {
+        let settings = &mut *self.0.lock();
+        settings.latency + Duration::from_micros(settings.rng.u64(100..2500))
     }
 
     /// A commit that fails says that it did nothing, or leaves that in doubt. Half of those in doubt were applied.
@@ -39,7 +69,8 @@ impl CommitFaults {
         backend: &mut dyn Backend,
         writes: &[Arc<Write>],
     ) -> Result<Commit, CommitError> {
-        let (rng, rate) = &mut *self.0.lock();
+        self.reach()?;
+        let Settings { rng, rate, .. } = &mut *self.0.lock();
         if rng.f64() >= *rate {
             return backend.commit(writes);
         }
@@ -55,5 +86,19 @@ impl CommitFaults {
             _ => Some(backend.commit(writes)?),
         };
         Err(CommitError { error, in_doubt })
+    }
+}
+
+#[cfg(all(feature = "nats", feature = "postgres"))]
+impl StoreFaults {
+    pub fn set_cut_off(&self, is_cut_off: bool) {
+        self.0.lock().is_cut_off = is_cut_off;
+    }
+
+    /// Whether a call for the leases fails, at the rate of commits. If so, after how long it is applied all the same, if ever.
+    pub fn fail_call(&self) -> Option<Option<Duration>> {
+        let Settings { rng, rate, .. } = &mut *self.0.lock();
+        let late = Duration::from_millis(rng.u64(..3000));
+        (rng.f64() < *rate).then(|| [None, Some(Duration::ZERO), Some(late)][rng.usize(..3)])
     }
 }

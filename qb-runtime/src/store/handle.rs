@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::askers::Askers;
 use super::backend::Backend;
@@ -26,7 +26,8 @@ pub struct Store(pub(super) Arc<Inner>);
 pub struct Inner {
     id: u64,
     description: String,
-    pub backend: Mutex<Box<dyn Backend>>,
+    /// The hosts of a simulated cluster share one.
+    pub backend: Arc<Mutex<dyn Backend>>,
     /// The entities that are running on it, by name.
     pub owners: Mutex<HashMap<Arc<str>, Owner>>,
     /// Who hears of the events for entities that run in other processes.
@@ -50,11 +51,15 @@ pub struct Owner {
 
 impl Store {
     pub(super) fn new(description: String, backend: impl Backend + 'static) -> Self {
+        Self::sharing(description, Arc::new(Mutex::new(backend)))
+    }
+
+    pub(super) fn sharing(description: String, backend: Arc<Mutex<dyn Backend>>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self(Arc::new(Inner {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             description,
-            backend: Mutex::new(Box::new(backend)),
+            backend,
             owners: Mutex::default(),
             listeners: Mutex::default(),
             simulated_time: Mutex::default(),
@@ -130,7 +135,11 @@ impl Store {
         &self,
         work: impl FnOnce(&mut dyn Backend) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        work(&mut **self.0.backend.lock())
+        let mut backend = self.0.backend.lock();
+        let outcome = work(&mut *backend);
+        // A caller that goes on with another page must let the writer in first.
+        MutexGuard::unlock_fair(backend);
+        outcome
     }
 
     pub(super) fn owner_of(&self, entities: &str) -> Option<Owner> {

@@ -6,25 +6,26 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::{Backend, Claim, Timed};
+use super::backend::{Backend, Claim, Claimed, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
-use super::read::{Found, Head, PAGE_LEN, Page, Query, Read};
-use super::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
+use super::read::{Found, Head, PAGE_LEN, Page, Query, Read, each_in_turn, page_of_rows};
+use super::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent, shard_of};
+use super::scanner::Scan;
 use super::write::{Commit, CommitError, StateChange, Write};
 use crate::entity::Key;
 
 #[derive(Default)]
 pub struct Memory {
     last_id: i64,
-    /// By the entities' name.
-    last_commits: BTreeMap<Arc<str>, i64>,
     states: BTreeMap<EntityName, State>,
     events: BTreeMap<EventId, EventRow>,
     queues: BTreeMap<EntityName, BTreeSet<(Queue, EventId)>>,
     timed: BTreeSet<(Arc<str>, Timestamp, EventId)>,
     unknown: BTreeSet<(Arc<str>, Arc<str>, EventId)>,
     set_aside: BTreeSet<EventId>,
+    #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+    pub cluster: super::simulated::ClusterTables,
 }
 
 /// What a database has an index for.
@@ -212,6 +213,10 @@ impl Memory {
     }
 
     fn conflicts(&self, write: &Write) -> bool {
+        #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+        if self.cluster.is_outdated(write) {
+            return true;
+        }
         self.states.get(&write.entity).map(|state| state.revision) != write.expected
             || write
                 .changes
@@ -288,22 +293,38 @@ impl Memory {
     }
 }
 
+struct Unshared;
+
+impl Claimed for Unshared {}
+
+/// Whether the key is among the scan's shards.
+fn is_in(scan: &Scan, key: &Key) -> bool {
+    scan.shards
+        .as_ref()
+        .is_none_or(|shards| shards.binary_search(&shard_of(key)).is_ok())
+}
+
 impl Backend for Memory {
     /// No other process can reach it.
     fn claim(&mut self, _: &str) -> Result<Claim, StoreError> {
-        Ok(Box::new(()))
+        Ok(Box::new(Unshared))
     }
 
-    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
-        reads.iter().map(|read| Ok(self.find(read, now))).collect()
+    #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+    fn claim_shared(&mut self, _: &str, entities: &str) -> Result<Claim, StoreError> {
+        self.cluster.create_shards(entities);
+        self.claim(entities)
+    }
+
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
+        each_in_turn(reads, |read| Ok(self.find(read, now)))
     }
 
     fn heads(
         &mut self,
-        entity: &EntityName,
-        senders: &[Arc<str>],
+        senders: &[(EntityName, Arc<str>)],
     ) -> Result<Vec<Option<Head>>, StoreError> {
-        let head = |sender: &Arc<str>| {
+        let head = |(entity, sender): &(_, Arc<str>)| {
             let &StoredEvent {
                 id, sent, schedule, ..
             } = self.queue(entity, Queue::Waiting(sender.clone())).next()?;
@@ -326,21 +347,21 @@ impl Backend for Memory {
                 self.apply(write, number, first_id);
             }
         }
-        self.last_commits
-            .insert(writes[0].entity.entities.clone(), number);
         Ok(Commit { number, conflicts })
     }
 
-    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
-        Ok(self.last_commits.get(&writes[0].entity.entities) == Some(&commit.number))
+    /// Only a simulator leaves one in doubt, and it gives no number to one that it has not applied.
+    fn was_applied(&mut self, _: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
+        Ok(commit.number > 0)
     }
 
     fn keys_with(
         &mut self,
         status: Status,
-        entities: &str,
+        scan: &Scan,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
+        let entities = &*scan.entities;
         let name = |key| EntityName {
             entities: entities.into(),
             key,
@@ -358,16 +379,17 @@ impl Backend for Memory {
         };
         let names = names
             .take_while(|name| *name.entities == *entities)
-            .filter(has_any);
+            .filter(|name| is_in(scan, &name.key) && has_any(name));
         Ok(names.take(PAGE_LEN).map(|name| name.key.clone()).collect())
     }
 
     fn timed(
         &mut self,
-        entities: &str,
+        scan: &Scan,
         (due, id): (Timestamp, EventId),
         _: Timestamp,
     ) -> Result<Vec<Timed>, StoreError> {
+        let entities = &*scan.entities;
         let later = self.timed.range((
             Bound::Excluded((entities.into(), due, id)),
             Bound::Unbounded,
@@ -383,8 +405,9 @@ impl Backend for Memory {
         };
         Ok(later
             .take_while(|(name, ..)| **name == *entities)
-            .take(PAGE_LEN)
             .map(timed)
+            .filter(|timed| is_in(scan, &timed.key))
+            .take(PAGE_LEN)
             .collect())
     }
 
@@ -403,20 +426,27 @@ impl Backend for Memory {
         Ok(())
     }
 
-    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
-        let place = |wire: &str, id| (entities.into(), wire.into(), id);
+    fn revive(&mut self, scan: &Scan, wires: &[&'static str]) -> Result<usize, StoreError> {
+        let place = |wire: &str, id| (scan.entities.clone(), wire.into(), id);
         let all = wires.iter().flat_map(|wire| {
             self.unknown
                 .range(place(wire, EventId::MIN)..=place(wire, EventId::MAX))
         });
-        let ids: Vec<_> = all.take(PAGE_LEN).map(|place| place.2).collect();
+        let ids: Vec<_> = all
+            .map(|place| place.2)
+            .filter(|id| is_in(scan, &self.events[id].entity.key))
+            .take(PAGE_LEN)
+            .collect();
         ids.iter().for_each(|&id| self.update(id, make_due));
         Ok(ids.len())
     }
 
     fn set_aside(&mut self, (after, _): (EventId, &str)) -> Result<Vec<EventRow>, StoreError> {
-        let ids = self.set_aside.range(after + 1..).take(PAGE_LEN);
-        Ok(ids.map(|id| self.events[id].clone()).collect())
+        page_of_rows(
+            self.set_aside
+                .range(after + 1..)
+                .map(|id| Ok(self.events[id].clone())),
+        )
     }
 
     fn settle(&mut self, row: &EventRow, retries: bool) -> Result<bool, StoreError> {

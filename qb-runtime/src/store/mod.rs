@@ -1,7 +1,7 @@
 //! Where durable entities keep their state and their stored events.
 //!
 //! A `Backend` is one kind of database. Each engine that uses a store has a `Session` with it: a queue of operations,
-//! and one `Writer` off the cores that takes all that has gathered into one commit.
+//! and one `Writer` off the cores that does them in bounded rounds.
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 #[macro_use]
@@ -10,24 +10,29 @@ mod sql;
 mod askers;
 mod backend;
 mod clock;
+mod commit_queue;
 mod driver;
 mod error;
 #[cfg(feature = "testkit")]
 mod faults;
 mod handle;
 mod in_transit;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub mod leases;
 mod memory;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod outbox;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;
 mod rows;
 mod scanner;
+mod scanners;
 mod session;
 mod set_aside;
-#[cfg(all(feature = "nats", feature = "postgres"))]
-mod share;
+#[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+mod simulated;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
@@ -36,20 +41,19 @@ mod write;
 mod writer;
 
 pub use clock::Timestamp;
-pub use driver::{Attachment, TakeClaim};
+pub use driver::Attachment;
 pub use error::StoreError;
 pub use handle::{Store, StoreStats};
 pub use read::{Found, Head, PAGE_BYTES, PAGE_LEN, Query, Read};
 pub use rows::{EntityName, EventId, Revision, Schedule, State, Status, StoredEvent};
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use rows::{SHARDS, shard_of};
 pub use session::{Client, Notice, Operation, PageToken, Ticket};
 pub use set_aside::SetAside;
+#[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+pub use simulated::{SimulatedDatabase, SimulatedLeases};
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 pub use transfer::Copied;
 pub use write::{Changes, ReminderChange, StateChange, Update, Write};
 #[cfg(feature = "testkit")]
-pub use {driver::wake_writers, faults::CommitFaults};
-#[cfg(all(feature = "nats", feature = "postgres"))]
-pub use {
-    postgres::{HostId, Leases, Owners, SHARDS, shard_of},
-    share::shared_claim,
-};
+pub use {driver::wake_writers, faults::StoreFaults};

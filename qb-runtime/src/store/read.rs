@@ -6,12 +6,51 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::clock::Timestamp;
-use super::rows::{EntityName, EventId, Schedule, State, Status, StoredEvent};
+use super::error::StoreError;
+use super::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
 
 /// One read gives at most this many events or keys.
 pub const PAGE_LEN: usize = 256;
 /// One read of events ends once it has this much.
 pub const PAGE_BYTES: usize = 1 << 20;
+/// One round of reads ends once it has this much.
+pub const ROUND_BYTES: usize = 4 << 20;
+
+/// `Backend::read` for a store that is near, and reads one at a time.
+pub fn each_in_turn(
+    reads: &[&Read],
+    mut find: impl FnMut(&Read) -> Result<Found, StoreError>,
+) -> Vec<Option<Result<Found, StoreError>>> {
+    let mut bytes = 0;
+    let answer = |read: &&Read| {
+        let answer = (bytes < ROUND_BYTES).then(|| find(read));
+        if let Some(Ok(Found { state, page, .. })) = &answer {
+            bytes += state.as_ref().map_or(0, |state| state.json.len());
+            bytes += page
+                .events
+                .iter()
+                .map(|event| event.json.len())
+                .sum::<usize>();
+        }
+        answer
+    };
+    reads.iter().map(answer).collect()
+}
+
+/// Takes one page.
+pub fn page_of_rows<E>(
+    mut all: impl Iterator<Item = Result<EventRow, E>>,
+) -> Result<Vec<EventRow>, E> {
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    while page.len() < PAGE_LEN
+        && bytes < PAGE_BYTES
+        && let Some(row) = all.next().transpose()?
+    {
+        bytes += row.event.json.len();
+        page.push(row);
+    }
+    Ok(page)
+}
 
 #[derive(Clone)]
 pub struct Read {

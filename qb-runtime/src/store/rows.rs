@@ -9,6 +9,13 @@ use crate::entity::Key;
 pub type Revision = i64;
 pub type EventId = i64;
 
+/// A cluster's shard is `shard_of` a key, modulo that cluster's number of shards.
+pub const SHARDS: u16 = 256;
+
+pub fn shard_of(key: &Key) -> i16 {
+    (key.stable_hash() % u64::from(SHARDS)) as i16
+}
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntityName {
     pub entities: Arc<str>,

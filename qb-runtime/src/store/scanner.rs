@@ -21,6 +21,8 @@ pub struct Scan {
     pub entities: Arc<str>,
     /// The wire names that this program handles, if it may have keys that another program had before.
     pub new_owner_of: Option<Arc<[&'static str]>>,
+    /// In a cluster, the values of `shard_of` whose keys are this host's, in order.
+    pub shards: Option<Arc<[i16]>>,
 }
 
 pub struct Scanner {
@@ -47,7 +49,20 @@ enum Phase {
 }
 
 impl Scanner {
-    pub fn new(scan: Scan) -> Self {
+    /// It reads nothing until it is restarted, or hears of a timed event.
+    pub fn idle(scan: Scan) -> Self {
+        Self {
+            phase: Phase::Timed,
+            next_read: None,
+            ..Self::new(scan)
+        }
+    }
+
+    pub fn set_shards(&mut self, shards: Option<Arc<[i16]>>) {
+        self.scan.shards = shards;
+    }
+
+    fn new(scan: Scan) -> Self {
         Self {
             scan,
             next: None,
@@ -110,22 +125,19 @@ impl Scanner {
         if let Some(cursor) = self.shifted {
             return self.shift(backend, cursor, now).map(|()| Vec::new());
         }
-        let Scan {
-            entities,
-            new_owner_of,
-        } = &self.scan;
+        let (scan, new_owner_of) = (&self.scan, &self.scan.new_owner_of);
         match &self.phase {
             Phase::Reviving => {
                 let revived = new_owner_of
                     .as_ref()
-                    .map(|wires| backend.revive(entities, wires));
+                    .map(|wires| backend.revive(scan, wires));
                 if revived.transpose()? != Some(PAGE_LEN) {
                     self.phase = Phase::Keys(Status::Ready, None);
                 }
                 Ok(Vec::new())
             }
             Phase::Keys(status, last) => {
-                let keys = backend.keys_with(*status, entities, last.as_ref())?;
+                let keys = backend.keys_with(*status, scan, last.as_ref())?;
                 self.phase = match *status {
                     status if keys.len() == PAGE_LEN => Phase::Keys(status, keys.last().cloned()),
                     Status::Ready if new_owner_of.is_some() => Phase::Keys(Status::Postponed, None),
@@ -142,7 +154,7 @@ impl Scanner {
         backend: &mut dyn Backend,
         now: Timestamp,
     ) -> Result<Vec<Key>, StoreError> {
-        let mut page = backend.timed(self.entities(), self.announced, now)?;
+        let mut page = backend.timed(&self.scan, self.announced, now)?;
         let due = page.partition_point(|timed| timed.due <= now);
         self.next_read = page
             .get(due)
@@ -165,7 +177,7 @@ impl Scanner {
         after: Cursor,
         now: Timestamp,
     ) -> Result<(), StoreError> {
-        let mut page = backend.timed(self.entities(), after, Timestamp::NEVER)?;
+        let mut page = backend.timed(&self.scan, after, Timestamp::NEVER)?;
         let next = page.get(PAGE_LEN - 1).map(|last| (last.due, last.id));
         page.retain(|timed| timed.touched > now && timed.touched.before(self.step) <= now);
         if !page.is_empty() {

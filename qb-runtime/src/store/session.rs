@@ -16,7 +16,7 @@ use super::scanner::Scan;
 use super::write::Write;
 use crate::entity::Key;
 use crate::outcome::ActorId;
-use crate::sys::Clock;
+use crate::sys::{Clock, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(u64);
@@ -41,16 +41,17 @@ pub enum Notice {
 
 /// The entities of one name, as a store knows them.
 pub trait Client: Send + Sync {
-    /// The next page of `Due` keys is read once every clone of `page` has been dropped.
+    /// The next page of `Due` keys is read once every clone of `page` has been dropped, or soon anyway.
     fn notify(&self, notices: Vec<Notice>, page: Option<Arc<PageToken>>);
 }
 
-pub struct PageToken(pub(super) Weak<Session>);
+/// With the number of its page.
+pub struct PageToken(pub(super) Weak<Session>, pub(super) u64);
 
 impl Drop for PageToken {
     fn drop(&mut self) {
         if let Some(session) = self.0.upgrade() {
-            session.change(|queue| queue.is_page_out = false);
+            session.change(|queue| queue.last_page_taken = queue.last_page_taken.max(self.1));
         }
     }
 }
@@ -66,10 +67,15 @@ pub struct Session {
 pub struct Queue {
     /// Each with the actor that waits for it.
     pub operations: BTreeMap<Ticket, (ActorId, Operation)>,
-    /// Writes that the writer had taken, and must not try again.
+    /// Operations that the writer had taken, and must not try again.
     pub cancelled: FxHashSet<Ticket>,
     pub scans: Vec<Scan>,
-    pub is_page_out: bool,
+    pub last_page_taken: u64,
+    /// When a read and a commit last succeeded.
+    pub last_read: Time,
+    last_commit: Time,
+    /// Writes that have failed in a commit of their own.
+    pub failing: FxHashSet<Ticket>,
     pub is_closed: bool,
     /// Something has changed since the writer last looked.
     pub has_news: bool,
@@ -123,6 +129,25 @@ impl Session {
         if queue.operations.remove(&ticket).is_none() {
             queue.cancelled.insert(ticket);
         }
+    }
+
+    pub(super) fn note_commit(&self, time: Time, tickets: impl Iterator<Item = Ticket>) {
+        let mut queue = self.queue.lock();
+        (queue.last_commit, queue.last_error) = (time, None);
+        if !queue.failing.is_empty() {
+            tickets.for_each(|ticket| _ = queue.failing.remove(&ticket));
+        }
+    }
+
+    /// When the store last got on with the work that is ahead of this operation. `None` if it is failing by itself.
+    pub fn last_progress(&self, ticket: Ticket, is_write: bool) -> Option<Time> {
+        let queue = self.queue.lock();
+        let last = if is_write {
+            queue.last_commit
+        } else {
+            queue.last_read
+        };
+        (!queue.failing.contains(&ticket)).then_some(last)
     }
 
     pub fn last_error(&self) -> Option<StoreError> {

@@ -4,7 +4,6 @@ use std::fmt;
 
 use super::error::StoreError;
 use super::handle::Store;
-use super::read::PAGE_LEN;
 use super::rows::EventRow;
 use crate::ask::{self, Ask};
 use crate::entity::Key;
@@ -34,14 +33,13 @@ impl Store {
                     .last()
                     .map_or((0, ""), |last| (last.row.event.id, last.entities()));
                 let page = store.with_backend(|backend| backend.set_aside(after))?;
-                let is_last = page.len() < PAGE_LEN;
+                if page.is_empty() {
+                    return Ok(all);
+                }
                 all.extend(page.into_iter().map(|row| SetAside {
                     store: store.clone(),
                     row,
                 }));
-                if is_last {
-                    return Ok(all);
-                }
             }
         })
     }

@@ -43,3 +43,11 @@ macro_rules! is_spared {
         )
     };
 }
+
+/// The tables of `records.sql`, with one database's words for its gaps.
+pub fn record_tables(words: [(&str, &str); 6]) -> String {
+    let fill = |sql: String, (gap, word)| sql.replace(&format!("{{{gap}}}"), word);
+    words
+        .into_iter()
+        .fold(include_str!("records.sql").to_owned(), fill)
+}

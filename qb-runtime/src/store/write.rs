@@ -17,6 +17,8 @@ pub struct Write {
     #[cfg_attr(not(all(feature = "nats", feature = "postgres")), allow(dead_code))]
     pub fence: Option<Fence>,
     pub changes: Changes,
+    /// About how much the database must write.
+    pub bytes: usize,
 }
 
 #[derive(Clone, Default)]

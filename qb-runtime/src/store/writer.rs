@@ -1,163 +1,98 @@
-//! Does a session's operations in rounds: the reads, and then one commit of all the writes that have gathered.
+//! Does a session's operations in rounds: some reads, a page of one scan, and one commit. Each has a bound, so no kind
+//! of work keeps another waiting for long. One order holds for all of them, which entities rely on.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
 use super::backend::Backend;
 use super::clock::{StepDetector, Timestamp};
+use super::commit_queue::{BACKOFF, Batch, CommitQueue, Waiter};
 use super::error::StoreError;
 use super::handle::Store;
-use super::read::{Found, Query, Read};
+use super::outbox::Outbox;
+use super::read::{Found, PAGE_LEN, Query, Read};
 use super::rows::{Status, StoredEvent};
-use super::scanner::Scanner;
-use super::session::{Notice, Operation, PageToken, Session, Ticket};
+use super::scanners::Scanners;
+use super::session::{Notice, Operation, Session, Ticket};
 use super::write::{Commit, CommitError, Write};
-use crate::ask::Backoff;
 use crate::outcome::ActorId;
 use crate::sys::{LogLimit, Time};
 
-const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(2), Duration::from_millis(250));
 const PAUSE_AFTER_FAILED_SCAN: Duration = Duration::from_secs(1);
-
-/// Writes that are committed together.
-#[derive(Default)]
-pub struct Batch {
-    pub writes: Vec<Arc<Write>>,
-    /// Who waits for each.
-    waiters: Vec<(Ticket, ActorId)>,
-    failures: u32,
-    /// It holds a write that the store may be refusing, so it takes no others.
-    is_suspect: bool,
-}
-
-impl Batch {
-    fn remove(&mut self, cancelled: &FxHashSet<Ticket>) {
-        let all = mem::take(&mut self.writes)
-            .into_iter()
-            .zip(mem::take(&mut self.waiters));
-        (self.writes, self.waiters) = all
-            .filter(|(_, (ticket, _))| !cancelled.contains(ticket))
-            .unzip();
-    }
-
-    fn append(&mut self, mut other: Self) {
-        self.writes.append(&mut other.writes);
-        self.waiters.append(&mut other.waiters);
-    }
-
-    fn split(&mut self) -> Self {
-        let half = self.writes.len() / 2;
-        Self {
-            writes: self.writes.split_off(half),
-            waiters: self.waiters.split_off(half),
-            ..*self
-        }
-    }
-}
-
-/// Notices by the name of their entities, each name's in order. Those of stored events come before all answers.
-#[derive(Default)]
-pub struct Outbox {
-    notices: [BTreeMap<Arc<str>, Vec<Notice>>; 2],
-    has_page: bool,
-}
-
-impl Outbox {
-    fn push(&mut self, entities: &Arc<str>, notice: Notice) {
-        let is_answer = !matches!(notice, Notice::Stored(..) | Notice::Due(_));
-        let by_name = &mut self.notices[usize::from(is_answer)];
-        match by_name.get_mut(entities) {
-            Some(notices) => notices.push(notice),
-            None => _ = by_name.insert(entities.clone(), vec![notice]),
-        }
-    }
-
-    /// It lets go of the store first: once the cores have heard, the engine may end and its user close the file.
-    pub fn send(self, store: Store, session: &Arc<Session>) {
-        let owned =
-            |(entities, notices): (Arc<str>, _)| Some((store.owner_of(&entities)?, notices));
-        let all: Vec<_> = self
-            .notices
-            .into_iter()
-            .flatten()
-            .filter_map(owned)
-            .collect();
-        drop(store);
-        let page = self
-            .has_page
-            .then(|| Arc::new(PageToken(Arc::downgrade(session))));
-        for (owner, mut notices) in all {
-            // Another engine's writer keeps no order with this one, so its entities read their events themselves.
-            if !Weak::ptr_eq(&owner.session, &Arc::downgrade(session)) {
-                let as_due = |notice| match notice {
-                    Notice::Stored(key, _) | Notice::Due(key) => Some(Notice::Due(key)),
-                    _ => None,
-                };
-                notices = notices.into_iter().filter_map(as_due).collect();
-            }
-            owner.client.notify(notices, page.clone());
-        }
-    }
-}
-
-/// Adds the first waiting event of each sender that the read is about.
-fn add_heads(
-    backend: &mut dyn Backend,
-    read: &Read,
-    mut found: Found,
-) -> Result<Box<Found>, StoreError> {
-    if found.has_waiting {
-        let senders: BTreeSet<_> = match &read.query {
-            Query::Progress(senders) => senders.iter().cloned().collect(),
-            _ => found
-                .page
-                .events
-                .iter()
-                .filter_map(|event| event.sender.clone())
-                .collect(),
-        };
-        let senders = Vec::from_iter(senders);
-        let heads = backend.heads(&read.entity, &senders)?;
-        found.heads.extend(
-            senders
-                .into_iter()
-                .zip(heads)
-                .filter_map(|(sender, head)| Some((sender, head?))),
-        );
-    }
-    Ok(Box::new(found))
-}
+/// A core that has not taken its part of a page of due keys by then no longer holds the others back.
+const WAIT_FOR_PAGE: Duration = Duration::from_millis(250);
 
 pub struct Writer {
     pub session: Arc<Session>,
-    gathered: Batch,
-    /// Those that have failed, each with the time of its next try.
-    retries: VecDeque<(Time, Batch)>,
+    reads: VecDeque<(Ticket, ActorId, Read)>,
+    commits: CommitQueue,
     /// Nothing else is done until its outcome is known.
     in_doubt: Option<(Batch, Commit, StoreError)>,
-    has_just_retried: bool,
-    scanners: Vec<Scanner>,
+    scanners: Scanners,
     /// After a scan has failed.
     no_scan_before: Time,
+    /// The number of the last page of due keys, and how long to wait for the cores to take it.
+    last_page: (u64, Time),
     steps: StepDetector,
     log_limit: LogLimit,
+}
+
+/// Adds the first waiting event of each sender that the reads are about.
+fn add_heads(
+    backend: &mut dyn Backend,
+    reads: &[&Read],
+    answers: &mut [Option<Result<Found, StoreError>>],
+) {
+    let (mut places, mut senders) = (Vec::new(), Vec::new());
+    for (place, (read, answer)) in reads.iter().zip(&*answers).enumerate() {
+        let own: BTreeSet<_> = match (&read.query, answer) {
+            (Query::Progress(senders), Some(Ok(found))) if found.has_waiting => {
+                senders.iter().collect()
+            }
+            (_, Some(Ok(found))) if found.has_waiting => found
+                .page
+                .events
+                .iter()
+                .filter_map(|event| event.sender.as_ref())
+                .collect(),
+            _ => continue,
+        };
+        places.extend(own.iter().map(|_| place));
+        senders.extend(
+            own.into_iter()
+                .map(|sender| (read.entity.clone(), sender.clone())),
+        );
+    }
+    if senders.is_empty() {
+        return;
+    }
+    let heads = backend.heads(&senders);
+    for (index, (place, (_, sender))) in places.into_iter().zip(senders).enumerate() {
+        match (&heads, &mut answers[place]) {
+            (Ok(heads), Some(Ok(found))) => {
+                found.heads.extend(heads[index].map(|head| (sender, head)))
+            }
+            (Err(error), answer) => *answer = Some(Err(error.clone())),
+            _ => {}
+        }
+    }
 }
 
 impl Writer {
     pub fn new(session: Arc<Session>) -> Self {
         Self {
             session,
-            gathered: Batch::default(),
-            retries: VecDeque::new(),
+            reads: VecDeque::new(),
+            commits: CommitQueue::default(),
             in_doubt: None,
-            has_just_retried: false,
-            scanners: Vec::new(),
+            scanners: Scanners::default(),
             no_scan_before: Time::default(),
+            last_page: Default::default(),
             steps: StepDetector::default(),
             log_limit: LogLimit::default(),
         }
@@ -168,81 +103,89 @@ impl Writer {
         if self.in_doubt.is_some() {
             return Some(BACKOFF.delay(5));
         }
-        if !self.gathered.writes.is_empty()
-            && self.retries.iter().all(|(_, batch)| batch.is_suspect)
-        {
+        if !self.reads.is_empty() {
             return Some(Duration::ZERO);
         }
-        let may_scan = !self.session.queue.lock().is_page_out;
-        let (now, time) = (self.session.now(), self.session.clock.now());
-        let scans = self
-            .scanners
-            .iter()
-            .filter(|_| may_scan)
-            .filter_map(|scanner| scanner.next_read);
-        let scans = scans.map(|next| next.since(now).max(self.no_scan_before.since(time)));
-        scans
-            .chain(self.retries.iter().map(|retry| retry.0.since(time)))
-            .min()
+        let time = self.session.clock.now();
+        let commit = self.commits.next_try().map(|next| next.since(time));
+        commit.into_iter().chain(self.time_to_scan()).min()
     }
 
-    /// Takes what is in the queue, and does the reads.
-    pub fn read(&mut self, store: &Store) -> Outbox {
-        let mut outbox = Outbox::default();
-        let doubt = self.resolve_doubt(store, &mut outbox);
+    fn time_to_scan(&self) -> Option<Duration> {
+        let next = self.scanners.next_read()?.since(self.session.now());
+        let (page, patience) = self.last_page;
+        let is_page_out = self.session.queue.lock().last_page_taken < page;
+        let not_before = self.no_scan_before.max(if is_page_out {
+            patience
+        } else {
+            Time::default()
+        });
+        Some(next.max(not_before.since(self.session.clock.now())))
+    }
+
+    /// Takes what is in the session's queue. Returns whether `read` has anything to ask of the store.
+    pub fn gather(&mut self) -> bool {
         let mut queue = self.session.queue.lock();
         let (operations, cancelled) = (
             mem::take(&mut queue.operations),
             mem::take(&mut queue.cancelled),
         );
-        for scan in queue.scans.drain(..) {
-            match self
-                .scanners
-                .iter_mut()
-                .find(|scanner| *scanner.entities() == scan.entities)
-            {
-                Some(scanner) => scanner.restart(scan, self.session.now()),
-                None => self.scanners.push(Scanner::new(scan)),
-            }
-        }
+        self.scanners.request(queue.scans.drain(..));
         queue.has_news = false;
-        let may_scan =
-            !queue.is_page_out && doubt.is_ok() && self.session.clock.now() >= self.no_scan_before;
         drop(queue);
         if !cancelled.is_empty() {
             self.cancel(cancelled);
         }
-        let backend = &mut **store.0.backend.lock();
-        let now = self.read_clock();
-        let reads = operations
-            .values()
-            .filter_map(|(_, operation)| match operation {
-                Operation::Read(read) => Some(read),
-                Operation::Write(_) => None,
-            });
-        let mut answers = match &doubt {
-            Ok(()) => backend.read(&Vec::from_iter(reads), now),
-            Err(error) => reads.map(|_| Err(error.clone())).collect(),
-        }
-        .into_iter();
         for (ticket, (actor, operation)) in operations {
             match operation {
-                Operation::Read(read) => {
-                    let found = answers.next().expect("each read has an answer");
-                    let found = found.and_then(|found| add_heads(backend, &read, found));
-                    outbox.push(
-                        &read.entity.entities,
-                        Notice::Found(actor, read.query, found),
-                    );
-                }
-                Operation::Write(write) => {
-                    self.gathered.writes.push(write);
-                    self.gathered.waiters.push((ticket, actor));
-                }
+                Operation::Read(read) => self.reads.push_back((ticket, actor, read)),
+                Operation::Write(write) => self.commits.push(ticket, actor, write),
             }
         }
-        if may_scan {
-            self.scan(backend, now, &mut outbox);
+        self.read_clock();
+        !self.reads.is_empty()
+            || self.in_doubt.is_some()
+            || self.time_to_scan() == Some(Duration::ZERO)
+    }
+
+    /// `reach` is an error if a simulator has cut the store off.
+    pub fn read(&mut self, store: &Store, reach: Result<(), StoreError>) -> Outbox {
+        let mut outbox = Outbox::default();
+        let reach = reach.and_then(|()| self.resolve_doubt(store, &mut outbox));
+        let mut locked = store.0.backend.lock();
+        let backend: &mut dyn Backend = &mut *locked;
+        let now = self.read_clock();
+        let taken = Vec::from_iter(self.reads.drain(..self.reads.len().min(PAGE_LEN)));
+        let reads = Vec::from_iter(taken.iter().map(|(.., read)| read));
+        let mut answers = match &reach {
+            Ok(()) if !reads.is_empty() => backend.read(&reads, now),
+            _ => reads.iter().map(|_| reach.clone().err().map(Err)).collect(),
+        };
+        assert!(
+            answers.len() == reads.len()
+                && (reads.is_empty() || answers.iter().any(Option::is_some)),
+            "each round answers some read"
+        );
+        add_heads(backend, &reads, &mut answers);
+        if answers.iter().any(|answer| matches!(answer, Some(Ok(_)))) {
+            self.session.queue.lock().last_read = self.session.clock.now();
+        }
+        let mut left = Vec::new();
+        for ((ticket, actor, read), answer) in taken.into_iter().zip(answers) {
+            match answer {
+                Some(found) => outbox.push(
+                    &read.entity.entities,
+                    Notice::Found(actor, read.query, found.map(Box::new)),
+                ),
+                None => left.push((ticket, actor, read)),
+            }
+        }
+        left.into_iter()
+            .rev()
+            .for_each(|read| self.reads.push_front(read));
+        // Each key that a scan finds becomes a read.
+        if self.reads.len() < PAGE_LEN && self.time_to_scan() == Some(Duration::ZERO) {
+            self.scan(backend, reach, now, &mut outbox);
         }
         outbox
     }
@@ -253,55 +196,50 @@ impl Writer {
             self.steps.step_back(&self.session.clock),
             self.session.now(),
         );
-        for scanner in &mut self.scanners {
-            scanner.follow_clock(now);
-            if let Some(step) = step {
-                scanner.clock_was_set_back(step);
-            }
-        }
+        self.scanners.follow_clock(now, step);
         now
     }
 
     fn cancel(&mut self, cancelled: FxHashSet<Ticket>) {
-        self.gathered.remove(&cancelled);
-        self.retries.retain_mut(|(_, batch)| {
-            batch.remove(&cancelled);
-            !batch.writes.is_empty()
-        });
+        self.reads
+            .retain(|(ticket, ..)| !cancelled.contains(ticket));
+        self.commits.remove(&cancelled);
+        let mut queue = self.session.queue.lock();
+        queue.failing.retain(|ticket| !cancelled.contains(ticket));
         // A batch in doubt must stay as it was committed, so its writes are cancelled once it is known to have failed.
         if let Some((batch, ..)) = &self.in_doubt {
-            let tickets = batch
-                .waiters
-                .iter()
-                .map(|waiter| waiter.0)
-                .filter(|ticket| cancelled.contains(ticket));
-            self.session.queue.lock().cancelled.extend(tickets);
+            let tickets = batch.waiters.iter().map(|waiter| waiter.ticket);
+            queue
+                .cancelled
+                .extend(tickets.filter(|ticket| cancelled.contains(ticket)));
         }
     }
 
-    fn scan(&mut self, backend: &mut dyn Backend, now: Timestamp, outbox: &mut Outbox) {
-        let mut errors = Vec::new();
-        for scanner in self
-            .scanners
-            .iter_mut()
-            .filter(|scanner| scanner.next_read.is_some_and(|next| next <= now))
-        {
-            let keys = scanner.read(backend, now).unwrap_or_else(|error| {
-                errors.push(error);
-                Vec::new()
-            });
-            for key in keys {
-                outbox.has_page = true;
-                outbox.push(scanner.entities(), Notice::Due(key));
+    fn scan(
+        &mut self,
+        backend: &mut dyn Backend,
+        reach: Result<(), StoreError>,
+        now: Timestamp,
+        outbox: &mut Outbox,
+    ) {
+        match reach.and_then(|()| self.scanners.read(backend, now)) {
+            Ok(Some((entities, keys))) if !keys.is_empty() => {
+                self.last_page = (
+                    self.last_page.0 + 1,
+                    self.session.clock.now().after(WAIT_FOR_PAGE),
+                );
+                outbox.page = Some(self.last_page.0);
+                keys.into_iter()
+                    .for_each(|key| outbox.push(&entities, Notice::Due(key)));
             }
-        }
-        self.session.queue.lock().is_page_out = outbox.has_page;
-        for error in errors {
-            self.no_scan_before = self.session.clock.now().after(PAUSE_AFTER_FAILED_SCAN);
-            self.warn(
-                "stored events could not be read, and are looked for again",
-                &error,
-            );
+            Ok(_) => {}
+            Err(error) => {
+                self.no_scan_before = self.session.clock.now().after(PAUSE_AFTER_FAILED_SCAN);
+                self.warn(
+                    "stored events could not be read, and are looked for again",
+                    &error,
+                );
+            }
         }
     }
 
@@ -310,23 +248,18 @@ impl Writer {
         if self.in_doubt.is_some() {
             return None;
         }
-        let now = self.session.clock.now();
-        // While the whole store is failing, new writes wait for the same next try.
-        if let Some((_, failed)) = self.retries.iter_mut().find(|(_, batch)| !batch.is_suspect) {
-            failed.append(mem::take(&mut self.gathered));
+        // A write that was cancelled must not be applied after a later operation, as those of this round may be.
+        let cancelled = mem::take(&mut self.session.queue.lock().cancelled);
+        if !cancelled.is_empty() {
+            self.cancel(cancelled);
         }
-        // Retries and new writes take turns, so that neither keeps the other waiting.
-        let has_gathered = !self.gathered.writes.is_empty();
-        let retry = self
-            .retries
-            .iter()
-            .position(|retry| retry.0 <= now)
-            .filter(|_| !(has_gathered && self.has_just_retried));
-        self.has_just_retried = retry.is_some();
-        match retry {
-            Some(index) => Some(self.retries.remove(index)?.1),
-            None => has_gathered.then(|| mem::take(&mut self.gathered)),
-        }
+        let batch = self.commits.next_batch(self.session.clock.now())?;
+        debug_assert_eq!(
+            BTreeSet::from_iter(batch.writes.iter().map(|write| &write.entity)).len(),
+            batch.writes.len(),
+            "an entity has one write under way"
+        );
+        Some(batch)
     }
 
     /// Acts on the outcome of a commit.
@@ -370,33 +303,32 @@ impl Writer {
         Ok(())
     }
 
-    /// A batch that may hold a write which the store refuses is halved, until that write fails alone.
-    fn retry_later(&mut self, mut batch: Batch, error: &StoreError) {
-        batch.failures += 1;
-        batch.is_suspect = error.depends_on_data && batch.failures > 1;
-        let now = self.session.clock.now();
-        if batch.is_suspect && batch.writes.len() > 1 {
-            self.retries.push_back((now, batch.split()));
-            self.retries.push_back((now, batch));
-        } else {
-            self.retries
-                .push_back((now.after(BACKOFF.delay(batch.failures)), batch));
-        }
+    fn retry_later(&mut self, batch: Batch, error: &StoreError) {
+        let alone = self
+            .commits
+            .failed(batch, error.depends_on_data, self.session.clock.now());
+        self.session.queue.lock().failing.extend(alone);
     }
 
     fn confirm(&mut self, store: &Store, batch: Batch, commit: &Commit, outbox: &mut Outbox) {
+        debug_assert!(commit.conflicts.is_sorted() && commit.conflicts.len() <= batch.writes.len());
         store.0.commits.fetch_add(1, Ordering::Relaxed);
         store.0.writes.fetch_add(
             (batch.writes.len() - commit.conflicts.len()) as u64,
             Ordering::Relaxed,
         );
-        self.session.queue.lock().last_error = None;
+        let time = self.session.clock.now();
+        self.commits.succeeded(&batch, time);
+        self.session
+            .note_commit(time, batch.waiters.iter().map(|waiter| waiter.ticket));
         let now = self.read_clock();
         let writes = batch
             .writes
             .iter()
             .zip(Commit::first_ids(commit.number, &batch.writes));
-        for (index, ((write, first_id), &(_, actor))) in writes.zip(&batch.waiters).enumerate() {
+        for (index, ((write, first_id), &Waiter { actor, .. })) in
+            writes.zip(&batch.waiters).enumerate()
+        {
             let Write {
                 entity, changes, ..
             } = &**write;
@@ -427,10 +359,7 @@ impl Writer {
                 .into_iter()
                 .filter(|schedule| schedule.status == Status::Timed)
             {
-                let scanner = self
-                    .scanners
-                    .iter_mut()
-                    .find(|scanner| *scanner.entities() == entity.entities);
+                let scanner = self.scanners.of(&entity.entities);
                 is_due |= scanner.is_some_and(|scanner| !scanner.expect(schedule, now));
             }
             if is_due {

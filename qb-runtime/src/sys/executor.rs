@@ -148,6 +148,19 @@ impl Executor {
         }
     }
 
+    #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
+    pub async fn sleep_until(self: &Arc<Self>, end: Time) {
+        let mut timer = None;
+        std::future::poll_fn(|context| {
+            if self.clock.now() >= end {
+                return std::task::Poll::Ready(());
+            }
+            timer.get_or_insert_with(|| self.wake_at(end, context.waker().clone()));
+            std::task::Poll::Pending
+        })
+        .await;
+    }
+
     /// Polls `future` once on this thread, and from then on wherever the executor's tasks run.
     pub fn spawn(self: &Arc<Self>, future: impl Future<Output = ()> + Send + 'static) {
         let task = Arc::new(Task {

@@ -1,6 +1,8 @@
 //! The engine's own code on the caller's thread, with virtual time and an order drawn from a seed.
 
 mod choices;
+#[cfg(all(feature = "nats", feature = "postgres"))]
+mod cluster;
 mod deadlock;
 mod diagram;
 mod explore;
@@ -11,6 +13,8 @@ mod probe;
 mod recorder;
 mod sim;
 
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub use cluster::{SimCluster, SimHost};
 pub use explore::Seeds;
 #[cfg(feature = "net")]
 pub use network::Peer;

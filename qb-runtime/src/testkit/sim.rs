@@ -3,7 +3,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
-use std::{fmt, mem, thread};
+use std::{fmt, thread};
 
 use super::choices::Choices;
 use super::deadlock;
@@ -19,10 +19,10 @@ use crate::scheduler::{Core, Current, Progress, Shared, Shutdown, Stage, run_on_
 use crate::sys::{Clock, Executor, Time};
 
 /// Handlers take no time, except that cores which stay busy for this many passes let time flow, lest a timer starve.
-const TIMELESS_PASSES: u64 = 20_000;
-const TIME_PER_BUSY_PASS: Duration = Duration::from_micros(100);
+pub(super) const TIMELESS_PASSES: u64 = 20_000;
+pub(super) const TIME_PER_BUSY_PASS: Duration = Duration::from_micros(100);
 /// `run` and `run_until_idle` give up after this many passes.
-const MAX_PASSES: u64 = 5_000_000;
+pub(super) const MAX_PASSES: u64 = 5_000_000;
 
 /// An engine whose cores take turns on this thread. It derefs to an [`EngineHandle`], which spawns.
 ///
@@ -41,7 +41,7 @@ const MAX_PASSES: u64 = 5_000_000;
 pub struct Sim {
     handle: EngineHandle,
     cores: Vec<Core>,
-    executor: Arc<Executor>,
+    pub(super) executor: Arc<Executor>,
     #[cfg(feature = "net")]
     pub(super) network: Network,
     host_runtime: HostRuntime,
@@ -50,7 +50,7 @@ pub struct Sim {
     choices: RefCell<Choices>,
     busy_passes: Cell<u64>,
     shutdown: RefCell<Option<Shutdown>>,
-    has_closed: Cell<bool>,
+    pub(super) has_closed: Cell<bool>,
 }
 
 impl Sim {
@@ -87,7 +87,7 @@ impl Sim {
         let shared = Shared::new(cores, builder.settings, Some(executor.clone()))
             .expect("a process can have 4,095 cores at most");
         #[cfg(feature = "store")]
-        shared.extension::<crate::store::CommitFaults>().seed(seed);
+        shared.extension::<crate::store::StoreFaults>().seed(seed);
         Self {
             cores: (0..cores)
                 .map(|index| Core::new(shared.clone(), index))
@@ -326,8 +326,17 @@ impl Sim {
             "the rate of failed commits is {rate}: give a share from 0 to 1"
         );
         self.shared
-            .extension::<crate::store::CommitFaults>()
+            .extension::<crate::store::StoreFaults>()
             .set_rate(rate);
+    }
+
+    /// Makes each round trip to the store take this much virtual time. A read takes one, and a commit two. By default a
+    /// read takes no time, and a commit a few milliseconds.
+    #[cfg(feature = "store")]
+    pub fn set_store_latency(&self, latency: Duration) {
+        self.shared
+            .extension::<crate::store::StoreFaults>()
+            .set_latency(latency);
     }
 
     fn close(&mut self) {
@@ -344,8 +353,14 @@ impl Sim {
                 }
             }
         }
+        self.close_cores();
+        self.cores.clear();
+    }
+
+    /// The shutdown has ended.
+    pub(super) fn close_cores(&self) {
         if !self.has_closed.replace(true) {
-            mem::take(&mut self.cores).iter().for_each(Core::close);
+            self.cores.iter().for_each(Core::close);
             Shutdown::warn_if_incomplete(&self.shared);
         }
         while self.executor.run_due() {}
@@ -356,7 +371,7 @@ impl Sim {
     }
 
     /// Does one thing, chosen by the seed. Returns `false` if there is nothing to do at this time.
-    fn step_due(&self) -> bool {
+    pub(super) fn step_due(&self) -> bool {
         let _inside_tokio = self.host_runtime.enter();
         let now = self.executor.clock.now();
         #[cfg(feature = "net")]
@@ -395,7 +410,7 @@ impl Sim {
     }
 
     /// Gives a pass to each core that has a ticking actor, and returns whether anything ran.
-    fn tick(&self) -> bool {
+    pub(super) fn tick(&self) -> bool {
         let _inside_tokio = self.host_runtime.enter();
         self.cores
             .iter()
@@ -434,7 +449,7 @@ impl Sim {
         !was_at_limit
     }
 
-    fn next_deadline(&self) -> Option<Time> {
+    pub(super) fn next_deadline(&self) -> Option<Time> {
         let shutdown = self
             .shutdown
             .borrow()

@@ -36,6 +36,12 @@ impl Core {
         }
     }
 
+    /// Whether the actor has a `Reply` whose asker is still waiting.
+    #[cfg(feature = "store")]
+    pub fn has_open_request(&self, id: ActorId) -> bool {
+        self.requests.is_any_awaited(id)
+    }
+
     /// A quick test for the usual case of `if_idle`: an actor that owns nothing, and that nothing waits for.
     #[inline]
     pub fn is_plainly_idle(&self, id: ActorId) -> bool {
@@ -44,23 +50,25 @@ impl Core {
         })
     }
 
-    /// Whether the actor is idle, and has no descendant on another core.
-    #[cfg(all(feature = "nats", feature = "postgres"))]
-    pub fn is_surely_idle(&self, id: ActorId) -> bool {
-        self.remote_descendants_if_idle(id)
-            .is_some_and(|remote| remote.is_empty())
-    }
-
     /// `None` unless the actor and its descendants on this core are idle.
     fn remote_descendants_if_idle(&self, id: ActorId) -> Option<Vec<ActorId>> {
+        self.remote_descendants(id, true)
+    }
+
+    /// The same, but the actor's own events and requests count only if it `checks_root`.
+    pub(super) fn remote_descendants(
+        &self,
+        root: ActorId,
+        checks_root: bool,
+    ) -> Option<Vec<ActorId>> {
         let (mut to_visit, mut remote) = (Vec::new(), Vec::new());
-        let mut next = Some(id);
+        let mut next = Some(root);
         while let Some(id) = next {
             self.drop_unwanted_requests(id);
             let slot = self
                 .slots
                 .get(id)
-                .filter(|slot| self.is_idle_itself(id, slot))?;
+                .filter(|slot| id == root && !checks_root || self.is_idle_itself(id, slot))?;
             for child in self.slots.children(slot) {
                 match child.role() {
                     Role::Ask => return None,

@@ -77,6 +77,20 @@ impl OpenRequests {
         own.any(|(_, asker)| !asker.is_closed())
     }
 
+    /// Those askers.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    pub fn askers_of(&self, actor: ActorId) -> Vec<ReplyTo> {
+        let places = self.0.borrow();
+        let own = places
+            .askers
+            .iter()
+            .flat_map(|askers| askers.range((actor, 0)..=(actor, u32::MAX)));
+        own.map(|(_, asker)| asker)
+            .filter(|asker| !asker.is_closed())
+            .cloned()
+            .collect()
+    }
+
     #[inline]
     pub fn has_free_place(&self) -> bool {
         let places = self.0.borrow();

@@ -46,8 +46,10 @@ impl<E: Send + 'static> Payload<CoreProtocol> for Dynamic<E> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
-        why.dead_letter(route, Self::INFO, Box::new(self.event));
-        why.fail_ask(self.reply);
+        if let Some(Self { event, reply }) = why.try_forward(self) {
+            why.dead_letter(route, Self::INFO, Box::new(event));
+            why.fail_ask(reply);
+        }
     }
 }
 

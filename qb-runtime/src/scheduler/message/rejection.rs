@@ -1,8 +1,12 @@
 //! Why a record is not delivered.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::outcome::{AskError, AskErrorKind, DeadLetterReason, Exit, Failure, UnfinishedCounters};
+
+/// Is given an `Option<Dynamic<E>>`, and takes the event out if it sends it elsewhere.
+type Forward = Arc<dyn Fn(&mut dyn Any) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Rejection {
@@ -14,6 +18,8 @@ pub struct Rejection {
     error: Option<AskError>,
     /// An event is dropped as if it had never been sent, and is no dead letter.
     is_undone: bool,
+    /// Is offered each event first.
+    forward: Option<Forward>,
 }
 
 impl Rejection {
@@ -24,6 +30,7 @@ impl Rejection {
             unfinished: None,
             error: None,
             is_undone: false,
+            forward: None,
         }
     }
 
@@ -54,6 +61,28 @@ impl Rejection {
             is_undone: true,
             ..Self::gone(None).with_error(error)
         }
+    }
+
+    /// For events whose actor is going to another host.
+    #[cfg(all(feature = "nats", feature = "postgres"))]
+    pub fn moved(forward: impl Fn(&mut dyn Any) + Send + Sync + 'static) -> Self {
+        Self {
+            forward: Some(Arc::new(forward)),
+            ..Self::gone(None)
+        }
+    }
+
+    pub fn is_moved(&self) -> bool {
+        self.forward.is_some()
+    }
+
+    /// Gives `event` back unless it has been sent elsewhere.
+    pub(super) fn try_forward<T: 'static>(&self, event: T) -> Option<T> {
+        let mut event = Some(event);
+        if let Some(forward) = &self.forward {
+            forward(&mut event);
+        }
+        event
     }
 
     pub(in crate::scheduler) fn is_undone(&self) -> bool {

@@ -33,6 +33,15 @@ pub fn join_engine() {
     IS_PART_OF_ENGINE.set(true);
 }
 
+/// `join_engine` for the length of one call, on a thread that a simulator shares with its test.
+#[cfg(all(feature = "nats", feature = "postgres"))]
+pub fn as_part_of_engine<R>(work: impl FnOnce() -> R) -> R {
+    let before = IS_PART_OF_ENGINE.replace(true);
+    let result = work();
+    IS_PART_OF_ENGINE.set(before);
+    result
+}
+
 /// Looks at a core between two of its turns. It runs no user code.
 pub type Visit = Box<dyn FnOnce(&Core) + Send>;
 

@@ -5,18 +5,18 @@
 //! connection that nobody else has had the lock meanwhile, and tells another process that the session has ended
 //! while its lease may still be running.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use tokio_postgres::error::SqlState;
 
 use super::connection::Connection;
 use super::failure::{Failure, TIME_LIMIT, limited};
-use super::fence::EXPEL_OVERDUE;
 use super::held::WAIT_FOR_LEASE;
-use super::schema::{SHARDS, check_name};
+use super::schema::check_name;
 use crate::entity::stable_hash;
 
 // Advisory locks belong to the database, so the table's id keeps the stores in its schemas apart.
@@ -36,9 +36,6 @@ const UNLOCK_IF_UNSIGNED: &str =
 /// The low bits of a session's number count its writer's connections, and the others are the writer's.
 const COUNT_BITS: u32 = 24;
 
-/// Whether this host has the rows with that `shard`.
-pub type ScanFilter = Box<dyn Fn(i16) -> bool + Send>;
-
 pub struct Claims {
     /// Tells this store from every other that is opened on the database.
     pub writer: i64,
@@ -47,7 +44,7 @@ pub struct Claims {
     /// With whether the claim is lost. That is for good: what this process has in memory may be out of date.
     names: BTreeMap<String, Arc<AtomicBool>>,
     /// The entities that it hosts in a cluster.
-    shared: BTreeMap<String, ScanFilter>,
+    shared: BTreeSet<String>,
     /// Other writers' sessions that have ended, with a time at which their leases surely have too.
     lease_ends: BTreeMap<i64, Instant>,
 }
@@ -91,7 +88,8 @@ async fn signature(connection: &Connection, entities: &str) -> Result<Option<i64
 
 /// A host that is cut off has lost its lock, but answers reads until its lease ends.
 async fn refuse_hosts(connection: &Connection, entities: &str) -> Result<(), Failure> {
-    connection.query(EXPEL_OVERDUE, &[&entities]).await?;
+    let expel = "DELETE FROM qb_hosts WHERE entities = $1 AND expires < clock_timestamp()";
+    connection.query(expel, &[&entities]).await?;
     let find = "SELECT EXISTS (SELECT FROM qb_hosts WHERE entities = $1)";
     if connection.value(find, &[&entities]).await? {
         return Err(Failure::Refused(format!(
@@ -107,7 +105,7 @@ impl Claims {
             writer,
             session: writer >> COUNT_BITS << COUNT_BITS,
             names: BTreeMap::new(),
-            shared: BTreeMap::new(),
+            shared: BTreeSet::new(),
             lease_ends: BTreeMap::new(),
         }
     }
@@ -139,22 +137,19 @@ impl Claims {
         (!self.names.is_empty()).then_some(self.session)
     }
 
-    /// With a `filter`, it shares the claim. If it returns a pause, it has taken nothing: try again after that.
+    /// If it returns a pause, it has taken nothing: try again after that.
     pub async fn take(
         &mut self,
         connection: &Connection,
         entities: &str,
-        filter: &mut Option<ScanFilter>,
+        is_shared: bool,
     ) -> Result<Option<Duration>, Failure> {
         check_name(entities)?;
-        let pause = self
-            .lock_and_sign(connection, entities, filter.is_some())
-            .await?;
-        if pause.is_none() {
-            match filter.take() {
-                Some(filter) => _ = self.shared.insert(entities.to_owned(), filter),
-                None => _ = self.names.insert(entities.to_owned(), Arc::default()),
-            }
+        let pause = self.lock_and_sign(connection, entities, is_shared).await?;
+        match pause {
+            None if is_shared => _ = self.shared.insert(entities.to_owned()),
+            None => _ = self.names.insert(entities.to_owned(), Arc::default()),
+            Some(_) => {}
         }
         Ok(pause)
     }
@@ -211,19 +206,13 @@ impl Claims {
         Ok(None)
     }
 
-    /// `None` is all.
-    pub fn shards_to_scan(&self, entities: &str) -> Option<Vec<i16>> {
-        let filter = self.shared.get(entities)?;
-        Some((0..SHARDS as i16).filter(|&shard| filter(shard)).collect())
-    }
-
     /// If this fails, the connection must be closed.
     pub async fn release(
         &mut self,
         connection: Option<&Connection>,
         entities: &str,
     ) -> Result<(), Failure> {
-        if let (Some(_), Some(connection)) = (self.shared.remove(entities), connection) {
+        if let (true, Some(connection)) = (self.shared.remove(entities), connection) {
             connection.query(UNSHARE, &[&lock_of(entities)]).await?;
         }
         let was_held = self
@@ -243,10 +232,20 @@ impl Claims {
 
     /// Takes on a new connection what the last one held.
     pub async fn restore(&mut self, connection: &Connection) -> Result<(), Failure> {
-        for entities in Vec::from_iter(self.shared.keys().cloned()) {
-            if limited(TIME_LIMIT, self.lock_and_sign(connection, &entities, true))
-                .await?
-                .is_some()
+        // All names share their round trips. Only one that somebody has signed needs more.
+        let shared = Vec::from_iter(self.shared.iter().cloned());
+        let share = shared.iter().map(async |entities| {
+            lock(SHARE, connection, entities).await?;
+            signature(connection, entities).await
+        });
+        for (entities, signature) in shared
+            .iter()
+            .zip(limited(TIME_LIMIT, try_join_all(share)).await?)
+        {
+            if signature.is_some()
+                && limited(TIME_LIMIT, self.sign(connection, entities, true))
+                    .await?
+                    .is_some()
             {
                 return Err(Failure::Refused(format!(
                     "gave the entities {entities:?} to a process outside the cluster, whose lease has yet to end"

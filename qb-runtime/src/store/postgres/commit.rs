@@ -8,10 +8,13 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::claims::Claims;
 use super::connection::Connection;
 use super::failure::Failure;
 use super::fence::{self, Fences};
+use super::floors::Floors;
 use super::rows::{
     Both, Bytes, EventIds, EventRows, INSERT_EVENTS, INSERT_REMINDERS, INSERT_STATES, Names, Rows,
     Schedules, States, schedule_row,
@@ -19,6 +22,10 @@ use super::rows::{
 use super::schema::IDS_IN_BLOCK;
 use crate::store::rows::{EventId, Revision};
 use crate::store::write::{Commit, StateChange, Write};
+
+/// A row that another program has locked fails its write soon, and the others go on without it. `Floors` needs the
+/// transaction to have its number before it takes ids.
+const PREPARE: &str = "SELECT txid_current(), txid_snapshot_xmin(txid_current_snapshot()), set_config('lock_timeout', '100ms', true)";
 
 /// It also locks the writer's row, for which `was_applied` waits.
 const TAKE_IDS: &str = "
@@ -101,6 +108,7 @@ pub const UNBLOCK: &str = concat!(
 pub async fn begin(
     connection: &Connection,
     claims: &Claims,
+    floors: &Mutex<Floors>,
     writes: &[Arc<Write>],
 ) -> Result<Commit, Failure> {
     // The writes of entities that are no longer this process's are left out, and lock nothing.
@@ -119,7 +127,7 @@ pub async fn begin(
     }
     let blocks = (Commit::numbers_for(writes) + IDS_IN_BLOCK - 1) / IDS_IN_BLOCK;
     let (fences, entities) = (Fences::of(writes), &*writes[0].entity.entities);
-    let mut steps = vec![("BEGIN", Vec::new())];
+    let mut steps = vec![("BEGIN", Vec::new()), (PREPARE, Vec::new())];
     steps.extend(fences.iter().flat_map(Fences::steps));
     steps.extend([
         (
@@ -134,8 +142,7 @@ pub async fn begin(
         .map(|(sql, params)| (*sql, &params[..]))
         .collect();
     let answers = connection.pipeline(&steps).await?;
-    // Outside a cluster, `moved_shards` is the empty answer to `BEGIN`.
-    let [.., moved_shards, ids, found_states, missing_events] = &answers[..] else {
+    let [_, prepared, fenced @ .., ids, found_states, missing_events] = &answers[..] else {
         unreachable!("each statement has an answer");
     };
 
@@ -145,6 +152,9 @@ pub async fn begin(
             "gave another host ids amid those of a large commit".into(),
         ));
     }
+    let mut floors = floors.lock();
+    floors.follow(claims.session);
+    floors.note_commit(number, prepared[0].try_get(0)?, prepared[0].try_get(1)?);
     let mut revisions: Vec<Option<Revision>> = vec![None; owned.len()];
     for row in found_states {
         revisions[row.try_get::<_, i64>(0)? as usize - 1] = row.try_get(1)?;
@@ -156,7 +166,7 @@ pub async fn begin(
     for row in missing_events {
         is_sound[consumers[row.try_get::<_, i64>(0)? as usize - 1]] = false;
     }
-    for index in fence::outdated(writes, moved_shards)? {
+    for index in fence::outdated(writes, fenced)? {
         is_sound[index] = false;
     }
     let conflicts = (0..writes.len())

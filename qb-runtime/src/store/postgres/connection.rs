@@ -107,6 +107,14 @@ impl Connection {
         Ok(statement)
     }
 
+    /// In one round trip, or none if they are prepared already.
+    pub async fn prepare_all(
+        &self,
+        all: impl Iterator<Item = &'static str>,
+    ) -> Result<Vec<Statement>, Failure> {
+        try_join_all(all.map(|sql| self.prepare(sql)).collect::<Vec<_>>()).await
+    }
+
     pub async fn query(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Failure> {
         Ok(self.client.query(&self.prepare(sql).await?, params).await?)
     }
@@ -130,10 +138,7 @@ impl Connection {
         &self,
         steps: &[(&'static str, &Params<'_>)],
     ) -> Result<Vec<Vec<Row>>, Failure> {
-        let mut statements = Vec::with_capacity(steps.len());
-        for (sql, _) in steps {
-            statements.push(self.prepare(sql).await?);
-        }
+        let statements = self.prepare_all(steps.iter().map(|step| step.0)).await?;
         // A query of a prepared statement is sent at its first poll, and these are first polled in order.
         let queries = statements
             .iter()

@@ -2,7 +2,7 @@
 //!
 //! A commit share-locks the row of each shard that it writes to, if that still has the epoch that the write was made
 //! under. A move changes the epoch, and needs the row's lock. So a commit either ends before the move, and the new
-//! owner reads it, or finds another epoch and leaves the write out.
+//! owner reads it, or finds another epoch and leaves the write out. A straggler's row does the same for its one key.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,9 +14,6 @@ use tokio_postgres::types::ToSql;
 use super::failure::Failure;
 use crate::store::write::Write;
 
-pub const EXPEL_OVERDUE: &str =
-    "DELETE FROM qb_hosts WHERE entities = $1 AND expires < clock_timestamp()";
-
 /// A host that is paused in a commit must lose its locks before it loses its lease.
 const SET_TIMEOUTS: &str = "SELECT set_config('idle_in_transaction_session_timeout', $1, true), set_config('statement_timeout', $1, true)";
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(4);
@@ -26,12 +23,19 @@ const LOCK_SHARDS: &str = "
     SELECT w.* FROM unnest($1::text[], $2::integer[], $3::bigint[]) w (entities, shard, epoch)
     WHERE (SELECT epoch FROM qb_shards WHERE (entities, shard, epoch) = (w.entities, w.shard, w.epoch) FOR SHARE) IS NULL";
 
+/// Gives the places of those that are stragglers.
+const LOCK_STRAGGLERS: &str = "
+    SELECT w.place FROM unnest($1::text[], $2::bytea[], $3::bigint[]) WITH ORDINALITY w (entities, key, epoch, place),
+    LATERAL (SELECT FROM qb_stragglers WHERE (entities, key, epoch) = (w.entities, w.key, w.epoch) FOR SHARE) s";
+
 /// The shards of one commit.
 pub struct Fences<'a> {
     timeout: String,
     entities: Vec<&'a str>,
     shards: Vec<i32>,
     epochs: Vec<i64>,
+    /// The name, the key and the epoch of each write.
+    keys: (Vec<&'a str>, Vec<&'a [u8]>, Vec<Option<i64>>),
 }
 
 fn shard_of(write: &Write) -> Option<(&str, i32, i64)> {
@@ -54,29 +58,53 @@ impl<'a> Fences<'a> {
             entities,
             shards,
             epochs,
+            keys: writes
+                .iter()
+                .map(|write| {
+                    (
+                        &*write.entity.entities,
+                        write.entity.key.as_bytes(),
+                        write.fence.map(|fence| fence.epoch),
+                    )
+                })
+                .collect(),
         })
     }
 
-    /// The answer to the second is for `outdated`.
-    pub fn steps(&self) -> [(&'static str, Vec<&(dyn ToSql + Sync)>); 2] {
+    /// Their answers are for `outdated`.
+    pub fn steps(&self) -> [(&'static str, Vec<&(dyn ToSql + Sync)>); 3] {
         [
             (SET_TIMEOUTS, vec![&self.timeout]),
             (
                 LOCK_SHARDS,
                 vec![&self.entities, &self.shards, &self.epochs],
             ),
+            (
+                LOCK_STRAGGLERS,
+                vec![&self.keys.0, &self.keys.1, &self.keys.2],
+            ),
         ]
     }
 }
 
-/// The indices of the writes whose shard has moved.
-pub fn outdated(writes: &[Arc<Write>], moved: &[Row]) -> Result<Vec<usize>, Failure> {
+/// The indices of the writes whose key has moved.
+pub fn outdated(writes: &[Arc<Write>], answers: &[Vec<Row>]) -> Result<Vec<usize>, Failure> {
+    let [_, moved, stragglers] = answers else {
+        return Ok(Vec::new());
+    };
+    let index = |row: &Row| Ok(row.try_get::<_, i64>(0)? as usize - 1);
+    let stragglers = stragglers
+        .iter()
+        .map(index)
+        .collect::<Result<BTreeSet<_>, Failure>>()?;
     let read = |row| Ok((Row::try_get(row, 0)?, row.try_get(1)?, row.try_get(2)?));
     let moved = moved
         .iter()
         .map(read)
         .collect::<Result<BTreeSet<(&str, i32, i64)>, Failure>>()?;
-    let has_moved =
-        |&index: &usize| shard_of(&writes[index]).is_some_and(|shard| moved.contains(&shard));
+    let has_moved = |&index: &usize| {
+        shard_of(&writes[index]).is_some_and(|shard| moved.contains(&shard))
+            && !stragglers.contains(&index)
+    };
     Ok((0..writes.len()).filter(has_moved).collect())
 }

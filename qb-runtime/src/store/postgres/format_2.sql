@@ -5,6 +5,8 @@ ALTER TABLE qb_events
     ADD crashes bigint NOT NULL DEFAULT 0,
     ADD sent bigint NOT NULL DEFAULT 0,
     ADD asker text,
+    ADD period bigint,
+    ADD trace text,
     ALTER wire TYPE text COLLATE "C";
 
 DROP INDEX qb_events_waiting, qb_events_due, qb_events_due_by_shard, qb_events_retried;
@@ -36,5 +38,18 @@ END $$;
 
 CREATE TRIGGER qb_state_edited BEFORE UPDATE OF version, state ON qb_state FOR EACH ROW
     WHEN (NEW.revision = OLD.revision) EXECUTE FUNCTION qb_state_edited();
+
+-- No host of the older release is running.
+DELETE FROM qb_hosts;
+CREATE UNIQUE INDEX qb_hosts_process ON qb_hosts (process, entities);
+
+-- A key that was busy when its shard moved. It stays with this host, under this epoch, until the row is deleted.
+CREATE TABLE qb_stragglers (
+    entities text COLLATE "C" NOT NULL,
+    key bytea NOT NULL,
+    epoch bigint NOT NULL,
+    host bigint NOT NULL,
+    PRIMARY KEY (entities, key)
+);
 
 UPDATE qb_store SET format = 2;

@@ -13,9 +13,9 @@ use std::{mem, thread};
 use tokio::time::sleep;
 
 use super::address::{Address, Host};
-use super::claims::ScanFilter;
 use super::connection::Connection;
 use super::link::Link;
+use crate::store::backend::Claimed;
 use crate::store::error::StoreError;
 
 const LEASE: Duration = Duration::from_secs(3);
@@ -106,17 +106,13 @@ pub struct Held {
 }
 
 impl Held {
-    /// Blocks until it has the claim. With a `filter`, it shares that with the other hosts of a cluster.
-    pub fn take(
-        link: &Link,
-        entities: &str,
-        mut filter: Option<ScanFilter>,
-    ) -> Result<Self, StoreError> {
+    /// Blocks until it has the claim. If it `is_shared`, that is with the other hosts of a cluster.
+    pub fn take(link: &Link, entities: &str, is_shared: bool) -> Result<Self, StoreError> {
         loop {
             let name = entities.to_owned();
-            let (wait, is_lost, unused) = link.call(async move |connection, claims| {
-                let wait = claims.take(connection, &name, &mut filter).await?;
-                Ok((wait, claims.loss_flag(&name), filter))
+            let (wait, is_lost) = link.call(async move |connection, claims| {
+                let wait = claims.take(connection, &name, is_shared).await?;
+                Ok((wait, claims.loss_flag(&name)))
             })?;
             let Some(wait) = wait else {
                 return Ok(Self {
@@ -126,17 +122,17 @@ impl Held {
                 });
             };
             thread::sleep(wait);
-            filter = unused;
         }
     }
+}
 
-    /// Returns a check of whether no other process can have the entities now. The check does not block.
-    pub fn check(&self) -> Option<Box<dyn Fn() -> bool + Send + Sync>> {
-        let (lease, is_lost) = (self.link.lease.clone(), self.is_lost.clone()?);
-        // The lease is read first: a new one must not vouch for a claim that was lost with the old.
-        Some(Box::new(move || {
-            !lease.time_left().is_zero() && !is_lost.load(SeqCst)
-        }))
+impl Claimed for Held {
+    /// The lease is read first: a new one must not vouch for a claim that was lost with the old.
+    fn is_certain(&self) -> bool {
+        let has_lease = || !self.link.lease.time_left().is_zero();
+        self.is_lost
+            .as_ref()
+            .is_none_or(|is_lost| has_lease() && !is_lost.load(SeqCst))
     }
 }
 

@@ -27,7 +27,7 @@ impl Import {
     /// The rows keep their ids and revisions, none of which is over `last_id`.
     pub fn begin(url: &str, entities: &[String], last_id: EventId) -> Result<Self, StoreError> {
         let link = Link::start(Arc::new(Address::parse(url)?))?;
-        let claims = entities.iter().map(|name| Held::take(&link, name, None));
+        let claims = entities.iter().map(|name| Held::take(&link, name, false));
         let (claims, names) = (claims.collect::<Result<_, _>>()?, entities.to_vec());
         let session = link.call(async move |connection, claims| {
             connection.query("BEGIN", &[]).await?;

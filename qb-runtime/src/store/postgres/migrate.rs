@@ -3,6 +3,7 @@
 use super::claims;
 use super::connection::Connection;
 use super::failure::Failure;
+use crate::store::sql::record_tables;
 
 /// In the caller's transaction. A process of the older release must not be running, since it would go on writing the old rows.
 pub async fn from_format_1(connection: &Connection) -> Result<(), Failure> {
@@ -20,5 +21,17 @@ pub async fn from_format_1(connection: &Connection) -> Result<(), Failure> {
             )));
         }
     }
-    connection.script(include_str!("format_2.sql")).await
+    connection.script(include_str!("format_2.sql")).await?;
+    let records = record_tables([
+        (
+            "owner",
+            r#"entities text COLLATE "C" NOT NULL, shard smallint NOT NULL, key bytea NOT NULL"#,
+        ),
+        ("owner_key", "entities, shard, key"),
+        ("text", r#"text COLLATE "C""#),
+        ("bytes", "bytea"),
+        ("integer", "bigint"),
+        ("strict", ""),
+    ]);
+    connection.script(&records).await
 }

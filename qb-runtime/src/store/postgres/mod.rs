@@ -7,6 +7,7 @@ mod connect;
 mod connection;
 mod failure;
 mod fence;
+mod floors;
 mod held;
 mod ids;
 #[cfg(feature = "sqlite")]
@@ -20,134 +21,135 @@ mod passfile;
 mod read;
 mod rights;
 mod rows;
+mod scan;
 mod schema;
 mod tls;
 mod verifier;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+
 use self::address::Address;
-pub use self::held::Held;
+use self::floors::Floors;
+use self::held::Held;
 #[cfg(feature = "sqlite")]
 pub use self::import::Import;
 use self::link::Link;
 use self::rows::Rows;
-#[cfg(feature = "nats")]
-pub use self::{
-    claims::ScanFilter,
-    leases::{HostId, Leases, Owners},
-    schema::{SHARDS, shard_of},
-};
 use super::backend::{Backend, Claim, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
-use super::read::{Found, Head, PAGE_LEN, Read};
+use super::read::{Found, Head, PAGE_LEN, ROUND_BYTES, Read};
 use super::rows::{EntityName, EventId, EventRow, Status};
+use super::scanner::Scan;
 use super::write::{Commit, CommitError, Write};
 use crate::entity::Key;
 
-/// A larger state is read in a call of its own, so that a burst of loads ends within the time limit.
-const MAX_BATCHED_STATE_BYTES: i32 = 64 << 10;
-
 pub struct Postgres {
     link: Link,
+    floors: Arc<Mutex<Floors>>,
 }
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self, StoreError> {
         let link = Link::start(Arc::new(Address::parse(url)?))?;
         link.call(async |_, _| Ok(()))?;
-        Ok(Self { link })
+        Ok(Self {
+            link,
+            floors: Arc::default(),
+        })
     }
 
     pub fn description(&self) -> &str {
         &self.link.address.description
     }
-
-    fn find(
-        &self,
-        reads: Vec<Read>,
-        now: Timestamp,
-        max_state_bytes: i32,
-    ) -> Result<Vec<Option<Found>>, StoreError> {
-        self.link.call(async move |connection, claims| {
-            claims.check(&reads[0].entity.entities)?;
-            read::find(connection, &reads, now, max_state_bytes).await
-        })
-    }
-
-    fn find_alone(&self, read: &Read, now: Timestamp) -> Result<Found, StoreError> {
-        let found = self
-            .find(vec![read.clone()], now, i32::MAX)?
-            .pop()
-            .flatten();
-        Ok(found.expect("a value in Postgres has at most 1 GiB"))
-    }
-}
-
-#[cfg(feature = "nats")]
-impl Postgres {
-    pub fn leases(&self, cluster: &str) -> Result<Leases, StoreError> {
-        Ok(Leases {
-            link: Link::start(self.link.address.clone())?,
-            cluster: cluster.into(),
-        })
-    }
-
-    pub fn claim_shared(
-        &mut self,
-        entities: &str,
-        filter: ScanFilter,
-    ) -> Result<Claim, StoreError> {
-        Ok(Box::new(Held::take(&self.link, entities, Some(filter))?))
-    }
 }
 
 impl Backend for Postgres {
     fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
-        Ok(Box::new(Held::take(&self.link, entities, None)?))
+        Ok(Box::new(Held::take(&self.link, entities, false)?))
     }
 
-    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
-        let mut order = Vec::from_iter(0..reads.len());
-        order.sort_by_key(|&index| &reads[index].entity.entities);
-        let by_name = order.chunk_by(|&a, &b| reads[a].entity.entities == reads[b].entity.entities);
-        let mut answers = Vec::with_capacity(reads.len());
-        for indices in by_name.flat_map(|run| run.chunks(PAGE_LEN)) {
-            let page = indices.iter().map(|&index| reads[index].clone()).collect();
-            match self.find(page, now, MAX_BATCHED_STATE_BYTES) {
-                Ok(all) => answers.extend(indices.iter().zip(all).map(|(&index, found)| {
-                    (
-                        index,
-                        found.map_or_else(|| self.find_alone(reads[index], now), Ok),
-                    )
-                })),
-                Err(error) => {
-                    answers.extend(indices.iter().map(|&index| (index, Err(error.clone()))))
-                }
-            }
+    #[cfg(feature = "nats")]
+    fn claim_shared(&mut self, cluster: &str, entities: &str) -> Result<Claim, StoreError> {
+        let held = Held::take(&self.link, entities, true)?;
+        let (cluster, entities) = (cluster.to_owned(), entities.to_owned());
+        self.link.call(async move |connection, _| {
+            leases::create_shards(connection, &cluster, &entities).await
+        })?;
+        Ok(Box::new(held))
+    }
+
+    #[cfg(feature = "nats")]
+    fn leases(&mut self, cluster: &str) -> Result<Box<dyn super::leases::Leases>, StoreError> {
+        let link = Link::start(self.link.address.clone())?;
+        Ok(Box::new(leases::PostgresLeases {
+            link,
+            cluster: cluster.into(),
+        }))
+    }
+
+    fn have_events(&mut self, scans: &[&Scan], until: Timestamp) -> Result<Vec<bool>, StoreError> {
+        let scans = Vec::from_iter(scans.iter().copied().cloned());
+        self.link
+            .call(async move |connection, _| scan::have_events(connection, &scans, until).await)
+    }
+
+    /// The reads of all names go out together, in one round trip.
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
+        let mut by_name = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for (place, &read) in reads.iter().enumerate() {
+            by_name
+                .entry(read.entity.entities.clone())
+                .or_default()
+                .extend([(place, read.clone())]);
         }
-        answers.sort_by_key(|answer| answer.0);
-        answers.into_iter().map(|answer| answer.1).collect()
+        let (count, floors, address) =
+            (reads.len(), self.floors.clone(), self.link.address.clone());
+        let outcome = self.link.call(async move |connection, claims| {
+            let mut answers = Vec::from_iter((0..count).map(|_| None));
+            by_name.retain(|name, (places, _)| {
+                let checked = claims
+                    .check(name)
+                    .map_err(|failure| failure.explain(&address.description));
+                places
+                    .iter()
+                    .for_each(|&place| answers[place] = checked.clone().err().map(Err));
+                checked.is_ok()
+            });
+            floors.lock().follow(claims.session);
+            let bytes = ROUND_BYTES / by_name.len().max(1);
+            let find = by_name
+                .values()
+                .map(|(_, reads)| read::find(connection, reads, now, bytes, &floors));
+            let places = by_name.values().flat_map(|(places, _)| places);
+            for (&place, found) in places.zip(try_join_all(find).await?.into_iter().flatten()) {
+                answers[place] = found.map(Ok);
+            }
+            Ok(answers)
+        });
+        outcome.unwrap_or_else(|error| (0..count).map(|_| Some(Err(error.clone()))).collect())
     }
 
     fn heads(
         &mut self,
-        entity: &EntityName,
-        senders: &[Arc<str>],
+        senders: &[(EntityName, Arc<str>)],
     ) -> Result<Vec<Option<Head>>, StoreError> {
-        let (entity, senders) = (entity.clone(), senders.to_vec());
+        let senders = senders.to_vec();
         self.link
-            .call(async move |connection, _| read::heads(connection, &entity, &senders).await)
+            .call(async move |connection, _| read::heads(connection, &senders).await)
     }
 
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
         let in_doubt = Arc::new(OnceLock::new());
         let (writes, begun) = (writes.to_vec(), in_doubt.clone());
+        let floors = self.floors.clone();
         let outcome = self.link.call(async move |connection, claims| {
-            let commit = commit::begin(connection, claims, &writes).await?;
+            let commit = commit::begin(connection, claims, &floors, &writes).await?;
             commit::finish(connection, &writes, begun.get_or_init(|| commit.clone())).await?;
             Ok(commit)
         });
@@ -167,39 +169,24 @@ impl Backend for Postgres {
     fn keys_with(
         &mut self,
         status: Status,
-        entities: &str,
+        scan: &Scan,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
-        let (entities, after) = (entities.to_owned(), after.cloned());
-        self.link.call(async move |connection, claims| {
-            read::keys_with(
-                connection,
-                status,
-                &entities,
-                after.as_ref(),
-                claims.shards_to_scan(&entities),
-            )
-            .await
+        let (scan, after) = (scan.clone(), after.cloned());
+        self.link.call(async move |connection, _| {
+            scan::keys_with(connection, status, &scan, after.as_ref()).await
         })
     }
 
     fn timed(
         &mut self,
-        entities: &str,
+        scan: &Scan,
         after: (Timestamp, EventId),
         until: Timestamp,
     ) -> Result<Vec<Timed>, StoreError> {
-        let entities = entities.to_owned();
-        self.link.call(async move |connection, claims| {
-            read::timed(
-                connection,
-                &entities,
-                after,
-                until,
-                claims.shards_to_scan(&entities),
-            )
-            .await
-        })
+        let scan = scan.clone();
+        self.link
+            .call(async move |connection, _| scan::timed(connection, &scan, after, until).await)
     }
 
     fn shift(
@@ -224,15 +211,15 @@ impl Backend for Postgres {
         })
     }
 
-    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
+    fn revive(&mut self, scan: &Scan, wires: &[&'static str]) -> Result<usize, StoreError> {
         let revive = concat!(
             "UPDATE qb_events SET ", make_due!(), " WHERE ctid = ANY (ARRAY(SELECT e.ctid FROM unnest($2::text[]) w (wire),
             LATERAL (SELECT ctid FROM qb_events WHERE (entities, wire) = ($1, w.wire) AND status = 'unknown'
                 AND ($3::smallint[] IS NULL OR shard = ANY ($3)) ORDER BY id NULLS FIRST OFFSET 0) e LIMIT $4)) RETURNING id"
         );
-        let (entities, wires) = (entities.to_owned(), wires.to_vec());
-        self.link.call(async move |connection, claims| {
-            let shards = claims.shards_to_scan(&entities);
+        let (scan, wires) = (scan.clone(), wires.to_vec());
+        self.link.call(async move |connection, _| {
+            let (entities, shards) = (&*scan.entities, scan.shards.as_deref());
             Ok(connection
                 .query(revive, &[&entities, &wires, &shards, &(PAGE_LEN as i64)])
                 .await?

@@ -18,7 +18,11 @@ pub const FOR_A_STORE: &Rights = &[
 ];
 
 #[cfg(feature = "nats")]
-pub const FOR_A_HOST: &Rights = &[("qb_hosts", ALL), ("qb_shards", "SELECT INSERT UPDATE")];
+pub const FOR_A_HOST: &Rights = &[
+    ("qb_hosts", ALL),
+    ("qb_stragglers", ALL),
+    ("qb_shards", "SELECT INSERT UPDATE"),
+];
 
 pub async fn check(connection: &Connection, needed: &Rights) -> Result<(), Failure> {
     // Either right on a sequence allows `nextval`.

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use tokio_postgres::types::ToSql;
 
 use super::connection::Params;
-use super::schema::shard_of;
-use crate::store::rows::{EntityName, EventId, Schedule, StoredEvent};
+use crate::store::rows::{EntityName, EventId, Schedule, StoredEvent, shard_of};
 
 pub const INSERT_STATES: &str = "INSERT INTO qb_state
     SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[])";

@@ -3,21 +3,16 @@
 use super::connection::Connection;
 use super::failure::Failure;
 use super::{ids, rights};
-use crate::entity::Key;
+use crate::store::rows::SHARDS;
 
 /// Of the tables in `schema.sql`, as `format_2.sql` leaves them.
 const FORMAT: i32 = 2;
-pub const SHARDS: u16 = 256;
 /// The step of the sequence `qb_ids`.
 pub const IDS_IN_BLOCK: i64 = 1 << 16;
 /// An entry of an index holds about 2,700 bytes, and the longest has a name, a key and a reminder's name.
 const MAX_NAME_BYTES: usize = 512;
 /// An advisory lock. It spells "qbtables".
 const MAKING_TABLES: i64 = 0x7162_7461_626c_6573;
-
-pub fn shard_of(key: &Key) -> i16 {
-    (key.stable_hash() % u64::from(SHARDS)) as i16
-}
 
 pub fn check_name(entities: &str) -> Result<(), Failure> {
     if entities.len() > MAX_NAME_BYTES || entities.contains('\0') {

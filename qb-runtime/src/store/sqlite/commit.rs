@@ -108,7 +108,7 @@ impl<'a> Statements<'a> {
             )?,
             // A reminder that was spared keeps its name.
             insert_event: connection.prepare_cached(
-                "INSERT OR IGNORE INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, NULL, ?11, ?12)",
+                "INSERT OR IGNORE INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, NULL, NULL, NULL, ?11, ?12)",
             )?,
             bulk: Bulk::default(),
         })

@@ -12,6 +12,8 @@ CREATE TABLE qb_events (
     sender BLOB,
     reminder BLOB,
     asker TEXT,
+    period INTEGER,
+    trace TEXT,
     cause TEXT,
     wire TEXT NOT NULL,
     event TEXT NOT NULL

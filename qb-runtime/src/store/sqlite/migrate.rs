@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::open::{explain, format_of};
+use super::open::{explain, format_of, make_tables_of_format_2};
 use super::{Lock, canonical};
 use crate::store::clock::Timestamp;
 use crate::store::error::StoreError;
@@ -45,11 +45,11 @@ fn change_tables(connection: &Connection) -> rusqlite::Result<()> {
         "DROP INDEX qb_events_due; DROP INDEX qb_events_retried; DROP INDEX qb_events_reminder; DROP INDEX qb_events_set_aside;
         ALTER TABLE qb_events RENAME TO qb_events_of_format_1",
     )?;
-    connection.execute_batch(include_str!("events.sql"))?;
+    make_tables_of_format_2(connection)?;
     connection.execute(
         "INSERT INTO qb_events SELECT id, entities, key,
             CASE WHEN cause IS NOT NULL THEN 'given_up' WHEN due > 0 THEN 'timed' ELSE 'ready' END,
-            due, ?1, tries, 0, 0, sender, reminder, NULL, cause, wire, event
+            due, ?1, tries, 0, 0, sender, reminder, NULL, NULL, NULL, cause, wire, event
         FROM qb_events_of_format_1",
         [Timestamp::now(&REAL_CLOCK).0],
     )?;

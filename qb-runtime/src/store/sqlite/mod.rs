@@ -18,11 +18,12 @@ use std::time::Duration;
 use rusqlite::{Connection, ffi, params};
 
 use self::commit::execute;
-use super::backend::{Backend, Claim, Timed};
+use super::backend::{Backend, Claim, Claimed, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
-use super::read::{Found, Head, PAGE_LEN, Read};
+use super::read::{Found, Head, PAGE_LEN, Read, each_in_turn};
 use super::rows::{EntityName, EventId, EventRow, Status};
+use super::scanner::Scan;
 use super::write::{Commit, CommitError, Write};
 use crate::entity::{Key, stable_hash};
 
@@ -120,20 +121,20 @@ impl Backend for Sqlite {
         Ok(Box::new(lock))
     }
 
-    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Result<Found, StoreError>> {
-        let find = |read: &&Read| self.run_afresh(|connection| read::find(connection, read, now));
-        reads.iter().map(find).collect()
+    fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
+        each_in_turn(reads, |read| {
+            self.run_afresh(|connection| read::find(connection, read, now))
+        })
     }
 
     fn heads(
         &mut self,
-        entity: &EntityName,
-        senders: &[Arc<str>],
+        senders: &[(EntityName, Arc<str>)],
     ) -> Result<Vec<Option<Head>>, StoreError> {
         self.run(|connection| {
             senders
                 .iter()
-                .map(|sender| read::first_waiting(connection, entity, sender))
+                .map(|(entity, sender)| read::first_waiting(connection, entity, sender))
                 .collect()
         })
     }
@@ -171,19 +172,19 @@ impl Backend for Sqlite {
     fn keys_with(
         &mut self,
         status: Status,
-        entities: &str,
+        scan: &Scan,
         after: Option<&Key>,
     ) -> Result<Vec<Key>, StoreError> {
-        self.run_afresh(|connection| read::keys_with(connection, status, entities, after))
+        self.run_afresh(|connection| read::keys_with(connection, status, &scan.entities, after))
     }
 
     fn timed(
         &mut self,
-        entities: &str,
+        scan: &Scan,
         after: (Timestamp, EventId),
         until: Timestamp,
     ) -> Result<Vec<Timed>, StoreError> {
-        self.run_afresh(|connection| read::timed(connection, entities, after, until))
+        self.run_afresh(|connection| read::timed(connection, &scan.entities, after, until))
     }
 
     fn shift(&mut self, _: &str, events: &[Timed], step: Duration) -> Result<(), StoreError> {
@@ -196,13 +197,13 @@ impl Backend for Sqlite {
         })
     }
 
-    fn revive(&mut self, entities: &str, wires: &[&'static str]) -> Result<usize, StoreError> {
+    fn revive(&mut self, scan: &Scan, wires: &[&'static str]) -> Result<usize, StoreError> {
         let find = "SELECT id FROM qb_events WHERE entities = ?1 AND wire = ?2 AND status = 'unknown' LIMIT ?3";
         let ids = self.run_afresh(|connection| {
             let (mut find, mut ids) = (connection.prepare_cached(find)?, Vec::<EventId>::new());
             for wire in wires {
                 let room = (PAGE_LEN - ids.len()) as i64;
-                for id in find.query_map(params![entities, wire, room], |row| row.get(0))? {
+                for id in find.query_map(params![scan.entities, wire, room], |row| row.get(0))? {
                     ids.push(id?);
                 }
             }
@@ -259,6 +260,8 @@ impl Backend for Sqlite {
 }
 
 struct Lock(File);
+
+impl Claimed for Lock {}
 
 impl Lock {
     fn take(store: &Path, entities: &str) -> Result<Self, StoreError> {

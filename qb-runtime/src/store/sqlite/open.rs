@@ -10,8 +10,9 @@ use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 #[cfg(target_os = "linux")]
 use super::log_guard::LogGuard;
 use crate::store::error::StoreError;
+use crate::store::sql::record_tables;
 
-/// Of the tables in `schema.sql` and `events.sql`.
+/// Of the tables in `schema.sql`, `events.sql` and `records.sql`.
 const FORMAT: i64 = 2;
 const WAIT_FOR_LOCK_AT_OPEN: Duration = Duration::from_secs(2);
 /// Short, since the writer tries again, and reads wait meanwhile.
@@ -168,12 +169,23 @@ fn make_tables(connection: &mut Connection) -> rusqlite::Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have made them meanwhile.
     if format_of(&transaction)?.is_none() {
-        transaction.execute_batch(concat!(
-            include_str!("schema.sql"),
-            include_str!("events.sql")
-        ))?;
+        transaction.execute_batch(include_str!("schema.sql"))?;
+        make_tables_of_format_2(&transaction)?;
     }
     transaction.commit()
+}
+
+/// Those that format 1 had in another form, or not at all.
+pub fn make_tables_of_format_2(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(include_str!("events.sql"))?;
+    connection.execute_batch(&record_tables([
+        ("owner", "entities TEXT NOT NULL, key BLOB NOT NULL"),
+        ("owner_key", "entities, key"),
+        ("text", "TEXT"),
+        ("bytes", "BLOB"),
+        ("integer", "INTEGER"),
+        ("strict", " STRICT"),
+    ]))
 }
 
 /// Names the file, and the cure if there is one.

@@ -8,7 +8,7 @@ use crate::entity::Key;
 use crate::outcome::catch;
 use crate::store::backend::Timed;
 use crate::store::clock::Timestamp;
-use crate::store::read::{Found, Head, PAGE_LEN, Page, Query, Read};
+use crate::store::read::{Found, Head, PAGE_LEN, Page, Query, Read, page_of_rows};
 use crate::store::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
 
 pub const EVENT_ROWS: &str = select_event_rows!();
@@ -281,9 +281,9 @@ pub fn set_aside(connection: &Connection, after: EventId) -> Result<Vec<EventRow
         select_event_rows!(),
         " INDEXED BY qb_events_set_aside WHERE cause IS NOT NULL AND id > ?1 ORDER BY id"
     );
-    connection
-        .prepare_cached(select)?
-        .query_map([after], event_row)?
-        .take(PAGE_LEN)
-        .collect()
+    page_of_rows(
+        connection
+            .prepare_cached(select)?
+            .query_map([after], event_row)?,
+    )
 }
