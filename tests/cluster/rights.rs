@@ -36,10 +36,7 @@ fn a_nats_user_without_a_right_to_the_clusters_subjects_cannot_join() {
             "Publish to \"qb.bank.all",
         ),
         (r#"publish: ["qb.bank.>"]"#, "Publish to \"_INBOX."),
-        (
-            r#"subscribe: ["_INBOX.>"]"#,
-            "Subscription to \"qb.bank.",
-        ),
+        (r#"subscribe: ["_INBOX.>"]"#, "Subscription to \"qb.bank."),
         (r#"subscribe: ["qb.bank.>"]"#, "Subscription to \"_INBOX."),
     ] {
         let Some(joined) = join(permissions) else {

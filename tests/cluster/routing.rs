@@ -185,3 +185,27 @@ fn a_write_from_a_turn_is_answered_across_hosts_and_no_read_overtakes_it() {
     first.shut_down();
     second.shut_down();
 }
+
+#[test]
+fn a_bridge_closes_although_events_for_other_hosts_keep_coming() {
+    let Some(rig) = Rig::start() else { return };
+    let (_host, _) = Node::host(&rig.direct);
+    let (asker, accounts) = Node::asker(&rig.direct);
+    let is_over = std::sync::atomic::AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let _end = crate::nats_fixture::SetOnDrop(&is_over);
+        for _ in 0..8 {
+            scope.spawn(|| {
+                while !is_over.load(std::sync::atomic::Ordering::SeqCst) {
+                    _ = accounts.get(1).read().wait();
+                }
+            });
+        }
+        eventually("they are answered", || {
+            asker.bridge.stats().received() > 100
+        });
+        drop(asker.bridge);
+        let error = accounts.get(1).read().wait().unwrap_err();
+        assert_eq!(error.kind(), AskErrorKind::Unavailable);
+    });
+}

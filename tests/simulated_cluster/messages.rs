@@ -78,6 +78,17 @@ fn a_remote_request_whose_asker_has_left_keeps_nothing_awake() {
 }
 
 #[test]
+fn nor_does_one_whose_process_has_died() {
+    let (world, client, host) = client_and_host(4);
+    client.begin(client.accounts.get(0).ask(NextCredit));
+    world.sim.advance(Duration::from_secs(300));
+    assert_eq!(host.accounts.awake(), 1);
+    client.host.crash();
+    world.sim.advance(Duration::from_secs(300));
+    assert_eq!(host.accounts.awake(), 0);
+}
+
+#[test]
 fn a_host_that_leaves_fails_no_ask_that_is_on_its_way_over_a_slow_network() {
     for seed in seeds(0..10) {
         let (world, client, leaver) = client_and_host(seed);

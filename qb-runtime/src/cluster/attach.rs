@@ -133,6 +133,7 @@ impl Cluster {
             directory: set.directories[0],
             holdings: Holdings::new(node.executor.clock.clone(), node.shards),
             routes: Default::default(),
+            needs_scan: false.into(),
         });
         let router = Arc::new(ClusterRouter {
             name,

@@ -9,6 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::census::{Census, Count};
@@ -67,7 +68,6 @@ pub struct Hosting {
     directories: Box<[ActorId]>,
     attachment: Arc<Attachment>,
     wire_names: Arc<[&'static str]>,
-    has_new_keys: bool,
     /// Of its row. A host that has lost its lease enters again under another.
     host: Option<HostId>,
     shards: Vec<Shard>,
@@ -104,7 +104,6 @@ impl Hosting {
             has_staying_host: false,
             census: None,
             next_census: Time::default(),
-            has_new_keys: false,
             name,
             directories,
             attachment,
@@ -195,7 +194,8 @@ impl Hosting {
         );
         for key in mem::take(&mut self.foreign).difference(&foreign) {
             name.holdings.set_straggler(key, None);
-            self.has_new_keys |= name.holdings.tenure(key).is_held();
+            name.needs_scan
+                .fetch_or(name.holdings.tenure(key).is_held(), Relaxed);
         }
         foreign.into_iter().for_each(|key| self.make_foreign(key));
         for (index, (row, shard)) in owners.shards.iter().zip(&mut self.shards).enumerate() {
@@ -205,7 +205,7 @@ impl Hosting {
                     epoch: row.epoch,
                 };
                 name.holdings.take(index, row.epoch);
-                self.has_new_keys = true;
+                name.needs_scan.store(true, Relaxed);
             }
             let is_held = matches!(shard.state, State::Open | State::Closed { .. });
             debug_assert!(
@@ -279,12 +279,13 @@ impl Hosting {
     }
 
     /// Has the store look for events in its shards, if it has new keys or the time has come.
-    pub fn scan(&mut self, is_due: bool) {
-        if is_due || self.has_new_keys {
+    pub fn scan(&self, is_due: bool) {
+        let is_whole = self.name.needs_scan.swap(false, Relaxed);
+        if is_due || is_whole {
             let is_held =
                 |&shard: &i16| self.shards[shard as usize % self.shards.len()].state == State::Open;
             let shards = (0..SHARDS as i16).filter(is_held).collect();
-            let new_owner_of = mem::take(&mut self.has_new_keys).then(|| self.wire_names.clone());
+            let new_owner_of = is_whole.then(|| self.wire_names.clone());
             self.attachment.scan(new_owner_of, Some(shards));
         }
     }

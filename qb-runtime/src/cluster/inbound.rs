@@ -26,6 +26,8 @@ use crate::sys::Time;
 const ROOM_POLL: Duration = Duration::from_millis(5);
 /// Of the replies that are kept in case they were lost.
 const MAX_KEPT_BYTES: usize = 32 << 20;
+/// A sender probes while it waits, so one that is silent for so long has probably died.
+const AWAITED_FOR: Duration = Duration::from_secs(60);
 /// A sender that has been silent for so long has given up all that it had sent.
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
@@ -55,7 +57,7 @@ enum Fate {
     /// With its leaf, if it is a request.
     Open(Option<u32>),
     Answered(Answer),
-    /// Its reply was too much to keep.
+    /// Its reply was too much to keep, or its sender had gone silent.
     Forgotten,
 }
 
@@ -76,6 +78,7 @@ pub struct Inbound {
     /// Events that have been passed on to a directory without room. Their senders hear later, which holds them back.
     unacknowledged: Vec<(ActorId, Arc<str>, u64)>,
     next_room_poll: Time,
+    next_sweep: Time,
     ending_since: Option<Time>,
 }
 
@@ -121,6 +124,7 @@ impl Inbound {
             last_leaf: 0,
             unacknowledged: Vec::new(),
             next_room_poll: Time::default(),
+            next_sweep: Time::default(),
             ending_since: None,
         }
     }
@@ -130,26 +134,12 @@ impl Inbound {
     }
 
     fn sender(&mut self, id: &str) -> (Arc<str>, &mut Sender) {
-        let now = self.node.now();
         let id = self
             .senders
             .get_key_value(id)
-            .map(|(id, _)| id.clone())
-            .ok_or(id)
-            .unwrap_or_else(|id| {
-                self.senders.retain(|_, sender| {
-                    now.since(sender.heard_at) < REMEMBERED_FOR || sender.has_open_event()
-                });
-                self.kept_bytes = self
-                    .senders
-                    .values()
-                    .flat_map(|sender| sender.events.values())
-                    .map(Fate::bytes)
-                    .sum();
-                id.into()
-            });
+            .map_or_else(|| id.into(), |(id, _)| id.clone());
         let sender = self.senders.entry(id.clone()).or_default();
-        sender.heard_at = now;
+        sender.heard_at = self.node.now();
         (id, sender)
     }
 
@@ -383,17 +373,7 @@ impl Inbound {
                 unawaited.extend(leaf);
             }
         }
-        // From now on this host answers for the event, as for one that was sent.
-        for leaf in unawaited
-            .into_iter()
-            .filter(|leaf| self.requests.remove(leaf).is_some())
-        {
-            ReplyTo::Mailbox {
-                mailbox: node.mailbox.clone(),
-                leaf,
-            }
-            .cancel();
-        }
+        unawaited.into_iter().for_each(|leaf| self.cancel(leaf));
         for (token, answer) in answers {
             self.answer(&id, token, answer);
         }
@@ -407,8 +387,40 @@ impl Inbound {
         );
     }
 
+    /// From now on this host answers for the request, as for an event that was sent.
+    fn cancel(&mut self, leaf: u32) {
+        if self.requests.remove(&leaf).is_some() {
+            ReplyTo::Mailbox {
+                mailbox: self.node.mailbox.clone(),
+                leaf,
+            }
+            .cancel();
+        }
+    }
+
+    /// Lets go of what is kept for senders that have gone silent.
+    fn sweep(&mut self, now: Time) {
+        let silent = self
+            .senders
+            .values_mut()
+            .filter(|sender| now.since(sender.heard_at) >= AWAITED_FOR);
+        let fates = silent.flat_map(|sender| sender.events.values_mut());
+        for fate in Vec::from_iter(fates.map(|fate| mem::replace(fate, Fate::Forgotten))) {
+            self.kept_bytes -= fate.bytes();
+            if let Fate::Open(Some(leaf)) = fate {
+                self.cancel(leaf);
+            }
+        }
+        self.senders
+            .retain(|_, sender| now.since(sender.heard_at) < REMEMBERED_FOR);
+    }
+
     /// Returns when there is more to do.
     pub fn do_what_is_due(&mut self, now: Time) -> Option<Time> {
+        if now >= self.next_sweep {
+            self.next_sweep = now.after(AWAITED_FOR / 2);
+            self.sweep(now);
+        }
         let is_ending = !self.hosted.is_empty() && self.node.progress() == Progress::Ending;
         if !self.unacknowledged.is_empty() && (is_ending || now >= self.next_room_poll) {
             self.next_room_poll = now.after(ROOM_POLL);
@@ -424,7 +436,8 @@ impl Inbound {
             }
         }
         if !is_ending {
-            return (!self.unacknowledged.is_empty()).then_some(self.next_room_poll);
+            let room_poll = (!self.unacknowledged.is_empty()).then_some(self.next_room_poll);
+            return room_poll.or((!self.senders.is_empty()).then_some(self.next_sweep));
         }
         let deadline = self.ending_since.get_or_insert(now).after(GRACE);
         if !self.requests.is_empty() && now < deadline {
@@ -448,14 +461,6 @@ impl Inbound {
             .transport
             .flush(Box::new(mem::take(&mut self.hosted)));
         None
-    }
-}
-
-impl Sender {
-    fn has_open_event(&self) -> bool {
-        self.events
-            .values()
-            .any(|fate| matches!(fate, Fate::Open(_)))
     }
 }
 

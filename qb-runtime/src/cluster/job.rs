@@ -31,7 +31,7 @@ pub struct Job {
     pub tries: u32,
     pub _charge: Charge,
     /// These are dropped after the answer, so a shutdown and a closing bridge wait for that.
-    pub _delays: (Reservation, watch::Receiver<()>),
+    pub _delays: (Reservation, Option<watch::Receiver<()>>),
 }
 
 impl Job {

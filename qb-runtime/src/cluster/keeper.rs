@@ -269,7 +269,7 @@ impl Keeper {
             self.next_scan = now.after(SCAN_EVERY);
         }
         self.hostings
-            .iter_mut()
+            .iter()
             .for_each(|hosting| hosting.scan(is_scan_due));
         if has_changed {
             node.command(Command::Reroute);

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -63,6 +63,8 @@ pub struct Name {
     pub directory: ActorId,
     pub holdings: Holdings,
     pub routes: RwLock<Routes>,
+    /// It has new keys, or a core has missed what a scan found.
+    pub needs_scan: AtomicBool,
 }
 
 #[derive(Default)]

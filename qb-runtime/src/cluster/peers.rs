@@ -100,7 +100,7 @@ impl Peers {
             .get_mut(host)
             .filter(|peer| now.since(peer.heard_at) < LONGEST_SILENCE);
         let untaken = peer
-            .map(|peer| peer.open.split_off(&(last_taken + 1)))
+            .map(|peer| peer.open.split_off(&last_taken.saturating_add(1)))
             .unwrap_or_default();
         untaken
             .iter()

@@ -53,6 +53,8 @@ impl Router for ClusterRouter {
             let why = "was turned away: the bridge's buffer is full of events for other hosts";
             return reject(event, AskErrorKind::Overloaded, why.to_owned());
         };
+        // Once the bridge is closing, only the handover keeps it open. A steady sender would do so for ever.
+        let delays_closing = !node.transport.is_closing() || !node.progress.is_closed();
         node.command(Command::Send(Job {
             event: Some(event),
             name: self.name.clone(),
@@ -62,8 +64,15 @@ impl Router for ClusterRouter {
             unreachable_since: None,
             tries: 0,
             _charge: self.load.charge(bytes),
-            _delays: (reservation, node.transport.delay_closing()),
+            _delays: (
+                reservation,
+                delays_closing.then(|| node.transport.delay_closing()),
+            ),
         }));
+    }
+
+    fn scan_again(&self) {
+        self.name.needs_scan.store(true, Relaxed);
     }
 
     fn is_serving(&self) -> bool {

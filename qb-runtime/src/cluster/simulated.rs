@@ -42,10 +42,13 @@ struct Network {
     delay: RangeInclusive<Duration>,
     loss: f64,
     processes: BTreeMap<Arc<str>, Process>,
-    /// By time of arrival and number, each with its sender and its receiver.
-    in_transit: BTreeMap<(Time, u64), (Arc<str>, Arc<str>, Packet)>,
+    /// By time of arrival and number.
+    in_transit: BTreeMap<(Time, u64), InTransit>,
     sent: u64,
 }
+
+/// With its sender and its receiver.
+type InTransit = (Arc<str>, Arc<str>, Packet);
 
 #[derive(Default)]
 struct Process {

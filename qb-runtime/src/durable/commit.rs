@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::storage::{DurableEntity, DurableStorage, Operation, Status};
 
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
-use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage};
+use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage, run_on_live_core_of};
 use crate::store::{self, Revision};
 
 /// A load or a commit fails its entity if the store has not got on with it, or with those ahead of it, for this long.
@@ -66,7 +66,12 @@ impl DurableStorage {
         if (before > MAX_DIRECTORY_BYTES) != (after > MAX_DIRECTORY_BYTES) {
             self.directory(core)
                 .set_storage_full(core, after > MAX_DIRECTORY_BYTES);
-            self.page.take();
+            if self.page.take().is_some() {
+                let directory = self.directory;
+                run_on_live_core_of(directory, move |core| {
+                    Self::with(core, directory, |storage| storage.catch_up(core))
+                });
+            }
         }
     }
 

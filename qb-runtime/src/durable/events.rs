@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::inbox::Source;
 use super::storage::{DurableEntity, DurableStorage, Status};
-use crate::entity::{Key, Place};
+use crate::entity::{Key, Location};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
 use crate::scheduler::{
@@ -87,18 +87,18 @@ impl DurableStorage {
             event.filter(|_| self.router.is_none() && core.shared.stage() == Stage::Running);
         let directory = self.directory(core);
         match directory.locate(core, &key) {
-            Place::Awake(_, id) => self.announce(core, id, event),
-            Place::Waking(_, id) => {
+            Location::Awake(_, id) => self.announce(core, id, event),
+            Location::Waking(_, id) => {
                 self.with_events.borrow_mut().insert(id);
                 directory.start(core, id);
             }
             // The event could arrive there out of order with the store's answers, so it is read there.
-            Place::Moved(other) => run_on_live_core_of(other, move |core| {
+            Location::Moved(other) => run_on_live_core_of(other, move |core| {
                 Self::with(core, other, |storage| {
                     storage.wake_for_events(core, key, None)
                 });
             }),
-            Place::Nowhere => {}
+            Location::Nowhere => {}
         }
     }
 

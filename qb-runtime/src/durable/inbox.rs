@@ -10,7 +10,7 @@ use super::postponed::Postponed;
 use crate::store::{EventId, PAGE_BYTES, PAGE_LEN, ReminderChange, Status, StoredEvent};
 
 #[derive(Default)]
-pub struct Inbox {
+pub struct StoredEvents {
     /// From their arrival until they are handled, or left to the store again.
     in_hand: FxHashMap<EventId, StoredEvent>,
     /// The reminders among those, by name.
@@ -87,7 +87,7 @@ impl Queue {
     }
 }
 
-impl Inbox {
+impl StoredEvents {
     /// `None` if it has been handled, replaced, cancelled or put off since it arrived.
     pub fn get(&self, id: EventId) -> Option<&StoredEvent> {
         self.in_hand.get(&id)

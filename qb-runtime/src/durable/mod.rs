@@ -2,7 +2,7 @@
 //!
 //! Each turn is a transaction (`turn.rs`). What it changed and what it sent gather in the entity's `Journal`, which has one
 //! write under way at a time, and lets the output go when that is confirmed (`commit.rs`). Stored events come from the
-//! store into the entity's `Inbox`, and are deleted by the commit of the turn that handles them (`events.rs`).
+//! store into the entity's `StoredEvents`, and are deleted by the commit of the turn that handles them (`events.rs`).
 
 mod attach;
 pub mod codec;

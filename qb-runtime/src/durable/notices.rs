@@ -85,7 +85,8 @@ impl Client for Mailboxes {
                 notices.retain(is_answer);
                 page = None;
             }
-            if notices.is_empty() {
+            // Otherwise nothing might make the core catch up.
+            if notices.is_empty() && (mailbox.has_page || !mailbox.notices.is_empty()) {
                 continue;
             }
             mailbox.has_page |= page.is_some();
@@ -124,7 +125,7 @@ impl DurableStorage {
     }
 
     /// Looks for the stored events that it was not told of, once it is ready for more.
-    fn catch_up(&self, core: &Core) {
+    pub(super) fn catch_up(&self, core: &Core) {
         let mut mailbox = self.mailboxes.by_core[core.index].lock();
         if mailbox.has_page
             || !mailbox.notices.is_empty()
@@ -136,9 +137,9 @@ impl DurableStorage {
         for entity in self.awake.borrow().values() {
             entity.borrow_mut().inbox.due.has_more = true;
         }
-        // A cluster scans every second anyway.
-        if self.router.is_none() {
-            self.attachment.scan(None, None);
+        match &self.router {
+            Some(router) => router.scan_again(),
+            None => self.attachment.scan(Some(self.format.wire_names()), None),
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::crashes::Recovery;
-use super::inbox::Inbox;
+use super::inbox::StoredEvents;
 use super::journal::{Journal, Turn};
 use super::notices::{Mailboxes, Page};
 use super::order::HeldEvents;
@@ -18,7 +18,7 @@ use crate::actor::WireHandler;
 use crate::entity::{Directory, EntitySet, Key, Router};
 use crate::outcome::{ActorId, AskError, BoxError};
 use crate::scheduler::{Core, CoreSlot, InFlight};
-use crate::store::{Attachment, EntityName, State, StoredEvent, Ticket};
+use crate::store::{Attachment, EntityName, OperationId, State, StoredEvent};
 use crate::sys::{LogLimit, Time};
 
 /// One actor type's `Persistence`, without the type.
@@ -92,7 +92,7 @@ pub struct DurableEntity {
     pub journal: Journal,
     /// What the journal counts for in `unconfirmed_bytes`.
     pub counted_bytes: usize,
-    pub inbox: Inbox,
+    pub inbox: StoredEvents,
     pub recovery: Option<Box<Recovery>>,
     pub held: Option<Box<HeldEvents>>,
     /// The load or the write that is under way.
@@ -120,7 +120,7 @@ pub enum Status {
 }
 
 pub struct Operation {
-    pub ticket: Ticket,
+    pub ticket: OperationId,
     pub timer: ActorId,
     pub _in_flight: InFlight,
 }
@@ -138,7 +138,7 @@ impl DurableEntity {
             start_reminders: Vec::new(),
             journal: Journal::default(),
             counted_bytes: 0,
-            inbox: Inbox::default(),
+            inbox: StoredEvents::default(),
             recovery: None,
             held: None,
             operation: Some(load),

@@ -36,5 +36,5 @@ pub use {
     registry::Registry,
     router::{Fence, ReplyWaiter, Router},
     set::EntitySet,
-    wake::Place,
+    wake::Location,
 };

@@ -7,7 +7,7 @@ use super::key::{Key, MAX_KEY_BYTES};
 use super::ordered::send_in_order;
 use super::router::{Outgoing, Router};
 use super::table::RowId;
-use super::wake::Place;
+use super::wake::Location;
 use crate::actor::{Event, EventRecord, Handlers, Handles, Order, request_record};
 use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, DeadLetterReason, catch};
 use crate::raw::{HasVTable, NextRoute, Payload};
@@ -65,7 +65,7 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
             return self.forward(route, &**router);
         }
         let place = directory.locate(core, &self.0);
-        if let Place::Awake(_, target) = place
+        if let Location::Awake(_, target) = place
             && let Some(slot) = core
                 .slots
                 .get(target)
@@ -99,13 +99,13 @@ impl<M: EventRecord> Keyed<M> {
     }
 
     #[inline(never)]
-    fn deliver_slowly(self, route: Route, core: &Core, directory: &Directory, place: Place) {
+    fn deliver_slowly(self, route: Route, core: &Core, directory: &Directory, place: Location) {
         let to = |target| Route { target, ..route };
         let reject = |route, message, why: Rejection| {
             Record::stage(route, message, |record| why.apply(record))
         };
         match place {
-            Place::Awake(row, actor) | Place::Waking(row, actor) => {
+            Location::Awake(row, actor) | Location::Waking(row, actor) => {
                 if directory.add_waiting(core, row) {
                     core.forward(
                         to(actor),
@@ -122,12 +122,12 @@ impl<M: EventRecord> Keyed<M> {
                         Rejection::because(DeadLetterReason::Overloaded),
                     );
                 }
-                if matches!(place, Place::Waking(..)) {
+                if matches!(place, Location::Waking(..)) {
                     directory.start(core, actor);
                 }
             }
-            Place::Moved(other) => send_from(Some(core), to(other), self),
-            Place::Nowhere => reject(route, self.1, core.why_closed()),
+            Location::Moved(other) => send_from(Some(core), to(other), self),
+            Location::Nowhere => reject(route, self.1, core.why_closed()),
         }
     }
 }

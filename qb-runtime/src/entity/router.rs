@@ -32,6 +32,9 @@ pub trait Router: Send + Sync {
     /// It calls the user's `Serialize`.
     fn forward(&self, event: Box<dyn Outgoing>);
 
+    /// Has the next scan look for everything, as after a takeover.
+    fn scan_again(&self);
+
     /// Whether this process still takes events from others, as it does during the handover of a shutdown.
     fn is_serving(&self) -> bool;
 

@@ -22,7 +22,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 const MAX_STOPS_IN_START: u32 = 3;
 
 /// Where a key's events go from this directory.
-pub enum Place {
+pub enum Location {
     Awake(RowId, ActorId),
     /// It has a slot for its events to wait in, and `Directory::start` must follow.
     Waking(RowId, ActorId),
@@ -34,14 +34,14 @@ pub enum Place {
 impl Directory {
     /// Counts as a use of the entity. No user code may be running.
     #[inline]
-    pub fn locate(&self, core: &Core, key: &Key) -> Place {
+    pub fn locate(&self, core: &Core, key: &Key) -> Location {
         let mut table = self.table.borrow_mut();
         let Some(row) = table.find(key) else {
             drop(table);
             return self.wake(core, key);
         };
         self.touch(&mut table, row);
-        Place::Awake(row, table.row(row).actor())
+        Location::Awake(row, table.row(row).actor())
     }
 
     #[inline]
@@ -55,15 +55,15 @@ impl Directory {
     }
 
     #[inline(never)]
-    fn wake(&self, core: &Core, key: &Key) -> Place {
+    fn wake(&self, core: &Core, key: &Key) -> Location {
         if core.has_failed() {
             return self
                 .set
                 .successor_of(key, core.index)
-                .map_or(Place::Nowhere, Place::Moved);
+                .map_or(Location::Nowhere, Location::Moved);
         }
         if core.is_stopping() {
-            return Place::Nowhere;
+            return Location::Nowhere;
         }
         self.make_room(core);
         let actor = self.insert_actor(core);
@@ -74,7 +74,7 @@ impl Directory {
             .insert(key.clone(), actor, self.tick.get());
         self.count_awake(core, self.table.borrow().len());
         self.arm_sweep(core);
-        Place::Waking(row, actor)
+        Location::Waking(row, actor)
     }
 
     /// No user code may be running.

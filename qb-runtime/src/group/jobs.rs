@@ -4,7 +4,7 @@ use std::future;
 use std::task::Poll;
 
 use super::pool::Pool;
-use super::queue::Place;
+use super::queue::Vacancy;
 use crate::actor::{
     Actor, Event, Handles, Request, SendError, SendErrorKind, request_record,
     would_deadlock_waiting_for,
@@ -69,7 +69,7 @@ impl<A: Actor> Pool<A> {
     where
         A: Handles<E>,
     {
-        let mut place = Place::new(self.queue());
+        let mut place = Vacancy::new(self.queue());
         let admitted = or_else(place.poll(None), SendErrorKind::Overloaded);
         self.send_if(admitted, event)
     }
@@ -82,7 +82,7 @@ impl<A: Actor> Pool<A> {
     where
         A: Handles<E>,
     {
-        let mut place = Place::new(self.queue());
+        let mut place = Vacancy::new(self.queue());
         let mut polled = place.poll(None);
         if polled.is_pending() && !would_deadlock_waiting_for(self.members()[0].id()) {
             let parker = Parker::new();
@@ -105,7 +105,7 @@ impl<A: Actor> Pool<A> {
     where
         A: Handles<E>,
     {
-        let mut place = Place::new(self.queue());
+        let mut place = Vacancy::new(self.queue());
         let admitted = future::poll_fn(|context| {
             let (must_yield, awaiting) = Current::with(|core| {
                 core.map_or((false, None), |core| {

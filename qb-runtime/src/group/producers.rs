@@ -7,12 +7,12 @@ use std::task::Waker;
 const LIMIT: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(u64);
+pub struct ProducerId(u64);
 
 /// A ticket either waits or holds a place. Wakers are handed back, so that none runs or is dropped under a lock.
 #[derive(Default)]
 pub struct Producers {
-    waiting: BTreeMap<Ticket, Waker>,
+    waiting: BTreeMap<ProducerId, Waker>,
     /// Places that are given and not yet filled.
     granted: usize,
     last_ticket: u64,
@@ -20,25 +20,25 @@ pub struct Producers {
 
 impl Producers {
     /// A ticket that holds a place, if there is room beside `jobs` and nobody came earlier.
-    pub fn try_admit(&mut self, jobs: usize) -> Option<Ticket> {
+    pub fn try_admit(&mut self, jobs: usize) -> Option<ProducerId> {
         (self.waiting.is_empty() && jobs + self.granted < LIMIT).then(|| {
             self.granted += 1;
             self.new_ticket()
         })
     }
 
-    pub fn enqueue(&mut self, waker: Waker) -> Ticket {
+    pub fn enqueue(&mut self, waker: Waker) -> ProducerId {
         let ticket = self.new_ticket();
         self.waiting.insert(ticket, waker);
         ticket
     }
 
     /// `None` once the ticket holds a place.
-    pub fn waker_of(&mut self, ticket: Ticket) -> Option<&mut Waker> {
+    pub fn waker_of(&mut self, ticket: ProducerId) -> Option<&mut Waker> {
         self.waiting.get_mut(&ticket)
     }
 
-    pub fn remove(&mut self, ticket: Ticket) -> Option<Waker> {
+    pub fn remove(&mut self, ticket: ProducerId) -> Option<Waker> {
         let waker = self.waiting.remove(&ticket);
         if waker.is_none() {
             self.granted -= 1;
@@ -64,8 +64,8 @@ impl Producers {
         woken
     }
 
-    fn new_ticket(&mut self) -> Ticket {
+    fn new_ticket(&mut self) -> ProducerId {
         self.last_ticket += 1;
-        Ticket(self.last_ticket)
+        ProducerId(self.last_ticket)
     }
 }

@@ -12,7 +12,7 @@ use std::task::{Poll, Wake, Waker};
 use parking_lot::{Mutex, MutexGuard};
 use tracing::Span;
 
-use super::producers::{Producers, Ticket};
+use super::producers::{ProducerId, Producers};
 use crate::outcome::ActorId;
 use crate::raw::{BoxedRecord, Payload};
 use crate::scheduler::{
@@ -287,12 +287,12 @@ fn wake(producers: Vec<Waker>) {
 }
 
 /// A producer's wait for a place, and then the place. It is dropped once the job is in, or to give up.
-pub struct Place<'a> {
+pub struct Vacancy<'a> {
     queue: &'a Arc<JobQueue>,
-    ticket: Option<Ticket>,
+    ticket: Option<ProducerId>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Vacancy<'a> {
     pub fn new(queue: &'a Arc<JobQueue>) -> Self {
         Self {
             queue,
@@ -336,7 +336,7 @@ impl<'a> Place<'a> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Vacancy<'_> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
             let mut state = self.queue.state.lock();

@@ -13,14 +13,14 @@ use tokio::sync::oneshot;
 
 use super::connect::Connector;
 use super::export::Export;
-use super::forwards::{Forward, Forwards, Imported, Place};
+use super::forwards::{Endpoint, Forward, Forwards, Imported};
 use super::import::{Import, Subscribe};
 use super::intake::{Intake, Subscriptions};
 use super::link::CLOSED;
 use super::outbox::Outbox;
 use super::publisher::Publisher;
 use super::wire::Sharing;
-use super::worker::{Ended, Worker};
+use super::worker::{BridgeThread, Ended};
 use super::{BridgeError, BridgeStats, relay, subject};
 use crate::actor::{Addr, EngineHandle, Event, Recipient, Target};
 use crate::ask::Ask;
@@ -38,7 +38,7 @@ pub struct Bridge {
     /// By subject and type of event.
     imports: Mutex<HashMap<(String, TypeId), KnownImport>>,
     forwards: Arc<Forwards>,
-    worker: Worker,
+    worker: BridgeThread,
 }
 
 struct KnownImport {
@@ -88,7 +88,7 @@ impl Bridge {
     }
 
     fn start(engine: &EngineHandle, url: &str, options: ConnectOptions) -> Result<Self, BoxError> {
-        let worker = Worker::start(engine.clone(), Connector::new(url, options)?)?;
+        let worker = BridgeThread::start(engine.clone(), Connector::new(url, options)?)?;
         let forwards = engine.shared.extension::<Forwards>();
         forwards.forget_closed_bridges();
         Ok(Self {
@@ -313,15 +313,15 @@ impl Bridge {
         (import, ended)
     }
 
-    fn place(&self, subject: &str) -> Place {
-        Place::new(&self.worker.link, subject)
+    fn place(&self, subject: &str) -> Endpoint {
+        Endpoint::new(&self.worker.link, subject)
     }
 
     /// An export is a forward if both of its ends are subjects.
     fn forward(
         &self,
-        from: Option<Place>,
-        to: Option<Place>,
+        from: Option<Endpoint>,
+        to: Option<Endpoint>,
     ) -> Result<Option<Arc<Forward>>, BoxError> {
         from.zip(to)
             .map(|(from, to)| self.forwards.add(Forward { from, to }, &self.worker))

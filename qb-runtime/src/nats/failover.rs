@@ -2,10 +2,12 @@
 //!
 //! async-nats notices silence only after minutes, may then choose the same server, and only reports lame-duck mode.
 
+use std::future::ready;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use async_nats::ServerAddr;
+use async_nats::{ConnectOptions, ReconnectToServer, ServerAddr};
 use futures_util::future::select_ok;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
@@ -18,7 +20,8 @@ const LOOKS: u32 = 4;
 /// The token of the messages that a bridge sends to itself.
 pub const PING_TOKEN: u64 = 0;
 
-pub struct Liveness(Mutex<State>);
+#[derive(Clone)]
+pub struct Liveness(Arc<Mutex<State>>);
 
 struct State {
     /// How long a server may be silent.
@@ -27,15 +30,32 @@ struct State {
     is_watched: bool,
     /// The sum of the pauses in which nothing came. A pause of this process itself is not the server's silence.
     silence: Duration,
+    /// For the next try to connect only.
+    preferred: Option<ServerAddr>,
 }
 
 impl Default for Liveness {
     fn default() -> Self {
-        Self(Mutex::new(State {
+        let state = State {
             limit: Duration::from_secs(4),
             is_watched: false,
             silence: Duration::ZERO,
-        }))
+            preferred: None,
+        };
+        Self(Arc::new(Mutex::new(state)))
+    }
+}
+
+impl Liveness {
+    /// Lets a failover choose the next server.
+    pub fn steer(&self, options: ConnectOptions) -> ConnectOptions {
+        let state = self.0.clone();
+        options.reconnect_to_server_callback(move |_, _| {
+            ready(state.lock().preferred.take().map(|addr| ReconnectToServer {
+                addr,
+                delay: Some(Duration::ZERO),
+            }))
+        })
     }
 }
 
@@ -43,7 +63,8 @@ impl Default for Liveness {
 impl Liveness {
     pub fn watch(&self, limit: Duration) {
         let mut state = self.0.lock();
-        (state.limit, state.is_watched) = (limit.min(state.limit), true);
+        (state.limit, state.is_watched, state.silence) =
+            (limit.min(state.limit), true, Duration::ZERO);
     }
 
     pub fn silence(&self) -> Duration {
@@ -60,7 +81,8 @@ pub async fn run(link: &Link, urls: usize) {
             link.liveness.0.lock().limit / LOOKS,
         );
         let has_others = urls > 1 || client.server_info().connect_urls.len() > 1;
-        if (has_others || link.liveness.0.lock().is_watched) && link.is_connected() {
+        let is_watched = has_others || link.liveness.0.lock().is_watched;
+        if is_watched && link.is_connected() {
             // Under `no_echo`, what comes back is the server's word that nobody listens.
             let own = format!("{}.{PING_TOKEN}", link.inbox);
             _ = timeout(
@@ -73,7 +95,7 @@ pub async fn run(link: &Link, urls: usize) {
         let is_silent = {
             let mut state = link.liveness.0.lock();
             let has_heard = statistics.in_bytes.load(Relaxed) != before;
-            state.silence = if has_heard {
+            state.silence = if has_heard || !is_watched {
                 Duration::ZERO
             } else {
                 state.silence + pause
@@ -86,37 +108,23 @@ pub async fn run(link: &Link, urls: usize) {
     }
 }
 
-/// The client has no way to choose a server, so its pool holds only that one while it reconnects.
+/// Reconnects to the first server that greets a new connection.
 async fn fail_over(link: &Link, patience: Duration) -> Option<()> {
-    let client = &link.client;
-    let pool = timeout(patience, client.server_pool()).await.ok()?.ok()?;
-    let pool = Vec::from_iter(pool.into_iter().map(|server| server.addr));
-    let greetings = pool.iter().map(|server| Box::pin(greeting_of(server)));
-    let chosen = timeout(patience, select_ok(greetings))
+    let pool = timeout(patience, link.client.server_pool())
         .await
-        .ok()
-        .map(|greeted| greeted.map(|first| first.0));
-    match chosen {
-        Some(Ok(server)) => timeout(patience, client.set_server_pool(vec![server]))
-            .await
-            .ok()?
-            .ok()?,
-        Some(Err(_)) => return None,
-        // Some servers say nothing before a TLS handshake.
-        None => {}
+        .ok()?
+        .ok()?;
+    let greetings = pool
+        .iter()
+        .map(|server| Box::pin(greeting_of(&server.addr)));
+    // Some servers say nothing before a TLS handshake, and the client then chooses.
+    if let Ok(greeted) = timeout(patience, select_ok(greetings)).await {
+        link.liveness.0.lock().preferred = Some(greeted.ok()?.0);
     }
-    let connects = link.connects();
-    _ = client.force_reconnect().await;
-    let reconnected = async {
-        while link.connects() == connects {
-            sleep(patience / 16).await;
-        }
-    };
-    _ = timeout(LOOKS * patience, reconnected).await;
-    // It may wait for the reconnection, and the silence must go on being counted.
-    let client = client.clone();
-    tokio::spawn(async move { client.set_server_pool(pool).await });
-    Some(())
+    timeout(patience, link.client.force_reconnect())
+        .await
+        .ok()?
+        .ok()
 }
 
 /// A server in lame-duck mode takes no connection.

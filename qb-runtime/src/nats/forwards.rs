@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::link::Link;
 use super::subject;
 use super::subscription::{round_trip, try_next};
-use super::worker::Worker;
+use super::worker::BridgeThread;
 use crate::outcome::{ActorId, BoxError};
 
 /// What stands for a subject in this process.
@@ -22,12 +22,12 @@ pub enum Imported {
 
 /// A subject on one bridge.
 #[derive(Clone)]
-pub struct Place {
+pub struct Endpoint {
     link: Weak<Link>,
     subject: String,
 }
 
-impl Place {
+impl Endpoint {
     pub fn new(link: &Arc<Link>, subject: &str) -> Self {
         Self {
             link: Arc::downgrade(link),
@@ -40,7 +40,7 @@ impl Place {
     }
 
     /// Whether a subscription here gets what is published at `source`. It may block, to ask the servers.
-    fn receives(&self, source: &Self, worker: &Worker) -> bool {
+    fn receives(&self, source: &Self, worker: &BridgeThread) -> bool {
         let links = self.open_link().zip(source.open_link());
         let Some((listener, speaker)) =
             links.filter(|_| subject::matches(&self.subject, &source.subject))
@@ -71,23 +71,23 @@ async fn hears(listener: &Client, speaker: &Client) -> Result<bool, BoxError> {
 
 /// It counts for as long as its export holds it.
 pub struct Forward {
-    pub from: Place,
-    pub to: Place,
+    pub from: Endpoint,
+    pub to: Endpoint,
 }
 
 /// Of all the bridges of one engine.
 #[derive(Default)]
 pub struct Forwards {
-    imported: Mutex<HashMap<Imported, Place>>,
+    imported: Mutex<HashMap<Imported, Endpoint>>,
     forwards: Mutex<Vec<Weak<Forward>>>,
 }
 
 impl Forwards {
-    pub fn add_import(&self, imported: Imported, place: Place) {
+    pub fn add_import(&self, imported: Imported, place: Endpoint) {
         self.imported.lock().insert(imported, place);
     }
 
-    pub fn place_of(&self, imported: Imported) -> Option<Place> {
+    pub fn place_of(&self, imported: Imported) -> Option<Endpoint> {
         self.imported.lock().get(&imported).cloned()
     }
 
@@ -97,7 +97,7 @@ impl Forwards {
     }
 
     /// Fails if what `new` publishes would come back to it.
-    pub fn add(&self, new: Forward, worker: &Worker) -> Result<Arc<Forward>, BoxError> {
+    pub fn add(&self, new: Forward, worker: &BridgeThread) -> Result<Arc<Forward>, BoxError> {
         let mut forwards = self.forwards.lock();
         forwards.retain(|forward| forward.strong_count() > 0);
         let mut unvisited: Vec<_> = forwards.iter().filter_map(Weak::upgrade).collect();

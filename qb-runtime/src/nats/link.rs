@@ -51,13 +51,18 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(engine: EngineHandle, client: Client, connector: Connector) -> Self {
+    pub fn new(
+        engine: EngineHandle,
+        client: Client,
+        connector: Connector,
+        liveness: Liveness,
+    ) -> Self {
         Self {
             asks: OpenAsks::new(client.timeout()),
             buffer: Buffer::new(engine.clone()),
             counters: Counters::default(),
             inbox: client.new_inbox(),
-            liveness: Liveness::default(),
+            liveness,
             statistics: client.statistics(),
             phase: watch::Sender::new(Phase::Open),
             is_closed: AtomicBool::new(false),

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::connect::Connector;
-use super::failover::{self, PING_TOKEN};
+use super::failover::{self, Liveness, PING_TOKEN};
 use super::link::{GRACE, Link, Phase};
 use crate::actor::EngineHandle;
 use crate::outcome::{ActorId, BoxError, catch};
@@ -25,7 +25,7 @@ const UPKEEP_EVERY: Duration = Duration::from_secs(1);
 /// Each ask holds up a shutdown, so those that were given up are then looked for more often.
 const UPKEEP_IN_SHUTDOWN: Duration = Duration::from_millis(50);
 
-pub struct Worker {
+pub struct BridgeThread {
     pub link: Arc<Link>,
     runtime: Handle,
     tasks: Arc<Tasks>,
@@ -40,7 +40,7 @@ struct Tasks {
     imports: Mutex<Vec<ActorId>>,
 }
 
-impl Worker {
+impl BridgeThread {
     /// Blocks until it is connected.
     pub fn start(engine: EngineHandle, connector: Connector) -> Result<Self, BoxError> {
         let (tell, connected) = mpsc::channel();
@@ -116,7 +116,7 @@ pub struct Spawner {
 }
 
 #[cfg(feature = "postgres")]
-impl Worker {
+impl BridgeThread {
     pub fn spawner(&self) -> Spawner {
         Spawner {
             runtime: self.runtime.clone(),
@@ -133,7 +133,7 @@ impl Spawner {
     }
 }
 
-impl Drop for Worker {
+impl Drop for BridgeThread {
     fn drop(&mut self) {
         // What this thread has sent to an import must reach it before the other thread's stop does.
         for &import in self.tasks.imports.lock().iter() {
@@ -181,11 +181,9 @@ async fn open(
     engine: EngineHandle,
     connector: Connector,
 ) -> Result<(Arc<Link>, Subscriber), BoxError> {
-    let link = Link::new(
-        engine,
-        connector.connect(|options| options).await?,
-        connector,
-    );
+    let liveness = Liveness::default();
+    let client = connector.connect(|options| liveness.steer(options)).await?;
+    let link = Link::new(engine, client, connector, liveness);
     let replies = link.client.subscribe(link.reply_subjects()).await?;
     let link = Arc::new(link);
     #[cfg(feature = "metrics")]

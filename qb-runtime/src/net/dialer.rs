@@ -53,9 +53,9 @@ impl Dialer {
 }
 
 /// A place in `Dialer::wakers`.
-struct Ticket(Arc<Dialer>, usize);
+struct Attempt(Arc<Dialer>, usize);
 
-impl Drop for Ticket {
+impl Drop for Attempt {
     fn drop(&mut self) {
         self.0.wakers.lock().remove(self.1);
     }
@@ -68,15 +68,15 @@ pub async fn dial(address: SocketAddr) -> io::Result<Stream> {
         return Ok(Stream::from_mio(stream));
     }
     let dialer = Dialer::get()?;
-    let ticket = Ticket(
+    let attempt = Attempt(
         dialer.clone(),
         dialer.wakers.lock().insert(Waker::noop().clone()),
     );
     dialer
         .registry
-        .register(&mut stream, Token(ticket.1), Interest::WRITABLE)?;
+        .register(&mut stream, Token(attempt.1), Interest::WRITABLE)?;
     poll_fn(|context| {
-        dialer.wakers.lock()[ticket.1].clone_from(context.waker());
+        dialer.wakers.lock()[attempt.1].clone_from(context.waker());
         handshake(&stream)
     })
     .await?;

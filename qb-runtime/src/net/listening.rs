@@ -11,7 +11,7 @@ use super::poller::{Handle, Pollable};
 #[cfg(feature = "testkit")]
 use super::simulated::{self, Address, Network};
 #[cfg(unix)]
-use super::socket_file::SocketFile;
+use super::unix_listener::UnixListening;
 use crate::scheduler::Core;
 
 /// The system lowers it to its own limit.
@@ -20,7 +20,7 @@ const BACKLOG: i32 = 65_535;
 pub enum ListeningSocket {
     Tcp(TcpListener),
     #[cfg(unix)]
-    Unix(SocketFile),
+    Unix(UnixListening),
     #[cfg(feature = "testkit")]
     Simulated(simulated::Socket),
 }
@@ -51,7 +51,7 @@ impl ListeningSocket {
             let (socket, _) = Network::of(simulation).listen(Address::Unix(path.into()))?;
             return Ok(Self::Simulated(socket));
         }
-        SocketFile::bind(path).map(Self::Unix)
+        UnixListening::bind(path).map(Self::Unix)
     }
 
     /// The client has an address unless this is a Unix socket.

@@ -51,8 +51,6 @@ mod readiness;
 mod resolver;
 #[cfg(feature = "testkit")]
 pub(crate) mod simulated;
-#[cfg(unix)]
-mod socket_file;
 mod stream;
 mod timeouts;
 #[cfg(feature = "tls")]
@@ -61,6 +59,8 @@ mod transport;
 mod udp;
 #[cfg(unix)]
 mod unix;
+#[cfg(unix)]
+mod unix_listener;
 
 pub use bytes;
 #[cfg(feature = "tls")]

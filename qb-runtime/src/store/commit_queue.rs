@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::session::Ticket;
+use super::session::OperationId;
 use super::write::Write;
 use crate::ask::Backoff;
 use crate::outcome::ActorId;
@@ -25,7 +25,7 @@ const SLOW: Duration = Duration::from_millis(1500);
 
 /// Who waits for a write, and how that has fared.
 pub struct Waiter {
-    pub ticket: Ticket,
+    pub ticket: OperationId,
     pub actor: ActorId,
     /// How often it has failed alone.
     failures: u32,
@@ -65,7 +65,7 @@ pub struct CommitQueue {
 }
 
 impl CommitQueue {
-    pub fn push(&mut self, ticket: Ticket, actor: ActorId, write: Arc<Write>) {
+    pub fn push(&mut self, ticket: OperationId, actor: ActorId, write: Arc<Write>) {
         let waiter = Waiter {
             ticket,
             actor,
@@ -75,7 +75,7 @@ impl CommitQueue {
         self.lanes[0].queue.push_back((write, waiter));
     }
 
-    pub fn remove(&mut self, cancelled: &FxHashSet<Ticket>) {
+    pub fn remove(&mut self, cancelled: &FxHashSet<OperationId>) {
         for lane in &mut self.lanes {
             lane.queue
                 .retain(|(_, waiter)| !cancelled.contains(&waiter.ticket));
@@ -134,7 +134,12 @@ impl CommitQueue {
     }
 
     /// Takes the writes back. Returns the ticket of one that has failed alone.
-    pub fn failed(&mut self, mut batch: Batch, depends_on_data: bool, now: Time) -> Option<Ticket> {
+    pub fn failed(
+        &mut self,
+        mut batch: Batch,
+        depends_on_data: bool,
+        now: Time,
+    ) -> Option<OperationId> {
         let is_alone = depends_on_data && batch.writes.len() == 1;
         if !depends_on_data || is_alone && !batch.is_suspect {
             self.failures += 1;

@@ -13,19 +13,19 @@ use super::handle::{Inner, Store};
 use super::rows::EntityName;
 
 /// A target, a sender, and when it was sent.
-type Place = (EntityName, Arc<str>, Timestamp);
+type EventKey = (EntityName, Arc<str>, Timestamp);
 
 #[derive(Default)]
 pub struct InTransit {
     /// Whether a stored event is waiting for each.
-    events: Mutex<BTreeMap<Place, bool>>,
+    events: Mutex<BTreeMap<EventKey, bool>>,
     len: AtomicUsize,
 }
 
 /// Goes with such an event, and is dropped when that is handled or lost.
 pub struct Transit {
     store: Weak<Inner>,
-    place: Place,
+    place: EventKey,
 }
 
 impl Store {

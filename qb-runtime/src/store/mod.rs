@@ -48,7 +48,7 @@ pub use read::{Found, Head, PAGE_BYTES, PAGE_LEN, Query, Read};
 pub use rows::{EntityName, EventId, Revision, Schedule, State, Status, StoredEvent};
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use rows::{SHARDS, shard_of};
-pub use session::{Client, Notice, Operation, PageToken, Ticket};
+pub use session::{Client, Notice, Operation, OperationId, PageToken};
 pub use set_aside::SetAside;
 #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
 pub use simulated::{SimulatedDatabase, SimulatedLeases};

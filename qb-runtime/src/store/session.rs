@@ -19,7 +19,7 @@ use crate::outcome::ActorId;
 use crate::sys::{Clock, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ticket(u64);
+pub struct OperationId(u64);
 
 pub enum Operation {
     Read(Read),
@@ -66,16 +66,16 @@ pub struct Session {
 #[derive(Default)]
 pub struct Queue {
     /// Each with the actor that waits for it.
-    pub operations: BTreeMap<Ticket, (ActorId, Operation)>,
+    pub operations: BTreeMap<OperationId, (ActorId, Operation)>,
     /// Operations that the writer had taken, and must not try again.
-    pub cancelled: FxHashSet<Ticket>,
+    pub cancelled: FxHashSet<OperationId>,
     pub scans: Vec<Scan>,
     pub last_page_taken: u64,
     /// When a read and a commit last succeeded.
     pub last_read: Time,
     last_commit: Time,
     /// Writes that have failed in a commit of their own.
-    pub failing: FxHashSet<Ticket>,
+    pub failing: FxHashSet<OperationId>,
     pub is_closed: bool,
     /// Something has changed since the writer last looked.
     pub has_news: bool,
@@ -113,25 +113,25 @@ impl Session {
     }
 
     /// An entity has at most one write under way.
-    pub fn submit(&self, actor: ActorId, operation: Operation) -> Ticket {
+    pub fn submit(&self, actor: ActorId, operation: Operation) -> OperationId {
         self.change(|queue| {
             queue.last_ticket += 1;
             queue
                 .operations
-                .insert(Ticket(queue.last_ticket), (actor, operation));
-            Ticket(queue.last_ticket)
+                .insert(OperationId(queue.last_ticket), (actor, operation));
+            OperationId(queue.last_ticket)
         })
     }
 
     /// A write may be applied all the same, but not after any operation that is submitted from now on.
-    pub fn cancel(&self, ticket: Ticket) {
+    pub fn cancel(&self, ticket: OperationId) {
         let mut queue = self.queue.lock();
         if queue.operations.remove(&ticket).is_none() {
             queue.cancelled.insert(ticket);
         }
     }
 
-    pub(super) fn note_commit(&self, time: Time, tickets: impl Iterator<Item = Ticket>) {
+    pub(super) fn note_commit(&self, time: Time, tickets: impl Iterator<Item = OperationId>) {
         let mut queue = self.queue.lock();
         (queue.last_commit, queue.last_error) = (time, None);
         if !queue.failing.is_empty() {
@@ -140,7 +140,7 @@ impl Session {
     }
 
     /// When the store last got on with the work that is ahead of this operation. `None` if it is failing by itself.
-    pub fn last_progress(&self, ticket: Ticket, is_write: bool) -> Option<Time> {
+    pub fn last_progress(&self, ticket: OperationId, is_write: bool) -> Option<Time> {
         let queue = self.queue.lock();
         let last = if is_write {
             queue.last_commit

@@ -18,7 +18,7 @@ use super::outbox::Outbox;
 use super::read::{Found, PAGE_LEN, Query, Read};
 use super::rows::{Status, StoredEvent};
 use super::scanners::Scanners;
-use super::session::{Notice, Operation, Session, Ticket};
+use super::session::{Notice, Operation, OperationId, Session};
 use super::write::{Commit, CommitError, Write};
 use crate::outcome::ActorId;
 use crate::sys::{LogLimit, Time};
@@ -29,7 +29,7 @@ const WAIT_FOR_PAGE: Duration = Duration::from_millis(250);
 
 pub struct Writer {
     pub session: Arc<Session>,
-    reads: VecDeque<(Ticket, ActorId, Read)>,
+    reads: VecDeque<(OperationId, ActorId, Read)>,
     commits: CommitQueue,
     /// Nothing else is done until its outcome is known.
     in_doubt: Option<(Batch, Commit, StoreError)>,
@@ -200,7 +200,7 @@ impl Writer {
         now
     }
 
-    fn cancel(&mut self, cancelled: FxHashSet<Ticket>) {
+    fn cancel(&mut self, cancelled: FxHashSet<OperationId>) {
         self.reads
             .retain(|(ticket, ..)| !cancelled.contains(ticket));
         self.commits.remove(&cancelled);

@@ -17,6 +17,8 @@ pub(crate) mod json;
 mod linger;
 mod log_limit;
 mod parker;
+#[cfg(all(unix, any(feature = "console", feature = "net")))]
+mod socket_file;
 mod threads;
 mod wake_flag;
 
@@ -33,5 +35,7 @@ pub use executor::{Executor, TimerGuard, global_executor};
 pub use linger::{allow_lingering, linger};
 pub use log_limit::LogLimit;
 pub use parker::{Parker, try_yield};
+#[cfg(all(unix, any(feature = "console", feature = "net")))]
+pub use socket_file::SocketFile;
 pub use threads::{save_affinity, spawn_unpinned, unpin};
 pub use wake_flag::WakeFlag;

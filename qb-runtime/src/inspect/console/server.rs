@@ -12,11 +12,12 @@ use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::client::Client;
 use super::json;
-use super::socket::{self, SocketFile};
+use super::socket;
 use crate::engine::Service;
 use crate::inspect::sampler::Window;
 use crate::inspect::survey::Survey;
 use crate::scheduler::{Shared, Stage};
+use crate::sys::SocketFile;
 use crate::sys::spawn_unpinned;
 
 const MAX_CLIENTS: usize = 32;

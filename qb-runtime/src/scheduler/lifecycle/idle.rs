@@ -13,11 +13,13 @@ use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Role;
 
+type IfIdle = Box<dyn FnOnce(&Core) + Send + Sync>;
+
 /// Goes from core to core through an actor's descendants. The last to let go of it has the answer.
 struct Survey {
     actor: ActorId,
     is_busy: AtomicBool,
-    then: Option<Box<dyn FnOnce(&Core) + Send + Sync>>,
+    then: Option<IfIdle>,
 }
 
 impl Core {

@@ -49,13 +49,13 @@ pub struct OpenRequests(RefCell<Places>);
 
 #[derive(Default)]
 struct Places {
-    all: Vec<Place>,
+    all: Vec<OpenRequest>,
     first_free: usize,
     /// By actor and place, on a core where somebody needs to know.
     askers: Option<BTreeMap<(ActorId, u32), ReplyTo>>,
 }
 
-struct Place {
+struct OpenRequest {
     generation: NonZeroU32,
     /// While the place is free, the next free one.
     work: u32,
@@ -105,7 +105,7 @@ impl OpenRequests {
             places.set_asker(actor, index as u32, Some(asker));
         }
         if index == places.all.len() {
-            places.all.push(Place {
+            places.all.push(OpenRequest {
                 generation: NonZeroU32::MIN,
                 work: index as u32 + 1,
             });
@@ -159,7 +159,7 @@ impl Places {
     }
 
     #[inline]
-    fn find(&mut self, id: RequestId) -> Option<&mut Place> {
+    fn find(&mut self, id: RequestId) -> Option<&mut OpenRequest> {
         self.all
             .get_mut(id.index as usize)
             .filter(|place| place.generation == id.generation)

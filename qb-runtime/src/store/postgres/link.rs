@@ -25,7 +25,7 @@ const TIME_LIMIT_TO_OPEN: Duration = Duration::from_secs(600);
 /// After a try to connect has timed out, calls fail at once for this long. Otherwise each that waited would wait again.
 const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_millis(250);
 
-type Job = Box<dyn for<'a> FnOnce(&'a mut Worker) -> LocalBoxFuture<'a, ()> + Send>;
+type Job = Box<dyn for<'a> FnOnce(&'a mut LinkThread) -> LocalBoxFuture<'a, ()> + Send>;
 
 /// The thread ends when the last clone is dropped.
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl Link {
         {
             Ok(runtime) => {
                 drop(report);
-                runtime.block_on(Worker::new(address, lease).run(queue));
+                runtime.block_on(LinkThread::new(address, lease).run(queue));
             }
             Err(error) => _ = report.send(error),
         };
@@ -96,7 +96,7 @@ impl Link {
     }
 }
 
-struct Worker {
+struct LinkThread {
     address: Arc<Address>,
     connection: Option<Connection>,
     claims: Claims,
@@ -104,7 +104,7 @@ struct Worker {
     timed_out: Option<(Instant, StoreError)>,
 }
 
-impl Worker {
+impl LinkThread {
     fn new(address: Arc<Address>, lease: Arc<Lease>) -> Self {
         Self {
             address,
