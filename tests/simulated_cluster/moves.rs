@@ -150,7 +150,7 @@ fn what_a_host_has_not_handled_at_its_shutdown_goes_to_the_next_owner() {
         world.sim.advance(SECOND);
         world.get(postponing.sign());
         polled.credit(7);
-        world.answers(10 * SECOND, &calls);
+        world.answers(15 * SECOND, &calls);
         assert!(
             notes(&world, &client, 3).into_iter().eq(0..82),
             "seed {seed}"

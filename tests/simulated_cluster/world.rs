@@ -140,9 +140,13 @@ impl World {
     /// The answers, once all have come. None may be an error.
     #[track_caller]
     pub fn answers<T>(&self, limit: Duration, outcomes: &[Outcome<T>]) -> Vec<T> {
-        self.within(limit, "every ask has ended", || {
-            outcomes.iter().all(|outcome| outcome.lock().is_some())
-        });
+        let end = self.sim.elapsed() + limit;
+        for (place, outcome) in outcomes.iter().enumerate() {
+            let what = format!("the ask {place} has ended");
+            self.within(end.saturating_sub(self.sim.elapsed()), &what, || {
+                outcome.lock().is_some()
+            });
+        }
         let answer = |outcome: &Outcome<T>| outcome.lock().take().unwrap();
         outcomes
             .iter()

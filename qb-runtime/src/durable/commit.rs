@@ -94,6 +94,7 @@ impl DurableStorage {
         self.flush(core, id, &mut entity);
         entity.recheck_held();
         entity.end_trial(core, false);
+        entity.inbox.trim();
         let (is_done, resumes) = (
             entity.journal.is_empty(),
             entity.is_paused && !self.is_full(&entity),

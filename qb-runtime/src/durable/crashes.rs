@@ -77,6 +77,10 @@ impl DurableEntity {
                 core.remove(timer);
             }
         }
+        self.recovery.take_if(|recovery| {
+            let has_events = !(recovery.uncounted.is_empty() && recovery.counted.is_empty());
+            !has_events && recovery.permit.is_none() && !recovery.is_waiting_for_permit
+        });
     }
 }
 

@@ -25,6 +25,8 @@ pub struct StoredEvents {
     /// One is at the front of that line, for an event that has been postponed or held.
     pub has_front_turn: bool,
     pub has_taken_any: bool,
+    /// Some event has come as it was stored, so more probably will.
+    has_accepted_any: bool,
 }
 
 /// The first events of one of the entity's queues in the store.
@@ -141,10 +143,20 @@ impl StoredEvents {
     /// Takes an event that has just been stored, if no earlier one is still to come.
     pub fn accept(&mut self, event: StoredEvent) {
         if self.due.has_room() && !self.is_blocked {
+            self.has_accepted_any = true;
             self.add(Source::Due, event);
         } else {
             // The answer to a fetch that is still out was read after this event's commit.
             self.due.has_more |= !self.due.is_fetching;
+        }
+    }
+
+    /// Gives memory back, since most entities that a reminder or a backlog has woken only wait to sleep again.
+    pub fn trim(&mut self) {
+        if !self.has_accepted_any && self.in_hand.is_empty() && self.due.is_complete() {
+            self.in_hand.shrink_to_fit();
+            self.reminders.shrink_to_fit();
+            self.due.ids.shrink_to_fit();
         }
     }
 
