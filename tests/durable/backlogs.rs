@@ -1,9 +1,7 @@
 //! Long queues of stored events take time in proportion to their length, and little memory.
 
-use std::env;
 use std::io::Write as _;
 use std::process::Stdio;
-use std::time::Instant;
 
 use qb_runtime::prelude::*;
 use qb_runtime::{Backoff, Store};
@@ -287,72 +285,4 @@ fn commits_go_on_while_a_long_list_of_events_that_were_set_aside_is_read() {
         }
         assert!(writes >= 5, "{writes} writes");
     });
-}
-
-#[cfg(target_os = "linux")]
-fn peak_mib() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse::<u64>()
-            .ok()
-    });
-    peak.unwrap() >> 10
-}
-
-/// `QB_BACKLOG` is the number of rows, for a run of this test alone. Each has a key of its own, or else there are 100 keys.
-#[test]
-#[cfg(target_os = "linux")]
-fn stored_events_and_reminders_that_are_all_due_drain_in_bounded_memory_while_a_bystander_writes() {
-    let drain = |count: u64| {
-        let (folder, server) = (tempfile::tempdir().unwrap(), Postgres::start());
-        for (is_reminder, keys) in [(false, 100), (true, count)] {
-            let path = folder.path().join(format!("{keys}.db"));
-            drop(Store::sqlite(&path).unwrap());
-            let columns = if is_reminder {
-                "'timed', 1000, NULL, CAST('due' AS BLOB)"
-            } else {
-                "'ready', 0, CAST('bins/0' AS BLOB), NULL"
-            };
-            let rows = format!(
-                "INSERT INTO qb_entities VALUES ('bins', 0); UPDATE qb_store SET last_id = {count};
-                WITH RECURSIVE numbers (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM numbers WHERE id < {count})
-                INSERT INTO qb_events (id, entities, key, tries, wire, event, status, due, sender, reminder)
-                SELECT id, 'bins', CAST(id % {keys} AS BLOB), 0, 'put', '{{\"_padding\":\"\"}}', {columns} FROM numbers"
-            );
-            rusqlite::Connection::open(&path)
-                .unwrap()
-                .execute_batch(&rows)
-                .unwrap();
-            let copy = server.as_ref().map(|server| {
-                let (url, copy) = (server.new_url(), path.with_extension("copy"));
-                std::fs::copy(&path, &copy).unwrap();
-                Store::copy_sqlite_to_postgres(&copy, &url).unwrap();
-                Store::postgres(&url).unwrap()
-            });
-            for store in [Store::sqlite(&path).unwrap()].into_iter().chain(copy) {
-                let (running, began) = (engine(), Instant::now());
-                let bins = Bins::start(&running, &store);
-                let times = [count / 2, count].map(|goal| {
-                    bins.await_handled(goal);
-                    began.elapsed()
-                });
-                running.shutdown().into_result().unwrap();
-                eprintln!(
-                    "{count} rows for {keys} keys on {store:?}: half in {:.1?}, all in {:.1?}; peak {} MiB",
-                    times[0],
-                    times[1],
-                    peak_mib()
-                );
-                assert_eq!(bins.handled(), count);
-                assert!(peak_mib() < 256);
-            }
-        }
-    };
-    match env::var("QB_BACKLOG") {
-        Ok(count) => drain(count.trim().parse().unwrap()),
-        Err(_) => crate::isolation::isolated(|| drain(5000)),
-    }
 }

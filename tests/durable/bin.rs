@@ -8,6 +8,8 @@ use qb_runtime::prelude::*;
 use qb_runtime::{EngineHandle, Entities, Entity, Store};
 use serde::{Deserialize, Serialize};
 
+pub type Code = Box<dyn FnOnce(&Entities<Bin>, &mut Ctx<Bin>) + Send>;
+
 #[derive(Default, Serialize, Deserialize)]
 struct Contents {
     text: String,
@@ -58,11 +60,7 @@ impl Bin {
     }
 
     #[call]
-    pub fn run(
-        &mut self,
-        code: Box<dyn FnOnce(&Entities<Bin>, &mut Ctx<Bin>) + Send>,
-        #[ctx] ctx: &mut Ctx<Self>,
-    ) -> () {
+    pub fn run(&mut self, code: Code, #[ctx] ctx: &mut Ctx<Self>) -> () {
         code(&self.me.entities(), ctx);
     }
 }

@@ -55,7 +55,7 @@ fn after_a_shutdown_no_file_of_the_store_has_its_bytes() {
     let engine = Engine::builder().start().unwrap();
     let books = logbooks(&engine, &store);
     let (mut rng, keys) = (fastrand::Rng::with_seed(0), 0..1500_u64);
-    let is_forgotten = |key: &u64| key % 3 != 0;
+    let is_forgotten = |key: &u64| !key.is_multiple_of(3);
     // States that grow make SQLite move rows from page to page.
     for _ in 0..4 {
         let note = |key| {

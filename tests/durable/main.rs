@@ -27,6 +27,8 @@ mod backlogs;
 mod bin;
 mod bursts;
 mod crashes;
+#[cfg(target_os = "linux")]
+mod draining;
 mod events;
 mod fixture;
 mod forgetting;

@@ -36,13 +36,15 @@ pub struct Process {
     caller: Addr<Caller>,
 }
 
+type Code = Box<dyn FnOnce(&mut Ctx<Caller>) + Send>;
+
 #[actor]
 struct Caller;
 
 #[actor]
 impl Caller {
     #[call]
-    fn run(&self, code: Box<dyn FnOnce(&mut Ctx<Caller>) + Send>, #[ctx] ctx: &mut Ctx<Self>) {
+    fn run(&self, code: Code, #[ctx] ctx: &mut Ctx<Self>) {
         code(ctx);
     }
 }

@@ -57,6 +57,10 @@ impl DurableStorage {
     pub fn flush(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
         let fence = || Some(self.router.as_ref()?.fence(&entity.name.key));
         if let Some(write) = entity.journal.begin_write(&entity.name, fence) {
+            debug_assert!(
+                entity.operation.is_none(),
+                "an entity has one load or write under way"
+            );
             entity.operation = Some(self.begin_operation(core, id, store::Operation::Write(write)));
         }
         let before = self.unconfirmed_bytes.get();

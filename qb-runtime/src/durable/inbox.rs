@@ -137,7 +137,8 @@ impl StoredEvents {
         self.queue(source).push_back(&event);
         self.reminders
             .extend(event.reminder.clone().map(|name| (name, event.id)));
-        self.in_hand.insert(event.id, event);
+        let earlier = self.in_hand.insert(event.id, event);
+        debug_assert!(earlier.is_none(), "a stored event is in hand once");
     }
 
     /// Takes an event that has just been stored, if no earlier one is still to come.

@@ -205,6 +205,10 @@ impl Journal {
     /// The write under way is in the commit with this number.
     pub fn confirm(&mut self, commit: Revision) -> Option<Vec<Output>> {
         let Submitted { write, outputs, .. } = self.submitted.take()?;
+        debug_assert!(
+            write.expected == self.revision,
+            "a write is made on the last confirmed state"
+        );
         match write.changes.state {
             StateChange::Keep => {}
             StateChange::Put { .. } => self.revision = Some(commit),

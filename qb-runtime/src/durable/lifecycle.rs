@@ -231,6 +231,10 @@ impl Storage for DurableStorage {
             let has_failed = matches!(entity.borrow().status, Status::Discarded(_));
             self.roll_back(core, &entity, AskError::after(&Exit::Gone));
             let mut entity = entity.borrow_mut();
+            debug_assert!(
+                entity.journal.is_empty(),
+                "a value ends only when its changes are stored or given up"
+            );
             entity.end_trial(core, true);
             has_events |=
                 entity.inbox.has_work() || has_failed && !entity.inbox.postponed.is_empty();

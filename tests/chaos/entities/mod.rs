@@ -60,7 +60,7 @@ impl Feed {
     fn write(&self) -> usize {
         self.0
             .iter()
-            .for_each(|conn| _ = conn.send("reading".to_owned()));
+            .for_each(|conn| conn.send("reading".to_owned()));
         self.0.len()
     }
 
