@@ -1,5 +1,7 @@
 //! Events and replies between processes that are well.
 
+use std::time::Duration;
+
 use std::collections::HashSet;
 use std::thread;
 
@@ -208,4 +210,55 @@ fn a_bridge_closes_although_events_for_other_hosts_keep_coming() {
         let error = accounts.get(1).read().wait().unwrap_err();
         assert_eq!(error.kind(), AskErrorKind::Unavailable);
     });
+}
+
+#[test]
+fn a_write_from_a_turn_that_stays_in_the_store_is_awaited_beyond_the_bridges_timeout() {
+    #[derive(Default, serde::Serialize, serde::Deserialize)]
+    enum Lock {
+        #[default]
+        Shut,
+        Open,
+    }
+
+    #[actor]
+    struct Door(Lock, qb_runtime::Entities<Door>);
+
+    #[actor(durable = self.0, state = self.0)]
+    impl Door {
+        #[call(Lock::Open, else = postpone, wire)]
+        fn enter(&mut self) -> () {}
+
+        #[call(wire)]
+        fn open(&mut self) {
+            self.0 = Lock::Open;
+        }
+
+        #[call(wire)]
+        fn visit(&self, other: u64) -> impl Ask<Reply = ()> {
+            self.1.get(other).enter()
+        }
+    }
+
+    let Some(rig) = Rig::start() else { return };
+    let engine = Engine::builder().cores(1).start().unwrap();
+    let options =
+        qb_runtime::nats::ConnectOptions::new().request_timeout(Some(Duration::from_secs(3)));
+    let bridge =
+        qb_runtime::nats::Bridge::connect_with(&engine, &rig.direct.nats, options).unwrap();
+    let store = qb_runtime::Store::postgres(&rig.direct.postgres).unwrap();
+    let cluster = qb_runtime::Cluster::builder("house")
+        .join(&bridge, &store)
+        .unwrap();
+    let doors = engine
+        .entities("doors")
+        .cluster(&cluster)
+        .start(|me| Door(Lock::Shut, me.entities()))
+        .unwrap();
+    let door = doors.get(2);
+    let open_later = ask::sleep(Duration::from_secs(5)).map(move |()| door.open());
+    ask::all([doors.get(1).visit(2).boxed(), open_later.boxed()])
+        .wait()
+        .unwrap();
+    engine.shutdown().into_result().unwrap();
 }

@@ -171,3 +171,28 @@ fn a_change_through_a_shared_reference_fails_its_turn() {
     assert_contains(sim.run(lottery.draw()).unwrap_err(), "take `&mut self`");
     assert_eq!(sim.run(lottery.draw_properly()).unwrap(), 0);
 }
+
+#[test]
+fn so_does_one_whose_json_has_not_changed() {
+    #[actor]
+    struct Patch(Option<Option<u8>>);
+
+    #[actor(durable = self.0)]
+    impl Patch {
+        #[call]
+        fn clear(&mut self) -> () {
+            self.0 = Some(None);
+        }
+    }
+
+    let sim = qb_runtime::testkit::Sim::new(0);
+    let patches = sim
+        .entities("patches")
+        .store(&qb_runtime::Store::memory())
+        .start(|_| Patch(None))
+        .unwrap();
+    crate::support::assert_contains(
+        &sim.run(patches.get(1).clear()).unwrap_err(),
+        "would be read back as another value",
+    );
+}

@@ -188,6 +188,17 @@ impl Account {
         self.all().get(to).send(AccountNoteWhenSigned { id });
     }
 
+    /// These two ask for a write, which is stored.
+    #[call(wire)]
+    pub fn poll_of(&self, other: u64) -> impl Ask<Reply = u64> {
+        self.all().get(other).ask(NextCredit)
+    }
+
+    #[call(wire)]
+    pub fn signed_note_of(&self, other: u64) -> impl Ask<Reply = u64> {
+        self.all().get(other).note_when_signed(other)
+    }
+
     #[call(wire)]
     pub fn sign(&mut self) -> () {
         self.books.cover = Cover::Signed;

@@ -6,7 +6,7 @@ use qb_runtime::AskErrorKind;
 use qb_runtime::prelude::*;
 
 use crate::account::{AccountCalls, NextCredit};
-use crate::world::{Process, SECOND, World, ms, seeds};
+use crate::world::{Outcome, Process, SECOND, World, ms, seeds};
 
 fn client_and_host(seed: u64) -> (World, Process, Process) {
     let world = World::new(seed, 4, 10 * SECOND);
@@ -110,4 +110,74 @@ fn a_host_that_leaves_fails_no_ask_that_is_on_its_way_over_a_slow_network() {
             100
         );
     }
+}
+
+/// Two hosts, and for each of ten keys the asks of another entity that it keeps or postpones.
+fn stored_asks(seed: u64) -> (World, Process, [Process; 2], Vec<Outcome<u64>>) {
+    let (world, client, first) = client_and_host(seed);
+    let second = world.add_host();
+    world.await_even_shares(SECOND, &client, 2, 4);
+    let ask = |key: u64| {
+        let asker = client.accounts.get(100 + key / 2);
+        [
+            client.begin(asker.poll_of(key)),
+            client.begin(asker.signed_note_of(key + 10)),
+        ]
+    };
+    let asks = (0..10).flat_map(ask).collect();
+    world.sim.advance(100 * SECOND);
+    (world, client, [first, second], asks)
+}
+
+#[test]
+fn a_write_that_one_entity_asks_of_another_is_answered_however_long_it_is_kept_or_postponed() {
+    let (world, client, _, asks) = stored_asks(5);
+    for key in 0..10 {
+        client.accounts.get(key).credit(key);
+        world.get(client.accounts.get(key + 10).sign());
+    }
+    assert!(
+        world
+            .answers(2 * SECOND, &asks)
+            .into_iter()
+            .eq((0..10).flat_map(|key| [key, key + 10]))
+    );
+}
+
+#[test]
+fn it_is_uncertain_if_the_host_that_keeps_its_reply_dies() {
+    let (world, client, [first, _], asks) = stored_asks(6);
+    first.host.crash();
+    world.sim.advance(25 * SECOND);
+    (0..10).for_each(|key| client.accounts.get(key).credit(key));
+    world.sim.advance(SECOND);
+    let kinds = asks.iter().step_by(2).map(|ask| {
+        ask.lock()
+            .take()
+            .expect("it has ended")
+            .err()
+            .map(|error| error.kind())
+    });
+    let errors = Vec::from_iter(kinds.flatten());
+    assert!(
+        !errors.is_empty() && errors.iter().all(|&kind| kind == AskErrorKind::Uncertain),
+        "{errors:?}"
+    );
+}
+
+#[test]
+fn a_reply_that_is_still_kept_for_a_change_when_its_host_has_shut_down_is_uncertain() {
+    let (world, client, leaver) = client_and_host(7);
+    let poll = client.begin(client.accounts.get(0).ask(NextCredit));
+    world.sim.advance(SECOND);
+    world.get(client.accounts.get(0).note(1));
+    let _heir = world.add_host();
+    world.sim.advance(SECOND);
+    world.sim.shut_down(&leaver.host);
+    world.sim.advance(SECOND);
+    let error = poll.lock().take().unwrap().unwrap_err();
+    assert!(
+        error.kind() == AskErrorKind::Uncertain && error.to_string().contains("its host shut down"),
+        "{error:?}"
+    );
 }

@@ -123,6 +123,7 @@ impl Courier {
             Ok((Message::Left { from, taken }, _)) => self
                 .outbound
                 .has_left(&from, taken.get(&*self.node.id).copied()),
+            Ok((Message::Working(token), _)) => self.outbound.keep_waiting(token),
             Ok((Message::Changed, _)) => self.node.wakeup.set(),
             Err(error) => {
                 let why = format_args!("the message cannot be read: {error}");

@@ -91,10 +91,20 @@ fn has_room(target: ActorId) -> bool {
 }
 
 /// The outer error is the ask's own, and the inner says why the reply has no JSON form.
-pub fn answer_of(reply: Result<Result<String, BoxError>, AskError>, limit: usize) -> Answer {
+pub fn answer_of(reply: Result<Result<String, BoxError>, AskError>, node: &Node) -> Answer {
+    let (limit, is_ending) = (node.transport.max_payload(), node.is_ending());
     let why = match reply {
         Ok(Ok(json)) if json.len() + MAX_ANSWER_LINE <= limit => {
             return Answer(Verdict::Replied, json.into_bytes());
+        }
+        // Its entity has ended with the request's `Reply` in hand.
+        Err(error)
+            if error.kind() == AskErrorKind::Gone && error.may_have_had_effect() && is_ending =>
+        {
+            let why = format!(
+                "its host shut down after the request was handled, and before it was answered: {error}"
+            );
+            return Answer::failed(&WireError::new(AskErrorKind::Uncertain, &why), limit);
         }
         Err(error) => return Answer::failed(&error.into(), limit),
         Ok(Ok(json)) => format!(
@@ -309,7 +319,7 @@ impl Inbound {
             });
             answer_of(
                 encoded.unwrap_or_else(|panic| Ok(Err(panic.to_string().into()))),
-                self.node.transport.max_payload(),
+                &self.node,
             )
         };
         self.answer(&sender, token, answer);

@@ -25,6 +25,8 @@ const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(5), Duration
 const PATIENCE: Duration = Duration::from_secs(5);
 /// When every host is leaving, two of them could otherwise wait for each other.
 const PATIENCE_AT_THE_END: Duration = Duration::from_secs(1);
+/// For an ask whose request is a stored event.
+const SIGNS_COME_WITHIN: Duration = Duration::from_secs(3);
 /// The waiting events are looked through at most this often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -38,6 +40,7 @@ struct Waiting {
 
 /// An ask whose request is a stored event, which any host may handle.
 struct StoredAsk {
+    /// Its last sign of a reply to come.
     since: Time,
     directory: ActorId,
     waiter: Box<dyn ReplyWaiter>,
@@ -275,6 +278,12 @@ impl Outbound {
         );
     }
 
+    pub fn keep_waiting(&self, token: u64) {
+        self.stored_asks
+            .get(&token)
+            .inspect(|ask| ask.waiter.give_sign());
+    }
+
     pub fn stored_event_answered(&mut self, token: u64, verdict: Verdict, body: &[u8]) {
         if let Some(StoredAsk {
             directory, waiter, ..
@@ -306,8 +315,12 @@ impl Outbound {
                 .node
                 .transport
                 .request_timeout()
-                .unwrap_or(Duration::MAX);
+                .unwrap_or(Duration::MAX)
+                .max(SIGNS_COME_WITHIN);
             let is_over = |_: &u64, ask: &mut StoredAsk| {
+                if ask.waiter.take_sign() {
+                    ask.since = now;
+                }
                 now.since(ask.since) > limit || !ask.waiter.is_waiting()
             };
             self.stored_asks
@@ -324,7 +337,7 @@ impl Outbound {
 
 impl StoredAsk {
     fn end(self) {
-        let why = "is stored and will take effect, but no reply has come from its host";
+        let why = "is stored and takes effect, but its reply was lost, or its host has died";
         self.waiter
             .answer(Err(AskError::explained(AskErrorKind::Uncertain, why)));
     }

@@ -118,12 +118,26 @@ impl Router for ClusterRouter {
         format!("{}.{token}", node.id)
     }
 
+    fn keep_waiting(&self, address: &str) -> bool {
+        let node = &self.name.node;
+        let is_member = |process: &str| {
+            node.members
+                .lock()
+                .iter()
+                .any(|member| member.id == process)
+        };
+        let waiter = process_and_token(address).filter(|(process, _)| is_member(process));
+        waiter
+            .inspect(|&(process, token)| {
+                node.send(Some(process.into()), &Message::Working(token), &[])
+            })
+            .is_some()
+    }
+
     fn reply(&self, address: &str, reply: Result<String, AskError>) {
         let node = &self.name.node;
-        if let Some((process, token)) = address.rsplit_once('.')
-            && let Ok(token) = token.parse()
-        {
-            let Answer(verdict, body) = answer_of(reply.map(Ok), node.transport.max_payload());
+        if let Some((process, token)) = process_and_token(address) {
+            let Answer(verdict, body) = answer_of(reply.map(Ok), node);
             node.send(
                 Some(process.into()),
                 &Message::StoredAnswer(token, verdict),
@@ -131,6 +145,11 @@ impl Router for ClusterRouter {
             );
         }
     }
+}
+
+fn process_and_token(address: &str) -> Option<(&str, u64)> {
+    let (process, token) = address.rsplit_once('.')?;
+    Some((process, token.parse().ok()?))
 }
 
 /// For entities that this process does not host, and stores events for.

@@ -19,6 +19,8 @@ pub enum Message<'a> {
     Answer(u64, Verdict),
     /// To an ask whose request was a stored event.
     StoredAnswer(u64, Verdict),
+    /// A handler has the request of such an ask.
+    Working(u64),
     /// The key has stored events.
     Due {
         entities: Cow<'a, str>,

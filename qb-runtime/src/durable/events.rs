@@ -394,7 +394,7 @@ impl DurableStorage {
             );
         };
         self.fetch(core, id, &mut entity);
-        let reply = self.expect_reply(id, &entity.name.key, &event, handler);
+        let reply = self.expect_reply(core, id, &entity.name.key, &event, handler);
         drop(entity);
         core.begin_turn(Route::to(id), handler.info);
         core.port.metrics.handled.add(1);

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -12,6 +13,9 @@ use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, catch};
 use crate::scheduler::{Core, ReplyTo, Signal};
 use crate::store::{EventId, Store, StoredEvent};
 
+/// How often the askers of replies that are kept are looked after.
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
+
 /// The directory stands in as the asker, since a try that fails must not answer the real one.
 #[derive(Default)]
 pub struct Replies {
@@ -19,6 +23,7 @@ pub struct Replies {
     /// For the turns that have not ended.
     leaves: RefCell<FxHashMap<EventId, u32>>,
     last_leaf: Cell<u32>,
+    is_review_armed: Cell<bool>,
 }
 
 struct Expected {
@@ -26,6 +31,7 @@ struct Expected {
     key: Key,
     handler: &'static WireHandler,
     asker: Option<Arc<str>>,
+    is_awaited: bool,
 }
 
 /// An ask of this process whose reply may come from another.
@@ -65,6 +71,7 @@ impl DurableStorage {
     /// Where the handler of this event replies to.
     pub(super) fn expect_reply(
         &self,
+        core: &Core,
         actor: ActorId,
         key: &Key,
         event: &StoredEvent,
@@ -76,26 +83,68 @@ impl DurableStorage {
         let leaf = self.replies.last_leaf.get().wrapping_add(1);
         self.replies.last_leaf.set(leaf);
         self.replies.leaves.borrow_mut().insert(event.id, leaf);
+        let askers = self.attachment.store().askers();
+        let is_awaited = event
+            .asker
+            .as_ref()
+            .is_some_and(|name| askers.is_waiting(name) || self.remote_address(name).is_some());
         let expected = Expected {
             actor,
             key: key.clone(),
             handler,
             asker: event.asker.clone(),
+            is_awaited,
         };
         self.replies.by_leaf.borrow_mut().insert(leaf, expected);
         let reply = ReplyTo::Job {
             job: self.directory,
             leaf,
         };
-        let askers = self.attachment.store().askers();
-        let may_wait = |name: &Arc<str>| {
-            askers.is_waiting(name) || self.router.is_some() && !askers.is_of_this_process(name)
-        };
-        if !event.asker.as_ref().is_some_and(may_wait) {
+        if is_awaited {
+            self.arm_review(core);
+        } else {
             // A handler that keeps its `Reply` then sees that it is closed.
             reply.clone().cancel();
         }
         reply
+    }
+
+    fn arm_review(&self, core: &Core) {
+        if !self.replies.is_review_armed.replace(true) {
+            let directory = self.directory;
+            core.call_after(REVIEW_EVERY, move |core| {
+                Self::with(core, directory, |storage| storage.review_replies(core))
+            });
+        }
+    }
+
+    /// Tells the askers that still wait to go on, and closes the `Reply`s of the others, which then keep nothing awake.
+    fn review_replies(&self, core: &Core) {
+        self.replies.is_review_armed.set(false);
+        let (askers, mut by_leaf) = (
+            self.attachment.store().askers(),
+            self.replies.by_leaf.borrow_mut(),
+        );
+        for (&leaf, expected) in by_leaf
+            .iter_mut()
+            .filter(|(_, expected)| expected.is_awaited)
+        {
+            let name = expected.asker.as_deref().unwrap_or_default();
+            askers.give_sign(name);
+            expected.is_awaited = match self.remote_address(name) {
+                Some((router, address)) => router.keep_waiting(address),
+                None => askers.is_waiting(name),
+            };
+            if expected.is_awaited {
+                self.arm_review(core);
+            } else {
+                ReplyTo::Job {
+                    job: self.directory,
+                    leaf,
+                }
+                .cancel();
+            }
+        }
     }
 
     /// The event's turn has ended. Unless that has handled it, a later turn gives the reply.
@@ -142,6 +191,7 @@ impl DurableStorage {
             key,
             handler,
             asker,
+            ..
         }) = self.replies.by_leaf.borrow_mut().remove(&signal.leaf)
         else {
             return;
@@ -217,6 +267,14 @@ impl DurableStorage {
 impl ReplyWaiter for RemoteWaiter {
     fn is_waiting(&self) -> bool {
         self.store.askers().is_waiting(&self.name)
+    }
+
+    fn give_sign(&self) {
+        self.store.askers().give_sign(&self.name);
+    }
+
+    fn take_sign(&self) -> bool {
+        self.store.askers().take_sign(&self.name)
     }
 
     fn answer(self: Box<Self>, reply: Result<&[u8], AskError>) {

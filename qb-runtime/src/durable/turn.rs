@@ -195,7 +195,14 @@ impl DurableStorage {
             .then(|| (self.format.save)(slot))
             .transpose()
             .map_err(cannot_store)?;
-        match (json.filter(|json| *cell.borrow().saved != **json), unstored_write) {
+        let is_changed = json
+            .as_ref()
+            .is_some_and(|json| *cell.borrow().saved != **json);
+        // The value may have changed in a way that its JSON does not show, as from `None` to `Some(None)`.
+        if let Some(json) = json.as_ref().filter(|_| !is_changed && !is_read_only) {
+            (self.format.check)(slot, json).map_err(cannot_store)?;
+        }
+        match (json.filter(|_| is_changed), unstored_write) {
             (None, _) if !forgets => Ok(None),
             (Some(_), _) if is_read_only => {
                 Err("a method that takes `&self` has changed its durable state, which is then not stored: take `&mut self`".to_owned())

@@ -50,6 +50,8 @@ pub trait Router: Send + Sync {
     fn held_for(&self, key: &Key) -> Duration;
     /// Returns an address, by which any host can `reply` to `waiter`.
     fn expect_reply(&self, waiter: Box<dyn ReplyWaiter>) -> String;
+    /// Tells that waiter that a reply will come. Returns `false` if its process is gone.
+    fn keep_waiting(&self, address: &str) -> bool;
     /// `reply` is JSON.
     fn reply(&self, address: &str, reply: Result<String, AskError>);
 }
@@ -57,6 +59,10 @@ pub trait Router: Send + Sync {
 /// An ask that waits for the reply to a stored event.
 pub trait ReplyWaiter: Send {
     fn is_waiting(&self) -> bool;
+    /// A handler has its event.
+    fn give_sign(&self);
+    /// Whether its event has been seen since the last call, in the store or with a handler.
+    fn take_sign(&self) -> bool;
     /// `reply` is JSON.
     fn answer(self: Box<Self>, reply: Result<&[u8], AskError>);
 }

@@ -55,6 +55,11 @@ pub trait Backend: Send {
         Ok(vec![true; scans.len()])
     }
 
+    /// For each event, with the name of its entities, whether it is still there. Only a cluster asks.
+    fn are_stored(&mut self, events: &[(Arc<str>, EventId)]) -> Result<Vec<bool>, StoreError> {
+        Ok(vec![false; events.len()])
+    }
+
     /// An answer for each, in their order. Once those hold about `ROUND_BYTES`, the rest may be `None`, for another round.
     fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>>;
 

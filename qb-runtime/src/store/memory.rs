@@ -316,6 +316,13 @@ impl Backend for Memory {
         self.claim(entities)
     }
 
+    fn are_stored(&mut self, events: &[(Arc<str>, EventId)]) -> Result<Vec<bool>, StoreError> {
+        Ok(events
+            .iter()
+            .map(|(_, id)| self.events.contains_key(id))
+            .collect())
+    }
+
     fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
         each_in_turn(reads, |read| Ok(self.find(read, now)))
     }

@@ -24,6 +24,7 @@ use crate::outcome::ActorId;
 use crate::sys::{LogLimit, Time};
 
 const PAUSE_AFTER_FAILED_SCAN: Duration = Duration::from_secs(1);
+const LOOK_FOR_ASKS: Duration = Duration::from_millis(900);
 /// A core that has not taken its part of a page of due keys by then no longer holds the others back.
 const WAIT_FOR_PAGE: Duration = Duration::from_millis(250);
 
@@ -36,6 +37,7 @@ pub struct Writer {
     scanners: Scanners,
     /// After a scan has failed.
     no_scan_before: Time,
+    next_look_for_asks: Time,
     /// The number of the last page of due keys, and how long to wait for the cores to take it.
     last_page: (u64, Time),
     steps: StepDetector,
@@ -92,6 +94,7 @@ impl Writer {
             in_doubt: None,
             scanners: Scanners::default(),
             no_scan_before: Time::default(),
+            next_look_for_asks: Time::default(),
             last_page: Default::default(),
             steps: StepDetector::default(),
             log_limit: LogLimit::default(),
@@ -183,6 +186,12 @@ impl Writer {
         left.into_iter()
             .rev()
             .for_each(|read| self.reads.push_front(read));
+        // A cluster's scans bring a round every second.
+        if reach.is_ok() && self.session.clock.now() >= self.next_look_for_asks {
+            self.next_look_for_asks = self.session.clock.now().after(LOOK_FOR_ASKS);
+            // An ask that goes without a sign for long ends as `Uncertain`.
+            _ = store.askers().look_for_events(backend);
+        }
         // Each key that a scan finds becomes a read.
         if self.reads.len() < PAGE_LEN && self.time_to_scan() == Some(Duration::ZERO) {
             self.scan(backend, reach, now, &mut outbox);
@@ -341,6 +350,9 @@ impl Writer {
             let mut schedules =
                 Vec::from_iter(changes.updated.values().map(|update| &update.schedule));
             for (id, (to, event)) in (first_id..).zip(write.inserts()) {
+                if let (Some(asker), Some(_)) = (&event.asker, write.fence) {
+                    store.askers().set_event(asker, &to.entities, id);
+                }
                 match event.schedule.status {
                     Status::Ready => outbox.push(
                         &to.entities,

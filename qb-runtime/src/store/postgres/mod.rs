@@ -99,6 +99,17 @@ impl Backend for Postgres {
             .call(async move |connection, _| scan::have_events(connection, &scans, until).await)
     }
 
+    fn are_stored(&mut self, events: &[(Arc<str>, EventId)]) -> Result<Vec<bool>, StoreError> {
+        let select = "SELECT ARRAY(SELECT (SELECT id FROM qb_events WHERE (id, entities) = (w.id, w.entities)) IS NOT NULL
+            FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY w (entities, id, place) ORDER BY place)";
+        let events = events.to_vec();
+        self.link.call(async move |connection, _| {
+            let (names, ids): (Vec<_>, Vec<_>) =
+                events.iter().map(|(name, id)| (&**name, *id)).unzip();
+            connection.value(select, &[&names, &ids]).await
+        })
+    }
+
     /// The reads of all names go out together, in one round trip.
     fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
         let mut by_name = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
