@@ -227,6 +227,23 @@ fn a_row_that_another_writer_has_changed_fails_only_its_entity() {
 }
 
 #[test]
+fn a_key_has_the_same_shard_in_every_release() {
+    let Some(server) = Postgres::shared() else {
+        return;
+    };
+    let (url, sim) = (server.new_url(), Sim::new(0));
+    let all = accounts(&sim, &Store::postgres(&url).unwrap());
+    let shards = ["", "7", "guest-41", "購物車"].map(|key| {
+        sim.run(all.get(key).pay(9, 1)).unwrap().unwrap();
+        server.sql(
+            &url,
+            &format!("SELECT shard FROM qb_state WHERE key = '{key}'"),
+        )
+    });
+    assert_eq!(shards, ["193", "218", "53", "84"]);
+}
+
+#[test]
 fn hosts_that_start_together_make_the_tables_once_and_commit_side_by_side() {
     let Some(server) = Postgres::shared() else {
         return;
