@@ -42,26 +42,26 @@ impl Forwarder {
     }
 }
 
-/// Each awaits the next, and exactly one is told that it would deadlock.
-fn assert_one_fails(world: &World, ring: &[(Recipient<Await>, Recipient<Ping>)]) -> AskError {
+/// Each awaits the next, and exactly one is told that it would deadlock. Returns its index too.
+fn assert_one_fails(
+    world: &World,
+    ring: &[(Recipient<Await>, Recipient<Ping>)],
+) -> (usize, AskError) {
     let asks = ring.iter().zip(ring.iter().cycle().skip(1));
     let asks = asks.map(|((party, _), (_, next))| party.ask(Await(*next)));
-    let mut errors = Vec::from_iter(
-        world
-            .get(ask::all(asks))
-            .into_iter()
-            .filter_map(Result::err),
-    );
-    let error = errors.pop().unwrap();
+    let answers = world.get(ask::all(asks)).into_iter().enumerate();
+    let mut errors =
+        Vec::from_iter(answers.filter_map(|(index, answer)| Some((index, answer.err()?))));
+    let (index, error) = errors.pop().unwrap();
     assert_eq!(
-        (error.kind(), errors.len(), error.may_have_had_effect()),
-        (AskErrorKind::WouldDeadlock, 0, false)
+        (error.kind(), errors.len()),
+        (AskErrorKind::WouldDeadlock, 0)
     );
     assert_eq!(
         world.take_dead_letters(1),
         [("Ping", DeadLetterReason::WouldDeadlock)]
     );
-    error
+    (index, error)
 }
 
 fn parties(world: &World) -> Entities<Party> {
@@ -77,7 +77,8 @@ fn one_ask_of_a_cycle_of_entities_fails_within_seconds_and_names_it() {
             let ring = Vec::from_iter(
                 (0..length).map(|key| (parties.get(key).recipient(), parties.get(key).recipient())),
             );
-            let error = assert_one_fails(&world, &ring);
+            let (_, error) = assert_one_fails(&world, &ring);
+            assert!(!error.may_have_had_effect());
             assert!(world.sim().elapsed() - began < ms(5000));
             for part in if length == 20 {
                 ["12 more", "on_reply"]
@@ -95,13 +96,15 @@ fn so_it_does_for_plain_actors_and_through_one_that_returns_an_ask() {
     on_both(|world| {
         let [a, b] = [0, 1].map(|core| world.spawn_on(core, || Party));
         let forwarder = world.spawn(Forwarder(b.recipient()));
-        assert_one_fails(
+        let (failed, error) = assert_one_fails(
             &world,
             &[
                 (a.recipient(), a.recipient()),
                 (b.recipient(), forwarder.recipient()),
             ],
         );
+        // Either ask may be the younger, and that of `a` has passed the forwarder's handler.
+        assert_eq!(error.may_have_had_effect(), failed == 0);
     });
 }
 
@@ -116,7 +119,7 @@ fn and_across_the_engines_of_a_process() {
             .unwrap();
         let ring = [world.spawn(Party), other.spawn(Party)]
             .map(|party| (party.recipient(), party.recipient()));
-        assert_one_fails(&world, &ring);
+        assert!(!assert_one_fails(&world, &ring).1.may_have_had_effect());
         other.shutdown().into_result().unwrap();
     });
 }
