@@ -2,16 +2,17 @@
 //!
 //! A handler cannot be taken out again, so while no engine listens, ours does what the signal would have done.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
-use std::{fs, io};
 
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::{Handle, Signals};
 
+use crate::raw::has_default_action;
 use crate::scheduler::Shared;
 use crate::sys::spawn_unpinned;
 
@@ -25,7 +26,7 @@ struct Disposition {
 
 impl Disposition {
     fn install(signal: i32) -> io::Result<Self> {
-        let was_default = !is_handled_or_ignored(signal);
+        let was_default = has_default_action(signal)?;
         let ends_process = Arc::new(AtomicBool::new(was_default));
         flag::register_conditional_default(signal, ends_process.clone())?;
         Ok(Self {
@@ -33,19 +34,6 @@ impl Disposition {
             ends_process,
         })
     }
-}
-
-/// False on a system without Linux's `/proc`.
-fn is_handled_or_ignored(signal: i32) -> bool {
-    let status = fs::read("/proc/self/status").unwrap_or_default();
-    String::from_utf8_lossy(&status)
-        .lines()
-        .filter_map(|line| {
-            line.strip_prefix("SigCgt:")
-                .or(line.strip_prefix("SigIgn:"))
-        })
-        .filter_map(|mask| u128::from_str_radix(mask.trim(), 16).ok())
-        .any(|mask| mask & (1 << (signal - 1)) != 0)
 }
 
 struct Listeners {

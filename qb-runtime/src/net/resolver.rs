@@ -1,14 +1,12 @@
 //! From what `connect` was given to socket addresses.
 
 use std::any::Any;
-use std::future::poll_fn;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6, ToSocketAddrs};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, LazyLock};
-use std::task::{Poll, Waker};
-use std::{io, thread};
+use std::sync::LazyLock;
 
-use parking_lot::Mutex;
+use futures_channel::oneshot;
 
 use crate::scheduler::{current_span, in_span};
 use crate::sys::BlockingPool;
@@ -18,12 +16,6 @@ static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-res
 
 type Addresses = io::Result<Vec<SocketAddr>>;
 
-#[derive(Default)]
-struct Lookup {
-    outcome: Option<thread::Result<Addresses>>,
-    waker: Option<Waker>,
-}
-
 /// Dropping the future skips a lookup that has not begun. A simulator has no helper threads, and looks up in line.
 pub async fn resolve<T: ToSocketAddrs + Send + 'static>(
     address: T,
@@ -32,31 +24,19 @@ pub async fn resolve<T: ToSocketAddrs + Send + 'static>(
     if is_simulated || is_literal(&address) {
         return address.to_socket_addrs().map(Vec::from_iter);
     }
-    let lookup = Arc::new(Mutex::new(Lookup::default()));
-    let (wanted, request) = (Arc::downgrade(&lookup), current_span());
+    let (answer, outcome) = oneshot::channel();
+    let request = current_span();
     POOL.run(Box::new(move || {
-        let Some(lookup) = wanted.upgrade() else {
+        if answer.is_canceled() {
             return;
-        };
+        }
         // `T` may be a user's type. Its panic is passed on to the ask.
         let look_up = AssertUnwindSafe(|| address.to_socket_addrs().map(Vec::from_iter));
-        let outcome = in_span(request.as_ref(), || panic::catch_unwind(look_up));
-        let waker = {
-            let mut lookup = lookup.lock();
-            lookup.outcome = Some(outcome);
-            lookup.waker.take()
-        };
-        if let Some(waker) = waker {
-            waker.wake();
-        }
+        _ = answer.send(in_span(request.as_ref(), || panic::catch_unwind(look_up)));
     }))?;
-    let outcome = poll_fn(|context| {
-        let mut lookup = lookup.lock();
-        lookup.waker = Some(context.waker().clone());
-        lookup.outcome.take().map_or(Poll::Pending, Poll::Ready)
-    });
     outcome
         .await
+        .map_err(io::Error::other)?
         .unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 

@@ -12,6 +12,8 @@ mod prefetch;
 mod queue;
 mod record;
 mod segment;
+#[cfg(unix)]
+mod signal_action;
 #[cfg(all(feature = "net", target_os = "linux"))]
 mod socket_drops;
 pub mod sync;
@@ -30,6 +32,8 @@ pub use prefetch::{prefetch, prefetch_value};
 pub use queue::Queue;
 pub use record::{BoxedRecord, NextRoute, Payload, Protocol, Record, is_inline, size_in_queue};
 pub use segment::SEGMENT_BYTES;
+#[cfg(unix)]
+pub use signal_action::has_default_action;
 #[cfg(all(feature = "net", target_os = "linux"))]
 pub use socket_drops::socket_drops;
 pub use table::{CHUNK_LEN, Table};
