@@ -192,7 +192,7 @@ fn so_does_one_whose_json_has_not_changed() {
         .start(|_| Patch(None))
         .unwrap();
     crate::support::assert_contains(
-        &sim.run(patches.get(1).clear()).unwrap_err(),
+        sim.run(patches.get(1).clear()).unwrap_err(),
         "would be read back as another value",
     );
 }
