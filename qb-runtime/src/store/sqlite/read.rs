@@ -11,9 +11,6 @@ use crate::store::clock::Timestamp;
 use crate::store::read::{Found, Head, PAGE_LEN, Page, Query, Read, page_of_rows};
 use crate::store::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
 
-#[cfg(feature = "postgres")]
-pub const EVENT_ROWS: &str = select_event_rows!();
-
 macro_rules! select_event_rows {
     () => {
         concat!(
@@ -23,7 +20,9 @@ macro_rules! select_event_rows {
         )
     };
 }
-use select_event_rows;
+
+#[cfg(feature = "postgres")]
+pub const EVENT_ROWS: &str = select_event_rows!();
 
 /// An entity's events in one index.
 macro_rules! select_events {
