@@ -51,18 +51,21 @@ impl<'a> Rig<'a> {
     }
 
     pub fn on(postgres: &'a Postgres) -> Option<Self> {
-        let nats = Server::start()?;
+        Some(Self::with(postgres, Server::start()?))
+    }
+
+    fn with(postgres: &'a Postgres, nats: Server) -> Self {
         let direct = Settings {
             postgres: postgres.new_url(),
             nats: nats.url(),
             lease: 2 * PATIENCE,
         };
-        Some(Self {
+        Self {
             postgres,
             nats,
             far_nats: None,
             direct,
-        })
+        }
     }
 
     /// With two NATS servers that are `DISTANCE` apart. The proxies put Postgres as far away.
@@ -83,16 +86,9 @@ impl<'a> Rig<'a> {
         let way = Proxy::with_round_trip(port, DISTANCE);
         let (mut far, _) = start(&["--routes", &format!("nats://127.0.0.1:{}", way.port)])?;
         far.process.stderr.after("Route connection created");
-        let direct = Settings {
-            postgres: postgres.new_url(),
-            nats: nats.url(),
-            lease: 2 * PATIENCE,
-        };
         Some(Self {
-            postgres,
-            nats,
             far_nats: Some((far, way)),
-            direct,
+            ..Self::with(postgres, nats)
         })
     }
 

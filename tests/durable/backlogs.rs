@@ -1,8 +1,5 @@
 //! Long queues of stored events take time in proportion to their length, and little memory.
 
-use std::io::Write as _;
-use std::process::Stdio;
-
 use qb_runtime::prelude::*;
 use qb_runtime::{Backoff, Store};
 
@@ -162,17 +159,10 @@ fn a_snapshot_that_stays_open_does_not_make_stored_events_dearer() {
             / count as f64
     };
     let usual = cost(10_000);
-    let mut reader = server
-        .psql(&url)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    writeln!(
-        reader.stdin.as_ref().unwrap(),
-        "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM qb_store;"
-    )
-    .unwrap();
+    let mut reader = server.open_session(
+        &url,
+        "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM qb_store;",
+    );
     until(|| {
         server.sql(&url, "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction' AND backend_xmin IS NOT NULL") == "1"
     });
@@ -182,7 +172,6 @@ fn a_snapshot_that_stays_open_does_not_make_stored_events_dearer() {
         later < 2.0 * usual,
         "{usual:.1} pages for each event, and then {later:.1}"
     );
-    drop(reader.stdin.take());
     reader.wait().unwrap();
 }
 

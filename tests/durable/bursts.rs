@@ -1,8 +1,6 @@
 //! A burst of loads or writes, a bad row or a busy core takes no other key's service away.
 
-use std::io::Write as _;
 use std::pin::pin;
-use std::process::Stdio;
 use std::sync::{Arc, Barrier};
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -134,17 +132,10 @@ fn a_row_that_is_locked_or_refused_fails_only_its_entity_and_batches_join_again(
     });
     assert!(outcomes.iter().all(Result::is_ok));
 
-    let mut locker = server
-        .psql(&url)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    writeln!(
-        locker.stdin.as_ref().unwrap(),
-        "BEGIN; SELECT FROM qb_state WHERE key = '7' FOR UPDATE;"
-    )
-    .unwrap();
+    let mut locker = server.open_session(
+        &url,
+        "BEGIN; SELECT FROM qb_state WHERE key = '7' FOR UPDATE;",
+    );
     until(|| {
         server.sql(&url, "SELECT count(*) FROM (SELECT FROM qb_state WHERE key = '7' FOR UPDATE SKIP LOCKED) free") == "0"
     });
@@ -152,7 +143,6 @@ fn a_row_that_is_locked_or_refused_fails_only_its_entity_and_batches_join_again(
         .zip(fill(200, 3).wait().unwrap())
         .filter_map(|(key, outcome)| Some((key, outcome.err()?.kind())));
     assert_eq!(Vec::from_iter(failed), [(7, AskErrorKind::Uncertain)]);
-    drop(locker.stdin.take());
     locker.wait().unwrap();
 }
 

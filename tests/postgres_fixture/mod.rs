@@ -157,6 +157,18 @@ impl Postgres {
         psql
     }
 
+    /// Runs `sql` in a session that stays open until its input is closed, as `wait` does.
+    pub fn open_session(&self, url: &str, sql: &str) -> Child {
+        let mut psql = self.psql(url);
+        let session = psql
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        writeln!(session.stdin.as_ref().unwrap(), "{sql}").unwrap();
+        session
+    }
+
     /// One of Postgres's programs, such as `pg_dump`.
     pub fn client(&self, name: &str) -> Command {
         let mut command = Command::new(self.programs.join(name));
