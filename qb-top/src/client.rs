@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, parse};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const RECONNECT_AFTER: Duration = Duration::from_millis(500);
@@ -57,7 +57,7 @@ pub fn watch(path: PathBuf) -> Receiver<Update> {
         loop {
             let client = connected.take().map_or_else(|| Client::connect(&path), Ok);
             let update = client.and_then(|mut client| {
-                let snapshot = Snapshot::parse(&client.fetch()?)?;
+                let snapshot = parse(&client.fetch()?)?;
                 connected = Some(client);
                 Ok(snapshot)
             });

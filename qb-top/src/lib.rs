@@ -14,6 +14,6 @@ mod views;
 pub use app::App;
 pub use client::{Client, Update, watch};
 pub use screen::draw;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, parse};
 pub use text::{escape, escape_json};
 pub use views::plain_text;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use qb_top::{App, Client, Snapshot, draw, escape, escape_json, plain_text, watch};
+use qb_top::{App, Client, draw, escape, escape_json, plain_text, watch};
 use ratatui::crossterm::event::{self, Event};
 
 const USAGE: &str = "\
@@ -50,7 +50,7 @@ fn run(path: PathBuf, once: bool, json: bool) -> io::Result<()> {
         return show(path);
     }
     let line = Client::connect(&path)?.fetch()?;
-    let snapshot = Snapshot::parse(&line)?;
+    let snapshot = qb_top::parse(&line)?;
     print(&if json {
         escape_json(&line) + "\n"
     } else {

@@ -1,3 +1,5 @@
+use std::task::{Context, Waker};
+
 use qb_runtime::{AskErrorKind, DeadLetterReason, SendErrorKind};
 
 use crate::cart::*;
@@ -35,7 +37,7 @@ fn a_capacity_is_checked_on_arrival_for_each_entity() {
 #[test]
 fn events_that_wait_for_many_busy_entities_hold_producers_back() {
     on_sim(|world| {
-        let (keys, carts) = (keys_on(&world, 0, 50), carts(&world));
+        let (keys, carts) = (keys_on(&world, 0, 256), carts(&world));
         for &key in &keys {
             carts.get(key).add_slowly(0, HOUR, false);
         }
@@ -59,6 +61,35 @@ fn events_that_wait_for_many_busy_entities_hold_producers_back() {
         world.get(waiting).unwrap();
         assert_eq!(world.get(carts.get(keys[0]).items()).last(), Some(&2));
         adder.try_send(CartAdd { item: 1 }).unwrap();
+    });
+}
+
+#[test]
+fn a_slow_entity_holds_back_only_its_own_producers() {
+    on_sim(|world| {
+        let (keys, carts) = (keys_on(&world, 0, 2), carts(&world));
+        let (slow, other) = (carts.get(keys[0]), carts.get(keys[1]));
+        let (to_slow, to_other) = (slow.recipient(), other.recipient());
+        slow.add_slowly(0, HOUR, false);
+        let taken = (0..100_000).take_while(|&item| {
+            world.sim().run_until_idle();
+            slow.try_send(CartAdd { item }).is_ok()
+        });
+        assert_eq!(taken.count(), 4096);
+        let refusal = to_slow.try_send(CartAdd { item: 1 }).unwrap_err();
+        assert_eq!(refusal.kind(), SendErrorKind::Overloaded);
+
+        // Nor does the other key wait behind the slow one's producers.
+        let mut waiting = Box::pin(slow.send_async(CartAdd { item: 2 }));
+        let context = &mut Context::from_waker(Waker::noop());
+        assert!(waiting.as_mut().poll(context).is_pending());
+        other.try_send(CartAdd { item: 1 }).unwrap();
+        to_other.try_send(CartAdd { item: 2 }).unwrap();
+        assert_eq!(world.get(other.items()), [1, 2]);
+
+        world.get(qb_runtime::ask::future(waiting)).unwrap();
+        assert_eq!(world.get(slow.items()).last(), Some(&2));
+        to_slow.try_send(CartAdd { item: 1 }).unwrap();
     });
 }
 

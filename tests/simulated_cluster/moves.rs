@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use qb_runtime::prelude::*;
 
-use crate::account::{AccountCalls, Delegate, NextCredit, RoundTrip};
+use crate::account::{AccountCalls, AccountNote, Delegate, NextCredit, RoundTrip};
 use crate::world::{Process, SECOND, World, ms, seeds};
 
 const SHARDS: usize = 256;
@@ -239,4 +239,24 @@ fn the_keys_of_a_host_use_all_its_cores() {
         (0..500).map(|key| client.accounts.get(key).place()),
     ));
     assert_eq!(BTreeSet::from_iter(places).len(), 16);
+}
+
+#[test]
+fn a_slow_key_on_another_host_holds_back_only_its_own_producers() {
+    let (world, client, _host) = one_host(1);
+    let (slow, other) = (client.accounts.get(1), client.accounts.get(2));
+    let _busy = client.begin(slow.note_slowly(0, 200 * SECOND));
+    let taken = (1..100_000).take_while(|&id| {
+        if id % 100 == 0 {
+            world.sim.advance(ms(1));
+        }
+        slow.try_send(AccountNote { id }).is_ok()
+    });
+    let taken = taken.count();
+    assert!((4096..30_000).contains(&taken), "{taken}");
+    for id in 0..100 {
+        other.try_send(AccountNote { id }).unwrap();
+    }
+    assert_eq!(world.get(other.books()).notes.len(), 100);
+    world.assert_no_incident();
 }

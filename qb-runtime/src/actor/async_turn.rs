@@ -40,7 +40,7 @@ impl<A> Owned<A> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn claim(&mut self) -> &mut A {
         let take = || {
-            Core::running(|core| core.slots.get(self.id)?.value.take())
+            Core::running(|core| core.slots().get(self.id)?.value.take())
                 .expect("a task starts with its actor in the slot")
         };
         &mut self.value.get_or_insert_with(take).0
@@ -52,7 +52,7 @@ impl<A> Drop for Owned<A> {
     fn drop(&mut self) {
         Current::with(|core| {
             if let Some(value) = self.value.take()
-                && let Some(slot) = core.and_then(|core| core.slots.get(self.id))
+                && let Some(slot) = core.and_then(|core| core.slots().get(self.id))
             {
                 slot.value.put_back(value);
             }

@@ -9,7 +9,7 @@ use super::addr::Addr;
 use super::recipient::{Recipient, Target};
 use super::traits::{Actor, Event, Handles};
 use crate::outcome::{ActorId, short_name};
-use crate::scheduler::{Admission, Closed, Current, Demand, Port, Sending, Shared};
+use crate::scheduler::{Admission, Closed, Current, Demand, Port, Sending, Shared, Sink};
 use crate::sys::Parker;
 
 /// An event that was not sent, and why.
@@ -78,9 +78,9 @@ pub fn would_deadlock_waiting_for(actor: ActorId) -> bool {
         || simulation().is_some_and(|executor| executor.thread.id() == thread::current().id())
 }
 
-fn demand(target: ActorId) -> Demand {
+fn demand(sink: Sink) -> Demand {
     Demand {
-        target,
+        sink,
         needs_capacity: true,
     }
 }
@@ -88,13 +88,10 @@ fn demand(target: ActorId) -> Demand {
 /// The target to put on the event, and what makes a shutdown wait for it.
 type Admitted = Result<(ActorId, Sending), SendErrorKind>;
 
-pub fn admit(target: ActorId, can_wait: bool) -> Admitted {
-    let port = Port::of(target);
+pub fn admit(sink: Sink, can_wait: bool) -> Admitted {
+    let port = Port::of(sink.actor);
     let sending = port.senders.begin();
-    let admitted = port
-        .inbox
-        .try_admit(demand(target), can_wait)
-        .map_err(gone)?;
+    let admitted = port.inbox.try_admit(demand(sink), can_wait).map_err(gone)?;
     Ok((admitted.ok_or(SendErrorKind::Overloaded)?, sending))
 }
 
@@ -104,13 +101,14 @@ fn poll_admit(target: ActorId, admission: &mut Admission, waker: &Waker) -> Poll
     polled.map_ok(|target| (target, sending))
 }
 
-pub fn admit_blocking(target: ActorId) -> Admitted {
-    match admit(target, Current::with(|core| core.is_none())) {
+pub fn admit_blocking(sink: Sink) -> Admitted {
+    let target = sink.actor;
+    match admit(sink, Current::with(|core| core.is_none())) {
         Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
             Err(SendErrorKind::WouldDeadlock)
         }
         Err(SendErrorKind::Overloaded) => {
-            let (parker, mut admission) = (Parker::new(), Admission::new(demand(target)));
+            let (parker, mut admission) = (Parker::new(), Admission::new(demand(sink)));
             loop {
                 match poll_admit(target, &mut admission, &parker.waker) {
                     Poll::Ready(admitted) => return admitted,
@@ -123,12 +121,13 @@ pub fn admit_blocking(target: ActorId) -> Admitted {
 }
 
 /// `is_target` says whether the event is for that actor.
-pub async fn admit_async(target: ActorId, is_target: impl Fn(ActorId) -> bool) -> Admitted {
-    let mut admission = Admission::new(demand(target));
+pub async fn admit_async(sink: Sink, is_target: impl Fn(ActorId) -> bool) -> Admitted {
+    let target = sink.actor;
+    let mut admission = Admission::new(demand(sink));
     future::poll_fn(|context| {
         let (must_yield, awaiting) = Current::with(|core| {
             core.map_or((false, None), |core| {
-                (core.turn.must_yield(), core.turn.polling_actor())
+                (core.turn().must_yield(), core.turn().polling_actor())
             })
         });
         if must_yield {
@@ -137,7 +136,7 @@ pub async fn admit_async(target: ActorId, is_target: impl Fn(ActorId) -> bool) -
         } else if awaiting.is_some_and(&is_target) {
             // The actor takes no event until this handler ends, so no place can become free.
             let port = Port::of(target);
-            let admitted = port.inbox.try_admit_own(demand(target)).map_err(gone)?;
+            let admitted = port.inbox.try_admit_own(demand(sink)).map_err(gone)?;
             let target = admitted.ok_or(SendErrorKind::WouldDeadlock)?;
             Poll::Ready(Ok((target, port.senders.begin())))
         } else {
@@ -178,7 +177,7 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit(self.id(), false), &self, event)
+        send_if(admit(self.id().into(), false), &self, event)
     }
 
     /// Sends the event, first blocking this thread for as long as the actor or its core is overloaded.
@@ -197,7 +196,7 @@ impl<A: Actor> Addr<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit_blocking(self.id()), &self, event)
+        send_if(admit_blocking(self.id().into()), &self, event)
     }
 
     /// Sends the event, first suspending this task for as long as the actor or its core is overloaded.
@@ -218,7 +217,7 @@ impl<A: Actor> Addr<A> {
         A: Handles<E>,
     {
         send_if(
-            admit_async(self.id(), |actor| actor == self.id()).await,
+            admit_async(self.id().into(), |actor| actor == self.id()).await,
             &self,
             event,
         )
@@ -231,7 +230,7 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::try_send`].
     pub fn try_send(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit(self.id(), false), &self, event)
+        send_if(admit(self.id().into(), false), &self, event)
     }
 
     /// Sends the event, blocking this thread under overload.
@@ -239,7 +238,7 @@ impl<E> Recipient<E> {
     /// # Errors
     /// As [`Addr::send_blocking`].
     pub fn send_blocking(self, event: E) -> Result<(), SendError<E>> {
-        send_if(admit_blocking(self.id()), &self, event)
+        send_if(admit_blocking(self.id().into()), &self, event)
     }
 
     /// Sends the event, suspending this task under overload.
@@ -248,7 +247,7 @@ impl<E> Recipient<E> {
     /// As [`Addr::send_async`].
     pub async fn send_async(self, event: E) -> Result<(), SendError<E>> {
         send_if(
-            admit_async(self.id(), |actor| actor == self.id()).await,
+            admit_async(self.id().into(), |actor| actor == self.id()).await,
             &self,
             event,
         )

@@ -11,11 +11,11 @@ impl EngineHandle {
     ///
     /// It crosses to each core once, and there takes time in proportion to the number of actors.
     pub fn broadcast<E: Event + Clone>(&self, event: E) {
-        let inside = |core: &&Core| Arc::ptr_eq(&core.shared, &self.shared);
+        let inside = |core: &&Core| Arc::ptr_eq(core.shared(), &self.shared);
         let (is_inside, sender) = Current::with(|core| {
             (
                 core.filter(inside).is_some(),
-                core.and_then(|core| core.turn.actor()),
+                core.and_then(|core| core.turn().actor()),
             )
         });
         if !is_inside && self.shared.stage() != Stage::Running {
@@ -36,10 +36,10 @@ impl EngineHandle {
 }
 
 fn handlers_of(core: &Core, event: TypeId) -> Vec<ActorId> {
-    core.slots
+    core.slots()
         .actors()
         .filter(|slot| slot.vtable().handles(event))
-        .map(|slot| core.slots.id_of(slot))
+        .map(|slot| core.slots().id_of(slot))
         .collect()
 }
 

@@ -68,24 +68,24 @@ impl<A> Ctx<A> {
 
     /// The index of this actor's core.
     pub fn core(&self) -> usize {
-        Core::running(|core| core.index)
+        Core::running(|core| core.index())
     }
 
     /// The actor that sent the event being handled. `None` for an outside thread, a timer or a hook.
     #[inline]
     pub fn sender(&self) -> Option<ActorId> {
-        Core::running(|core| core.turn.sender())
+        Core::running(|core| core.turn().sender())
     }
 
     /// The engine's time, which is virtual in the simulator.
     pub fn now(&self) -> Instant {
-        Core::running(|core| core.shared.clock.now_as_instant())
+        Core::running(|core| core.shared().clock.now_as_instant())
     }
 
     /// The system's time, by which reminders are due. A simulator's is virtual: it begins on 1 January 2025, and goes on
     /// from a crash when the next simulator is given the same store.
     pub fn system_time(&self) -> SystemTime {
-        Core::running(|core| core.shared.clock.system_time())
+        Core::running(|core| core.shared().clock.system_time())
     }
 
     /// The time until the [`deadline`](crate::Ask::deadline) of the request being handled, and zero once that has passed.
@@ -115,7 +115,7 @@ impl<A> Ctx<A> {
     #[doc = end_example!()]
     pub fn time_left(&self) -> Option<Duration> {
         (self.deadline != Time::NEVER)
-            .then(|| Core::running(|core| self.deadline.since(core.shared.clock.now())))
+            .then(|| Core::running(|core| self.deadline.since(core.shared().clock.now())))
     }
 
     /// Stops this actor when the handler ends. Events that are still waiting become dead letters.
@@ -140,7 +140,7 @@ impl<A> Ctx<A> {
             };
             core.set_ticking(
                 self.id(),
-                ticking && core.slots.get(self.id()).is_some_and(ticks),
+                ticking && core.slots().get(self.id()).is_some_and(ticks),
             );
         });
     }
@@ -149,7 +149,7 @@ impl<A> Ctx<A> {
 /// The request's deadline on this engine's clock, which need not be the asker's.
 #[cold]
 fn deadline_here(reply: &ReplyTo) -> Time {
-    let now = Core::running(|core| core.shared.clock.now());
+    let now = Core::running(|core| core.shared().clock.now());
     reply
         .time_left()
         .map_or(Time::NEVER, |left| now.after(left))

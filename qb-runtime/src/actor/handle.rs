@@ -67,7 +67,7 @@ impl fmt::Debug for EngineHandle {
 impl<A> Ctx<A> {
     /// A handle to this actor's engine. What it spawns is not a child of this actor.
     pub fn engine(&self) -> EngineHandle {
-        Core::running(|core| EngineHandle::new(core.shared.clone()))
+        Core::running(|core| EngineHandle::new(core.shared().clone()))
     }
 
     /// Spawns a child on this core. It need not be `Send`.

@@ -28,7 +28,7 @@ fn tell<A: Handles<E>, E: Event>(target: ActorId, event: E) {
 }
 
 fn tell_durable<A: Handles<E>, E: Event>(target: ActorId, event: E) {
-    let sender = Current::with(|core| core?.turn.actor());
+    let sender = Current::with(|core| core?.turn().actor());
     request::<A, E>(Route { target, sender }, event, ReplyTo::Nowhere);
 }
 
@@ -96,7 +96,7 @@ pub fn handle<A: Handles<E>, E: Event>(
     event: E,
     reply: ReplyTo,
 ) {
-    core.port.metrics.handled.add(1);
+    core.port().metrics.handled.add(1);
     (const { handler_of::<A, E>() })(id, slot, event, reply);
 }
 
@@ -107,7 +107,7 @@ impl<A: Handles<E>, E: Event> Payload<CoreProtocol> for Tell<A, E> {
 
     #[inline]
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
-        core.port.metrics.handled.add(1);
+        core.port().metrics.handled.add(1);
         (const { unasked_handler_of::<A, E>() })(route.target, slot, self.0, ReplyTo::Nowhere);
     }
 

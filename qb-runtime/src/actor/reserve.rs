@@ -129,7 +129,7 @@ impl<A: Actor> Slot<A> {
                     slot.value.put(Pooled::new(ActorValue(factory())));
                 }
             };
-            core.build(core.slots.id_of(slot), slot, &mut construct);
+            core.build(core.slots().id_of(slot), slot, &mut construct);
         })
     }
 

@@ -36,8 +36,8 @@ impl<A, T> Turn<A, T> {
     {
         let (id, reply) = (self.ctx().id(), self.take_reply());
         Core::running(|core| {
-            core.port.metrics.handled.add(-1);
-            let is_stored = core.gate.set_outcome(|| Outcome::Unhandled);
+            core.port().metrics.handled.add(-1);
+            let is_stored = core.gate().set_outcome(|| Outcome::Unhandled);
             (!is_stored).then(|| {
                 core.repack(
                     id,
@@ -81,14 +81,14 @@ fn postpone_until<A: 'static>(
     };
     Core::running(|core| {
         let slot = core
-            .slots
+            .slots()
             .get(id)
             .expect("an actor that is running has a slot");
         match event {
             Some(event) => core.postpone_until_ready(id, slot, event, of, &|| Rc::new(is_ready)),
             None => {
                 _ = core
-                    .gate
+                    .gate()
                     .set_outcome(|| Outcome::Postponed(Until::Ready(Rc::new(is_ready))))
             }
         }

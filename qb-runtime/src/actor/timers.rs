@@ -25,8 +25,8 @@ struct Interval<A, E> {
 }
 
 fn fire_when_owner_is_free(core: &Core, id: ActorId, slot: &CoreSlot) {
-    if let Some(owner) = core.slots.owner_of(slot) {
-        core.fire(core.slots.id_of(owner), id);
+    if let Some(owner) = core.slots().owner_of(slot) {
+        core.fire(core.slots().id_of(owner), id);
     }
 }
 
@@ -34,19 +34,19 @@ impl<A: Handles<E>, E: Event> HasVTable<VTable> for Once<A, E> {
     const VTABLE: &'static VTable = &VTable {
         due: |core, id, slot, _| fire_when_owner_is_free(core, id, slot),
         fire: |core, id, slot| {
-            let Some((owner, timer)) = core.slots.owner_of(slot).zip(slot.value.take::<Self>())
+            let Some((owner, timer)) = core.slots().owner_of(slot).zip(slot.value.take::<Self>())
             else {
                 return;
             };
             core.release_entry(id, slot);
             core.begin_notice(
-                Route::to(core.slots.id_of(owner)),
+                Route::to(core.slots().id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
                 Some(id),
             );
             records::handle::<A, E>(
                 core,
-                core.slots.id_of(owner),
+                core.slots().id_of(owner),
                 owner,
                 timer.into_inner().0,
                 ReplyTo::Nowhere,
@@ -59,7 +59,7 @@ impl<A: Handles<E>, E: Event> HasVTable<VTable> for Once<A, E> {
 impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
     const VTABLE: &'static VTable = &VTable {
         due: |core, id, slot, deadline| {
-            if core.shared.stage() == Stage::Running {
+            if core.shared().stage() == Stage::Running {
                 if let Some(mut interval) = slot.value.borrow_mut::<Self>() {
                     interval.deadline = deadline;
                 }
@@ -69,7 +69,7 @@ impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
         // Armed again only here, so that a busy actor has one tick waiting at most.
         fire: |core, id, slot| {
             let Some((owner, interval)) = core
-                .slots
+                .slots()
                 .owner_of(slot)
                 .zip(slot.value.borrow_mut::<Self>())
             else {
@@ -79,10 +79,10 @@ impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
                 id,
                 interval
                     .deadline
-                    .next_multiple(interval.period, core.shared.clock.now()),
+                    .next_multiple(interval.period, core.shared().clock.now()),
             );
             core.begin_notice(
-                Route::to(core.slots.id_of(owner)),
+                Route::to(core.slots().id_of(owner)),
                 &const { Info::of::<E>(Class::Notice) },
                 Some(id),
             );
@@ -90,7 +90,7 @@ impl<A: Handles<E>, E: Event + Clone> HasVTable<VTable> for Interval<A, E> {
             drop(interval);
             records::handle::<A, E>(
                 core,
-                core.slots.id_of(owner),
+                core.slots().id_of(owner),
                 owner,
                 event,
                 ReplyTo::Nowhere,
@@ -192,7 +192,7 @@ impl<A> Ctx<A> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn add_timer<T: HasVTable<VTable>>(&self, delay: Duration, timer: T) -> TimerId {
         Core::running(|core| {
-            let (id, slot) = core.slots.insert::<T>();
+            let (id, slot) = core.slots().insert::<T>();
             slot.value.put(Pooled::new(timer));
             core.adopt_for_current(id, slot);
             core.arm(id, delay);
@@ -207,7 +207,7 @@ impl<A> Ctx<A> {
     pub fn cancel(&mut self, TimerId(timer): TimerId) -> bool {
         Core::running(|core| {
             let is_mine = core
-                .slots
+                .slots()
                 .get(timer)
                 .is_some_and(|slot| slot.is_owned_by(self.id()));
             if is_mine {

@@ -44,7 +44,7 @@ pub async fn poll_in_transaction(id: ActorId, task: impl Future<Output = ()>) {
 fn transaction(id: ActorId, kind: TurnKind, code: &mut dyn FnMut() -> Poll<()>) -> Poll<()> {
     Core::running(|core| {
         let slot = core
-            .slots
+            .slots()
             .get(id)
             .expect("an actor that is running has a slot");
         if let Some(manager) = core.manager_of(slot) {

@@ -71,7 +71,7 @@ impl Drop for RequestScope {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         if self.0 {
-            Current::with(|core| core.map(|core| core.turn.set_request(None)));
+            Current::with(|core| core.map(|core| core.turn().set_request(None)));
         }
     }
 }

@@ -40,11 +40,11 @@ impl Unhandled {
     pub fn postpone(mut self) {
         Current::with(|core| {
             if let Some(core) = core
-                && let Some(slot) = core.slots.get(self.actor)
+                && let Some(slot) = core.slots().get(self.actor)
             {
                 match self.event.take() {
                     Some(event) => core.postpone(self.actor, slot, event, self.state),
-                    None => core.gate.postpone_unhandled(self.state),
+                    None => core.gate().postpone_unhandled(self.state),
                 }
             }
         });

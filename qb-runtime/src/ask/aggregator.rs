@@ -51,7 +51,7 @@ impl AggregatorHandle {
         let path = || context.path_to(leaf);
         match context.place {
             Place::Core { core, .. } => {
-                let (id, slot) = core.slots.insert::<Aggregator<W, false>>();
+                let (id, slot) = core.slots().insert::<Aggregator<W, false>>();
                 slot.value
                     .put(Pooled::with(|| Aggregator::<W, false>(path(), PhantomData)));
                 Self::Local(OwnedEntry(id))

@@ -77,7 +77,7 @@ impl<P: Plan> Future for AskFuture<P> {
 fn start_job<P: Plan>(core: &Core, plan: P, waker: &Waker) -> (ActorId, bool) {
     let awaited = Awaited::Wake {
         waker: Notify::new(core, waker),
-        owner: core.turn.polling_actor(),
+        owner: core.turn().polling_actor(),
     };
     run_on_core(core, plan, awaited)
 }
@@ -200,7 +200,7 @@ enum Notify {
 impl Notify {
     #[inline]
     fn new(core: &Core, waker: &Waker) -> Self {
-        core.turn
+        core.turn()
             .actor_woken_by(waker)
             .map_or_else(|| Self::Waker(waker.clone()), Self::Task)
     }
@@ -253,7 +253,7 @@ fn poll_job<R: Run<Output: Send + 'static>>(
     id: ActorId,
     waker: &Waker,
 ) -> Poll<Result<R::Output, AskError>> {
-    let Some(slot) = core.slots.get(id) else {
+    let Some(slot) = core.slots().get(id) else {
         return Poll::Ready(Err(owner_has_ended()));
     };
     if let Some(finished) = slot.value.take::<Finished<R::Output>>() {
@@ -263,7 +263,7 @@ fn poll_job<R: Run<Output: Send + 'static>>(
     if let Some(mut job) = slot.value.borrow_mut::<Job<R, Awaited<R::Output>>>() {
         job.set_finish(Awaited::Wake {
             waker: Notify::new(core, waker),
-            owner: core.turn.polling_actor(),
+            owner: core.turn().polling_actor(),
         });
     }
     Poll::Pending
@@ -293,7 +293,8 @@ impl<R: Run<Output: Send + 'static>> Plan for Collect<R> {
         // From here on the job runs to its end, or to its owner's.
         mem::forget(job);
         run_on_core_of(id, move |core| {
-            let Some((core, slot)) = core.and_then(|core| Some((core, core.slots.get(id)?))) else {
+            let Some((core, slot)) = core.and_then(|core| Some((core, core.slots().get(id)?)))
+            else {
                 return reply.into_reply_to().fail(owner_has_ended());
             };
             if let Some(finished) = slot.value.take::<Finished<R::Output>>() {

@@ -85,7 +85,7 @@ pub struct Working<T> {
 impl<T> Drop for Working<T> {
     fn drop(&mut self) {
         if self.pending.is_some() {
-            Current::with(|core| core.map(|core| core.shared.note_lost(LostWork::Blocking)));
+            Current::with(|core| core.map(|core| core.shared().note_lost(LostWork::Blocking)));
         }
     }
 }

@@ -165,7 +165,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn clock(&self) -> &Clock {
         match &self.place {
-            Place::Core { core, .. } => &core.shared.clock,
+            Place::Core { core, .. } => &core.shared().clock,
             Place::External(host) => host.clock(),
         }
     }
@@ -189,7 +189,7 @@ impl<'a> Context<'a> {
     pub(super) fn set_timer(&mut self, delay: Duration) -> LeafTimer {
         let leaf = self.new_leaf();
         let entry = match &mut self.place {
-            &mut Place::Core { core, job } if core.gate.is_closed() => {
+            &mut Place::Core { core, job } if core.gate().is_closed() => {
                 Some(OwnedEntry(core.call_after_gate(delay, move |core| {
                     wake_leaf(core, job, leaf)
                 })))
@@ -213,7 +213,7 @@ impl<'a> Context<'a> {
     pub(super) fn in_flight(&self) -> Option<InFlight> {
         match self.place {
             Place::Core { core, .. } if self.waiter == Waiter::Asker => Some(InFlight::new(core)),
-            Place::Core { core, .. } => InFlight::for_request(core, core.turn.request()?),
+            Place::Core { core, .. } => InFlight::for_request(core, core.turn().request()?),
             Place::External(_) => None,
         }
     }
@@ -222,10 +222,10 @@ impl<'a> Context<'a> {
     pub(super) fn poll<R>(&self, poll: impl FnOnce() -> R) -> Result<R, AskError> {
         match (&self.place, self.waiter) {
             (Place::Core { core, .. }, Waiter::Owner(owner)) => core
-                .turn
+                .turn()
                 .while_polling_for(Some(owner), || with_budget(|| self.call(poll))),
             (Place::Core { core, .. }, _) => core
-                .turn
+                .turn()
                 .while_polling_for(None, || with_budget(|| self.call(poll))),
             (Place::External(_), _) => self.call(poll),
         }
@@ -234,7 +234,7 @@ impl<'a> Context<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn observe(&self, event: impl FnOnce() -> TraceEvent<'static>) {
         match &self.place {
-            Place::Core { core, .. } => core.shared.observe(event),
+            Place::Core { core, .. } => core.shared().observe(event),
             Place::External(ExternalHost {
                 home: Some(home), ..
             }) => home.engine.observe(event),
@@ -244,7 +244,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn is_simulated(&self) -> bool {
         match &self.place {
-            Place::Core { core, .. } => core.shared.simulation.is_some(),
+            Place::Core { core, .. } => core.shared().simulation.is_some(),
             Place::External(host) => host.simulation.is_some(),
         }
     }
@@ -258,7 +258,7 @@ impl<'a> Context<'a> {
     #[cold]
     pub(super) fn closure_panicked(&self, cause: Cause) -> AskError {
         let (engine, failure) = match &self.place {
-            Place::Core { core, .. } => (&core.shared, core.failure_of_turn(cause)),
+            Place::Core { core, .. } => (core.shared(), core.failure_of_turn(cause)),
             Place::External(host) => match &host.home {
                 Some(home) => (&home.engine, home.failure(cause)),
                 None => return AskError::panicked(&cause, None),
@@ -270,7 +270,7 @@ impl<'a> Context<'a> {
 }
 
 fn wake_leaf(core: &Core, job: ActorId, leaf: u32) {
-    if let Some(slot) = core.slots.get(job) {
+    if let Some(slot) = core.slots().get(job) {
         (slot.vtable().signal)(
             core,
             job,

@@ -39,7 +39,7 @@ impl<T, F: FnOnce(Result<T, AskError>) + 'static> Finish<T> for Callback<F> {
         if let Err(cause) = catch(|| self.0(result)) {
             entry
                 .core
-                .shared
+                .shared()
                 .announce_failure(&entry.core.failure_of_turn(*cause));
         }
     }
@@ -81,7 +81,7 @@ where
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self, entry: DoneJob<'_>, result: Result<T, AskError>) {
-        let Some((owner, owner_slot)) = entry.owner.zip(entry.core.slots.owner_of(entry.slot))
+        let Some((owner, owner_slot)) = entry.owner.zip(entry.core.slots().owner_of(entry.slot))
         else {
             return entry.release();
         };
@@ -94,7 +94,7 @@ where
         entry.slot.value.put(Pooled::new(PendingCallback(
             self,
             result,
-            entry.core.turn.request(),
+            entry.core.turn().request(),
         )));
         if entry.is_nested {
             entry.core.fire_later(owner, entry.id)
@@ -114,15 +114,16 @@ where
 {
     const VTABLE: &'static VTable = &VTable {
         fire: |core, id, slot| {
-            let Some((owner, deferred)) = core.slots.owner_of(slot).zip(slot.value.take::<Self>())
+            let Some((owner, deferred)) =
+                core.slots().owner_of(slot).zip(slot.value.take::<Self>())
             else {
                 return;
             };
             core.release_entry(id, slot);
             let Self(callback, result, request) = deferred.into_inner();
-            core.turn.set_request(request);
-            callback.call(core.slots.id_of(owner), owner, result);
-            core.turn.set_request(None);
+            core.turn().set_request(request);
+            callback.call(core.slots().id_of(owner), owner, result);
+            core.turn().set_request(None);
         },
         ..VTable::of::<()>(<OnReply<A, F, IS_COUNTED> as Finish<T>>::ROLE)
     };

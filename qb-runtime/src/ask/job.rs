@@ -63,18 +63,18 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     plan: P,
     finish: F,
 ) -> (ActorId, bool) {
-    let (id, slot) = core.slots.insert::<Job<P::Run, F>>();
+    let (id, slot) = core.slots().insert::<Job<P::Run, F>>();
     let owner = core.adopt_for_current(id, slot);
     let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
-    if core.gate.is_closed() && matches!(context.waiter, Waiter::Owner(_)) {
-        core.gate
-            .note_awaited(id, |&job| core.slots.get(job).is_some());
+    if core.gate().is_closed() && matches!(context.waiter, Waiter::Owner(_)) {
+        core.gate()
+            .note_awaited(id, |&job| core.slots().get(job).is_some());
     }
     // With no call between the start and this block's filling, the run is built in it and not copied there.
     let block = BlockOf::new();
     let started = plan.start(&mut context);
     let follow_gate = || {
-        if core.gate.is_closed() && !matches!(context.waiter, Waiter::Owner(_)) {
+        if core.gate().is_closed() && !matches!(context.waiter, Waiter::Owner(_)) {
             core.remove_if_withheld(id);
         }
     };
@@ -84,7 +84,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
                 run,
                 finish: Some(finish),
                 owner,
-                request: F::KEEPS_REQUEST.then(|| core.turn.request()).flatten(),
+                request: F::KEEPS_REQUEST.then(|| core.turn().request()).flatten(),
                 next_leaf: context.next_leaf,
             }));
             if F::KEEPS_REQUEST {
@@ -131,7 +131,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         let guard = DiscardOnPanic(core, id);
         Self::resume(core, id, slot, signal);
         if F::KEEPS_REQUEST {
-            core.turn.set_request(None);
+            core.turn().set_request(None);
         }
         std::mem::forget(guard);
     }
@@ -151,7 +151,7 @@ impl<R: Run, F: Finish<R::Output>> Job<R, F> {
         let owner = job.owner;
         core.hand_turn_to(owner, slot);
         if F::KEEPS_REQUEST {
-            core.turn.set_request(job.request);
+            core.turn().set_request(job.request);
         }
         let mut context = Context::new(
             Place::Core { core, job: id },

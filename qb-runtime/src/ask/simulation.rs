@@ -18,7 +18,7 @@ impl Plan for CurrentSimulation {
 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         Started::Done(Ok(match &context.place {
-            Place::Core { core, .. } => core.shared.simulation.clone(),
+            Place::Core { core, .. } => core.shared().simulation.clone(),
             Place::External(host) => host.simulation.clone(),
         }))
     }

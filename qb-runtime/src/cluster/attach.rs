@@ -9,7 +9,7 @@ use super::handle::Cluster;
 use super::holdings::Holdings;
 use super::hosting::Hosting;
 use super::inbound::Hosted;
-use super::job::Load;
+use super::job::Outstanding;
 use super::keeper::{Duty, Guards};
 use super::node::Name;
 use super::router::ClusterRouter;
@@ -137,7 +137,7 @@ impl Cluster {
         });
         let router = Arc::new(ClusterRouter {
             name,
-            load: Load::new(set.directories.clone()),
+            outstanding: Outstanding::new(&set.directories),
         });
         set.router.get_or_init(|| router.clone());
         router

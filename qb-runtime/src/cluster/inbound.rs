@@ -17,9 +17,9 @@ use super::node::{Name, Node, Progress};
 use super::wire::{Answer, Envelope, MAX_ANSWER_LINE, Message, Probe, Verdict};
 use crate::actor::{Order, WireHandler};
 use crate::entity::{EntitySet, Key};
-use crate::nats::{GRACE, WireError};
-use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, catch};
-use crate::scheduler::{Demand, Port, ReplyTo, Signal};
+use crate::nats::{GRACE, WireError, time_to_answer};
+use crate::outcome::{AskError, AskErrorKind, BoxError, catch};
+use crate::scheduler::{Demand, Port, ReplyTo, Signal, Sink};
 use crate::store::{EntityName, Store};
 use crate::sys::Time;
 
@@ -75,19 +75,19 @@ pub struct Inbound {
     /// By leaf.
     requests: FxHashMap<u32, Request>,
     last_leaf: u32,
-    /// Events that have been passed on to a directory without room. Their senders hear later, which holds them back.
-    unacknowledged: Vec<(ActorId, Arc<str>, u64)>,
+    /// Events that have been passed on to a key without room. Their senders hear later, which holds them back.
+    unacknowledged: Vec<(Sink, Arc<str>, u64)>,
     next_room_poll: Time,
     next_sweep: Time,
     ending_since: Option<Time>,
 }
 
-fn has_room(target: ActorId) -> bool {
+fn has_room(sink: Sink) -> bool {
     let demand = Demand {
-        target,
+        sink,
         needs_capacity: false,
     };
-    Port::of(target).inbox.try_admit(demand, false) != Ok(None)
+    Port::of(sink.actor).inbox.try_admit(demand, false) != Ok(None)
 }
 
 /// The outer error is the ask's own, and the inner says why the reply has no JSON form.
@@ -173,30 +173,30 @@ impl Inbound {
             return;
         }
         match self.pass_on(&id, envelope, json) {
-            Ok((directory, leaf)) => {
+            Ok((sink, leaf)) => {
                 self.node.transport.counters().add_received();
                 let sender = self.sender(&id).1;
                 sender.last_taken = sender.last_taken.max(token);
                 sender.events.insert(token, Fate::Open(leaf));
                 match leaf {
                     Some(_) => {}
-                    None if has_room(directory) => {
+                    None if has_room(sink) => {
                         self.answer(&id, token, Answer::bare(Verdict::Accepted))
                     }
-                    None => self.unacknowledged.push((directory, id, token)),
+                    None => self.unacknowledged.push((sink, id, token)),
                 }
             }
             Err(refusal) => self.answer(&id, token, refusal),
         }
     }
 
-    /// Returns the directory that has the event now, and the leaf of a request.
+    /// Returns where the event waits now, and the leaf of a request.
     fn pass_on(
         &mut self,
         sender: &Arc<str>,
         envelope: &Envelope<'_>,
         json: &[u8],
-    ) -> Result<(ActorId, Option<u32>), Answer> {
+    ) -> Result<(Sink, Option<u32>), Answer> {
         let (node, key) = (&self.node, Key::from(&*envelope.key));
         // A shutdown must not find the engine quiet between the check and the event's arrival.
         let _hold = node.engine.hold();
@@ -245,10 +245,9 @@ impl Inbound {
                 &node.engine.shared.clock,
             );
             match envelope.time_left_ms {
-                Some(left) => reply.with_deadline(
-                    clock.clone(),
-                    clock.now().after(Duration::from_millis(left)),
-                ),
+                Some(left) => {
+                    reply.with_deadline(clock.clone(), clock.now().after(time_to_answer(left)))
+                }
                 None => reply,
             }
         });
@@ -278,7 +277,7 @@ impl Inbound {
                 },
             )
         }));
-        Ok((directory, leaf))
+        Ok((key.sink(directory), leaf))
     }
 
     fn answer(&mut self, id: &Arc<str>, token: u64, answer: Answer) {
@@ -435,11 +434,8 @@ impl Inbound {
         if !self.unacknowledged.is_empty() && (is_ending || now >= self.next_room_poll) {
             self.next_room_poll = now.after(ROOM_POLL);
             let mut rooms = FxHashMap::default();
-            let due = self.unacknowledged.extract_if(.., |(directory, ..)| {
-                is_ending
-                    || *rooms
-                        .entry(*directory)
-                        .or_insert_with(|| has_room(*directory))
+            let due = self.unacknowledged.extract_if(.., |(sink, ..)| {
+                is_ending || *rooms.entry(*sink).or_insert_with(|| has_room(*sink))
             });
             for (_, id, token) in Vec::from_iter(due) {
                 self.answer(&id, token, Answer::bare(Verdict::Accepted));

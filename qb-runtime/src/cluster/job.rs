@@ -1,21 +1,23 @@
 //! One event on its way to its key's owner, and the back-pressure that such events make.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use tokio::sync::watch;
 
 use super::node::Name;
 use super::wire::{Envelope, Message};
-use crate::entity::{Directory, Outgoing};
+use crate::entity::{Key, Outgoing};
 use crate::nats::{CLOSED, Reservation};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
-use crate::scheduler::{Rejection, run_on_live_core_of};
+use crate::scheduler::{Load, Pause, Rejection};
 use crate::sys::Time;
 
-/// Outside producers wait from this much on, until it has halved.
+/// Outside producers wait from this much on: those of the keys that have much, and all if that is so for `FULL_KEYS`.
 const FULL_BYTES: usize = 4 << 20;
+const FULL_KEYS: usize = 8;
 
 pub struct Job {
     /// It is there until the job ends.
@@ -92,53 +94,60 @@ pub fn reject_with(event: Box<dyn Outgoing>, error: AskError) {
     event.reject(&Rejection::because(reason).with_error(error));
 }
 
-/// The bytes of all jobs of one `Entities`.
-pub struct Load {
-    directories: Box<[ActorId]>,
-    bytes: AtomicUsize,
-    is_full: AtomicBool,
+/// The bytes of all jobs of one `Entities`, by their keys' home core.
+pub struct Outstanding(Box<[Mutex<(Load, BytesByKey)>]>);
+
+type BytesByKey = FxHashMap<u32, usize>;
+
+pub struct Charge {
+    outstanding: Arc<Outstanding>,
+    core: usize,
+    key: u32,
+    bytes: usize,
 }
 
-pub struct Charge(Arc<Load>, usize);
-
-impl Load {
-    pub fn new(directories: Box<[ActorId]>) -> Arc<Self> {
-        Arc::new(Self {
-            directories,
-            bytes: AtomicUsize::new(0),
-            is_full: AtomicBool::new(false),
-        })
+impl Outstanding {
+    pub fn new(directories: &[ActorId]) -> Arc<Self> {
+        let load = |&id| {
+            Load::new(
+                id,
+                Pause::Downstream,
+                FULL_BYTES / directories.len(),
+                FULL_KEYS,
+            )
+        };
+        Arc::new(Self(
+            directories
+                .iter()
+                .map(|id| Mutex::new((load(id), FxHashMap::default())))
+                .collect(),
+        ))
     }
 
-    pub fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
-        // The charge is still held, so whoever drops the last one sees the flag.
-        if self.bytes.fetch_add(bytes, SeqCst) + bytes >= FULL_BYTES
-            && !self.is_full.swap(true, SeqCst)
-        {
-            self.tell_directories();
-        }
-        Charge(self.clone(), bytes)
+    pub fn charge(self: &Arc<Self>, core: usize, key: &Key, bytes: usize) -> Charge {
+        let charge = Charge {
+            outstanding: self.clone(),
+            core,
+            key: key.secret_hash(),
+            bytes,
+        };
+        charge.apply(|before| before + bytes);
+        charge
     }
+}
 
-    fn tell_directories(self: &Arc<Self>) {
-        for &id in &self.directories {
-            let load = self.clone();
-            run_on_live_core_of(id, move |core| {
-                if let Some(directory) = Directory::at(core, id) {
-                    directory.set_router_full(core, load.is_full.load(SeqCst));
-                }
-            });
-        }
+impl Charge {
+    fn apply(&self, change: impl FnOnce(usize) -> usize) {
+        let (load, by_key) = &mut *self.outstanding.0[self.core].lock();
+        let before = by_key.remove(&self.key).unwrap_or(0);
+        let after = change(before);
+        by_key.extend((after > 0).then_some((self.key, after)));
+        load.update(before, after, || self.key);
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        let Self(load, bytes) = self;
-        if load.bytes.fetch_sub(*bytes, SeqCst) - *bytes <= FULL_BYTES / 2
-            && load.is_full.swap(false, SeqCst)
-        {
-            load.tell_directories();
-        }
+        self.apply(|before| before - self.bytes);
     }
 }

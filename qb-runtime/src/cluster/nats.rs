@@ -183,7 +183,7 @@ impl Transport for Nats {
         self.link.client.timeout()
     }
 
-    fn buffer(&self) -> &Arc<Buffer> {
+    fn buffer(&self) -> &Buffer {
         &self.link.buffer
     }
 

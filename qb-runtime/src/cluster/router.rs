@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::courier::Command;
 use super::inbound::{TurnedAway, answer_of};
-use super::job::{Job, Load, reject};
+use super::job::{Job, Outstanding, reject};
 use super::node::{Name, Progress};
 use super::wire::{Answer, Message};
 use crate::entity::{Fence, Key, Outgoing, ReplyWaiter, Router};
@@ -17,7 +17,7 @@ use crate::store::{Client, Notice, PageToken};
 
 pub struct ClusterRouter {
     pub name: Arc<Name>,
-    pub load: Arc<Load>,
+    pub outstanding: Arc<Outstanding>,
 }
 
 impl Router for ClusterRouter {
@@ -42,7 +42,7 @@ impl Router for ClusterRouter {
         }
     }
 
-    fn forward(&self, event: Box<dyn Outgoing>) {
+    fn forward(&self, core: usize, event: Box<dyn Outgoing>) {
         let node = &self.name.node;
         let (wire_name, json) = match event.encode() {
             Ok(encoded) => encoded,
@@ -55,6 +55,7 @@ impl Router for ClusterRouter {
         };
         // Once the bridge is closing, only the handover keeps it open. A steady sender would do so for ever.
         let delays_closing = !node.transport.is_closing() || !node.progress.is_closed();
+        let _charge = self.outstanding.charge(core, event.key(), bytes);
         node.command(Command::Send(Job {
             event: Some(event),
             name: self.name.clone(),
@@ -63,7 +64,7 @@ impl Router for ClusterRouter {
             number: 0,
             unreachable_since: None,
             tries: 0,
-            _charge: self.load.charge(bytes),
+            _charge,
             _delays: (
                 reservation,
                 delays_closing.then(|| node.transport.delay_closing()),

@@ -67,7 +67,7 @@ pub struct SimulatedHost {
 struct Connection {
     process: Arc<str>,
     network: Arc<Mutex<Network>>,
-    buffer: Arc<Buffer>,
+    buffer: Buffer,
     counters: Counters,
     closing: watch::Sender<()>,
 }
@@ -322,7 +322,7 @@ impl Transport for Connection {
         Some(REQUEST_TIMEOUT)
     }
 
-    fn buffer(&self) -> &Arc<Buffer> {
+    fn buffer(&self) -> &Buffer {
         &self.buffer
     }
 

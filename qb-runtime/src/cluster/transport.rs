@@ -40,7 +40,7 @@ pub trait Transport: Send + Sync {
     /// How long another process may be silent before what it was asked is in doubt.
     fn request_timeout(&self) -> Option<Duration>;
 
-    fn buffer(&self) -> &Arc<Buffer>;
+    fn buffer(&self) -> &Buffer;
 
     fn counters(&self) -> &Counters;
 }

@@ -12,6 +12,8 @@ mod returns;
 pub use crate::__qb_ask_methods as ask_methods;
 pub use crate::actor::{AtOnce, ByAsk, Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan, ReplyCallback, ReturnsNothing, Sealed};
+#[cfg(feature = "console")]
+pub use crate::inspect::console_schema as console;
 pub use calls::{CallTarget, Identity, ReplyOf, call_context, reply};
 pub use declared::{Capacity, Declared, Defaults, Name, defaults, has_block};
 pub use gather::{Given, Missing, Part, Vacant};

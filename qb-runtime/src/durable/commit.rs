@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::storage::{DurableEntity, DurableStorage, Operation, Status};
+use super::status::Status;
+use super::storage::{DurableEntity, DurableStorage, Operation};
 
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
-use crate::scheduler::{Core, Deferred, InFlight, Output, Rejection, Stage, run_on_live_core_of};
+use crate::scheduler::{
+    Core, Deferred, InFlight, Load, Output, Pause, Rejection, Stage, run_on_live_core_of,
+};
 use crate::store::{self, Revision};
 
 /// A load or a commit fails its entity if the store has not got on with it, or with those ahead of it, for this long.
@@ -15,6 +18,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_ENTITY_BYTES: usize = 1 << 20;
 /// The same for all entities of one directory, whose outside producers are then held back too.
 const MAX_DIRECTORY_BYTES: usize = 16 << 20;
+
+pub fn unconfirmed_bytes(directory: ActorId) -> Load {
+    Load::new(
+        directory,
+        Pause::Uncommitted,
+        MAX_DIRECTORY_BYTES,
+        MAX_DIRECTORY_BYTES / MAX_ENTITY_BYTES,
+    )
+}
 
 impl DurableStorage {
     pub fn begin_operation(
@@ -63,24 +75,21 @@ impl DurableStorage {
             );
             entity.operation = Some(self.begin_operation(core, id, store::Operation::Write(write)));
         }
-        let before = self.unconfirmed_bytes.get();
-        let bytes = entity.journal.bytes();
-        let after = before + bytes - std::mem::replace(&mut entity.counted_bytes, bytes);
-        self.unconfirmed_bytes.set(after);
-        if (before > MAX_DIRECTORY_BYTES) != (after > MAX_DIRECTORY_BYTES) {
-            self.directory(core)
-                .set_storage_full(core, after > MAX_DIRECTORY_BYTES);
-            if self.page.take().is_some() {
-                let directory = self.directory;
-                run_on_live_core_of(directory, move |core| {
-                    Self::with(core, directory, |storage| storage.catch_up(core))
-                });
-            }
+        let (was_over_limit, bytes) = (self.is_over_limit(), entity.journal.bytes());
+        let before = std::mem::replace(&mut entity.counted_bytes, bytes);
+        self.unconfirmed_bytes
+            .borrow_mut()
+            .update(before, bytes, || entity.name.key.secret_hash());
+        if was_over_limit != self.is_over_limit() && self.page.take().is_some() {
+            let directory = self.directory;
+            run_on_live_core_of(directory, move |core| {
+                Self::with(core, directory, |storage| storage.catch_up(core))
+            });
         }
     }
 
     pub fn is_over_limit(&self) -> bool {
-        self.unconfirmed_bytes.get() > MAX_DIRECTORY_BYTES
+        self.unconfirmed_bytes.borrow().is_over_limit()
     }
 
     pub fn is_full(&self, entity: &DurableEntity) -> bool {
@@ -99,18 +108,15 @@ impl DurableStorage {
         entity.recheck_held();
         entity.end_trial(core, false);
         entity.inbox.trim();
-        let (is_done, resumes) = (
-            entity.journal.is_empty(),
-            entity.is_paused && !self.is_full(&entity),
-        );
-        entity.is_paused &= !resumes;
-        self.release(core, entity, outputs);
-        if resumes {
-            core.poll_task(id);
+        if matches!(entity.status(), Status::Paused) && !self.is_full(&entity) {
+            entity.enter(Status::Live);
+            core.set_paused(id, false);
         }
+        let is_done = entity.journal.is_empty();
+        self.release(core, entity, outputs);
         if is_done
             && core
-                .slots
+                .slots()
                 .get(id)
                 .is_some_and(|slot| slot.state().is_ending())
         {
@@ -140,13 +146,13 @@ impl DurableStorage {
         let Some(entity) = self.entity(id).filter(|entity| ticket(entity) == overdue) else {
             return;
         };
-        let is_write = !matches!(entity.borrow().status, Status::Loading);
+        let is_write = !matches!(entity.borrow().status(), Status::Loading);
         if let Some(operation) = &mut entity.borrow_mut().operation
             && let Some(progress) = self
                 .attachment
                 .session()
                 .last_progress(operation.ticket, is_write)
-            && let Some(left) = TIME_LIMIT.checked_sub(core.shared.clock.now().since(progress))
+            && let Some(left) = TIME_LIMIT.checked_sub(core.shared().clock.now().since(progress))
             && !left.is_zero()
         {
             operation.timer = self.time_out_after(core, id, left);
@@ -159,7 +165,7 @@ impl DurableStorage {
             .map_or("the store has not answered".to_owned(), |error| {
                 error.to_string()
             });
-        let why: BoxError = match entity.borrow().status {
+        let why: BoxError = match entity.borrow().status() {
             Status::Loading => format!("its state was not loaded within {TIME_LIMIT:?}: {because}").into(),
             _ => Unconfirmed(format!("its commit was not confirmed within {TIME_LIMIT:?}, and may or may not have been applied: {because}")).into(),
         };
@@ -168,17 +174,17 @@ impl DurableStorage {
 
     /// Fails the entity, and drops all that is not confirmed.
     pub fn give_up(&self, core: &Core, id: ActorId, why: BoxError) {
-        let (Some(entity), Some(slot)) = (self.entity(id), core.slots.get(id)) else {
+        let (Some(entity), Some(slot)) = (self.entity(id), core.slots().get(id)) else {
             return;
         };
         let failure = core.failure_of(id, None, Cause::error(why));
         // No later value will make up for it.
-        if core.shared.stage() != Stage::Running {
-            core.shared.add_to_report(failure.clone());
+        if core.shared().stage() != Stage::Running {
+            core.shared().add_to_report(failure.clone());
         }
         let error = AskError::failed(failure.clone());
         if slot.state().is_ending() {
-            core.shared.announce_failure(&failure);
+            core.shared().announce_failure(&failure);
             core.defer(Deferred::ResumeManaged(id));
         } else {
             core.defer(Deferred::Fail(failure.clone()));
@@ -200,11 +206,12 @@ impl DurableStorage {
             entity.inbox.due.has_more = true;
         }
         let outputs = entity.journal.abandon();
-        entity.status = Status::Discarded(why.ask_error());
-        entity.is_paused = false;
+        if let Status::Paused = entity.enter(Status::Discarded(why.ask_error())) {
+            core.set_paused(id, false);
+        }
         self.flush(core, id, &mut entity);
         drop(entity);
-        let why = why.counted_in(core.shared.unfinished());
+        let why = why.counted_in(core.shared().unfinished());
         for output in outputs {
             if let Some(unfinished) = why.unfinished().filter(|_| Output::is_reply(&output)) {
                 unfinished.add_ask();

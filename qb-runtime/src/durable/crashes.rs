@@ -88,7 +88,7 @@ impl DurableStorage {
     pub(super) fn owned_since(&self, core: &Core, key: &Key) -> Timestamp {
         let owned_for = match &self.router {
             Some(router) => router.held_for(key),
-            None => core.shared.clock.now().since(self.since),
+            None => core.shared().clock.now().since(self.since),
         };
         self.attachment.session().now().before(owned_for)
     }
@@ -194,7 +194,7 @@ impl DurableStorage {
                     })
                 });
             };
-            match core.shared.extension::<Trials>().0.acquire(weight, grant) {
+            match core.shared().extension::<Trials>().0.acquire(weight, grant) {
                 Some(permit) => self.keep_permit(core, id, recovery, permit, weight),
                 None => recovery.is_waiting_for_permit = true,
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 
 use super::inbox::Source;
-use super::storage::{DurableEntity, DurableStorage, Status};
+use super::storage::{DurableEntity, DurableStorage};
 use crate::entity::{Key, Location};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
@@ -53,7 +53,7 @@ impl DurableStorage {
     /// During a shutdown, stored events stay in the database unless somebody waits for one. Handling one can store
     /// another, so the shutdown might never finish.
     fn delivers(&self, core: &Core) -> bool {
-        core.shared.stage() == Stage::Running
+        core.shared().stage() == Stage::Running
             || self
                 .router
                 .as_ref()
@@ -74,7 +74,7 @@ impl DurableStorage {
         if let Some(router) = self.router.as_ref().filter(|router| !router.accepts(&key)) {
             return match self.directory(core).find(&key) {
                 Some(id) if self.takes_stored_events(core, id, &key) => {
-                    self.announce(core, id, None)
+                    self.announce(core, id, &key, None)
                 }
                 _ => router.announce_due(key),
             };
@@ -84,12 +84,12 @@ impl DurableStorage {
         }
         // Its sender may have stored an earlier one on another host, or one that was passed over in a shutdown.
         let event =
-            event.filter(|_| self.router.is_none() && core.shared.stage() == Stage::Running);
+            event.filter(|_| self.router.is_none() && core.shared().stage() == Stage::Running);
         let directory = self.directory(core);
         match directory.locate(core, &key) {
-            Location::Awake(_, id) => self.announce(core, id, event),
+            Location::Awake(_, id) => self.announce(core, id, &key, event),
             Location::Waking(_, id) => {
-                self.with_events.borrow_mut().insert(id);
+                self.announce(core, id, &key, None);
                 directory.start(core, id);
             }
             // The event could arrive there out of order with the store's answers, so it is read there.
@@ -102,16 +102,14 @@ impl DurableStorage {
         }
     }
 
-    fn announce(&self, core: &Core, id: ActorId, event: Option<StoredEvent>) {
-        let has_loaded = |cell: &std::rc::Rc<RefCell<DurableEntity>>| {
-            !matches!(cell.borrow().status, Status::Loading)
-        };
-        let Some(cell) = self.entity(id).filter(has_loaded) else {
-            // The load that is to come, or is under way, finds it.
-            self.with_events.borrow_mut().insert(id);
-            return;
-        };
+    fn announce(&self, core: &Core, id: ActorId, key: &Key, event: Option<StoredEvent>) {
+        let cell = self.entity_or_waking(id, key);
         let mut entity = cell.borrow_mut();
+        if !entity.status().has_loaded() {
+            // The load that is to come, or is under way, finds it.
+            entity.inbox.is_announced = true;
+            return;
+        }
         match event {
             Some(event) => entity.inbox.accept(event),
             None => {
@@ -126,7 +124,7 @@ impl DurableStorage {
     /// Reads what the entity needs next, and gives it a turn for each event that it can take. No user code may be running.
     pub(super) fn advance(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>) {
         let mut entity = cell.borrow_mut();
-        if !matches!(entity.status, Status::Live) {
+        if !entity.status().is_live() {
             return;
         }
         self.fetch(core, id, &mut entity);
@@ -176,7 +174,7 @@ impl DurableStorage {
     }
 
     pub(super) fn fetch(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
-        if !matches!(entity.status, Status::Live)
+        if !entity.status().is_live()
             || !self.delivers(core)
             || !self.takes_stored_events(core, id, &entity.name.key)
         {
@@ -397,8 +395,8 @@ impl DurableStorage {
         let reply = self.expect_reply(core, id, &entity.name.key, &event, handler);
         drop(entity);
         core.begin_turn(Route::to(id), handler.info);
-        core.port.metrics.handled.add(1);
-        core.gate.replace_receipt(Some(Receipt {
+        core.port().metrics.handled.add(1);
+        core.gate().replace_receipt(Some(Receipt {
             event: event.id,
             outcome: Outcome::Handled,
         }));
@@ -413,7 +411,7 @@ impl DurableStorage {
         source: Source,
     ) -> Option<StoredEvent> {
         let first: EventId = entity.inbox.first(source)?;
-        let may_take = matches!(entity.status, Status::Live)
+        let may_take = entity.status().is_live()
             && self.takes_stored_events(core, id, &entity.name.key)
             && self.count_crash_ahead(core, id, entity, source);
         entity.inbox.get(first).filter(|_| may_take).cloned()

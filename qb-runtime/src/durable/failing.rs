@@ -159,7 +159,7 @@ impl DurableStorage {
         let report = core.failure_of(id, None, Cause::error(what.into()));
         let announce = move |core: &Core, outcome: Result<(), &_>| {
             if outcome.is_ok() {
-                core.shared.announce_failure(&report);
+                core.shared().announce_failure(&report);
             }
         };
         entity

@@ -130,5 +130,5 @@ fn call_from_json<A: Handles<E>, E: Event>(
 /// The turn's method takes `&self`, so its state need not be compared.
 #[inline]
 pub fn read_only() {
-    Core::running(|core| core.gate.replace_read_only(true));
+    Core::running(|core| core.gate().replace_read_only(true));
 }

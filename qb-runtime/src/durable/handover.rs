@@ -1,7 +1,7 @@
 //! Ends the entities whose keys go to another host, and passes on what they have not handled.
 
 use super::lease::{LOST, no_lease};
-use super::storage::{DurableStorage, Status};
+use super::storage::DurableStorage;
 use crate::entity::Key;
 use crate::outcome::{ActorId, Exit, Unconfirmed};
 use crate::scheduler::{Activity, Core, Deferred, Info, Rejection, Route};
@@ -73,7 +73,7 @@ impl DurableStorage {
                 self.abandon(core, id, &entity, no_lease());
                 core.defer(Deferred::End(id, Exit::Stopped));
             }
-            Some(entity) if !matches!(entity.borrow().status, Status::Discarded(_)) => {
+            Some(entity) if !entity.borrow().status().is_discarded() => {
                 self.give_up(core, id, Unconfirmed(LOST.to_owned()).into());
             }
             _ => core.defer(Deferred::End(id, Exit::Killed)),
@@ -97,7 +97,7 @@ impl DurableStorage {
     pub(super) fn turn_requests_away(&self, core: &Core, id: ActorId) {
         let is_moving = self.entity(id).is_some_and(|entity| {
             let entity = entity.borrow();
-            entity.is_moving && matches!(entity.status, Status::Live)
+            entity.is_moving && entity.status().is_live()
         });
         if let Some(router) = self
             .router

@@ -24,6 +24,10 @@ pub struct StoredEvents {
     pub turns: usize,
     /// One is at the front of that line, for an event that has been postponed or held.
     pub has_front_turn: bool,
+    /// Before its load: it is known to have stored events.
+    pub is_announced: bool,
+    /// The value before it has taken one, so this value takes its other events first.
+    pub goes_last: bool,
     pub has_taken_any: bool,
     /// Some event has come as it was stored, so more probably will.
     has_accepted_any: bool,

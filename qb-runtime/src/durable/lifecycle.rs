@@ -8,7 +8,8 @@ use std::time::Duration;
 use super::inbox::Source;
 use super::journal::Journal;
 use super::postponed::Postponed;
-use super::storage::{DurableEntity, DurableStorage, Status};
+use super::status::Status;
+use super::storage::{DurableEntity, DurableStorage};
 use super::unknown_fields::UnknownFields;
 use crate::actor::Order;
 use crate::entity::{Admission, Key, Storage};
@@ -16,25 +17,25 @@ use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, Exit};
 use crate::scheduler::{
     Core, CoreSlot, Deferred, PooledRecord, Rejection, Route, Signal, Stage, TurnKind,
 };
-use crate::store::{EntityName, Found, Operation, Query, Read, State, StoreError};
+use crate::store::{Found, Operation, Query, Read, State, StoreError};
 
 impl DurableStorage {
     /// No user code may be running.
     pub(super) fn loaded(&self, core: &Core, id: ActorId, found: Result<Box<Found>, StoreError>) {
-        let (Some(cell), Some(slot)) = (self.entity(id), core.slots.get(id)) else {
+        let (Some(cell), Some(slot)) = (self.entity(id), core.slots().get(id)) else {
             return;
         };
         let mut entity = cell.borrow_mut();
-        if !matches!(entity.status, Status::Loading) || !self.end_operation(core, &mut entity) {
+        if !matches!(entity.status(), Status::Loading) || !self.end_operation(core, &mut entity) {
             return;
         }
         let mut found = match found {
             Ok(found) => *found,
             Err(error) => return core.fail(id, Cause::error(error.into())),
         };
-        self.with_events.borrow_mut().remove(&id);
+        entity.inbox.is_announced = false;
         entity.journal = Journal::at(found.state.as_ref().map(|state| state.revision));
-        entity.status = Status::Loaded(found.state.take().map(Box::new));
+        entity.enter(Status::Loaded(found.state.take().map(Box::new)));
         entity
             .inbox
             .postponed
@@ -58,20 +59,14 @@ impl DurableStorage {
     /// It waits for what the load has changed, so that the stored events can be the first to be handled.
     pub(super) fn build_if_loaded(&self, core: &Core, id: ActorId, cell: &RefCell<DurableEntity>) {
         let mut entity = cell.borrow_mut();
-        let DurableEntity {
-            status: Status::Loaded(state),
-            journal,
-            name,
-            ..
-        } = &mut *entity
-        else {
-            return;
-        };
-        if !journal.is_empty() {
+        if !matches!(entity.status(), Status::Loaded(_)) || !entity.journal.is_empty() {
             return;
         }
-        let (state, key) = (state.take(), name.key.clone());
-        if !self.stored_go_last.borrow_mut().remove(&id) {
+        let Status::Loaded(state) = entity.enter(Status::Building) else {
+            unreachable!("it has just been checked");
+        };
+        let key = entity.name.key.clone();
+        if !entity.inbox.goes_last {
             let turns = self.lacking_turns(id, &mut entity);
             core.add_to_front(id, turns.map(|take| PooledRecord::new(Route::to(id), take)));
         }
@@ -108,28 +103,26 @@ impl DurableStorage {
                 None => None,
             };
         let mut entity = cell.borrow_mut();
-        (entity.saved, entity.unknown_fields, entity.status) =
-            (saved.into(), unknown_fields, Status::Live);
+        (entity.saved, entity.unknown_fields) = (saved.into(), unknown_fields);
+        entity.enter(Status::Live);
         Ok(())
     }
 }
 
 impl Storage for DurableStorage {
     fn load(&self, core: &Core, id: ActorId, key: Key) {
-        let name = EntityName {
-            entities: self.set().name.clone(),
-            key,
-        };
+        let cell = self.entity_or_waking(id, &key);
+        let mut entity = cell.borrow_mut();
+        if entity.status().is_discarded() {
+            return;
+        }
         let read = Read {
-            entity: name.clone(),
+            entity: entity.name.clone(),
             query: Query::Load,
             skip: Default::default(),
         };
-        let entity =
-            DurableEntity::loading(name, self.begin_operation(core, id, Operation::Read(read)));
-        self.awake
-            .borrow_mut()
-            .insert(id, Rc::new(RefCell::new(entity)));
+        entity.enter(Status::Loading);
+        entity.operation = Some(self.begin_operation(core, id, Operation::Read(read)));
     }
 
     fn admit(&self, core: &Core, id: ActorId, order: &Order, is_asked: bool) -> Admission {
@@ -156,21 +149,22 @@ impl Storage for DurableStorage {
     fn ending(&self, core: &Core, id: ActorId, exit: &Exit) {
         let Some(cell) = self.entity(id) else { return };
         let is_out_of_time =
-            core.shared.unfinished().is_some() || core.shared.stage() == Stage::Closed;
+            core.shared().unfinished().is_some() || core.shared().stage() == Stage::Closed;
         let mut entity = cell.borrow_mut();
-        let is_loading = matches!(entity.status, Status::Loading);
-        if let (Some(failure), Some(event), Status::Live) = (
+        let is_loading = !entity.status().has_loaded();
+        if let (Some(failure), Some(event), true) = (
             exit.failure(),
             entity
                 .turn
                 .as_ref()
                 .and_then(|turn| Some(turn.receipt.as_ref()?.event)),
-            &entity.status,
+            entity.status().is_live(),
         ) && !core.has_failed()
         {
             self.use_up_try(core, id, &mut entity, event, failure);
         }
-        let has_no_value = is_loading || matches!(entity.status, Status::Loaded(_));
+        let has_no_value =
+            is_loading || matches!(entity.status(), Status::Loaded(_) | Status::Building);
         if let Some(failure) = exit
             .failure()
             .filter(|_| has_no_value || entity.turn.as_ref().is_some_and(|turn| turn.is_start))
@@ -217,32 +211,29 @@ impl Storage for DurableStorage {
         successor: Option<ActorId>,
         pause: Duration,
     ) {
-        let entity = self.awake.borrow_mut().remove(&id);
-        let mut has_events = self.with_events.borrow_mut().remove(&id);
-        let mut stored_go_last = self.stored_go_last.borrow_mut();
-        stored_go_last.remove(&id);
-        // Each stored event may end a value, and must not keep the other events waiting for all of them.
-        let has_had_its_turn = entity
-            .as_ref()
-            .is_some_and(|entity| entity.borrow().inbox.has_taken_any);
-        stored_go_last.extend(successor.filter(|_| has_had_its_turn));
-        drop(stored_go_last);
-        if let Some(entity) = entity {
-            let has_failed = matches!(entity.borrow().status, Status::Discarded(_));
-            self.roll_back(core, &entity, AskError::after(&Exit::Gone));
-            let mut entity = entity.borrow_mut();
-            debug_assert!(
-                entity.journal.is_empty(),
-                "a value ends only when its changes are stored or given up"
-            );
-            entity.end_trial(core, true);
-            has_events |=
-                entity.inbox.has_work() || has_failed && !entity.inbox.postponed.is_empty();
-        }
+        let Some(cell) = self.awake.borrow_mut().remove(&id) else {
+            return;
+        };
+        let has_failed = cell.borrow().status().is_discarded();
+        self.roll_back(core, &cell, AskError::after(&Exit::Gone));
+        let mut entity = cell.borrow_mut();
+        debug_assert!(
+            entity.journal.is_empty(),
+            "a value ends only when its changes are stored or given up"
+        );
+        entity.end_trial(core, true);
+        let inbox = &entity.inbox;
+        let has_events =
+            inbox.is_announced || inbox.has_work() || has_failed && !inbox.postponed.is_empty();
         match successor {
-            _ if !has_events => {}
-            Some(successor) => _ = self.with_events.borrow_mut().insert(successor),
-            None => self.wake_after(core, key.clone(), pause),
+            Some(successor) => {
+                let next = self.entity_or_waking(successor, key);
+                let next = &mut next.borrow_mut().inbox;
+                // Each stored event may end a value, and must not keep the other events waiting for all of them.
+                (next.is_announced, next.goes_last) = (has_events, inbox.has_taken_any);
+            }
+            None if has_events => self.wake_after(core, key.clone(), pause),
+            None => {}
         }
     }
 }

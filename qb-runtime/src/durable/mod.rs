@@ -22,6 +22,7 @@ mod notices;
 mod order;
 mod postponed;
 mod replies;
+mod status;
 mod storage;
 mod turn;
 mod unknown_fields;

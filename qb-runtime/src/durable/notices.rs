@@ -111,7 +111,7 @@ impl Client for Mailboxes {
                         storage.catch_up(core);
                     }
                     // The entities are only reserved, and look for their events when they start.
-                    None => *mailboxes[core.index].lock() = Mailbox::default(),
+                    None => *mailboxes[core.index()].lock() = Mailbox::default(),
                 }
             });
         }
@@ -120,13 +120,13 @@ impl Client for Mailboxes {
 
 impl DurableStorage {
     pub fn has_unread_notices(&self, core: &Core) -> bool {
-        let mailbox = self.mailboxes.by_core[core.index].lock();
+        let mailbox = self.mailboxes.by_core[core.index()].lock();
         !mailbox.notices.is_empty() || mailbox.has_missed
     }
 
     /// Looks for the stored events that it was not told of, once it is ready for more.
     pub(super) fn catch_up(&self, core: &Core) {
-        let mut mailbox = self.mailboxes.by_core[core.index].lock();
+        let mut mailbox = self.mailboxes.by_core[core.index()].lock();
         if mailbox.has_page
             || !mailbox.notices.is_empty()
             || !std::mem::take(&mut mailbox.has_missed)
@@ -145,7 +145,7 @@ impl DurableStorage {
 
     /// No user code may be running.
     pub fn read_notices(&self, core: &Core) {
-        let mailbox = &self.mailboxes.by_core[core.index];
+        let mailbox = &self.mailboxes.by_core[core.index()];
         let (count, next) = (mailbox.lock().notices.len(), || {
             mailbox.lock().notices.pop_front()
         });

@@ -125,7 +125,7 @@ impl DurableStorage {
         let is_earlier =
             |event: &StoredEvent| event.sender.as_ref() == Some(&order.sender) && event.sent < sent;
         let knows_all = self.router.is_none()
-            && core.shared.stage() == Stage::Running
+            && core.shared().stage() == Stage::Running
             && inbox.due.is_complete()
             && !inbox.is_blocked;
         match sender {

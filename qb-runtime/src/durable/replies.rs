@@ -157,7 +157,7 @@ impl DurableStorage {
             .filter(|_| !is_handled)
         {
             self.replies.by_leaf.borrow_mut().remove(&leaf);
-            core.port.cancelled.remove(self.directory, leaf);
+            core.port().cancelled.remove(self.directory, leaf);
         }
     }
 
@@ -185,7 +185,7 @@ impl DurableStorage {
     }
 
     pub(super) fn replied(&self, core: &Core, mut signal: Signal<'_>) {
-        core.port.cancelled.remove(self.directory, signal.leaf);
+        core.port().cancelled.remove(self.directory, signal.leaf);
         let Some(Expected {
             actor,
             key,
@@ -255,7 +255,7 @@ impl DurableStorage {
             let what = format!(
                 "the stored event {wire:?} for {entity} was answered with an error, which nobody waits for: {error}"
             );
-            core.shared.announce_failure(&core.failure_of(
+            core.shared().announce_failure(&core.failure_of(
                 actor,
                 handler.info.event(),
                 Cause::error(what.into()),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::crashes::Recovery;
 use super::inbox::StoredEvents;
@@ -13,12 +13,13 @@ use super::journal::{Journal, Turn};
 use super::notices::{Mailboxes, Page};
 use super::order::HeldEvents;
 use super::replies::Replies;
+use super::status::Status;
 use super::unknown_fields::UnknownFields;
 use crate::actor::WireHandler;
 use crate::entity::{Directory, EntitySet, Key, Router};
-use crate::outcome::{ActorId, AskError, BoxError};
-use crate::scheduler::{Core, CoreSlot, InFlight};
-use crate::store::{Attachment, EntityName, OperationId, State, StoredEvent};
+use crate::outcome::{ActorId, BoxError};
+use crate::scheduler::{Core, CoreSlot, InFlight, Load};
+use crate::store::{Attachment, EntityName, OperationId, StoredEvent};
 use crate::sys::{LogLimit, Time};
 
 /// One actor type's `Persistence`, without the type.
@@ -57,10 +58,6 @@ pub struct DurableStorage {
     /// When this engine took the entities.
     pub(super) since: Time,
     pub(super) awake: RefCell<FxHashMap<ActorId, Rc<RefCell<DurableEntity>>>>,
-    /// Actors that have stored events, and have not loaded them yet.
-    pub(super) with_events: RefCell<FxHashSet<ActorId>>,
-    /// Actors that have not loaded yet, and take their other events before their stored ones.
-    pub(super) stored_go_last: RefCell<FxHashSet<ActorId>>,
     /// Keys that have stored events, and are woken again after a pause.
     pub(super) paused_keys: RefCell<HashSet<Key>>,
     /// The entities that its own have sent to, by directory. `None` for those of another store.
@@ -69,7 +66,7 @@ pub struct DurableStorage {
     /// Each event that is held behind stored ones has a clone.
     pub(super) held_events: Rc<()>,
     /// What all journals hold.
-    pub(super) unconfirmed_bytes: Cell<usize>,
+    pub(super) unconfirmed_bytes: RefCell<Load>,
     /// Kept while too much waits for a commit, which holds the store's scan for due events back.
     pub(super) page: Cell<Option<Page>>,
     pub(super) log_limit: RefCell<LogLimit>,
@@ -80,7 +77,7 @@ pub struct DurableEntity {
     pub name: EntityName,
     /// `entities/key`, once it has sent something.
     sender: OnceCell<Arc<str>>,
-    pub status: Status,
+    status: Status,
     /// The state after the last turn that succeeded, without its unknown fields.
     pub saved: Arc<str>,
     pub unknown_fields: Option<Box<UnknownFields>>,
@@ -99,24 +96,11 @@ pub struct DurableEntity {
     pub operation: Option<Operation>,
     /// One for each other read that is under way.
     pub reads: Vec<InFlight>,
-    /// It takes no event until its journal is empty.
-    pub is_paused: bool,
     /// In a cluster: a turn has had an effect since the entity last kept no `Reply`, perhaps for one of those requests.
     pub has_acted_on_requests: bool,
     /// It is ending because its key goes to another host.
     #[cfg_attr(not(all(feature = "nats", feature = "postgres")), expect(dead_code))]
     pub is_moving: bool,
-}
-
-pub enum Status {
-    Loading,
-    /// It has no value yet.
-    Loaded(Option<Box<State>>),
-    Live,
-    /// Its state is deleted, and is not written again.
-    Forgotten,
-    /// Its value may hold changes that will never be stored, so nothing that it does has any effect. Askers hear this.
-    Discarded(AskError),
 }
 
 pub struct Operation {
@@ -126,11 +110,11 @@ pub struct Operation {
 }
 
 impl DurableEntity {
-    pub fn loading(name: EntityName, load: Operation) -> Self {
+    fn waking(name: EntityName) -> Self {
         Self {
             name,
             sender: OnceCell::new(),
-            status: Status::Loading,
+            status: Status::Waking,
             saved: Arc::default(),
             unknown_fields: None,
             turn: None,
@@ -141,12 +125,26 @@ impl DurableEntity {
             inbox: StoredEvents::default(),
             recovery: None,
             held: None,
-            operation: Some(load),
+            operation: None,
             reads: Vec::new(),
-            is_paused: false,
             has_acted_on_requests: false,
             is_moving: false,
         }
+    }
+
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// Returns the status that it had.
+    pub fn enter(&mut self, next: Status) -> Status {
+        debug_assert!(
+            self.status.leads_to(&next),
+            "{} does not lead to {}",
+            self.status.name(),
+            next.name()
+        );
+        std::mem::replace(&mut self.status, next)
     }
 
     pub fn as_sender(&self) -> Arc<str> {
@@ -175,13 +173,11 @@ impl DurableStorage {
             mailboxes,
             since,
             awake: RefCell::default(),
-            with_events: RefCell::default(),
-            stored_go_last: RefCell::default(),
             paused_keys: RefCell::default(),
             targets: RefCell::default(),
             replies: Replies::default(),
             held_events: Rc::default(),
-            unconfirmed_bytes: Cell::default(),
+            unconfirmed_bytes: RefCell::new(super::commit::unconfirmed_bytes(directory)),
             page: Cell::default(),
             log_limit: RefCell::default(),
         }
@@ -205,6 +201,20 @@ impl DurableStorage {
         self.awake.borrow().get(&id).cloned()
     }
 
+    /// An actor has one from the first word of it.
+    pub(super) fn entity_or_waking(&self, id: ActorId, key: &Key) -> Rc<RefCell<DurableEntity>> {
+        let name = || EntityName {
+            entities: self.set().name.clone(),
+            key: key.clone(),
+        };
+        let waking = || Rc::new(RefCell::new(DurableEntity::waking(name())));
+        self.awake
+            .borrow_mut()
+            .entry(id)
+            .or_insert_with(waking)
+            .clone()
+    }
+
     pub(super) fn directory(&self, core: &Core) -> Rc<Directory> {
         Directory::at(core, self.directory).expect("a storage is called through its directory")
     }
@@ -214,8 +224,8 @@ impl DurableStorage {
         let left_out = self
             .log_limit
             .borrow_mut()
-            .admit(core.shared.clock.now_as_instant());
-        if let Some((left_out, slot)) = left_out.zip(core.slots.get(id)) {
+            .admit(core.shared().clock.now_as_instant());
+        if let Some((left_out, slot)) = left_out.zip(core.slots().get(id)) {
             let (actor, left_out) = (core.name_of(slot), (left_out > 0).then_some(left_out));
             tracing::warn!(target: "qb", actor = &*actor, %id, left_out, "{what}");
         }

@@ -1,15 +1,14 @@
 //! A turn as a transaction: it runs behind the output gate, and then goes into the journal whole, or is rolled back.
 
 use std::cell::{RefCell, RefMut};
-use std::future;
 use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
 
 use super::journal::{Change, Turn};
-use super::storage::{DurableEntity, DurableStorage, Status};
+use super::status::Status;
+use super::storage::{DurableEntity, DurableStorage};
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Exit};
-use crate::raw::PooledFuture;
 use crate::scheduler::{Core, CoreSlot, Outcome, Output, Receipt, Rejection, State, TurnKind};
 use crate::store::{EventId, ReminderChange, StateChange};
 
@@ -18,7 +17,7 @@ struct Collect<'a>(&'a Core, &'a RefCell<DurableEntity>);
 
 impl Drop for Collect<'_> {
     fn drop(&mut self) {
-        let (gate, mut entity) = (&self.0.gate, self.1.borrow_mut());
+        let (gate, mut entity) = (self.0.gate(), self.1.borrow_mut());
         let turn = entity.turn.get_or_insert_default();
         gate.move_held_to(&mut turn.outputs);
         turn.receipt = gate.replace_receipt(None).or(turn.receipt.take());
@@ -34,16 +33,12 @@ impl DurableStorage {
         kind: TurnKind,
         code: &mut dyn FnMut() -> Poll<()>,
     ) -> Poll<()> {
-        let (Some(entity), Some(slot)) = (self.entity(id), core.slots.get(id)) else {
+        let (Some(entity), Some(slot)) = (self.entity(id), core.slots().get(id)) else {
             return code();
         };
         if kind == TurnKind::Poll && entity.borrow().turn.is_none() {
-            // The handler has ended, and its task only keeps the entity paused.
-            return if entity.borrow().is_paused {
-                Poll::Pending
-            } else {
-                Poll::Ready(())
-            };
+            // The turn has been rolled back, and its task is about to be dropped.
+            return Poll::Ready(());
         }
         #[cfg(all(feature = "nats", feature = "postgres"))]
         if kind == TurnKind::Drop {
@@ -63,11 +58,11 @@ impl DurableStorage {
         } else {
             polled.is_ready()
         };
-        if matches!(entity.borrow().status, Status::Discarded(_)) {
+        if entity.borrow().status().is_discarded() {
             self.discard_output(core, &entity, has_ended);
-        } else if has_ended && !core.turn.has_failed() {
-            return self.end_turn(core, id, slot, &entity, kind);
-        } else if kind == TurnKind::Poll && !core.turn.has_failed() {
+        } else if has_ended && !core.turn().has_failed() {
+            self.end_turn(core, id, slot, &entity, kind);
+        } else if kind == TurnKind::Poll && !core.turn().has_failed() {
             self.send_plain_output(core, id, &entity);
         }
         polled
@@ -116,13 +111,10 @@ impl DurableStorage {
         slot: &CoreSlot,
         cell: &RefCell<DurableEntity>,
         kind: TurnKind,
-    ) -> Poll<()> {
+    ) {
         let state = match self.check_turn(core, slot, cell, kind) {
             Ok(state) => state,
-            Err(why) => {
-                core.fail_turn(Cause::error(why.into()));
-                return Poll::Ready(());
-            }
+            Err(why) => return core.fail_turn(Cause::error(why.into())),
         };
         let mut entity = cell.borrow_mut();
         let Turn {
@@ -154,7 +146,7 @@ impl DurableStorage {
         }
         if let Some(state) = state {
             if let StateChange::Delete = state {
-                entity.status = Status::Forgotten;
+                entity.enter(Status::Forgotten);
                 entity.inbox.forget();
             }
             entity.journal.set_state(state);
@@ -164,7 +156,14 @@ impl DurableStorage {
             self.add_front_turn(core, id, &mut entity);
         }
         self.hold_or_release(core, id, entity, outputs);
-        self.pause_if_full(core, id, slot, cell, kind)
+        let mut entity = cell.borrow_mut();
+        if matches!(entity.status(), Status::Live)
+            && !slot.state().is_ending()
+            && self.is_full(&entity)
+        {
+            entity.enter(Status::Paused);
+            core.set_paused(id, true);
+        }
     }
 
     /// What the turn does to the stored state, or why it must fail. It calls the user's `Serialize` and `Deserialize`.
@@ -176,7 +175,7 @@ impl DurableStorage {
         kind: TurnKind,
     ) -> Result<Option<StateChange>, String> {
         let mut entity = cell.borrow_mut();
-        let may_write = kind != TurnKind::Drop && matches!(entity.status, Status::Live);
+        let may_write = kind != TurnKind::Drop && entity.status().is_live();
         let turn = entity.turn.get_or_insert_default();
         if let Some(Receipt {
             outcome: Outcome::Unhandled,
@@ -189,7 +188,7 @@ impl DurableStorage {
             (turn.forgets, turn.is_read_only, turn.unstored_write.take());
         drop(entity);
         let is_checked =
-            !is_read_only || cfg!(debug_assertions) || core.shared.simulation.is_some();
+            !is_read_only || cfg!(debug_assertions) || core.shared().simulation.is_some();
         let cannot_store = |error| format!("its state cannot be stored: {error}");
         let json = (may_write && is_checked && !forgets)
             .then(|| (self.format.save)(slot))
@@ -238,44 +237,11 @@ impl DurableStorage {
         })
     }
 
-    /// A paused entity is in a task, so its events wait as they do for an async handler.
-    fn pause_if_full(
-        &self,
-        core: &Core,
-        id: ActorId,
-        slot: &CoreSlot,
-        cell: &RefCell<DurableEntity>,
-        kind: TurnKind,
-    ) -> Poll<()> {
-        let may_pause = matches!(
-            (kind, slot.state()),
-            (TurnKind::Call, State::Running) | (TurnKind::Poll, State::Busy)
-        );
-        if !may_pause || !self.is_full(&cell.borrow()) {
-            return Poll::Ready(());
-        }
-        cell.borrow_mut().is_paused = true;
-        if kind == TurnKind::Call {
-            let directory = self.directory;
-            let wait = move |_: &mut std::task::Context<'_>| {
-                let mut polled = Poll::Ready(());
-                Core::running(|core| {
-                    Self::with(core, directory, |storage| {
-                        polled = storage.run_turn(core, id, TurnKind::Poll, &mut || Poll::Ready(()))
-                    })
-                });
-                polled
-            };
-            core.begin_task(id, PooledFuture::with(|| future::poll_fn(wait)));
-        }
-        Poll::Pending
-    }
-
     /// Undoes the turn in progress, if any. The value may hold half of its changes, so it is never stored again.
     pub fn roll_back(&self, core: &Core, cell: &RefCell<DurableEntity>, error: AskError) {
         let mut entity = cell.borrow_mut();
-        if !matches!(entity.status, Status::Discarded(_)) {
-            entity.status = Status::Discarded(error);
+        if !entity.status().is_discarded() {
+            entity.enter(Status::Discarded(error));
         }
         drop(entity);
         self.discard_output(core, cell, true);
@@ -283,7 +249,7 @@ impl DurableStorage {
 
     fn discard_output(&self, core: &Core, cell: &RefCell<DurableEntity>, has_ended: bool) {
         let mut entity = cell.borrow_mut();
-        let Status::Discarded(error) = &entity.status else {
+        let Status::Discarded(error) = entity.status() else {
             return;
         };
         let why = Rejection::undone(error.clone());
@@ -333,7 +299,7 @@ impl DurableEntity {
 
     fn apply(&mut self, change: Change) {
         if let Change::Remind(name, change) = &change {
-            if matches!(self.status, Status::Forgotten) {
+            if matches!(self.status(), Status::Forgotten) {
                 return;
             }
             self.inbox.replace_reminder(name, change);

@@ -62,7 +62,7 @@ fn with_sending(
     send: &mut dyn FnMut(Sending<'_>),
 ) {
     Current::with(|core| {
-        let (core, id) = (core?, core?.turn.actor()?);
+        let (core, id) = (core?, core?.turn().actor()?);
         let directory = Directory::of(core, id)?;
         let storage = directory.storage::<DurableStorage>()?;
         let (entity, to) = (storage.entity(id)?, storage.resolve(target, key)?);
@@ -135,7 +135,7 @@ impl Sending<'_> {
 
     /// An ask that goes on after its turn is no part of that, and an async handler's ask cannot wait for its own commit.
     fn is_part_of_turn(&self, reply: &ReplyTo) -> bool {
-        self.core.gate.is_closed()
+        self.core.gate().is_closed()
             && (matches!(reply, ReplyTo::Nowhere) || !self.is_in_async_turn())
     }
 
@@ -146,10 +146,10 @@ impl Sending<'_> {
             reply.job()?,
             entity.turn.as_ref().filter(|turn| turn.is_async)?,
         );
-        let is_awaited = core.gate.is_awaited(job)
-            || !core.gate.is_closed() && core.turn.polling_actor() == Some(self.id);
+        let is_awaited = core.gate().is_awaited(job)
+            || !core.gate().is_closed() && core.turn().polling_actor() == Some(self.id);
         if is_write
-            && (is_awaited || core.gate.is_closed())
+            && (is_awaited || core.gate().is_closed())
             && (!turn.is_read_only || turn.receipt.is_some())
         {
             let why = format!(
@@ -177,7 +177,7 @@ impl Sending<'_> {
     fn store(&self, wire: &'static str, json: &str, asker: Option<Arc<str>>) {
         if let Some(name) = asker.clone() {
             let store = self.storage.attachment.store().clone();
-            self.core.gate.hold_effect(move |_, outcome| {
+            self.core.gate().hold_effect(move |_, outcome| {
                 if let Err(why) = outcome {
                     store
                         .askers()
@@ -235,12 +235,12 @@ impl Sending<'_> {
         );
         let mut entity = self.entity.borrow_mut();
         match &mut entity.turn {
-            _ if !self.core.gate.is_closed() => {
+            _ if !self.core.gate().is_closed() => {
                 self.storage
                     .hold_or_release(self.core, self.id, entity, vec![output])
             }
             Some(turn) if turn.written.contains(&self.to.name) => turn.late_outputs.push(output),
-            _ => self.core.gate.hold(output),
+            _ => self.core.gate().hold(output),
         }
     }
 }

@@ -133,7 +133,7 @@ impl RunLoop {
     }
 
     fn drive(mut self, core: &Core) {
-        while core.shared.stage() != Stage::Closed {
+        while core.shared().stage() != Stage::Closed {
             let polls = self.passes_until_poll == 0;
             self.passes_until_poll = if polls {
                 PASSES_BETWEEN_POLLS
@@ -209,14 +209,14 @@ impl RunLoop {
             let now = Instant::now();
             let deadline = core
                 .next_deadline()
-                .and_then(|deadline| core.shared.clock.instant(deadline));
+                .and_then(|deadline| core.shared().clock.instant(deadline));
             if deadline.is_some_and(|deadline| deadline <= now) || core.has_work() {
                 return;
             }
             let idle_for = now - *idle_since.get_or_insert(now);
             // A shutdown knows that the engine is quiet by its cores being parked.
             if idle_for >= spin_for && self.idle == Idle::Park
-                || core.shared.stage() != Stage::Running
+                || core.shared().stage() != Stage::Running
             {
                 let recheck = core.is_overloaded().then(|| now + OVERLOAD_POLL);
                 core.park(deadline.into_iter().chain(recheck).min());

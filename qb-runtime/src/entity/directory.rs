@@ -14,11 +14,13 @@ use super::set::EntitySet;
 use super::table::{RowId, Table};
 use crate::actor::Order;
 use crate::outcome::{ActorId, Exit};
-use crate::scheduler::{Core, CoreSlot, Pause, Rejection, Signal, TurnKind, manager_in};
+use crate::scheduler::{Core, CoreSlot, Load, Pause, Rejection, Signal, TurnKind, manager_in};
 use crate::sys::Time;
 
-/// From this many events that wait for entities, and until they have halved, outside producers are held back.
+/// From this many events that wait for entities, outside producers are held back: those of the keys that have many, and
+/// all if that is so for `CONGESTED_KEYS`.
 const CONGESTED_LEN: usize = 4096;
+const CONGESTED_KEYS: usize = 256;
 /// With this many entities their rows and slots fill a core's own caches, and it pays to fetch them ahead.
 const LARGE_TABLE: usize = 8192;
 
@@ -97,10 +99,7 @@ pub struct Directory {
     pub(super) is_sweep_armed: Cell<bool>,
     pub(super) is_eviction_armed: Cell<bool>,
     is_large: Cell<bool>,
-    waiting: Cell<usize>,
-    is_congested: Cell<bool>,
-    is_storage_full: Cell<bool>,
-    is_router_full: Cell<bool>,
+    waiting: RefCell<Load>,
 }
 
 impl Directory {
@@ -123,10 +122,12 @@ impl Directory {
             is_sweep_armed: Cell::new(false),
             is_eviction_armed: Cell::new(false),
             is_large: Cell::new(false),
-            waiting: Cell::new(0),
-            is_congested: Cell::new(false),
-            is_storage_full: Cell::new(false),
-            is_router_full: Cell::new(false),
+            waiting: RefCell::new(Load::new(
+                id,
+                Pause::LongBacklog,
+                CONGESTED_LEN,
+                CONGESTED_KEYS,
+            )),
         }
     }
 
@@ -137,12 +138,12 @@ impl Directory {
 
     /// `None` once the core has closed.
     pub fn at(core: &Core, id: ActorId) -> Option<Rc<Self>> {
-        Self::in_slot(core.slots.get(id)?)
+        Self::in_slot(core.slots().get(id)?)
     }
 
     /// The directory of an actor, if that is an entity.
     pub fn of(core: &Core, actor: ActorId) -> Option<Rc<Self>> {
-        (core.manager_of(core.slots.get(actor)?)? as Rc<dyn Any>)
+        (core.manager_of(core.slots().get(actor)?)? as Rc<dyn Any>)
             .downcast()
             .ok()
     }
@@ -165,11 +166,11 @@ impl Directory {
 
     pub(super) fn awake_keys(&self, core: &Core) -> &AwakeKeys {
         self.awake_keys
-            .get_or_init(|| AwakeKeys::on_core_of(&core.shared, self.id))
+            .get_or_init(|| AwakeKeys::on_core_of(core.shared(), self.id))
     }
 
     pub(super) fn count_awake(&self, core: &Core, count: usize) {
-        self.set.set_awake(core.index, count);
+        self.set.set_awake(core.index(), count);
         let is_large = count >= LARGE_TABLE;
         if self.is_large.replace(is_large) != is_large {
             core.want_hints(is_large);
@@ -183,52 +184,22 @@ impl Directory {
     }
 
     /// Counts an event that has to wait. Returns `false` if its entity is at its capacity.
-    pub(super) fn add_waiting(&self, core: &Core, row: RowId) -> bool {
+    pub(super) fn add_waiting(&self, row: RowId) -> bool {
+        let has_room = self.table.borrow_mut().row(row).waiting < self.settings.capacity;
+        if has_room {
+            self.count_waiting(row, 1);
+        }
+        has_room
+    }
+
+    pub(super) fn count_waiting(&self, row: RowId, change: i32) {
         let mut table = self.table.borrow_mut();
-        let waiting = &mut table.row(row).waiting;
-        if *waiting >= self.settings.capacity {
-            return false;
-        }
-        *waiting += 1;
-        drop(table);
-        self.waiting.update(|waiting| waiting + 1);
-        if self.waiting.get() >= CONGESTED_LEN {
-            self.set_pressure(core, &self.is_congested, true);
-        }
-        true
-    }
-
-    pub(super) fn remove_waiting(&self, core: &Core, row: RowId) {
-        self.table.borrow_mut().row(row).waiting -= 1;
-        self.waiting.update(|waiting| waiting - 1);
-        if self.waiting.get() <= CONGESTED_LEN / 2 {
-            self.set_pressure(core, &self.is_congested, false);
-        }
-    }
-
-    pub fn holds_producers_back(&self) -> bool {
-        self.is_congested.get() || self.is_storage_full.get() || self.is_router_full.get()
-    }
-
-    fn set_pressure(&self, core: &Core, reason: &Cell<bool>, holds: bool) {
-        let was_paused = self.holds_producers_back();
-        reason.set(holds);
-        let is_paused = self.holds_producers_back();
-        if is_paused != was_paused {
-            let proxies: Vec<_> = self
-                .set
-                .proxies
-                .lock()
-                .values()
-                .copied()
-                .filter(|&proxy| core.owns(proxy))
-                .collect();
-            core.port.inbox.update_pressure(|pressure| {
-                for entry in proxies.into_iter().chain([self.id]) {
-                    pressure.set_paused(entry, Pause::Downstream, is_paused);
-                }
-            });
-        }
+        let row = table.row(row);
+        let before = row.waiting as usize;
+        row.waiting = row.waiting.strict_add_signed(change);
+        self.waiting
+            .borrow_mut()
+            .update(before, row.waiting as usize, || row.key.secret_hash());
     }
 }
 
@@ -244,18 +215,10 @@ impl Directory {
         let row = table.find(key)?;
         Some(table.row(row).actor())
     }
-
-    pub fn set_storage_full(&self, core: &Core, is_full: bool) {
-        self.set_pressure(core, &self.is_storage_full, is_full);
-    }
 }
 
 #[cfg(all(feature = "nats", feature = "postgres"))]
 impl Directory {
-    pub fn set_router_full(&self, core: &Core, is_full: bool) {
-        self.set_pressure(core, &self.is_router_full, is_full);
-    }
-
     /// What `choose` makes of the entities that are awake, or ending.
     pub fn select<T>(&self, mut choose: impl FnMut(&Key, ActorId) -> Option<T>) -> Vec<T> {
         let table = self.table.borrow();

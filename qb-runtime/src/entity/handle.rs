@@ -18,7 +18,7 @@ use crate::ask::{Ask, call};
 use crate::outcome::ActorId;
 use crate::raw::HasVTable;
 use crate::scheduler::{
-    Current, Pause, Port, ReplyTo, Route, Shared, VTable, run_on_live_core_of, send_from,
+    Current, Port, ReplyTo, Route, Shared, Sink, VTable, run_on_live_core_of, send_from,
 };
 
 /// All entities of one name, as [`EngineHandle::entities`](crate::EngineHandle::entities) started them.
@@ -80,6 +80,12 @@ struct Address<A> {
     actor: PhantomData<fn(A) -> A>,
 }
 
+impl<A> Address<A> {
+    fn sink(&self) -> Sink {
+        self.key.sink(self.directory)
+    }
+}
+
 impl<A> Entity<A> {
     /// Its key.
     pub fn key(&self) -> &Key {
@@ -117,7 +123,7 @@ impl<A: Actor> Entity<A> {
         call(self.address.clone(), request)
     }
 
-    /// Sends the event unless the key's core has too much waiting. The entity's own capacity is checked on arrival.
+    /// Sends the event unless the key or its core has too much waiting. The entity's own capacity is checked on arrival.
     ///
     /// # Errors
     /// As [`Addr::try_send`](crate::Addr::try_send).
@@ -125,10 +131,10 @@ impl<A: Actor> Entity<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit(self.address.directory, false), self, event)
+        send_if(admit(self.address.sink(), false), self, event)
     }
 
-    /// Sends the event, blocking this thread while the key's core has too much waiting.
+    /// Sends the event, blocking this thread while the key or its core has too much waiting.
     ///
     /// # Errors
     /// As [`Addr::send_blocking`](crate::Addr::send_blocking).
@@ -136,10 +142,10 @@ impl<A: Actor> Entity<A> {
     where
         A: Handles<E>,
     {
-        send_if(admit_blocking(self.address.directory), self, event)
+        send_if(admit_blocking(self.address.sink()), self, event)
     }
 
-    /// Sends the event, suspending this task while the key's core has too much waiting.
+    /// Sends the event, suspending this task while the key or its core has too much waiting.
     ///
     /// # Errors
     /// As [`Addr::send_async`](crate::Addr::send_async). An entity that would wait for others of its own name and core
@@ -155,7 +161,7 @@ impl<A: Actor> Entity<A> {
         async move {
             let directory = address.directory;
             let is_there = |actor| directory_of(actor).is_some_and(|own| own.id == directory);
-            send_if(admit_async(directory, is_there).await, &address, event)
+            send_if(admit_async(address.sink(), is_there).await, &address, event)
         }
     }
 
@@ -178,7 +184,7 @@ impl<A: Actor> Entity<A> {
         let senders = &const {
             Senders {
                 tell: |target, event| {
-                    let sender = Current::with(|core| core?.turn.actor());
+                    let sender = Current::with(|core| core?.turn().actor());
                     send_via_proxy::<A, E>(Route { target, sender }, event, ReplyTo::Nowhere);
                 },
                 request: send_via_proxy::<A, E>,
@@ -209,16 +215,12 @@ fn proxy_for(set: &EntitySet, directory: ActorId, key: &Key) -> ActorId {
         let (id, key) = (Port::of(directory).reserve_id(), key.clone());
         engine.names.set_lasting_label(id, key.within(&set.name));
         Registry::of(&engine).add_proxy(id, directory, key.clone());
+        Port::of(id)
+            .inbox
+            .update_pressure(|pressure| pressure.add_alias(id, key.sink(directory)));
         run_on_live_core_of(id, move |core| {
             if let Some(slot) = core.occupy_reserved(id) {
                 core.put_reserved(id, slot, Proxy { directory, key });
-                if Directory::at(core, directory)
-                    .is_some_and(|directory| directory.holds_producers_back())
-                {
-                    core.port.inbox.update_pressure(|pressure| {
-                        pressure.set_paused(id, Pause::Downstream, true)
-                    });
-                }
                 core.read_backlog(id, usize::MAX);
             }
         });
@@ -243,7 +245,7 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Address<A> {
     #[inline]
     fn tell(this: &Self, target: ActorId, event: E) {
         Current::with(|core| {
-            let sender = core.and_then(|core| core.turn.actor());
+            let sender = core.and_then(|core| core.turn().actor());
             let route = Route { target, sender };
             if let Some((event, _)) =
                 divert::<A, E>(route, Some(this.key.as_bytes()), event, ReplyTo::Nowhere)

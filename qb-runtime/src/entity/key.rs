@@ -4,6 +4,9 @@ use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
+use crate::outcome::ActorId;
+use crate::scheduler::Sink;
+
 pub const MAX_KEY_BYTES: usize = 1024;
 const INLINE_BYTES: usize = 23;
 
@@ -52,9 +55,17 @@ impl Key {
         }
     }
 
+    /// What its producers wait for.
+    pub(crate) fn sink(&self, directory: ActorId) -> Sink {
+        Sink {
+            actor: directory,
+            key: Some(self.secret_hash()),
+        }
+    }
+
     /// For tables. Keys come from clients, who must not be able to make them collide, so no such hash is ever shown.
     #[inline]
-    pub(super) fn secret_hash(&self) -> u32 {
+    pub(crate) fn secret_hash(&self) -> u32 {
         static SECRET: LazyLock<(RandomState, [u64; 4])> = LazyLock::new(|| {
             let hasher = RandomState::new();
             let seeds = std::array::from_fn(|index| hasher.hash_one(index));

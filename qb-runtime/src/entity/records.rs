@@ -6,6 +6,7 @@ use super::directory::Directory;
 use super::key::{Key, MAX_KEY_BYTES};
 use super::ordered::send_in_order;
 use super::router::{Outgoing, Router};
+use super::set::EntitySet;
 use super::table::RowId;
 use super::wake::Location;
 use crate::actor::{Event, EventRecord, Handlers, Handles, Order, request_record};
@@ -62,12 +63,12 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
             && let Some(router) = directory.set.router.get()
             && (M::Event::WIRE.is_none() || !router.accepts(&self.0))
         {
-            return self.forward(route, &**router);
+            return self.forward(route, &directory.set, &**router);
         }
         let place = directory.locate(core, &self.0);
         if let Location::Awake(_, target) = place
             && let Some(slot) = core
-                .slots
+                .slots()
                 .get(target)
                 .filter(|slot| slot.is_open_for_manager(target))
             && current_span().is_none()
@@ -86,16 +87,19 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
 
 impl<M: EventRecord> Keyed<M> {
     #[inline(never)]
-    fn forward(self, route: Route, router: &dyn Router) {
+    fn forward(self, route: Route, set: &EntitySet, router: &dyn Router) {
         let (event, reply, order) = self.1.into_parts();
-        router.forward(Box::new(Forwarded::<M::Actor, M::Event> {
-            route,
-            key: self.0,
-            event,
-            reply,
-            order,
-            actor: PhantomData,
-        }));
+        router.forward(
+            set.home_of(&self.0),
+            Box::new(Forwarded::<M::Actor, M::Event> {
+                route,
+                key: self.0,
+                event,
+                reply,
+                order,
+                actor: PhantomData,
+            }),
+        );
     }
 
     #[inline(never)]
@@ -106,7 +110,7 @@ impl<M: EventRecord> Keyed<M> {
         };
         match place {
             Location::Awake(row, actor) | Location::Waking(row, actor) => {
-                if directory.add_waiting(core, row) {
+                if directory.add_waiting(row) {
                     core.forward(
                         to(actor),
                         Waiting {
@@ -205,7 +209,7 @@ fn remove_waiting(core: Option<&Core>, directory: ActorId, row: RowId) {
     if let Some(core) = core
         && let Some(directory) = Directory::at(core, directory)
     {
-        directory.remove_waiting(core, row);
+        directory.count_waiting(row, -1);
     }
 }
 
@@ -225,16 +229,17 @@ impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
                 Directory::at(core?, self.directory).filter(|_| may_be_in_cluster::<M>())?;
             let key = directory.table.borrow_mut().row(self.row).key.clone();
             let router = directory.set.router.get()?;
-            (why.is_moved() || !router.holds(&key)).then(|| (router.clone(), key))
+            (why.is_moved() || !router.holds(&key))
+                .then(|| (directory.set.clone(), router.clone(), key))
         });
         Current::with(|core| remove_waiting(core, self.directory, self.row));
         match lost {
-            Some((router, key)) if const { may_be_in_cluster::<M>() } => {
+            Some((set, router, key)) if const { may_be_in_cluster::<M>() } => {
                 let route = Route {
                     target: self.directory,
                     ..route
                 };
-                Keyed(key, self.message).forward(route, &*router);
+                Keyed(key, self.message).forward(route, &set, &*router);
             }
             _ => self.message.reject(route, why),
         }
@@ -256,7 +261,7 @@ pub struct ViaProxy<M>(pub M);
 impl<M: EventRecord> Payload<CoreProtocol> for ViaProxy<M> {
     const INFO: &'static Info = M::INFO;
     const NEXT_ROUTE: Option<NextRoute<CoreProtocol, Self>> = Some(|_, route, core| {
-        let slot = core.slots.get(route.target.unmarked());
+        let slot = core.slots().get(route.target.unmarked());
         match slot.and_then(|slot| slot.value.borrow_mut::<Proxy>()) {
             Some(proxy) => {
                 let target = proxy.directory;

@@ -29,8 +29,8 @@ pub trait Router: Send + Sync {
 
     fn fence(&self, key: &Key) -> Fence;
 
-    /// It calls the user's `Serialize`.
-    fn forward(&self, event: Box<dyn Outgoing>);
+    /// `core` is the key's home. It calls the user's `Serialize`.
+    fn forward(&self, core: usize, event: Box<dyn Outgoing>);
 
     /// Has the next scan look for everything, as after a takeover.
     fn scan_again(&self);

@@ -59,7 +59,7 @@ impl Directory {
         if core.has_failed() {
             return self
                 .set
-                .successor_of(key, core.index)
+                .successor_of(key, core.index())
                 .map_or(Location::Nowhere, Location::Moved);
         }
         if core.is_stopping() {
@@ -87,7 +87,7 @@ impl Directory {
             .borrow()
             .get(&key)
             .map(|failed| failed.next_try);
-        let pause = next_try.map_or(Duration::ZERO, |time| time.since(core.shared.clock.now()));
+        let pause = next_try.map_or(Duration::ZERO, |time| time.since(core.shared().clock.now()));
         if !pause.is_zero() {
             let in_flight = InFlight::new(core);
             self.after(core, pause, move |core, directory| {
@@ -116,7 +116,7 @@ impl Directory {
     fn note_failed_start(&self, core: &Core, key: &Key) -> Duration {
         let count = self.failed_starts_of(key).saturating_add(1);
         let backoff = BACKOFF.delay(count);
-        let next_try = core.shared.clock.now().after(backoff.min(LONGEST_WAIT));
+        let next_try = core.shared().clock.now().after(backoff.min(LONGEST_WAIT));
         self.failed_starts
             .borrow_mut()
             .insert(key.clone(), FailedStarts { count, next_try });
@@ -250,13 +250,13 @@ impl Manager for Directory {
 
     fn prefetch(&self, core: &Core, hints: &[u32]) {
         let table = self.table.borrow();
-        table.prefetch(hints, |actor| core.slots.prefetch(actor));
+        table.prefetch(hints, |actor| core.slots().prefetch(actor));
     }
 
     fn close(&self, core: &Core) {
-        if let Some(slot) = core.slots.get(self.id) {
-            for entity in core.slots.children(slot) {
-                stop(core.slots.id_of(entity));
+        if let Some(slot) = core.slots().get(self.id) {
+            for entity in core.slots().children(slot) {
+                stop(core.slots().id_of(entity));
             }
         }
         self.retire_if_done(core);

@@ -32,7 +32,7 @@ impl<A: Actor> Pool<A> {
     where
         A: Handles<E>,
     {
-        let sender = Current::with(|core| core?.turn.actor());
+        let sender = Current::with(|core| core?.turn().actor());
         let job = request_record::<A, E>(event, ReplyTo::Nowhere);
         self.queue().push(sender, job);
     }
@@ -109,7 +109,7 @@ impl<A: Actor> Pool<A> {
         let admitted = future::poll_fn(|context| {
             let (must_yield, awaiting) = Current::with(|core| {
                 core.map_or((false, None), |core| {
-                    (core.turn.must_yield(), core.turn.polling_actor())
+                    (core.turn().must_yield(), core.turn().polling_actor())
                 })
             });
             if must_yield {

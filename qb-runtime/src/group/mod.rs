@@ -5,7 +5,6 @@ mod jobs;
 mod members;
 mod name;
 mod pool;
-mod producers;
 mod queue;
 mod subscribers;
 mod topic;

@@ -5,14 +5,13 @@
 //! *idle*. While a job waits, each core that has an idle member has a `Rouse` on its way, which gives out the `Take`s.
 
 use std::collections::VecDeque;
-use std::mem;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Wake, Waker};
+use std::{iter, mem};
 
 use parking_lot::{Mutex, MutexGuard};
 use tracing::Span;
 
-use super::producers::{ProducerId, Producers};
 use crate::outcome::ActorId;
 use crate::raw::{BoxedRecord, Payload};
 use crate::scheduler::{
@@ -20,6 +19,10 @@ use crate::scheduler::{
     Sending, Shared, attach_span, in_span, is_in_hook, mark_as_from_hook, may_trace, send_from,
 };
 use crate::scheduler::{emit, is_gate_closed};
+use crate::sys::{Semaphore, WaiterId};
+
+/// Producers are held back from this many jobs on.
+const LIMIT: usize = 1024;
 
 pub struct JobQueue {
     engine: Weak<Shared>,
@@ -38,7 +41,29 @@ struct State {
     members_left: usize,
     /// Why the last of them ended.
     end: Option<(ActorId, Rejection)>,
-    producers: Producers,
+    /// The places beside `jobs`, some of which are given to producers and not yet filled.
+    places: Semaphore<Waker>,
+}
+
+impl State {
+    fn places(&mut self) -> &mut Semaphore<Waker> {
+        self.places.resize(LIMIT.saturating_sub(self.jobs.len()));
+        &mut self.places
+    }
+
+    /// Gives out the free places once half are free, so that a fast producer is not woken for every job.
+    fn grant(&mut self) -> Vec<Waker> {
+        if self.places().available() < LIMIT / 2 {
+            return Vec::new();
+        }
+        iter::from_fn(|| Some(self.places.grant()?.1)).collect()
+    }
+
+    /// For when no job can get in any more, which each producer has to find out.
+    fn grant_all(&mut self) -> Vec<Waker> {
+        self.places.resize(usize::MAX);
+        iter::from_fn(|| Some(self.places.grant()?.1)).collect()
+    }
 }
 
 struct IdleMembers {
@@ -71,7 +96,7 @@ impl JobQueue {
                 cores,
                 members_left: members.len(),
                 end: None,
-                producers: Producers::default(),
+                places: Semaphore::new(LIMIT),
             }),
         }
     }
@@ -106,7 +131,7 @@ impl JobQueue {
                 })
             });
         }
-        let is_ours = |core: &Core| std::ptr::eq(&*core.shared, self.engine.as_ptr());
+        let is_ours = |core: &Core| std::ptr::eq(&**core.shared(), self.engine.as_ptr());
         if Current::with(|core| core.is_some_and(is_ours)) {
             return self.enqueue(job);
         }
@@ -158,7 +183,7 @@ impl JobQueue {
         state.members_left -= count;
         if state.members_left == 0 {
             state.end = Some((last, why.clone()));
-            let (jobs, woken) = (mem::take(&mut state.jobs), state.producers.grant_all());
+            let (jobs, woken) = (mem::take(&mut state.jobs), state.grant_all());
             drop(state);
             self.reject(jobs, last, why);
             wake(woken);
@@ -197,7 +222,7 @@ struct AtShutdown(Weak<JobQueue>);
 impl Wake for AtShutdown {
     fn wake(self: Arc<Self>) {
         if let Some(queue) = self.0.upgrade() {
-            let woken = queue.state.lock().producers.grant_all();
+            let woken = queue.state.lock().grant_all();
             wake(woken);
         }
     }
@@ -258,7 +283,7 @@ impl Payload<CoreProtocol> for Take {
         if jobs_left == 0 {
             state.cores[self.1].members.push_back(member);
         }
-        let woken = state.producers.grant(jobs_left);
+        let woken = state.grant();
         drop(state);
         // Before the job, whose handler may panic.
         if jobs_left > 0 {
@@ -289,14 +314,21 @@ fn wake(producers: Vec<Waker>) {
 /// A producer's wait for a place, and then the place. It is dropped once the job is in, or to give up.
 pub struct Vacancy<'a> {
     queue: &'a Arc<JobQueue>,
-    ticket: Option<ProducerId>,
+    claim: Claim,
+}
+
+enum Claim {
+    None,
+    Immediate,
+    /// It has its place once it has left the queue.
+    Queued(WaiterId),
 }
 
 impl<'a> Vacancy<'a> {
     pub fn new(queue: &'a Arc<JobQueue>) -> Self {
         Self {
             queue,
-            ticket: None,
+            claim: Claim::None,
         }
     }
 
@@ -306,7 +338,7 @@ impl<'a> Vacancy<'a> {
         if self.has_room(waker) {
             return Poll::Ready(Ok(sending));
         }
-        if self.ticket.is_some() {
+        if let Claim::Queued(_) = self.claim {
             self.queue.wake_producers_at_shutdown();
             // The shutdown may have begun before this producer joined.
             self.queue.begin_send()?;
@@ -317,16 +349,17 @@ impl<'a> Vacancy<'a> {
     fn has_room(&mut self, waker: Option<&Waker>) -> bool {
         let mut waker = waker.cloned();
         let mut state = self.queue.state.lock();
-        let jobs = state.jobs.len();
-        let Some(ticket) = self.ticket else {
-            self.ticket = state.producers.try_admit(jobs);
-            if self.ticket.is_some() || state.end.is_some() {
+        let Claim::Queued(id) = self.claim else {
+            if matches!(self.claim, Claim::Immediate) || state.places().try_take(1) {
+                self.claim = Claim::Immediate;
                 return true;
             }
-            self.ticket = waker.map(|waker| state.producers.enqueue(waker));
-            return false;
+            if let Some(waker) = waker.take_if(|_| state.end.is_none()) {
+                self.claim = Claim::Queued(state.places.enqueue(1, waker));
+            }
+            return state.end.is_some();
         };
-        let Some(known) = state.producers.waker_of(ticket) else {
+        let Some(known) = state.places.waiter(id) else {
             return true;
         };
         if let Some(waker) = &mut waker {
@@ -338,13 +371,19 @@ impl<'a> Vacancy<'a> {
 
 impl Drop for Vacancy<'_> {
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            let mut state = self.queue.state.lock();
-            let _dropped_after_the_lock = state.producers.remove(ticket);
-            let jobs = state.jobs.len();
-            let woken = state.producers.grant(jobs);
-            drop(state);
-            wake(woken);
+        if let Claim::None = self.claim {
+            return;
         }
+        let mut state = self.queue.state.lock();
+        let waker = match self.claim {
+            Claim::Queued(id) => state.places.cancel(id),
+            _ => None,
+        };
+        if waker.is_none() {
+            state.places.give_back(1);
+        }
+        let woken = state.grant();
+        drop(state);
+        wake(woken);
     }
 }

@@ -68,7 +68,7 @@ impl TopicState {
     }
 
     pub fn subscribe(self: &Arc<Self>, core: &Core, actor: ActorId) -> bool {
-        let Some(actor_slot) = core.slots.actor(actor) else {
+        let Some(actor_slot) = core.slots().actor(actor) else {
             return false;
         };
         let mut all = self.0.lock();
@@ -86,12 +86,12 @@ impl TopicState {
         all.next_rank += 1;
         all.subscribers += 1;
 
-        let (id, slot) = core.slots.insert::<Subscription>();
+        let (id, slot) = core.slots().insert::<Subscription>();
         slot.value.put(Pooled::new(Subscription {
             local: local.clone(),
             rank,
         }));
-        core.slots.adopt(actor, actor_slot, id, slot);
+        core.slots().adopt(actor, actor_slot, id, slot);
         members.by_rank.insert(rank, actor);
         members.subscriptions.insert(actor, id);
         members.snapshot = None;
@@ -112,7 +112,7 @@ impl Drop for TopicState {
         for &id in self.0.get_mut().core_entries.iter() {
             run_on_core_of(id, move |core| {
                 if let Some(core) = core
-                    && let Some(slot) = core.slots.get(id)
+                    && let Some(slot) = core.slots().get(id)
                 {
                     CoreSubscribers::in_slot(slot).unsubscribe_all(core);
                 }
@@ -123,15 +123,15 @@ impl Drop for TopicState {
 
 impl Subscribers {
     fn on_core(&self, core: &Core) -> Option<Rc<CoreSubscribers>> {
-        let is_here = |id: &&ActorId| id.port() == core.port.number;
-        let slot = core.slots.get(*self.core_entries.iter().find(is_here)?)?;
+        let is_here = |id: &&ActorId| id.port() == core.port().number;
+        let slot = core.slots().get(*self.core_entries.iter().find(is_here)?)?;
         Some(CoreSubscribers::in_slot(slot))
     }
 }
 
 impl CoreSubscribers {
     fn open(core: &Core, state: Weak<TopicState>) -> Rc<Self> {
-        let (id, slot) = core.slots.insert::<Rc<Self>>();
+        let (id, slot) = core.slots().insert::<Rc<Self>>();
         let local = Rc::new(Self {
             id,
             state,

@@ -112,7 +112,7 @@ impl<E: Event + Clone> Topic<E> {
         let mut last = None;
         for &id in core_entries.iter() {
             drop(last);
-            match admit_blocking(id) {
+            match admit_blocking(id.into()) {
                 Ok((_, sending)) => last = Some(sending),
                 Err(kind) => return Err(SendError::new(event, kind)),
             }

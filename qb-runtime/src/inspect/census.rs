@@ -90,13 +90,13 @@ impl Census {
 
     /// Takes short steps until it is done or must stop. No user code may be running.
     pub fn run(&mut self, core: &Core, must_stop: impl Fn() -> bool) {
-        let now = core.shared.clock.now();
+        let now = core.shared().clock.now();
         while !self.is_done {
             match self.next_slot {
                 None => self.count_queued(core),
-                Some(first) if core.slots.at(first).is_some() => {
+                Some(first) if core.slots().at(first).is_some() => {
                     let next = first + SLOTS_PER_STEP;
-                    for slot in (first..next).filter_map(|index| core.slots.at(index)) {
+                    for slot in (first..next).filter_map(|index| core.slots().at(index)) {
                         self.count_slot(core, slot, now);
                     }
                     self.next_slot = Some(next);
@@ -125,7 +125,7 @@ impl Census {
     fn count_queued(&mut self, core: &Core) {
         let walk = self.walk.get_or_insert_with(|| QueueWalk::begin(core));
         let has_more = walk.step(core, |target| {
-            if core.slots.get(target).is_some() {
+            if core.slots().get(target).is_some() {
                 let (chunk, index) = (target.slot() / CHUNK_LEN, target.slot() % CHUNK_LEN);
                 if self.queued.len() <= chunk {
                     self.queued.resize(chunk + 1, None);
@@ -159,7 +159,7 @@ impl Census {
     }
 
     fn count_actor(&mut self, core: &Core, slot: &CoreSlot, now: Time) {
-        let id = core.slots.id_of(slot);
+        let id = core.slots().id_of(slot);
         let queued = self.queued_for(id);
         let (backlog, task) = slot.extension().map_or((0, None), |extension| {
             (extension.backlog.len(), extension.task.describe())
@@ -185,9 +185,9 @@ impl Census {
 
     /// Events for keys that are asleep count for the entities' type.
     fn count_directory(&mut self, core: &Core, directory: &CoreSlot) {
-        let id = core.slots.id_of(directory);
+        let id = core.slots().id_of(directory);
         self.directories.push(id);
-        let first = core.slots.children(directory).next();
+        let first = core.slots().children(directory).next();
         if let Some(entity) = first.filter(|slot| slot.is_managed()) {
             self.of_type(entity.vtable()).waiting += self.queued_for(id);
         }
@@ -204,21 +204,21 @@ impl Census {
 
     fn note_parent(&mut self, core: &Core, child: &CoreSlot) {
         if self.parents.len() < MAX_PARENTS
-            && let Some(parent) = core.slots.owner_of(child)
-            && self.parents.insert(core.slots.id_of(parent))
+            && let Some(parent) = core.slots().owner_of(child)
+            && self.parents.insert(core.slots().id_of(parent))
         {
-            self.wanted.push(core.slots.id_of(parent));
+            self.wanted.push(core.slots().id_of(parent));
         }
     }
 
     fn note_awaits(&mut self, core: &Core, ask: &CoreSlot) {
-        let Some(owner) = core.slots.owner_of(ask) else {
+        let Some(owner) = core.slots().owner_of(ask) else {
             return;
         };
         let Some((began, _)) = owner.extension().and_then(|it| it.task.describe()) else {
             return;
         };
-        let (mut waits, actor) = (Waits::of_targets(), core.slots.id_of(owner));
+        let (mut waits, actor) = (Waits::of_targets(), core.slots().id_of(owner));
         (ask.vtable().list_waits)(ask, &mut waits);
         if let Some(targets) = waits.targets.filter(|_| waits.is_awaited) {
             let awaits = targets.into_iter().map(|target| Await {
@@ -236,18 +236,18 @@ impl Census {
             self.is_done = true;
             return;
         };
-        if let Some(slot) = core.slots.actor(id) {
+        if let Some(slot) = core.slots().actor(id) {
             let actor = describe(core, slot, self.queued_for(id), now);
             self.described.push(actor);
-        } else if core.slots.is_reserved(id) {
+        } else if core.slots().is_reserved(id) {
             self.described
-                .push(ActorInfo::new(id, UNKNOWN_TYPE, core.index));
+                .push(ActorInfo::new(id, UNKNOWN_TYPE, core.index()));
         }
     }
 }
 
 fn restarts(core: &Core, slot: &CoreSlot) -> u64 {
-    let supervisor = core.supervisors.get(slot);
+    let supervisor = core.supervisors().get(slot);
     supervisor.map_or(0, |supervisor| supervisor.restarts())
 }
 
@@ -255,15 +255,15 @@ fn describe(core: &Core, slot: &CoreSlot, queued: usize, now: Time) -> ActorInfo
     let extension = slot.extension();
     let backlog = extension.as_ref().map(|extension| &extension.backlog);
     let task = extension.as_ref().and_then(|it| it.task.describe());
-    let is_actor = |&id: &ActorId| !core.owns(id) || core.slots.actor(id).is_some();
+    let is_actor = |&id: &ActorId| !core.owns(id) || core.slots().actor(id).is_some();
     ActorInfo {
         own_name: core.own_name(slot),
-        parent: core.slots.parent_of(slot).filter(is_actor),
+        parent: core.slots().parent_of(slot).filter(is_actor),
         waiting: Some(queued + backlog.map_or(0, |backlog| backlog.len())),
         postponed: backlog.map_or(0, |backlog| backlog.postponed_len()),
         restarts: restarts(core, slot),
         event: task.and_then(|(_, info)| info.event()),
         busy_for: task.map(|(began, _)| now.since(began)),
-        ..ActorInfo::new(core.slots.id_of(slot), slot.vtable().name(), core.index)
+        ..ActorInfo::new(core.slots().id_of(slot), slot.vtable().name(), core.index())
     }
 }

@@ -10,6 +10,8 @@ mod awaits;
 mod census;
 #[cfg(all(feature = "console", unix))]
 mod console;
+#[cfg(feature = "console")]
+pub mod console_schema;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod ranking;

@@ -74,9 +74,9 @@ impl Survey {
             let gathered = gathered.clone();
             let mut census = Census::new(wanted_on(port, wanted).into_iter().collect());
             run_on_live_core_of(port.own_id(), move |core| {
-                core.port.visit(Box::new(move |core| {
+                core.port().visit(Box::new(move |core| {
                     census.run(core, || false);
-                    gathered.lock().0.cores[core.index] = Finding::Counted(census.into_counts());
+                    gathered.lock().0.cores[core.index()] = Finding::Counted(census.into_counts());
                     if let Some((survey, finish)) = Arc::into_inner(gathered).map(Mutex::into_inner)
                     {
                         finish(survey);

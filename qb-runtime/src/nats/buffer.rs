@@ -2,54 +2,36 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use crate::actor::{EngineHandle, Hold};
+use crate::sys::{Budget, Permit};
 
 pub const BUFFER_MIB: usize = 32;
 
 pub struct Buffer {
     engine: EngineHandle,
-    used: Mutex<(usize, Option<Hold>)>,
+    bytes: Arc<Budget>,
 }
 
 /// Bytes of the buffer, which are freed when this is dropped.
 pub struct Reservation {
-    buffer: Arc<Buffer>,
-    bytes: usize,
+    _held: (Permit, Hold),
     /// More than half of the buffer was in use.
     pub is_scarce: bool,
 }
 
 impl Buffer {
-    pub fn new(engine: EngineHandle) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(engine: EngineHandle) -> Self {
+        Self {
             engine,
-            used: Mutex::default(),
-        })
+            bytes: Budget::new(BUFFER_MIB << 20),
+        }
     }
 
-    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
-        let (used, hold) = &mut *self.used.lock();
-        if *used + bytes > BUFFER_MIB << 20 {
-            return None;
-        }
-        *used += bytes;
-        hold.get_or_insert_with(|| self.engine.hold());
+    pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        let (permit, left) = self.bytes.try_acquire(bytes)?;
         Some(Reservation {
-            buffer: Arc::clone(self),
-            bytes,
-            is_scarce: *used > BUFFER_MIB << 19,
+            _held: (permit, self.engine.hold()),
+            is_scarce: left < BUFFER_MIB << 19,
         })
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        let (used, hold) = &mut *self.buffer.used.lock();
-        *used -= self.bytes;
-        if *used == 0 {
-            *hold = None;
-        }
     }
 }

@@ -103,7 +103,7 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Target<E>> Export<E, D> {
             pace.keep(&[target], payload.len()).await;
             // An actor at its capacity turns a request away, and its asker hears of that.
             pace::admit(Demand {
-                target,
+                sink: target.into(),
                 needs_capacity: !is_request,
             })
             .await

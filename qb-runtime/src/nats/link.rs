@@ -39,7 +39,7 @@ pub struct Link {
     pub client: Client,
     pub connector: Connector,
     pub asks: OpenAsks,
-    pub buffer: Arc<Buffer>,
+    pub buffer: Buffer,
     pub counters: Counters,
     /// A reply's subject is this, a dot and the ask's token.
     pub inbox: String,

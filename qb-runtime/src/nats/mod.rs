@@ -72,6 +72,6 @@ pub(crate) use {
     permissions::{check_publish, check_subscribe},
     stats::Counters,
     subscription::round_trip,
-    wire::{WireError, cost},
+    wire::{WireError, cost, time_to_answer},
     worker::Spawner,
 };

@@ -4,7 +4,7 @@
 //! and the bridge stays within two receipts of the actor.
 
 use std::future;
-use std::mem;
+use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
@@ -13,27 +13,44 @@ use crate::raw::Payload;
 use crate::scheduler::{
     self, Admission, Class, Closed, Core, CoreProtocol, CoreSlot, Demand, Info, Rejection, Route,
 };
+use crate::sys::{Budget, Permit};
 
 const BYTES_PER_RECEIPT: usize = 2 << 20;
 
-#[derive(Default)]
 pub struct Pace {
     bytes: usize,
-    receipts: Vec<oneshot::Receiver<()>>,
+    /// One round of receipts is on its way at a time.
+    rounds: Arc<Budget>,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self {
+            bytes: 0,
+            rounds: Budget::new(1),
+        }
+    }
 }
 
 impl Pace {
     /// Waits until an event with so much JSON may go to `targets`.
     pub async fn keep(&mut self, targets: &[ActorId], bytes: usize) {
         if self.bytes >= BYTES_PER_RECEIPT {
+            let (grant, granted) = oneshot::channel();
+            let permit = Arc::new(
+                match self.rounds.acquire(1, |permit| _ = grant.send(permit)) {
+                    Some(permit) => permit,
+                    None => granted.await.expect("a budget calls each grant"),
+                },
+            );
             self.bytes = 0;
-            let receipts = targets.iter().map(|&target| {
-                let (sender, receipt) = oneshot::channel();
-                scheduler::send(target, Receipt { _sender: sender });
-                receipt
-            });
-            for earlier in mem::replace(&mut self.receipts, receipts.collect()) {
-                _ = earlier.await;
+            for &target in targets {
+                scheduler::send(
+                    target,
+                    Receipt {
+                        _round: permit.clone(),
+                    },
+                );
             }
         }
         self.bytes += bytes;
@@ -48,7 +65,7 @@ pub async fn admit(demand: Demand) -> Result<ActorId, Closed> {
 
 /// Waits in line with the actor's events. Dropping it tells the bridge that the actor has come this far.
 struct Receipt {
-    _sender: oneshot::Sender<()>,
+    _round: Arc<Permit>,
 }
 
 impl Payload<CoreProtocol> for Receipt {

@@ -30,7 +30,7 @@ pub async fn run<E: Event + Clone + DeserializeOwned>(
                 for &target in cores.iter() {
                     // If the engine is closed, the publication becomes a dead letter.
                     _ = pace::admit(Demand {
-                        target,
+                        sink: target.into(),
                         needs_capacity: false,
                     })
                     .await;

@@ -71,11 +71,18 @@ pub fn write_deadline(deadline: Instant, room: usize) -> Option<HeaderMap> {
     (room >= MAX_HEADER_BYTES).then_some(headers)
 }
 
-/// The deadline of a request that has just arrived. It is a little early, so that the error, which names what was
-/// slow here, can reach the asker before its own deadline.
+/// How long a request that arrives with `millis` left may take here. It is a little less, so that the error, which names
+/// what was slow, can reach the asker before its own deadline.
+pub fn time_to_answer(millis: u64) -> Duration {
+    let left = Duration::from_millis(millis);
+    left - (left / 10).min(MAX_RETURN_TIME)
+}
+
+/// The deadline of a request that has just arrived.
 pub fn read_deadline(headers: &HeaderMap) -> Option<Instant> {
-    let left = Duration::from_millis(headers.get(TIME_LEFT_HEADER)?.as_str().parse().ok()?);
-    Instant::now().checked_add(left - (left / 10).min(MAX_RETURN_TIME))
+    Instant::now().checked_add(time_to_answer(
+        headers.get(TIME_LEFT_HEADER)?.as_str().parse().ok()?,
+    ))
 }
 
 /// A panic in the user's `Serialize` is an error like any other.

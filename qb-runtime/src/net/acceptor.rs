@@ -87,14 +87,14 @@ pub fn start_accepting(
         Reactor::start(core)?.register(socket, Interest::READABLE, |socket, token| Acceptor {
             socket: RefCell::new(Some(socket)),
             token,
-            delivery: Delivery::new(core, owner, core.slots.insert::<Listening>().0),
+            delivery: Delivery::new(core, owner, core.slots().insert::<Listening>().0),
             announcer: Box::new(announcer),
             may_have_clients: Cell::new(false),
             is_failing: Cell::new(false),
             is_pausing: Cell::new(false),
         })?;
     let entry = acceptor.delivery.entry;
-    let slot = core.slots.get(entry).expect("it has just been opened");
+    let slot = core.slots().get(entry).expect("it has just been opened");
     slot.value.put(Pooled::new(Listening(acceptor)));
     Ok(entry)
 }
@@ -138,7 +138,7 @@ impl Acceptor {
         self.may_have_clients.get()
             && !self.is_pausing.get()
             && self.socket.borrow().is_some()
-            && core.shared.stage() == Stage::Running
+            && core.shared().stage() == Stage::Running
     }
 
     fn take_turn(self: Rc<Self>, core: &Core) {

@@ -53,7 +53,7 @@ impl<C: Decoder + 'static> Attached<C> {
     #[inline]
     pub fn find(core: &Core, conn: ConnId) -> Option<Rc<Self>> {
         Some(
-            core.slots
+            core.slots()
                 .get(conn.0)?
                 .value
                 .borrow_mut::<ConnEntry<C>>()?

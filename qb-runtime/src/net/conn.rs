@@ -167,7 +167,7 @@ impl<A> Ctx<A> {
         A: Handles<Frame<C::Item>> + Handles<Disconnected>,
     {
         let id = Core::running(|core| {
-            let (entry, slot) = core.slots.insert::<ConnEntry<C>>();
+            let (entry, slot) = core.slots().insert::<ConnEntry<C>>();
             let conn = ConnId(entry);
             match open(core, stream, Delivery::new(core, self.id(), entry), options) {
                 Ok(connection) => slot.value.put(Pooled::new(ConnEntry(Rc::new(Attached {

@@ -27,8 +27,8 @@ impl Listener {
 /// Ends a socket's entry: at once on its own core, and soon from anywhere else.
 pub fn remove_entry(entry: ActorId) {
     Current::with(|core| match core {
-        Some(core) if core.gate.is_closed() => core
-            .gate
+        Some(core) if core.gate().is_closed() => core
+            .gate()
             .hold_effect(move |_, outcome| _ = outcome.map(|()| remove_entry(entry))),
         Some(core) if core.owns(entry) => core.remove(entry),
         _ => run_on_live_core_of(entry, move |core| core.remove(entry)),

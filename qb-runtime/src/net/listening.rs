@@ -29,7 +29,7 @@ pub enum ListeningSocket {
 impl ListeningSocket {
     pub fn bind(core: &Core, address: SocketAddr) -> io::Result<(Self, SocketAddr)> {
         #[cfg(feature = "testkit")]
-        if let Some(simulation) = &core.shared.simulation {
+        if let Some(simulation) = &core.shared().simulation {
             let (socket, bound) = Network::of(simulation).listen(Address::Ip(address))?;
             return Ok((Self::Simulated(socket), bound.ip().unwrap_or(address)));
         }
@@ -47,7 +47,7 @@ impl ListeningSocket {
     #[cfg(unix)]
     pub fn bind_unix(core: &Core, path: &std::path::Path) -> io::Result<Self> {
         #[cfg(feature = "testkit")]
-        if let Some(simulation) = &core.shared.simulation {
+        if let Some(simulation) = &core.shared().simulation {
             let (socket, _) = Network::of(simulation).listen(Address::Unix(path.into()))?;
             return Ok(Self::Simulated(socket));
         }

@@ -48,8 +48,8 @@ impl Poller {
     #[cfg_attr(not(feature = "testkit"), expect(unused_variables))]
     pub fn new(core: &Core) -> io::Result<(Self, Waker)> {
         #[cfg(feature = "testkit")]
-        if let Some(simulation) = &core.shared.simulation {
-            let poller = Self::Simulated(Network::of(simulation), core.index);
+        if let Some(simulation) = &core.shared().simulation {
+            let poller = Self::Simulated(Network::of(simulation), core.index());
             return Ok((poller, Waker::noop().clone()));
         }
         let poll = Poll::new()?;

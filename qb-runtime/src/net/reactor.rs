@@ -209,7 +209,7 @@ impl Io for Reactor {
         });
         if let Err(error) = outcome {
             if error.kind() != io::ErrorKind::Interrupted {
-                tracing::error!(target: "qb", core = core.index, %error, "polling sockets failed");
+                tracing::error!(target: "qb", core = core.index(), %error, "polling sockets failed");
             }
             return;
         }

@@ -24,12 +24,12 @@ impl Timeout {
         let Some(deadline) = self.deadline.get() else {
             return false;
         };
-        let covers = |(timer, fires_at)| fires_at <= deadline && core.slots.get(timer).is_some();
+        let covers = |(timer, fires_at)| fires_at <= deadline && core.slots().get(timer).is_some();
         if self.timer.get().is_some_and(covers) {
             return false;
         }
         self.cancel_timer(core);
-        let now = core.shared.clock.now();
+        let now = core.shared().clock.now();
         if now < deadline {
             let (timer, _) = core.call_after(deadline.since(now), on_fire);
             self.timer.set(Some((timer, deadline)));
@@ -54,7 +54,7 @@ pub struct ReadWait {
 impl ReadWait {
     /// The codec needs more input. Returns until when the peer may take.
     pub fn deadline(&mut self, core: &Core, options: &ConnOptions, has_part: bool) -> Option<Time> {
-        let now = || core.shared.clock.now();
+        let now = || core.shared().clock.now();
         if !has_part {
             // What had begun was a TLS record without data.
             self.for_rest_of_frame = None;

@@ -35,21 +35,21 @@ scoped_thread_local! {
 
 pub struct Core {
     pub(super) queues: Queues,
-    pub slots: SlotTable,
-    pub turn: TurnState,
-    pub gate: Gate,
-    pub port: &'static Port,
+    pub(super) slots: SlotTable,
+    pub(super) turn: TurnState,
+    pub(super) gate: Gate,
+    pub(super) port: &'static Port,
     pub(super) deferred: DeferredQueue,
     pub(super) lanes: Lanes,
     pub(super) timers: Timers,
     pub(super) tickers: Tickers,
     pub(super) io: IoDriver,
-    pub supervisors: Supervisors,
+    pub(super) supervisors: Supervisors,
     pub(super) requests: OpenRequests,
     pub(super) exits: Tombstones,
     pub(super) deadlocks: DeadlockCheck,
-    pub index: usize,
-    pub shared: Arc<Shared>,
+    pub(super) index: usize,
+    pub(super) shared: Arc<Shared>,
 }
 
 impl Protocol for CoreProtocol {
@@ -97,5 +97,43 @@ impl Core {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn owns(&self, id: ActorId) -> bool {
         id.port() == self.slots.port_number()
+    }
+}
+
+/// The parts that higher layers may use. What they must not call on a part is private to the scheduler.
+impl Core {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn slots(&self) -> &SlotTable {
+        &self.slots
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn turn(&self) -> &TurnState {
+        &self.turn
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn supervisors(&self) -> &Supervisors {
+        &self.supervisors
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn port(&self) -> &'static Port {
+        self.port
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn index(&self) -> usize {
+        self.index
     }
 }

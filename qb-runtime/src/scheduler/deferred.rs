@@ -15,7 +15,6 @@ pub enum Deferred {
     /// A stopping actor has waited enough for its children or its async `on_stop`.
     FinishStop(ActorId),
     /// The manager of an actor no longer delays its ending.
-    #[cfg_attr(not(feature = "store"), allow(dead_code))]
     ResumeManaged(ActorId),
     /// Remove an entry that a panic left half changed.
     Discard(ActorId),

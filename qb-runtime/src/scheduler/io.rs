@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use super::message::protocol::Core;
+use super::core::Core;
 
 /// The settings of one pass of a core's loop.
 #[derive(Clone, Copy)]
@@ -40,7 +40,6 @@ impl IoDriver {
         self.0.get().map(Box::as_ref)
     }
 
-    #[cfg(feature = "net")]
     pub fn set(&self, io: impl Io) {
         assert!(self.0.set(Box::new(io)).is_ok(), "a core has one poller");
     }

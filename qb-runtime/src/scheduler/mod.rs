@@ -1,7 +1,16 @@
 //! One core's state and its `step`, and the little that cores share. It knows no actor types and starts no threads.
 //!
-//! A file is either a *part* of a core, which keeps its fields private and does not import `Core`, or an `impl Core`
-//! that makes the parts work together on one topic.
+//! A file is either a *part* of a core, which keeps its fields private, or an `impl Core` that makes the parts work
+//! together on one topic. It has no feature gates for higher layers: what a build does not call, it does not link.
+#![cfg_attr(
+    not(all(
+        feature = "nats",
+        feature = "net",
+        feature = "postgres",
+        feature = "testkit"
+    )),
+    allow(dead_code, unused_imports)
+)]
 
 mod core;
 mod deferred;
@@ -26,25 +35,23 @@ pub use self::core::{Core, Current};
 pub use deferred::Deferred;
 pub use delivery::backpressure::Admission;
 pub use delivery::gate::{Outcome, Until};
-#[cfg(feature = "store")]
 pub use delivery::gate::{Output, Receipt};
 pub use delivery::hook::{is_in_hook, mark_as_from_hook};
+pub use delivery::load::Load;
 pub use delivery::lookahead::MAX_HINTS;
 pub use delivery::output::{emit, is_gate_closed, past_gate};
-pub use delivery::pressure::Demand;
-pub use delivery::pressure::Pause;
+pub use delivery::pressure::{Demand, Pause, Sink};
 pub use delivery::send::HAS_FAST_PATHS;
 pub use delivery::send::{send, send_from};
-#[cfg(feature = "net")]
 pub use io::Io;
 pub use io::Pass;
+pub use lifecycle::activity::Activity;
 pub use lifecycle::in_flight::{InFlight, RequestGuard};
 pub use lifecycle::managed::{manager_in, spawn_manager};
 pub use lifecycle::open_requests::RequestId;
 pub use lifecycle::restart_group::RestartGroup;
 pub use lifecycle::shutdown::Shutdown;
 pub use lifecycle::spawn::{GroupStop, SpawnOptions, abandon, spawn_reserved};
-#[cfg(feature = "store")]
 pub use lifecycle::state::State;
 pub use lifecycle::supervisor::Supervisor;
 pub use lifecycle::tier::Tier;
@@ -61,7 +68,6 @@ pub use message::reply_to::{ReplyMailbox, ReplyTo, Signal, Wakeup};
 pub use message::traced::attach_span;
 pub use observe::incidents::IncidentRecord;
 pub use observe::metrics::Metrics;
-#[cfg(feature = "testkit")]
 pub use observe::observer::Observer;
 pub use observe::observer::TraceEvent;
 pub use observe::queued::QueueWalk;
@@ -75,9 +81,7 @@ pub use slots::slot::CoreSlot;
 pub use slots::vtable::{ActorHooks, AnyHandler, Dependent, Handler, Role, VTable, Variant};
 pub use step::{MAX_BUDGET, Progress};
 pub use transport::inbox::Closed;
-#[cfg(feature = "nats")]
+pub use transport::inbox::as_part_of_engine;
 pub use transport::inbox::join_engine;
 pub use transport::port::Port;
 pub use transport::senders::Sending;
-#[cfg(all(feature = "nats", feature = "postgres"))]
-pub use {lifecycle::activity::Activity, transport::inbox::as_part_of_engine};

@@ -178,7 +178,6 @@ impl Shared {
     }
 
     /// The index of the core of `id`, whose engine is running.
-    #[cfg(feature = "testkit")]
     pub fn core_of(id: ActorId) -> usize {
         PORT_OWNERS[id.port()]
             .read()
@@ -257,7 +256,6 @@ impl Shared {
     }
 
     /// Ends when a shutdown has begun.
-    #[cfg(feature = "nats")]
     pub async fn shutting_down(&self) {
         let mut registered = None;
         std::future::poll_fn(|context| {

@@ -243,7 +243,6 @@ impl Core {
     }
 }
 
-#[cfg(feature = "net")]
 impl Core {
     #[inline]
     pub fn io<T: super::io::Io>(&self) -> Option<&T> {
@@ -262,7 +261,6 @@ impl Core {
     }
 }
 
-#[cfg(feature = "testkit")]
 impl Core {
     pub fn has_unpublished(&self) -> bool {
         self.lanes.has_unpublished()

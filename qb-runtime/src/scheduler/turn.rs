@@ -5,9 +5,9 @@ use std::task::Waker;
 
 use super::lifecycle::open_requests::RequestId;
 use super::message::header::{Info, Route};
-use super::message::protocol::CoreSlot;
 use super::message::reply_to::ReplyTo;
 use super::observe::turn_sample::TurnSample;
+use super::slots::slot::CoreSlot;
 use crate::outcome::{ActorId, Failure};
 
 /// Whose turn it is, and for which record. Sends come from `actor`, and a panic is its failure.

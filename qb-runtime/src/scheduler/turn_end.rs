@@ -22,7 +22,6 @@ impl Core {
     }
 
     /// The same for the runtime's own work, whatever turn came before.
-    #[cfg(feature = "store")]
     pub fn run_turn_of_nobody(&self, code: impl FnOnce()) {
         self.switch_turn(super::turn::TurnContext::NONE);
         self.run_turn(code);

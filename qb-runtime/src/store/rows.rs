@@ -104,6 +104,20 @@ pub struct Schedule {
     pub crashes: u32,
 }
 
+impl Schedule {
+    /// The values of `schedule_columns`.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub fn columns(&self) -> (&'static str, i64, i64, i64, i64) {
+        (
+            self.status.as_str(),
+            self.due.0,
+            self.touched.0,
+            self.tries.into(),
+            self.crashes.into(),
+        )
+    }
+}
+
 #[derive(Clone)]
 pub struct StoredEvent {
     /// 0 until it is committed.

@@ -71,7 +71,7 @@ impl<A> Ctx<A> {
     /// Returns `false` if nothing more would have arrived anyway, or the stream is another actor's.
     pub fn remove_stream(&mut self, StreamId(stream): StreamId) -> bool {
         Core::running(|core| {
-            let slot = core.slots.get(stream);
+            let slot = core.slots().get(stream);
             let is_mine = slot.is_some_and(|slot| slot.is_owned_by(self.id()));
             if is_mine {
                 core.remove(stream);

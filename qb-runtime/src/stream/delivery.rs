@@ -31,11 +31,11 @@ impl Delivery {
     /// Makes the entry end with `owner`.
     pub fn new(core: &Core, owner: ActorId, entry: ActorId) -> Self {
         let slot = |id| {
-            core.slots
+            core.slots()
                 .get(id)
                 .expect("a running actor and its new entry have slots")
         };
-        core.slots.adopt(owner, slot(owner), entry, slot(entry));
+        core.slots().adopt(owner, slot(owner), entry, slot(entry));
         Self {
             owner,
             entry,
@@ -80,7 +80,7 @@ impl Delivery {
     }
 
     pub fn deliver<E: Event>(&self, core: &Core, handler: Handler<E>, event: E) {
-        let Some(slot) = core.slots.get(self.owner) else {
+        let Some(slot) = core.slots().get(self.owner) else {
             return;
         };
         self.last_event.set(&const { Info::of::<E>(Class::Notice) });
@@ -97,14 +97,14 @@ impl Delivery {
 
     #[cfg(feature = "net")]
     pub fn is_handled<E: Event>(&self, core: &Core) -> bool {
-        let slot = core.slots.get(self.owner);
+        let slot = core.slots().get(self.owner);
         slot.is_some_and(|slot| slot.vtable().handler::<E>().is_some())
     }
 
     pub fn deliver_if_handled<E: Event>(&self, core: &Core, event: E) {
         let through_table: Handler<E> = |core, id, slot, event| {
             if let Some(handler) = slot.vtable().handler::<E>() {
-                core.port.metrics.handled.add(1);
+                core.port().metrics.handled.add(1);
                 handler(id, slot, event, ReplyTo::Nowhere);
             }
         };

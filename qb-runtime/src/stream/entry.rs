@@ -36,7 +36,7 @@ impl<E: Event> HasVTable<VTable> for StreamEntry<E> {
 
 impl<E: Event> StreamEntry<E> {
     pub fn open(core: &Core, owner: ActorId, stream: Pin<Box<dyn Stream<Item = E>>>) -> StreamId {
-        let (entry, slot) = core.slots.insert::<Self>();
+        let (entry, slot) = core.slots().insert::<Self>();
         let delivery = Rc::new(Delivery::new(core, owner, entry));
         delivery.request_turn(core);
         let wakeup = Arc::new(StreamWaker {
@@ -54,7 +54,7 @@ impl<E: Event> StreamEntry<E> {
     }
 
     fn request_turn(core: &Core, id: ActorId) {
-        let slot = core.slots.get(id);
+        let slot = core.slots().get(id);
         if let Some(entry) = slot.and_then(|slot| slot.value.borrow_mut::<Self>()) {
             entry.delivery.request_turn(core);
         }
@@ -65,7 +65,7 @@ impl<E: Event> StreamEntry<E> {
         let Some(mut entry) = slot.value.borrow_mut::<Self>() else {
             return;
         };
-        if !entry.delivery.begin_turn(core) || core.shared.stage() != Stage::Running {
+        if !entry.delivery.begin_turn(core) || core.shared().stage() != Stage::Running {
             return;
         }
         if core.is_overloaded() {
@@ -98,7 +98,7 @@ impl<E: Event> StreamEntry<E> {
     #[cold]
     fn retry_later(core: &Core, id: ActorId) {
         // `Sim::run_until_idle` lets no time pass, and must not stop short of the stream's end.
-        let pause = match core.shared.simulation {
+        let pause = match core.shared().simulation {
             Some(_) => Duration::ZERO,
             None => OVERLOAD_PAUSE,
         };

@@ -25,9 +25,9 @@ fn call_after(
     delay: Duration,
     call: impl FnOnce(&Core) + 'static,
 ) -> Option<ActorId> {
-    let actor_slot = core.slots.get(actor)?;
+    let actor_slot = core.slots().get(actor)?;
     let (timer, slot) = core.call_after(delay, call);
-    core.slots.adopt(actor, actor_slot, timer, slot);
+    core.slots().adopt(actor, actor_slot, timer, slot);
     Some(timer)
 }
 
@@ -42,7 +42,7 @@ impl Payload<CoreProtocol> for Ping {
 
     fn deliver(self, route: Route, core: &Core, _: &CoreSlot) {
         // Without its deadline it was meant for an earlier value.
-        if core.slots.get(self.deadline).is_some() {
+        if core.slots().get(self.deadline).is_some() {
             core.remove(self.deadline);
             check_later(core, route.target, self.check);
         }

@@ -16,7 +16,7 @@ fn construct_with<A: Actor>(mut factory: impl FnMut() -> A + 'static) -> impl Fn
 
 /// If the parent has ended, the child gets a restart group of its own.
 fn restart_group_of(core: Option<&Core>, parent: ActorId) -> Arc<RestartGroup> {
-    let slot = core.and_then(|core| core.slots.get(parent));
+    let slot = core.and_then(|core| core.slots().get(parent));
     slot.map(|slot| slot.extend().links().restart_group())
         .unwrap_or_default()
 }
@@ -59,8 +59,8 @@ impl<A: Actor> Slot<A> {
         let membership = Membership::new(group);
         self.install(move |core, slot| {
             let supervisor = wrap(supervisor(policy, membership, construct_with(factory)));
-            core.supervisors.insert(slot, supervisor.clone());
-            supervisor.build(core, core.slots.id_of(slot), slot);
+            core.supervisors().insert(slot, supervisor.clone());
+            supervisor.build(core, core.slots().id_of(slot), slot);
         })
     }
 }
@@ -100,7 +100,7 @@ impl<A> Ctx<A> {
         Core::running(|core| {
             let (id, slot) = core.insert_child::<ActorValue<B>>(self.id());
             let membership = Membership::new(restart_group_of(Some(core), self.id()));
-            core.supervisors.insert(
+            core.supervisors().insert(
                 slot,
                 supervisor(policy, membership, construct_with(factory)),
             );

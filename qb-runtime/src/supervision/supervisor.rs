@@ -133,7 +133,7 @@ impl Supervision {
 
     /// Returns whether the actor restarts: it does unless that would be one restart too many within the policy's window.
     fn decide(&self, core: &Core, id: ActorId, failure: &Failure) -> bool {
-        let (policy, now) = (&self.config.policy, core.shared.clock.now());
+        let (policy, now) = (&self.config.policy, core.shared().clock.now());
         let mut history = self.history();
         while history
             .restarts
@@ -190,16 +190,16 @@ impl Supervision {
             return;
         }
         let Some(parent) = core
-            .slots
+            .slots()
             .get(id)
-            .and_then(|slot| core.slots.parent_of(slot))
+            .and_then(|slot| core.slots().parent_of(slot))
         else {
-            return core.shared.add_to_report(failure.clone());
+            return core.shared().add_to_report(failure.clone());
         };
         let (group, failure) = (self.config.group.clone(), failure.clone());
         run_on_live_core_of(parent, move |core| {
             // A parent that has restarted since has another group, and is not to blame.
-            let extension = core.slots.get(parent).and_then(CoreSlot::extension);
+            let extension = core.slots().get(parent).and_then(CoreSlot::extension);
             if extension.is_some_and(|extension| extension.links().has_restart_group(&group)) {
                 core.fail(parent, Cause::error(Box::new(failure)));
             }
@@ -209,10 +209,10 @@ impl Supervision {
     fn before_build(&self, core: &Core, id: ActorId, slot: &CoreSlot) {
         if slot.state().is_down() {
             self.history().rebuilds += 1;
-            self.history().built_at = core.shared.clock.now();
+            self.history().built_at = core.shared().clock.now();
             let (actor, event) = (core.name_of(slot), self.history().failed_on.take());
-            tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index, event, "actor restarted");
-            core.shared.observe(|| TraceEvent::Restart(id));
+            tracing::warn!(target: "qb", actor = &*actor, %id, core = core.index(), event, "actor restarted");
+            core.shared().observe(|| TraceEvent::Restart(id));
         }
         if self.config.policy.restarts {
             self.config.group.insert(self.rank, id);

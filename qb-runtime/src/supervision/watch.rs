@@ -37,7 +37,7 @@ impl<A> Ctx<A> {
         A: Handles<Terminated>,
     {
         Core::running(|core| {
-            let Some(extension) = core.slots.get(self.id()).map(CoreSlot::extend) else {
+            let Some(extension) = core.slots().get(self.id()).map(CoreSlot::extend) else {
                 return;
             };
             if extension.links().is_watching(actor) {
@@ -55,7 +55,7 @@ impl<A> Ctx<A> {
                             &const { Info::of::<Terminated>(Class::Notice) },
                             Some(actor),
                         );
-                        core.port.metrics.handled.add(1);
+                        core.port().metrics.handled.add(1);
                     });
                     watcher.handle(
                         Terminated {
@@ -81,7 +81,7 @@ impl<A> Ctx<A> {
 
     fn forget_watch(&self, actor: ActorId) -> Option<ActorId> {
         Core::running(|core| {
-            core.slots
+            core.slots()
                 .get(self.id())?
                 .read_links(|links| links.remove_watch(actor))
         })

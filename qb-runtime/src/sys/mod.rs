@@ -1,7 +1,6 @@
 //! Time, threads and waiting. Nothing here knows of actors or cores.
 
 mod blocking_pool;
-#[cfg(feature = "store")]
 mod budget;
 mod clock;
 mod coop;
@@ -23,8 +22,9 @@ mod threads;
 mod wake_flag;
 
 pub use blocking_pool::BlockingPool;
-#[cfg(feature = "store")]
+#[cfg(any(feature = "nats", feature = "store"))]
 pub use budget::{Budget, Permit};
+pub use budget::{Semaphore, WaiterId};
 pub use clock::{Clock, REAL_CLOCK, Time};
 #[cfg(feature = "tokio")]
 pub use coop::enable_budget;

@@ -37,7 +37,7 @@ impl Choices {
             self.choose_delayed();
         }
         let delayed = self.delayed;
-        let mut others = ready.clone().filter(|core| Some(core.index) != delayed);
+        let mut others = ready.clone().filter(|core| Some(core.index()) != delayed);
         match others.clone().count() {
             0 => ready.last(),
             count => others.nth(self.rng.usize(..count)),

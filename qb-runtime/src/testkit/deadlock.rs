@@ -23,11 +23,11 @@ pub fn explain(own_waits: Waits, why: &str, cores: &[Core]) -> AskError {
 }
 
 fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
-    core.slots.actors().filter_map(|actor| {
+    core.slots().actors().filter_map(|actor| {
         let mut waits = Waits::default();
         waits.shows_types = true;
         for ask in core
-            .slots
+            .slots()
             .children(actor)
             .filter(|entry| entry.role() == Role::Ask)
         {
@@ -46,7 +46,7 @@ fn waiting_actors(core: &Core) -> impl Iterator<Item = String> {
         Some(format!(
             "{} (core {}) {what}",
             core.name_of(actor),
-            core.index
+            core.index()
         ))
     })
 }

@@ -279,8 +279,8 @@ impl Sim {
                 None,
                 Cause::error("the simulator failed this core".into()),
             );
-            core.shared.announce_failure(&failure);
-            core.shared.add_to_report(failure.clone());
+            core.shared().announce_failure(&failure);
+            core.shared().add_to_report(failure.clone());
             core.fail_core(&failure);
         });
     }

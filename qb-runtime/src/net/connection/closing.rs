@@ -65,7 +65,7 @@ impl Connection {
 
     pub(super) fn restart_close_timeout(&self, core: &Core) {
         self.watch.set(Some(
-            core.shared.clock.now().after(self.options.close_timeout),
+            core.shared().clock.now().after(self.options.close_timeout),
         ));
     }
 
@@ -78,7 +78,7 @@ impl Connection {
         } else {
             self.options.close_timeout
         };
-        let at_most_until = core.shared.clock.now().after(longest);
+        let at_most_until = core.shared().clock.now().after(longest);
         self.phase.set(Phase::Lingering { at_most_until });
         self.prolong_lingering(core);
         self.proceed(core);
@@ -87,7 +87,7 @@ impl Connection {
     pub(super) fn prolong_lingering(&self, core: &Core) {
         if let Phase::Lingering { at_most_until } = self.phase.get() {
             self.watch.set(Some(
-                at_most_until.min(core.shared.clock.now().after(LINGER)),
+                at_most_until.min(core.shared().clock.now().after(LINGER)),
             ));
         }
     }

@@ -15,7 +15,7 @@ impl Connection {
 
     pub(super) fn begin_handshake(&self, core: &Core) {
         let deadline = core
-            .shared
+            .shared()
             .clock
             .now()
             .after(self.options.handshake_timeout);

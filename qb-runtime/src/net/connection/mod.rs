@@ -115,7 +115,7 @@ impl Connection {
             wants_drained: delivery.is_handled::<Drained>(core),
             delivery,
             token,
-            port: core.port,
+            port: core.port(),
             options,
             transport: RefCell::new(transport),
             phase: Cell::new(Phase::Open),

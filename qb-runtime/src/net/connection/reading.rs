@@ -27,7 +27,7 @@ impl Connection {
                 transport.has_input()
                     && !self.delivery.is_waiting()
                     && !self.is_paused.get()
-                    && core.shared.stage() == Stage::Running
+                    && core.shared().stage() == Stage::Running
             }
             _ => transport.wire.may_read,
         }

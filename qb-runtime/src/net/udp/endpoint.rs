@@ -111,7 +111,7 @@ impl Endpoint {
             socket: RefCell::new(Some(socket)),
             token,
             address,
-            delivery: Delivery::new(core, owner, core.slots.insert::<Bound>().0),
+            delivery: Delivery::new(core, owner, core.slots().insert::<Bound>().0),
             deliver,
             may_read: Cell::new(false),
             incoming: RefCell::default(),
@@ -119,14 +119,14 @@ impl Endpoint {
             overflows_counted: Cell::new(0),
         })?;
         let entry = endpoint.delivery.entry;
-        let slot = core.slots.get(entry).expect("it has just been opened");
+        let slot = core.slots().get(entry).expect("it has just been opened");
         slot.value.put(Pooled::new(Bound(endpoint)));
         Ok(entry)
     }
 
     pub fn find(core: &Core, entry: ActorId) -> Option<Rc<Self>> {
         Some(
-            core.slots
+            core.slots()
                 .get(entry)?
                 .value
                 .borrow_mut::<Bound>()?
@@ -179,7 +179,7 @@ impl Endpoint {
     fn wants_read(&self, core: &Core) -> bool {
         self.may_read.get()
             && self.socket.borrow().is_some()
-            && core.shared.stage() == Stage::Running
+            && core.shared().stage() == Stage::Running
     }
 
     /// Returns how often it read.

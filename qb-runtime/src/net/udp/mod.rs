@@ -53,9 +53,9 @@ impl Udp {
     pub fn send_to(&self, bytes: impl AsRef<[u8]>, peer: SocketAddr) {
         let (udp, bytes) = (*self, bytes.as_ref());
         Current::with(|core| match core {
-            Some(core) if core.gate.is_closed() => {
+            Some(core) if core.gate().is_closed() => {
                 let bytes = bytes.to_vec();
-                core.gate
+                core.gate()
                     .hold_effect(move |_, outcome| _ = outcome.map(|()| udp.send_to(bytes, peer)));
             }
             Some(core) if core.owns(udp.entry) => udp.send_on(Some(core), bytes, peer),

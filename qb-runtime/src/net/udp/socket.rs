@@ -21,7 +21,7 @@ impl Socket {
     #[cfg_attr(not(feature = "testkit"), expect(unused_variables))]
     pub fn bind(core: &Core, address: SocketAddr) -> io::Result<(Self, SocketAddr)> {
         #[cfg(feature = "testkit")]
-        if let Some(simulation) = &core.shared.simulation {
+        if let Some(simulation) = &core.shared().simulation {
             let (socket, address) = Network::of(simulation).bind_udp(address)?;
             return Ok((Self::Simulated(socket), address));
         }

@@ -34,7 +34,10 @@ impl Admission {
 
     /// The target to put on the event, which must then be sent.
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<ActorId, Closed>> {
-        let (inbox, has_waited) = (&Port::of(self.demand.target).inbox, self.ticket.is_some());
+        let (inbox, has_waited) = (
+            &Port::of(self.demand.sink.actor).inbox,
+            self.ticket.is_some(),
+        );
         let polled = inbox.poll_admit(self.demand, &mut self.ticket, waker);
         // A core's event does not pass through the inbox, so the room that was set aside there goes to the next producer.
         if has_waited && polled.is_ready() && Current::with(|core| core.is_some()) {
@@ -47,9 +50,9 @@ impl Admission {
 impl Drop for Admission {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            Port::of(self.demand.target)
+            Port::of(self.demand.sink.actor)
                 .inbox
-                .cancel(self.demand.target, ticket);
+                .cancel(self.demand, ticket);
         }
     }
 }

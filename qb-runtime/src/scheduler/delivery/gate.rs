@@ -2,17 +2,18 @@
 //!
 //! A durable actor's turns run behind it, so that nothing leaves before the state that it could reveal is stored.
 //! Without the feature `store` it is never closed, and every check of it is compiled out.
-#![cfg_attr(not(feature = "store"), allow(dead_code))]
 
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashSet;
 
 use crate::outcome::{ActorId, catch};
+use crate::scheduler::core::Core;
 use crate::scheduler::message::header::Class;
-use crate::scheduler::message::protocol::{Core, CoreSlot, PooledRecord};
+use crate::scheduler::message::protocol::PooledRecord;
 use crate::scheduler::message::rejection::Rejection;
 use crate::scheduler::slots::postponed::IsReady;
+use crate::scheduler::slots::slot::CoreSlot;
 use crate::scheduler::slots::vtable::Variant;
 
 /// Is called once: with `Ok` to take effect, or else with why it does not.

@@ -8,6 +8,7 @@ pub mod dispatch;
 pub mod fan_out;
 pub mod gate;
 pub mod hook;
+pub mod load;
 pub mod lookahead;
 pub mod output;
 pub mod pressure;

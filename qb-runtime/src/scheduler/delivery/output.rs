@@ -1,5 +1,4 @@
 //! Closing the output gate for a turn, and what becomes of the output afterwards.
-#![cfg_attr(not(feature = "store"), allow(dead_code))]
 
 use super::gate::Output;
 use super::send::enqueue;

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::task::Waker;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::capacity::Capacities;
 use crate::outcome::ActorId;
@@ -24,20 +24,36 @@ const MIN_EVENT_BYTES: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(u64);
 
+/// What producers wait for: an actor, or one key behind it if that is a directory of entities.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sink {
+    pub actor: ActorId,
+    /// The key's hash.
+    pub key: Option<u32>,
+}
+
+impl From<ActorId> for Sink {
+    fn from(actor: ActorId) -> Self {
+        Self { actor, key: None }
+    }
+}
+
 /// What a producer wants.
 #[derive(Clone, Copy)]
 pub struct Demand {
-    pub target: ActorId,
+    pub sink: Sink,
     /// Whether it waits for a place within the actor's `capacity`, as opposed to being turned away by it later.
     pub needs_capacity: bool,
 }
 
-/// Why one actor's producers are held back, whatever its capacity.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// Why a sink's producers are held back, whatever its capacity.
+#[derive(Clone, Copy)]
 pub enum Pause {
-    LongBacklog,
+    LongBacklog = 1,
     /// It stands for something else that has no room, such as another process.
-    Downstream,
+    Downstream = 2,
+    /// Too much of what it has done waits for a commit.
+    Uncommitted = 4,
 }
 
 /// How many events the producers that can wait may have on their way to one actor. Unlike a capacity, it turns nobody
@@ -53,12 +69,15 @@ pub struct Pressure {
     inbox_bytes: usize,
     /// The core's own queue or its lanes are backed up.
     is_core_overloaded: bool,
-    paused: FxHashSet<(ActorId, Pause)>,
+    /// The bits of each `Pause`, and never none.
+    paused: FxHashMap<Sink, u8>,
+    /// The entries that stand for a key, and share its pauses.
+    aliases: FxHashMap<ActorId, Sink>,
     credits: FxHashMap<ActorId, Credit>,
-    /// The producers that wait, by actor. No queue is empty.
-    queues: FxHashMap<ActorId, BTreeMap<Ticket, (Demand, Waker)>>,
-    /// The first producer of each actor that is not known to be full.
-    candidates: BTreeMap<Ticket, ActorId>,
+    /// The producers that wait. No queue is empty.
+    queues: BTreeMap<Sink, BTreeMap<Ticket, (Demand, Waker)>>,
+    /// The first producer of each sink that is not known to be full.
+    candidates: BTreeMap<Ticket, Sink>,
     /// Producers that have been woken and have yet to send, with the targets to put on their events.
     granted: FxHashMap<Ticket, ActorId>,
     /// What they will add to the inbox. It is reset with the inbox, so that futures which are never polled block nobody.
@@ -71,18 +90,21 @@ impl Pressure {
         self.inbox_bytes + self.granted_bytes < FULL_INBOX_BYTES && !self.is_core_overloaded
     }
 
+    fn sink_of(&self, Demand { sink, .. }: Demand) -> Sink {
+        self.aliases.get(&sink.actor).copied().unwrap_or(sink)
+    }
+
     /// The target to put on the event, if the actor itself has room. It is marked if the event counts against a capacity.
-    pub fn claim(
-        &self,
-        Demand {
-            target,
-            needs_capacity,
-        }: Demand,
-        capacities: &Capacities,
-    ) -> Option<ActorId> {
-        if [Pause::LongBacklog, Pause::Downstream]
-            .iter()
-            .any(|&pause| self.paused.contains(&(target, pause)))
+    pub fn claim(&self, demand: Demand, capacities: &Capacities) -> Option<ActorId> {
+        let (target, needs_capacity, sink) = (
+            demand.sink.actor,
+            demand.needs_capacity,
+            self.sink_of(demand),
+        );
+        if !self.paused.is_empty()
+            && [sink, sink.actor.into()]
+                .iter()
+                .any(|sink| self.paused.contains_key(sink))
         {
             None
         } else if needs_capacity {
@@ -94,7 +116,7 @@ impl Pressure {
 
     /// Like `claim`, for a producer that can wait.
     fn claim_with_credit(&mut self, demand: Demand, capacities: &Capacities) -> Option<ActorId> {
-        let target = demand.target;
+        let target = demand.sink.actor;
         match self.credits.get(&target).filter(|_| demand.needs_capacity) {
             None => self.claim(demand, capacities),
             Some(credit) if credit.used >= credit.limit => None,
@@ -113,7 +135,8 @@ impl Pressure {
         can_wait: bool,
         capacities: &Capacities,
     ) -> Option<ActorId> {
-        let is_first = self.candidates.is_empty() && !self.queues.contains_key(&demand.target);
+        let is_first =
+            self.candidates.is_empty() && !self.queues.contains_key(&self.sink_of(demand));
         if !is_first || !self.core_has_room() {
             None
         } else if can_wait {
@@ -126,11 +149,12 @@ impl Pressure {
     pub fn enqueue(&mut self, demand: Demand, waker: Waker) -> Ticket {
         self.last_ticket += 1;
         let ticket = Ticket(self.last_ticket);
+        let sink = self.sink_of(demand);
         self.queues
-            .entry(demand.target)
+            .entry(sink)
             .or_default()
             .insert(ticket, (demand, waker));
-        self.actor_may_have_room(demand.target);
+        self.sink_may_have_room(sink);
         ticket
     }
 
@@ -142,19 +166,26 @@ impl Pressure {
     }
 
     /// The waker of a producer that is still waiting.
-    pub fn waker_of(&mut self, target: ActorId, ticket: Ticket) -> Option<&mut Waker> {
-        Some(&mut self.queues.get_mut(&target)?.get_mut(&ticket)?.1)
+    pub fn waker_of(&mut self, demand: Demand, ticket: Ticket) -> Option<&mut Waker> {
+        Some(
+            &mut self
+                .queues
+                .get_mut(&self.sink_of(demand))?
+                .get_mut(&ticket)?
+                .1,
+        )
     }
 
     /// Takes a producer out of the queue, and returns its waker.
-    pub fn remove(&mut self, target: ActorId, ticket: Ticket) -> Option<Waker> {
-        let queue = self.queues.get_mut(&target)?;
+    pub fn remove(&mut self, demand: Demand, ticket: Ticket) -> Option<Waker> {
+        let sink = self.sink_of(demand);
+        let queue = self.queues.get_mut(&sink)?;
         let (_, waker) = queue.remove(&ticket)?;
         if queue.is_empty() {
-            self.queues.remove(&target);
+            self.queues.remove(&sink);
         }
         self.candidates.remove(&ticket);
-        self.actor_may_have_room(target);
+        self.sink_may_have_room(sink);
         Some(waker)
     }
 
@@ -162,11 +193,11 @@ impl Pressure {
     pub fn grant(&mut self, capacities: &Capacities) -> Vec<Waker> {
         let mut woken = Vec::new();
         while self.core_has_room()
-            && let Some((ticket, actor)) = self.candidates.pop_first()
+            && let Some((ticket, sink)) = self.candidates.pop_first()
         {
-            if let Some(target) = self.claim_with_credit(self.queues[&actor][&ticket].0, capacities)
-            {
-                woken.extend(self.remove(actor, ticket));
+            let demand = self.queues[&sink][&ticket].0;
+            if let Some(target) = self.claim_with_credit(demand, capacities) {
+                woken.extend(self.remove(demand, ticket));
                 self.granted.insert(ticket, target);
                 self.granted_bytes += MIN_EVENT_BYTES;
             }
@@ -183,11 +214,24 @@ impl Pressure {
         all.into_values().map(|(_, waker)| waker).collect()
     }
 
-    /// Has the next `grant` try this actor's first producer again.
+    /// Has the next `grant` try the first producer of this actor again, and of each key behind it.
     pub fn actor_may_have_room(&mut self, actor: ActorId) {
-        if let Some((&first, _)) = self.queues.get(&actor).and_then(BTreeMap::first_key_value) {
-            self.candidates.insert(first, actor);
+        let queues = self
+            .queues
+            .range(Sink::from(actor)..)
+            .take_while(|(sink, _)| sink.actor == actor);
+        self.candidates
+            .extend(queues.filter_map(|(&sink, queue)| Some((*queue.first_key_value()?.0, sink))));
+    }
+
+    fn sink_may_have_room(&mut self, sink: Sink) {
+        if let Some((&first, _)) = self.queues.get(&sink).and_then(BTreeMap::first_key_value) {
+            self.candidates.insert(first, sink);
         }
+    }
+
+    pub fn add_alias(&mut self, entry: ActorId, sink: Sink) {
+        self.aliases.insert(entry, sink);
     }
 
     pub fn add_queued(&mut self, bytes: usize) {
@@ -204,7 +248,6 @@ impl Pressure {
     }
 
     /// The actor has handled so many more events, and sets its limit.
-    #[cfg(feature = "nats")]
     pub fn return_credit(&mut self, actor: ActorId, events: usize, limit: usize) {
         let credit = self.credits.entry(actor).or_default();
         (credit.used, credit.limit) = (credit.used.saturating_sub(events), limit);
@@ -218,18 +261,19 @@ impl Pressure {
         }
     }
 
-    #[cfg(feature = "nats")]
     pub fn remove_credit(&mut self, actor: ActorId) {
         self.credits.remove(&actor);
         self.actor_may_have_room(actor);
     }
 
-    pub fn set_paused(&mut self, actor: ActorId, why: Pause, is_paused: bool) {
-        if is_paused {
-            self.paused.insert((actor, why));
-        } else {
-            self.paused.remove(&(actor, why));
-            self.actor_may_have_room(actor);
+    /// An actor's pause holds for every key behind it.
+    pub fn set_paused(&mut self, sink: impl Into<Sink>, why: Pause, is_paused: bool) {
+        let sink = sink.into();
+        let others = self.paused.remove(&sink).unwrap_or(0) & !(why as u8);
+        match others | if is_paused { why as u8 } else { 0 } {
+            0 if sink.key.is_none() => self.actor_may_have_room(sink.actor),
+            0 => self.sink_may_have_room(sink),
+            reasons => _ = self.paused.insert(sink, reasons),
         }
     }
 }

@@ -99,6 +99,9 @@ impl Core {
         extension: &Extension,
     ) {
         let backlog = &extension.backlog;
+        if backlog.is_paused() {
+            return;
+        }
         let has_postponed = backlog.postponed_len() > 0;
         if has_postponed {
             choose_postponed(slot, backlog);
@@ -141,6 +144,7 @@ impl Core {
         let mut delivered = 0;
         while delivered < budget.min(RECORDS_PER_VISIT)
             && slot.state() == State::Running
+            && !extension.backlog.is_paused()
             && let Some(record) = extension.backlog.pop()
         {
             delivered += 1;
@@ -156,8 +160,16 @@ impl Core {
         delivered
     }
 
+    /// While an actor is paused, its records wait in its backlog.
+    pub fn set_paused(&self, id: ActorId, is_paused: bool) {
+        if let Some(slot) = self.slots.get(id) {
+            self.slots.extend(slot).backlog.set_paused(is_paused);
+            slot.close();
+            self.defer(Deferred::Reschedule(id));
+        }
+    }
+
     /// Puts records ahead of the others that wait for the actor.
-    #[cfg(feature = "store")]
     pub fn add_to_front(&self, id: ActorId, records: impl IntoIterator<Item = PooledRecord>) {
         let list = RecordList::from_iter(records);
         if let Some(slot) = self.slots.get(id).filter(|_| !list.is_empty()) {
@@ -174,7 +186,6 @@ impl Core {
         });
     }
 
-    #[cfg(feature = "store")]
     pub fn take_held(&self, id: ActorId, number: u64) -> Option<PooledRecord> {
         let extension = self.slots.get(id)?.extension()?;
         self.defer(Deferred::Reschedule(id));

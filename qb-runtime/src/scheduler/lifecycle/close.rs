@@ -23,7 +23,6 @@ impl Core {
     }
 
     /// Like `close`, but no hook runs and nothing is reported.
-    #[cfg(feature = "testkit")]
     pub fn crash(&self) {
         let why = "has no answer: the simulator has crashed";
         self.drop_everything(&Rejection::undone(crate::AskError::explained(

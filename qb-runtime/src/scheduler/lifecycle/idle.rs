@@ -39,7 +39,6 @@ impl Core {
     }
 
     /// Whether the actor has a `Reply` whose asker is still waiting.
-    #[cfg(feature = "store")]
     pub fn has_open_request(&self, id: ActorId) -> bool {
         self.requests.is_any_awaited(id)
     }

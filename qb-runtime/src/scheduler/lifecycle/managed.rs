@@ -164,6 +164,7 @@ impl Core {
         super::waiters::notify_ended(&extension, exit);
         backlog.release_postponed();
         backlog.set_scheduled(false);
+        backlog.set_paused(false);
         self.end_congestion(id, backlog);
         if let Some(links) = extension.existing_links() {
             links.forget_value();

@@ -1,6 +1,5 @@
 //! How actors start, fail, restart and stop, and how an engine shuts down.
 
-#[cfg(all(feature = "nats", feature = "postgres"))]
 pub mod activity;
 pub mod close;
 pub mod entries;

@@ -78,7 +78,6 @@ impl OpenRequests {
     }
 
     /// Those askers.
-    #[cfg(all(feature = "nats", feature = "postgres"))]
     pub fn askers_of(&self, actor: ActorId) -> Vec<ReplyTo> {
         let places = self.0.borrow();
         let own = places

@@ -38,7 +38,6 @@ impl Shutdown {
     }
 
     /// When the present stage runs out of time.
-    #[cfg(feature = "testkit")]
     pub fn deadline(&self) -> Time {
         self.deadline
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::outcome::{ActorId, Failure};
-use crate::scheduler::message::protocol::Core;
+use crate::scheduler::core::Core;
 use crate::scheduler::slots::slot::{CoreSlot, SupervisorKey};
 
 /// Decides what follows one actor's failures. It lives on that actor's core, and is dropped when the actor ends.

@@ -102,7 +102,6 @@ impl Info {
         self.actor.map(|name| short_name(name()))
     }
 
-    #[cfg(all(feature = "nats", feature = "postgres"))]
     pub fn has_event_of(&self, other: &Self) -> bool {
         self.event.map(|name| name()) == other.event.map(|name| name())
     }

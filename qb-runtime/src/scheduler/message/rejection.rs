@@ -55,7 +55,6 @@ impl Rejection {
     }
 
     /// For what was sent by a turn that is rolled back.
-    #[cfg(any(feature = "store", feature = "testkit"))]
     pub fn undone(error: AskError) -> Self {
         Self {
             is_undone: true,
@@ -64,7 +63,6 @@ impl Rejection {
     }
 
     /// For events whose actor is going to another host.
-    #[cfg(all(feature = "nats", feature = "postgres"))]
     pub fn moved(forward: impl Fn(&mut dyn Any) + Send + Sync + 'static) -> Self {
         Self {
             forward: Some(Arc::new(forward)),

@@ -62,7 +62,6 @@ impl ReplyTo {
     }
 
     /// The leaf, if the reply goes to this mailbox.
-    #[cfg(all(feature = "nats", feature = "postgres"))]
     pub fn leaf_in(&self, own: &Arc<ReplyMailbox>) -> Option<u32> {
         match self {
             Self::Mailbox { mailbox, leaf } => Arc::ptr_eq(mailbox, own).then_some(*leaf),

@@ -15,6 +15,8 @@ pub struct Backlog {
     /// The actor's outside producers are being held back.
     is_congested: Cell<bool>,
     has_stop: Cell<bool>,
+    /// The actor takes no record until its manager says so.
+    is_paused: Cell<bool>,
     postponed: OnceCell<Box<RefCell<Postponed>>>,
 }
 
@@ -38,7 +40,10 @@ impl Backlog {
     #[inline]
     pub(super) fn is_blank(&self) -> bool {
         self.waiting.is_empty()
-            && !(self.is_scheduled.get() | self.is_congested.get() | self.has_stop.get())
+            && !(self.is_scheduled.get()
+                | self.is_congested.get()
+                | self.has_stop.get()
+                | self.is_paused.get())
             && self.postponed.get().is_none()
     }
 
@@ -51,7 +56,6 @@ impl Backlog {
     }
 
     /// Puts records in front of those that wait.
-    #[cfg(feature = "store")]
     pub(in crate::scheduler) fn prepend(&self, records: RecordList) {
         self.waiting.prepend(records);
     }
@@ -115,6 +119,15 @@ impl Backlog {
             .push_back(record);
         }
         taken
+    }
+
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.is_paused.get()
+    }
+
+    pub(in crate::scheduler) fn set_paused(&self, is_paused: bool) {
+        self.is_paused.set(is_paused);
     }
 
     /// Whether a request to stop has been pushed.

@@ -9,8 +9,9 @@ use std::time::Duration;
 use super::vtable::{Role, VTable};
 use crate::outcome::{ActorId, Exit};
 use crate::raw::HasVTable;
-use crate::scheduler::message::protocol::{Core, CoreSlot};
+use crate::scheduler::core::Core;
 use crate::scheduler::message::reply_to::Signal;
+use crate::scheduler::slots::slot::CoreSlot;
 
 /// Owns some actors of one core. They fail alone, and what waits for one can go to its successor.
 ///

@@ -11,7 +11,8 @@ use std::rc::Rc;
 
 use super::vtable::Variant;
 use crate::outcome::catch;
-use crate::scheduler::message::protocol::{CoreSlot, PooledRecord, RecordList};
+use crate::scheduler::message::protocol::{PooledRecord, RecordList};
+use crate::scheduler::slots::slot::CoreSlot;
 
 /// An event, and its place in the order of arrival.
 type Numbered = (u64, PooledRecord);

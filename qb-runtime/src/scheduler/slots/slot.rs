@@ -154,9 +154,9 @@ impl CoreSlot {
     #[inline]
     pub fn is_free_to_call(&self) -> bool {
         self.state() == State::Running
-            && self
-                .extension()
-                .is_none_or(|extension| extension.backlog.is_empty())
+            && self.extension().is_none_or(|extension| {
+                extension.backlog.is_empty() && !extension.backlog.is_paused()
+            })
     }
 
     #[inline]

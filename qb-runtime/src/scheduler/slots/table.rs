@@ -53,7 +53,7 @@ impl SlotTable {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn port_number(&self) -> usize {
+    pub(in crate::scheduler) fn port_number(&self) -> usize {
         self.port_number
     }
 
@@ -137,7 +137,7 @@ impl SlotTable {
     }
 
     /// Every slot, in order of index. The walk counts as progress, so that a shutdown does not take it for a stuck core.
-    pub fn iter(&self) -> impl Iterator<Item = &CoreSlot> {
+    pub(in crate::scheduler) fn iter(&self) -> impl Iterator<Item = &CoreSlot> {
         (0..self.slots.len())
             .filter_map(|index| self.slots.get(index))
             .inspect(|_| self.port.metrics.progress.add(1))

@@ -8,8 +8,10 @@ use std::panic::RefUnwindSafe;
 use rustc_hash::FxBuildHasher;
 
 use crate::outcome::{ActorId, Exit, Waits, short_name};
-use crate::scheduler::message::protocol::{Core, CoreSlot, PooledRecord};
+use crate::scheduler::core::Core;
+use crate::scheduler::message::protocol::PooledRecord;
 use crate::scheduler::message::reply_to::{ReplyTo, Signal};
+use crate::scheduler::slots::slot::CoreSlot;
 use crate::sys::Time;
 
 /// Everything that a core owns lives in a slot, so all of it has an id and can end with its owner.

@@ -14,7 +14,7 @@ use crate::scheduler::{Closed, Demand};
 
 fn demand() -> Demand {
     Demand {
-        target: actor(0),
+        sink: actor(0).into(),
         needs_capacity: true,
     }
 }
@@ -83,7 +83,7 @@ fn the_place_of_a_producer_that_gives_up_goes_to_the_next() {
         let first = inbox.poll_admit(demand(), &mut ticket, Waker::noop());
         assert!(first.is_pending());
         let (next, its_inbox) = (produce(&inbox), inbox.clone());
-        let giving_up = thread::spawn(move || its_inbox.cancel(actor(0), ticket.unwrap()));
+        let giving_up = thread::spawn(move || its_inbox.cancel(demand(), ticket.unwrap()));
         // As the core does when the actor takes its event.
         if inbox.capacities.release_local(actor(0)) {
             inbox.update_pressure(|pressure| pressure.actor_may_have_room(actor(0)));

@@ -15,10 +15,11 @@ use crossbeam_utils::CachePadded;
 use super::senders::is_admitted;
 use crate::outcome::ActorId;
 use crate::raw::sync::{AtomicBool, Condvar, Mutex, Ordering};
+use crate::scheduler::core::Core;
 use crate::scheduler::delivery::capacity::Capacities;
 use crate::scheduler::delivery::pressure::{Demand, Pressure, Ticket};
 use crate::scheduler::message::header::Class;
-use crate::scheduler::message::protocol::{Core, Queue, Record};
+use crate::scheduler::message::protocol::{Queue, Record};
 use crate::scheduler::slots::ids::is_from_earlier_engine;
 
 /// The engine is shutting down or has stopped.
@@ -28,13 +29,11 @@ pub struct Closed;
 thread_local!(static IS_PART_OF_ENGINE: Cell<bool> = const { Cell::new(false) });
 
 /// Lets this thread's events in during a shutdown, as a core's are. A bridge needs that to answer what it has taken on.
-#[cfg(feature = "nats")]
 pub fn join_engine() {
     IS_PART_OF_ENGINE.set(true);
 }
 
 /// `join_engine` for the length of one call, on a thread that a simulator shares with its test.
-#[cfg(all(feature = "nats", feature = "postgres"))]
 pub fn as_part_of_engine<R>(work: impl FnOnce() -> R) -> R {
     let before = IS_PART_OF_ENGINE.replace(true);
     let result = work();
@@ -225,7 +224,6 @@ impl Inbox {
         }
     }
 
-    #[cfg(any(feature = "net", all(test, loom)))]
     pub(in crate::scheduler) fn set_poller(&self, waker: Waker) {
         self.state.lock().poller = Some(waker);
     }
@@ -277,14 +275,14 @@ impl Inbox {
     /// The target to put on the event, if it may be sent now. A producer that `can_wait` also needs credit.
     pub fn try_admit(&self, demand: Demand, can_wait: bool) -> Result<Option<ActorId>, Closed> {
         let mut state = self.state.lock();
-        state.check_open(demand.target)?;
+        state.check_open(demand.sink.actor)?;
         Ok(state.pressure.try_admit(demand, can_wait, &self.capacities))
     }
 
     /// Like `try_admit` for an actor that sends to itself, which needs no room in the inbox and waits behind nobody.
     pub fn try_admit_own(&self, demand: Demand) -> Result<Option<ActorId>, Closed> {
         let state = self.state.lock();
-        state.check_open(demand.target)?;
+        state.check_open(demand.sink.actor)?;
         Ok(state.pressure.claim(demand, &self.capacities))
     }
 
@@ -297,7 +295,7 @@ impl Inbox {
         waker: &Waker,
     ) -> Poll<Result<ActorId, Closed>> {
         let mut state = self.state.lock();
-        state.check_open(demand.target)?;
+        state.check_open(demand.sink.actor)?;
         let pressure = &mut state.pressure;
         let admitted = match *ticket {
             Some(ticket) => pressure.take_grant(ticket),
@@ -307,7 +305,7 @@ impl Inbox {
             *ticket = None;
             return Poll::Ready(Ok(target));
         }
-        match ticket.and_then(|ticket| pressure.waker_of(demand.target, ticket)) {
+        match ticket.and_then(|ticket| pressure.waker_of(demand, ticket)) {
             Some(known) if known.will_wake(waker) => {}
             Some(known) => {
                 let _dropped_after_the_lock = mem::replace(known, waker.clone());
@@ -322,12 +320,12 @@ impl Inbox {
     }
 
     /// A producer gives up. If it had been given a place, the next one gets it.
-    pub fn cancel(&self, target: ActorId, ticket: Ticket) {
-        let mut state = self.state.lock();
+    pub fn cancel(&self, demand: Demand, ticket: Ticket) {
+        let (target, mut state) = (demand.sink.actor, self.state.lock());
         if is_from_earlier_engine(&state.floors, target) {
             return;
         }
-        let _dropped_after_the_lock = state.pressure.remove(target, ticket);
+        let _dropped_after_the_lock = state.pressure.remove(demand, ticket);
         if let Some(granted) = state.pressure.take_grant(ticket) {
             if granted.is_counted() {
                 self.capacities.release(target);

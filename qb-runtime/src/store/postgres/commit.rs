@@ -17,7 +17,7 @@ use super::fence::{self, Fences};
 use super::floors::Floors;
 use super::rows::{
     Both, Bytes, EventIds, EventRows, INSERT_EVENTS, INSERT_REMINDERS, INSERT_STATES, Names, Rows,
-    Schedules, States, schedule_row,
+    Schedules, States,
 };
 use super::schema::IDS_IN_BLOCK;
 use crate::store::rows::{EventId, Revision};
@@ -283,7 +283,7 @@ impl<'a> Changes<'a> {
         for (&id, update) in &changes.updated {
             let cause = update.cause.as_deref().map(str::as_bytes);
             self.updated_events
-                .push(entity, (schedule_row(&update.schedule), (id, cause)));
+                .push(entity, (update.schedule.columns(), (id, cause)));
         }
         if changes.forgets {
             self.forgotten.push(entity, ());

@@ -1,6 +1,7 @@
-//! A thread that keeps a connection open, and runs calls on it one at a time.
+//! A task that keeps a connection open, and runs calls on it one at a time.
 //!
-//! It has a Tokio runtime of its own, so a caller may be inside another or in none.
+//! All links of one store share a thread and its Tokio runtime, so a caller may be inside another or in none. No user
+//! code runs there, so a slow handler cannot delay a lease.
 
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{Either, LocalBoxFuture, join, select};
 use tokio::sync::mpsc;
+use tokio::task::{LocalSet, spawn_local};
 use tokio::time::timeout;
 
 use super::address::Address;
@@ -25,12 +27,15 @@ const TIME_LIMIT_TO_OPEN: Duration = Duration::from_secs(600);
 /// After a try to connect has timed out, calls fail at once for this long. Otherwise each that waited would wait again.
 const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_millis(250);
 
-type Job = Box<dyn for<'a> FnOnce(&'a mut LinkThread) -> LocalBoxFuture<'a, ()> + Send>;
+type Job = Box<dyn for<'a> FnOnce(&'a mut LinkTask) -> LocalBoxFuture<'a, ()> + Send>;
 
-/// The thread ends when the last clone is dropped.
+type NewLink = (Arc<Lease>, mpsc::UnboundedReceiver<Job>);
+
+/// The task ends when the last clone is dropped, and the thread with its last task.
 #[derive(Clone)]
 pub struct Link {
     jobs: mpsc::UnboundedSender<Job>,
+    new_links: mpsc::UnboundedSender<NewLink>,
     pub address: Arc<Address>,
     pub lease: Arc<Lease>,
 }
@@ -43,26 +48,45 @@ impl Link {
                 "the system has no thread for the store: {error}"
             ))
         };
-        let (jobs, queue) = mpsc::unbounded_channel();
+        let (new_links, mut queue) = mpsc::unbounded_channel::<NewLink>();
         let (report, started) = crossbeam_channel::bounded(1);
-        let lease = Arc::new(Lease::new());
-        let link = Self {
-            jobs,
-            address: address.clone(),
-            lease: lease.clone(),
-        };
+        let link = Self::on_thread(new_links, address.clone());
         let run = move || match tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
         {
             Ok(runtime) => {
                 drop(report);
-                runtime.block_on(LinkThread::new(address, lease).run(queue));
+                let tasks = LocalSet::new();
+                tasks.spawn_local(async move {
+                    while let Some((lease, jobs)) = queue.recv().await {
+                        spawn_local(LinkTask::new(address.clone(), lease).run(jobs));
+                    }
+                });
+                runtime.block_on(tasks);
             }
             Err(error) => _ = report.send(error),
         };
         spawn_unpinned("qb-postgres", run).map_err(failed)?;
         started.recv().map_or(Ok(link), |error| Err(failed(error)))
+    }
+
+    /// Another connection to the same database, which waits for no call of this one.
+    #[cfg(feature = "nats")]
+    pub fn another(&self) -> Self {
+        Self::on_thread(self.new_links.clone(), self.address.clone())
+    }
+
+    fn on_thread(new_links: mpsc::UnboundedSender<NewLink>, address: Arc<Address>) -> Self {
+        let ((jobs, queue), lease) = (mpsc::unbounded_channel(), Arc::new(Lease::new()));
+        // If the thread has ended, each call says so.
+        _ = new_links.send((lease.clone(), queue));
+        Self {
+            jobs,
+            new_links,
+            address,
+            lease,
+        }
     }
 
     /// Blocks until `work` has ended or timed out. If it fails, a transaction that it began is rolled back.
@@ -96,7 +120,7 @@ impl Link {
     }
 }
 
-struct LinkThread {
+struct LinkTask {
     address: Arc<Address>,
     connection: Option<Connection>,
     claims: Claims,
@@ -104,7 +128,7 @@ struct LinkThread {
     timed_out: Option<(Instant, StoreError)>,
 }
 
-impl LinkThread {
+impl LinkTask {
     fn new(address: Arc<Address>, lease: Arc<Lease>) -> Self {
         Self {
             address,

@@ -86,9 +86,8 @@ impl Backend for Postgres {
 
     #[cfg(feature = "nats")]
     fn leases(&mut self, cluster: &str) -> Result<Box<dyn super::leases::Leases>, StoreError> {
-        let link = Link::start(self.link.address.clone())?;
         Ok(Box::new(leases::PostgresLeases {
-            link,
+            link: self.link.another(),
             cluster: cluster.into(),
         }))
     }

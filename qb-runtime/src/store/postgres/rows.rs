@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use tokio_postgres::types::ToSql;
 
 use super::connection::Params;
-use crate::store::rows::{EntityName, EventId, Schedule, StoredEvent, shard_of};
+use crate::store::rows::{EntityName, EventId, StoredEvent, shard_of};
 
 pub const INSERT_STATES: &str = "INSERT INTO qb_state
     SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[])";
@@ -122,23 +122,6 @@ type EventColumns<'a> = (
     Vec<Cow<'a, str>>,
 );
 
-pub fn schedule_row(schedule: &Schedule) -> (&'static str, i64, i64, i64, i64) {
-    let Schedule {
-        status,
-        due,
-        touched,
-        tries,
-        crashes,
-    } = *schedule;
-    (
-        status.as_str(),
-        due.0,
-        touched.0,
-        tries.into(),
-        crashes.into(),
-    )
-}
-
 impl<'a> EventRows<'a> {
     pub fn push_event(
         &mut self,
@@ -160,6 +143,6 @@ impl<'a> EventRows<'a> {
             cause,
             json,
         );
-        self.push(to, (schedule_row(&event.schedule), rest));
+        self.push(to, (event.schedule.columns(), rest));
     }
 }

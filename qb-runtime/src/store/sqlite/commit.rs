@@ -6,7 +6,7 @@ use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Result, p
 
 use super::bulk::Bulk;
 use crate::store::read::PAGE_LEN;
-use crate::store::rows::{EntityName, EventId, Revision, Schedule};
+use crate::store::rows::{EntityName, EventId, Revision};
 use crate::store::write::{Commit, StateChange, Update, Write};
 
 /// Applies the writes in a transaction that it leaves open.
@@ -164,13 +164,7 @@ impl<'a> Statements<'a> {
             self.bulk.consume(&changes.consumed);
         }
         for (id, Update { schedule, cause }) in &changes.updated {
-            let Schedule {
-                status,
-                due,
-                touched,
-                tries,
-                crashes,
-            } = schedule;
+            let (status, due, touched, tries, crashes) = schedule.columns();
             let update = concat!(
                 "UPDATE qb_events SET (",
                 schedule_columns!(),
@@ -179,7 +173,7 @@ impl<'a> Statements<'a> {
             execute(
                 connection,
                 update,
-                params![id, status.as_str(), due.0, touched.0, tries, crashes, cause],
+                params![id, status, due, touched, tries, crashes, cause],
             )?;
         }
         if changes.forgets {
