@@ -15,6 +15,7 @@ mod floor;
 mod harness;
 #[cfg(feature = "http")]
 mod http;
+mod http_rates;
 #[cfg(feature = "kameo")]
 mod kameo;
 #[cfg(feature = "ledger")]
@@ -27,6 +28,10 @@ mod pinning;
 #[cfg(any(feature = "ledger", feature = "nats"))]
 #[path = "../../tests/postgres_fixture/mod.rs"]
 mod postgres_fixture;
+#[cfg(feature = "ledger")]
+#[path = "../../tests/cluster/proxy.rs"]
+#[allow(dead_code)]
+mod proxy;
 mod qb;
 #[cfg(feature = "ractor")]
 mod ractor;
@@ -49,8 +54,6 @@ fn main() -> Result<()> {
     let options = Options::parse();
     match (&options.command, &options.chart[..]) {
         (Some(Command::Cell(cell)), _) => cell.run(),
-        #[cfg(feature = "http")]
-        (Some(Command::Http(benchmark)), _) => benchmark.run(),
         #[cfg(feature = "nats")]
         (Some(Command::BridgedAsk(benchmark)), _) => benchmark.run(),
         #[cfg(feature = "sockets")]

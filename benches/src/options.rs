@@ -22,7 +22,7 @@ pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A rough look: a tenth of each size, fewer and shorter trials, and no build time
+    /// A rough look: a tenth of each size, fewer and shorter trials, and no HTTP or build time
     #[arg(long)]
     pub quick: bool,
 
@@ -42,6 +42,10 @@ pub struct Options {
     /// Run only the ledger, on the disk of the temporary folder
     #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time"])]
     pub ledger: bool,
+
+    /// Run only the workloads over HTTP, under wrk. With --quick, `report_http` is not built
+    #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time", "ledger"])]
+    pub http: bool,
 
     /// Run only these runtimes [default: all but qb-spin]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
@@ -102,9 +106,6 @@ pub struct Options {
 pub enum Command {
     /// Runs one workload on one runtime in this process, for a profiler
     Cell(SingleCell),
-    /// The report_http example under wrk, beside the same service written by hand on Tokio
-    #[cfg(feature = "http")]
-    Http(crate::http::Http),
     /// Measures an ask through the NATS bridge beside a bare async-nats request
     #[cfg(feature = "nats")]
     BridgedAsk(crate::bridged::BridgedAsk),
@@ -117,7 +118,7 @@ pub enum Command {
     /// The example broker's PUBLISH rate beside that of redis-server
     #[cfg(feature = "sockets")]
     Broker(crate::sockets::Effort),
-    /// Serves reports for a parent process
+    /// Serves HTTP for a parent process
     #[cfg(feature = "http")]
     #[command(hide = true)]
     HttpPeer(crate::http::Peer),
@@ -149,18 +150,18 @@ impl Options {
         self.tenfold || self.growth || !self.is_narrowed()
     }
 
-    pub fn runs_ledger(&self) -> bool {
-        self.ledger
-            || !(self.is_narrowed() || self.cores.is_some() || self.growth || self.build_time)
+    pub fn runs_everything(&self) -> bool {
+        !(self.is_narrowed()
+            || self.cores.is_some()
+            || self.growth
+            || self.build_time
+            || self.ledger
+            || self.http)
     }
 
     /// How many handlers to time the build of, if any.
     pub fn handlers(&self) -> Option<u64> {
-        let is_full_run = !(self.is_narrowed()
-            || self.cores.is_some()
-            || self.quick
-            || self.growth
-            || self.ledger);
+        let is_full_run = self.runs_everything() && !self.quick;
         self.handlers.or(if self.build_time {
             Some((HANDLERS_ALONE as f64 * self.scale()).ceil() as u64)
         } else {

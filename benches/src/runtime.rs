@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use qb_runtime::Idle;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -19,6 +18,10 @@ pub enum Runtime {
     Qb,
     /// qb with Idle::Spin
     QbSpin,
+    /// qb with tokio_on_cores. The clients of front come from tokio::spawn, as a server's do
+    QbTokio,
+    /// The same with clients from spawn_task_on
+    QbTasks,
     Stakker,
     /// Actors written by hand: a LocalSet on one core, and work stealing on two
     Tokio,
@@ -47,7 +50,10 @@ impl Runtime {
     pub const PINNED_APART: [Self; 2] = [Self::TokioApart, Self::Actix];
 
     pub fn is_qb(self) -> bool {
-        matches!(self, Self::Qb | Self::QbSpin)
+        matches!(
+            self,
+            Self::Qb | Self::QbSpin | Self::QbTokio | Self::QbTasks
+        )
     }
 
     /// Whether a burst of the standard size can take it seconds.
@@ -79,8 +85,19 @@ impl Runtime {
 
     pub fn supports(self, workload: Workload, cores: usize) -> bool {
         match self {
+            // Their clients have a CPU of their own.
+            Self::Qb | Self::QbSpin if cores == 1 && Workload::FRONT.contains(&workload) => false,
             Self::Qb => true,
             Self::QbSpin => !workload.measures_memory(),
+            Self::QbTokio
+                if Workload::THROUGHPUT.contains(&workload)
+                    || Workload::OPEN_LOOP.contains(&workload) =>
+            {
+                cores <= 2
+            }
+            Self::QbTokio | Self::QbTasks => {
+                matches!(workload, Workload::Front | Workload::FrontOne)
+            }
             _ if workload.is_qb_only() || cores > 2 => false,
             Self::Tokio => true,
             Self::TokioApart => cores == 2 && workload != Workload::Skew,
@@ -95,8 +112,7 @@ impl Runtime {
 
     pub fn run(self, job: &Job) -> Result<Outcome> {
         match self {
-            Self::Qb => crate::qb::run(job, Idle::Park),
-            Self::QbSpin => crate::qb::run(job, Idle::Spin),
+            Self::Qb | Self::QbSpin | Self::QbTokio | Self::QbTasks => crate::qb::run(job, self),
             Self::Stakker => crate::stakker::run(job),
             Self::Tokio if job.cores > 1 => crate::tokio::run(job, Scheduler::Stealing),
             Self::Tokio | Self::TokioApart => crate::tokio::run(job, Scheduler::Local),

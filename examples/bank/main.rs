@@ -18,23 +18,20 @@ mod account;
 mod metrics;
 mod requests;
 mod routes;
-#[path = "../report_http/signals.rs"]
-mod signals;
+#[path = "../report_http/server.rs"]
+mod server;
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use account::Account;
 use axum::routing::get;
-use futures_util::FutureExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
 use qb_runtime::nats::Bridge;
-use qb_runtime::{BoxError, Cluster, Engine, Store};
-use tokio::net::TcpListener;
-use tokio::runtime::{self, Handle};
-use tokio::time::sleep;
+use qb_runtime::{BoxError, Cluster, Store};
 
 const USAGE: &str = "usage: bank [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --sqlite PATH   the file that holds the accounts, made if it is not there (bank.db)
@@ -43,9 +40,6 @@ const USAGE: &str = "usage: bank [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --lease-ms N    with --nats: how long the accounts of a host that dies go unserved (10000)
   --capacity N    requests that may wait for one account before the answer is 503 (1024)
   --timeout-ms N  how long a request may take before the answer is 504 (5000)";
-
-/// After a signal, open connections get this long beyond the time for a request.
-const GRACE: Duration = Duration::from_secs(1);
 
 struct Settings {
     address: String,
@@ -101,17 +95,7 @@ fn parse(mut arguments: Arguments) -> Result<Settings, BoxError> {
 }
 
 fn run(settings: &Settings) -> Result<(), BoxError> {
-    // The engine has a thread on every CPU already.
-    let runtime = runtime::Builder::new_current_thread()
-        .enable_all()
-        .on_thread_start(qb_runtime::unpin)
-        .build()?;
-    runtime.block_on(serve(settings))
-}
-
-async fn serve(settings: &Settings) -> Result<(), BoxError> {
     let listener = TcpListener::bind(&settings.address)
-        .await
         .map_err(|error| format!("cannot listen on {}: {error}", settings.address))?;
     let store = match &settings.postgres {
         Some(url) => Store::postgres(url)?,
@@ -119,7 +103,7 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
     };
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = Engine::builder().tokio(Handle::current()).start()?;
+    let engine = server::start_engine(settings.timeout)?;
     // It outlives the shutdown, which hands this host's accounts over.
     let bridge = settings
         .nats
@@ -138,14 +122,5 @@ async fn serve(settings: &Settings) -> Result<(), BoxError> {
     let accounts = accounts.capacity(settings.capacity).start(Account::new)?;
     let routes = routes::router(accounts, settings.timeout)
         .route("/metrics", get(metrics::show).with_state(exporter));
-
-    let stop = signals::first()?.shared();
-    let patience = settings.timeout.saturating_add(GRACE);
-    println!("listening on {}", listener.local_addr()?);
-    tokio::select! {
-        served = axum::serve(listener, routes).with_graceful_shutdown(stop.clone()) => served?,
-        // axum would wait for ever for a client that has sent half a request.
-        () = stop.then(|()| sleep(patience)) => eprintln!("closing connections that did not finish"),
-    }
-    Ok(engine.shutdown_async().await.into_result()?)
+    server::run(engine, listener, routes)
 }

@@ -7,31 +7,25 @@
 mod front;
 mod metrics;
 mod reports;
+mod server;
 mod service;
-mod signals;
 
+use std::net::TcpListener;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::{get, post};
-use futures_util::FutureExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use pico_args::Arguments;
-use qb_runtime::{BoxError, Engine};
+use qb_runtime::BoxError;
 use service::Settings;
-use tokio::net::TcpListener;
-use tokio::runtime::{self, Handle};
-use tokio::time::sleep;
 
 const USAGE: &str = "usage: report_http [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --capacity N       requests that may wait for one actor before the answer is 503 (4096)
   --timeout-ms N     how long a report may take before the answer is 504 (2000)
   --plot-delay-ms N  make each plot take this long
   --panic-every N    make the plotter panic on every Nth plot";
-
-/// After a signal, open connections get this long beyond the time for a report.
-const GRACE: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
     let outcome = match parse(Arguments::from_env()) {
@@ -70,35 +64,16 @@ fn parse(mut arguments: Arguments) -> Result<(String, Settings), BoxError> {
 }
 
 fn run(address: &str, settings: Settings) -> Result<(), BoxError> {
-    // The engine has a thread on every CPU already.
-    let runtime = runtime::Builder::new_current_thread()
-        .enable_all()
-        .on_thread_start(qb_runtime::unpin)
-        .build()?;
-    runtime.block_on(serve(address, settings))
-}
-
-async fn serve(address: &str, settings: Settings) -> Result<(), BoxError> {
     let listener = TcpListener::bind(address)
-        .await
         .map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    let patience = settings.timeout.saturating_add(GRACE);
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = Engine::builder().tokio(Handle::current()).start()?;
+    let engine = server::start_engine(settings.timeout)?;
     let routes = Router::new()
         .route(
             "/reports",
             post(reports::create).with_state(service::start(&engine, settings)),
         )
         .route("/metrics", get(metrics::show).with_state(exporter));
-
-    let stop = signals::first()?.shared();
-    println!("listening on {}", listener.local_addr()?);
-    tokio::select! {
-        served = axum::serve(listener, routes).with_graceful_shutdown(stop.clone()) => served?,
-        // axum would wait for ever for a client that has sent half a request.
-        () = stop.then(|()| sleep(patience)) => eprintln!("closing connections that did not finish"),
-    }
-    Ok(engine.shutdown_async().await.into_result()?)
+    server::run(engine, listener, routes)
 }

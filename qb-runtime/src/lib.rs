@@ -58,6 +58,8 @@ pub mod net;
 mod outcome;
 mod raw;
 mod scheduler;
+#[cfg(feature = "tokio")]
+pub mod serve;
 #[cfg(feature = "store")]
 mod store;
 mod stream;

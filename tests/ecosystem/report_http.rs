@@ -113,8 +113,8 @@ fn half_a_request_holds_the_server_up_until_a_second_signal_or_for_a_limited_tim
     let service = Service::start(&["--timeout-ms", "1"]);
     let _client = half_sent(&service.address);
     let finished = service.process.interrupt();
-    assert!(finished.status.success(), "{finished:?}");
-    assert_in_order(&finished.stderr, &["did not finish"]);
+    assert_eq!(finished.status.code(), Some(1), "{finished:?}");
+    assert_in_order(&finished.stderr, &["a server had not ended", "cut off"]);
 }
 
 #[test]

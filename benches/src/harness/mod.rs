@@ -33,7 +33,10 @@ struct Json<'a> {
 pub fn run(options: &Options) -> Result<()> {
     let groups = plan::groups(options);
     ensure!(
-        !groups.is_empty() || options.build_time || (options.ledger && cfg!(feature = "ledger")),
+        !groups.is_empty()
+            || options.build_time
+            || (options.ledger && cfg!(feature = "ledger"))
+            || (options.http && cfg!(feature = "http")),
         "these options leave nothing to run; see --help for the workloads"
     );
     // Created first, so that a bad path does not cost a whole run.
@@ -59,7 +62,17 @@ pub fn run(options: &Options) -> Result<()> {
         progress(&group[0].workload.family().to_string());
         measure::group(&group, options, &mut results);
     }
-    if options.runs_ledger() {
+    if options.http || options.runs_everything() && !options.quick {
+        progress("http");
+        #[cfg(feature = "http")]
+        match crate::http::measure(options) {
+            Ok(rates) => results.http = rates,
+            Err(error) => results.failures.push(format!("http: {error:#}")),
+        }
+        #[cfg(not(feature = "http"))]
+        println!("Skipping http: its cargo feature is off.\n");
+    }
+    if options.ledger || options.runs_everything() {
         progress("ledger");
         #[cfg(feature = "ledger")]
         for rates in crate::ledger::measure(options) {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::allocator::Allocator;
 use crate::build_time::BuildTimes;
+use crate::http_rates::HttpRates;
 use crate::ledger_rates::LedgerRates;
 use crate::options::Options;
 use crate::runtime::Runtime;
@@ -23,6 +24,8 @@ pub struct Results {
     pub measurements: Vec<Measurement>,
     #[serde(default)]
     pub ledger: Vec<LedgerRates>,
+    #[serde(default)]
+    pub http: Vec<HttpRates>,
     pub build_times: Option<BuildTimes>,
     /// A cell with a failed run is named here, and has no measurement.
     pub failures: Vec<String>,

@@ -22,6 +22,7 @@ pub fn print(results: &Results, judgements: &[Judgement]) {
     if !results.measurements.is_empty() {
         println!("{KEY}");
     }
+    crate::http_rates::print(&results.http);
     let mut places: Vec<_> = (results.measurements.iter())
         .map(|Measurement { cell, .. }| Cell::qb(cell.workload, cell.cores))
         .collect();

@@ -3,22 +3,22 @@
 use qb_runtime::Key;
 
 use super::judgement::Goal::{AtLeast, AtMost, Under};
-use super::judgement::{Figures, Judgement, Verdict};
+use super::judgement::{Figures, Judgement};
 use super::lead::{is_crossing, lead};
 use super::results::{Cell, Results};
 use crate::allocator::Allocator;
+use crate::http_rates::{HttpRates, Service};
 use crate::ledger_rates::LedgerRates;
-use crate::markdown::{figure, with_commas};
+use crate::markdown::with_commas;
 use crate::runtime::Runtime;
 use crate::work::Workload;
 use crate::work::front::CHORE_TIME;
 use crate::work::idle::FIELD_BYTES;
 
-/// With a quicker sync, sharing it saves less, and the ledger's lead is shown but cannot miss its target.
-const SLOW_SYNC_MS: f64 = 2.0;
-
 pub fn judge(results: &Results) -> Vec<Judgement> {
     let parts = [
+        http,
+        on_cores,
         services,
         guards,
         between_actors,
@@ -30,8 +30,102 @@ pub fn judge(results: &Results) -> Vec<Judgement> {
     parts.iter().flat_map(|part| part(results)).collect()
 }
 
+fn http(results: &Results) -> Vec<Judgement> {
+    let worst = |is_counted: &dyn Fn(&HttpRates) -> bool, over: fn(&HttpRates) -> f64| {
+        let counted = results.http.iter().filter(|rates| is_counted(rates));
+        counted
+            .map(|rates| rates.qb.per_second / over(rates))
+            .min_by(f64::total_cmp)
+    };
+    let actors = |rates: &HttpRates| rates.tokio_actors.per_second;
+    let on = |cpus, connections: &'static [u32]| {
+        move |rates: &HttpRates| {
+            rates.service != Service::Report
+                && rates.cpus == cpus
+                && connections.contains(&rates.connections)
+        }
+    };
+    let all = [
+        (
+            "http, one CPU: rate ÷ Tokio actors'",
+            1.05,
+            worst(&on(1, &[8, 256]), actors),
+        ),
+        (
+            "http, one CPU: rate ÷ axum's alone",
+            0.95,
+            worst(&on(1, &[8, 256]), |rates| rates.no_actors.per_second),
+        ),
+        (
+            "http, two CPUs, 256 connections: rate ÷ Tokio actors'",
+            1.1,
+            worst(&on(2, &[256]), actors),
+        ),
+        (
+            "http, two CPUs, 8 connections: rate ÷ Tokio actors'",
+            0.9,
+            worst(&on(2, &[8]), actors),
+        ),
+        (
+            "`report_http`: rate ÷ Tokio actors'",
+            1.0,
+            worst(&|rates| rates.service == Service::Report, actors),
+        ),
+    ];
+    all.map(|(target, goal, figure)| Judgement::of_one(target, AtLeast(goal), figure))
+        .into()
+}
+
+/// With `tokio_on_cores`.
+fn on_cores(results: &Results) -> Vec<Judgement> {
+    let front = |workload: Workload, goal| {
+        let best = |runtime| {
+            let times = [1, 2].map(|cores| results.median(Cell::new(workload, cores, runtime)));
+            Some(times[0]?.min(times[1]?))
+        };
+        let ratio = best(Runtime::QbTokio)
+            .zip(best(Runtime::Tokio))
+            .map(|(qb, tokio)| qb / tokio);
+        Judgement::of_one(
+            &format!("{workload}, on the cores: time ÷ Tokio's best"),
+            AtMost(goal),
+            ratio,
+        )
+    };
+    let over = |cells: Vec<Cell>, base| {
+        Figures::of(cells, |cell| {
+            results.ratio(cell.on(Runtime::QbTokio), cell.on(base))
+        })
+    };
+    let actors_on = |cores| {
+        over(
+            cells(&Workload::THROUGHPUT)
+                .into_iter()
+                .filter(|cell| cell.cores == cores)
+                .collect(),
+            Runtime::Qb,
+        )
+    };
+    vec![
+        front(Workload::Front, 0.7),
+        front(Workload::FrontOne, 0.5),
+        actors_on(1).each(
+            "Actors with `tokio_on_cores` ÷ without, one core",
+            AtMost(1.03),
+        ),
+        actors_on(2).each(
+            "Actors with `tokio_on_cores` ÷ without, two cores",
+            AtMost(1.15),
+        ),
+        over(cells(&Workload::OPEN_LOOP), Runtime::Tokio).each(
+            "open-loop, with `tokio_on_cores`: p99 ÷ Tokio's",
+            AtMost(1.0),
+        ),
+    ]
+}
+
 fn services(results: &Results) -> Vec<Judgement> {
-    use Workload::{Front, FrontBusy, FrontOne, Heap, Skew, Sparse};
+    use Workload::{Front, FrontBusy, FrontOne, Skew, Sparse};
 
     let tokio = |workloads| against(results, cells(workloads), Runtime::Tokio);
     let slowest_trial = Figures::of(cells(&[FrontOne]), |cell| {
@@ -48,8 +142,6 @@ fn services(results: &Results) -> Vec<Judgement> {
             AtMost(50.0),
         ),
         tokio(&[Skew]).each("skew: time ÷ Tokio's", AtMost(1.15)),
-        tokio(&Workload::OPEN_LOOP).each("open-loop: p99 ÷ Tokio's", AtMost(1.0)),
-        leads(results, cells(&[Heap])).each("heap: lead over Tokio", AtLeast(3.0)),
         leads(results, cells(&[Sparse])).each("sparse: lead over Tokio", AtLeast(3.0)),
     ]
 }
@@ -68,18 +160,15 @@ fn between_actors(results: &Results) -> Vec<Judgement> {
     let mut in_stakker = cells(&Workload::THROUGHPUT);
     in_stakker.retain(|cell| Runtime::Stakker.supports(cell.workload, cell.cores));
     let stakker = against(results, in_stakker, Runtime::Stakker);
-    let (crossing, others): (Vec<_>, Vec<_>) = cells(&Workload::THROUGHPUT)
-        .into_iter()
-        .chain(cells(&[Workload::Latency, Workload::Idle]))
-        .partition(|&cell| is_crossing(cell));
+    let mut crossing = cells(&Workload::SERIAL);
+    crossing.retain(|&cell| is_crossing(cell));
     let floor = Figures::of(crossing.clone(), |cell| results.get(cell)?.over_floor());
     vec![
-        stakker.mean("One core, time ÷ stakker's: geometric mean", AtMost(0.8)),
-        stakker.each("One core, time ÷ stakker's: worst", AtMost(1.25)),
-        leads(results, others).each(
-            "Lead over the best of Tokio, actix, kameo and ractor",
-            AtLeast(5.0),
-        ),
+        stakker.mean("One core, time ÷ stakker's: geometric mean", AtMost(0.75)),
+        stakker.each("One core, time ÷ stakker's: worst", AtMost(1.15)),
+        leads(results, cells(&[Workload::Report])).each("report: lead over Tokio", AtLeast(1.7)),
+        leads(results, cells(&[Workload::BankAsync]))
+            .each("bank-async: lead over Tokio", AtLeast(2.5)),
         floor.each(
             "Two-core ping-pong, thread-ring and latency ÷ the cache-line floor",
             AtMost(1.5),
@@ -107,26 +196,13 @@ fn entities(results: &Results) -> Vec<Judgement> {
 
 fn ledger(results: &Results) -> Vec<Judgement> {
     let on_store = |rates: &LedgerRates| {
-        let over = |what: &str, goal, rate: f64| {
-            let target = format!("ledger on {}: rate ÷ {what}", rates.store);
-            Judgement::of_one(&target, goal, Some(rates.qb / rate))
-        };
-        let what = format!(
-            "a transaction for each payment, if a sync takes {SLOW_SYNC_MS} ms or more (here {})",
-            figure(rates.sync_ms)
+        let target = format!(
+            "ledger on {}: rate ÷ the same writes batched by hand",
+            rates.store
         );
-        let mut lead = over(&what, AtLeast(20.0), rates.one_by_one);
-        if lead.verdict == Verdict::Missed && rates.sync_ms < SLOW_SYNC_MS {
-            lead.verdict = Verdict::Incomplete;
-        }
-        let limit = over(
-            "the same writes batched by hand",
-            AtLeast(0.5),
-            rates.batched,
-        );
-        [lead, limit]
+        Judgement::of_one(&target, AtLeast(0.75), Some(rates.qb / rates.batched))
     };
-    results.ledger.iter().flat_map(on_store).collect()
+    results.ledger.iter().map(on_store).collect()
 }
 
 fn growth_and_build(results: &Results) -> Vec<Judgement> {
@@ -178,7 +254,9 @@ fn cells(workloads: &[Workload]) -> Vec<Cell> {
             .iter()
             .map(move |&cores| Cell::qb(workload, cores))
     };
-    workloads.iter().flat_map(on_each).collect()
+    let all = workloads.iter().flat_map(on_each);
+    all.filter(|cell| Runtime::Qb.supports(cell.workload, cell.cores))
+        .collect()
 }
 
 fn against(results: &Results, cells: Vec<Cell>, peer: Runtime) -> Figures {

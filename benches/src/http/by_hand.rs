@@ -1,47 +1,75 @@
-//! `POST /reports` on Tokio's default runtime, with the example's bounds and timeout.
+//! The services on Tokio alone. Reports have the example's bounds and timeout.
 //!
 //! The task of each request joins the parts itself, so there is no generator actor.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::Bytes;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
-use clap::Args;
-use tokio::net::TcpListener;
-use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::KEYS;
 use super::forecast::{Parameters, Report, Series, Trajectory, calculate, plot, render};
+use crate::http_rates::Service;
 
 const CAPACITY: usize = 4_096;
 const BATCH: usize = 256;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Args)]
-pub struct Peer {
-    /// Make each report within its request's task
-    #[arg(long)]
-    no_actors: bool,
+pub fn without_actors(service: Service) -> Router {
+    match service {
+        Service::Keyed => {
+            let carts = Arc::from_iter((0..KEYS).map(|_| AtomicU64::new(0)));
+            let add = async |State(carts): State<Arc<[AtomicU64]>>, Path(key): Path<usize>| {
+                Json(carts[key].fetch_add(1, Relaxed) + 1)
+            };
+            Router::new().route("/carts/{key}", post(add).with_state(carts))
+        }
+        Service::Gather => Router::new().route(
+            "/quotes/{item}",
+            post(async |Path(item): Path<u64>| Json(item * 6)),
+        ),
+        Service::Report => Router::new().route("/reports", post(directly)),
+    }
 }
 
-impl Peer {
-    pub fn serve(&self) -> Result<()> {
-        Runtime::new()?.block_on(async {
-            let reports = if self.no_actors {
-                post(directly)
-            } else {
-                post(through_actors).with_state(Arc::new(Actors::start()))
+/// The carts are all there from the start, so a key needs no map and no lock.
+pub fn with_actors(service: Service) -> Router {
+    match service {
+        Service::Keyed => {
+            let cart = |mut count| {
+                Actor::start(move |()| {
+                    count += 1;
+                    count
+                })
             };
-            let listener = TcpListener::bind("127.0.0.1:0").await?;
-            println!("listening on {}", listener.local_addr()?);
-            Ok(axum::serve(listener, Router::new().route("/reports", reports)).await?)
-        })
+            let carts = Arc::from_iter([0; KEYS].map(cart));
+            let add = async |State(carts): State<Arc<[Actor<(), u64>]>>, Path(key): Path<usize>| {
+                carts[key].ask(()).await.map(Json)
+            };
+            Router::new().route("/carts/{key}", post(add).with_state(carts))
+        }
+        Service::Gather => {
+            let suppliers =
+                Arc::new([1, 2, 3].map(|factor| Actor::start(move |item| item * factor)));
+            let quote = async |State(all): State<Arc<[Actor<u64, u64>; 3]>>,
+                               Path(item): Path<u64>| {
+                let parts = tokio::try_join!(all[0].ask(item), all[1].ask(item), all[2].ask(item));
+                parts.map(|(goods, freight, duty)| Json(goods + freight + duty))
+            };
+            Router::new().route("/quotes/{item}", post(quote).with_state(suppliers))
+        }
+        Service::Report => Router::new().route(
+            "/reports",
+            post(through_actors).with_state(Arc::new(Actors::start())),
+        ),
     }
 }
 
@@ -95,7 +123,7 @@ impl Actors {
 struct Actor<Request, Reply>(mpsc::Sender<(Request, oneshot::Sender<Reply>)>);
 
 impl<Request: Send + 'static, Reply: Send + 'static> Actor<Request, Reply> {
-    fn start(handle: impl Fn(Request) -> Reply + Send + 'static) -> Self {
+    fn start(mut handle: impl FnMut(Request) -> Reply + Send + 'static) -> Self {
         let (address, mut mailbox) = mpsc::channel::<(_, oneshot::Sender<_>)>(CAPACITY);
         tokio::spawn(async move {
             let mut batch = Vec::with_capacity(BATCH);

@@ -1,6 +1,7 @@
 //! A server process of our own, on a free loopback port.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command, Stdio};
 
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 pub struct Server {
     pub address: SocketAddr,
-    _process: Process,
+    process: Process,
 }
 
 impl Server {
@@ -24,18 +25,33 @@ impl Server {
             address: address
                 .with_context(|| format!("{program} did not start"))?
                 .parse()?,
-            _process: process,
+            process,
         })
     }
 
+    /// Of all its threads, in nanoseconds.
+    pub fn cpu_time(&self) -> Result<f64> {
+        let of_thread = |thread: io::Result<fs::DirEntry>| {
+            let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
+            Ok(figures
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .parse::<f64>()?)
+        };
+        fs::read_dir(format!("/proc/{}/task", self.process.0.id()))?
+            .map(of_thread)
+            .sum()
+    }
+
     /// The body of the answer to one request.
-    pub fn report(&self, series: &str) -> Result<String> {
+    pub fn post(&self, path: &str, body: &str) -> Result<String> {
         let mut stream = TcpStream::connect(self.address)?;
         write!(
             stream,
-            "POST /reports HTTP/1.1\r\nHost: {}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{series}",
+            "POST {path} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
             self.address,
-            series.len()
+            body.len()
         )?;
         let mut answer = String::new();
         stream.read_to_string(&mut answer)?;

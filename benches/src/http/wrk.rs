@@ -1,55 +1,74 @@
 //! The load, from one thread of wrk.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+
+use super::on_cpus;
+use super::server::Server;
+use crate::http_rates::Rate;
 
 /// Prints the figures on the last line, since wrk's own report rounds them.
 const REPORT: &str = r#"
 function done(summary, latency)
     local errors = summary.errors
     local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
-    print(summary.requests, summary.duration, failed, latency:percentile(50), latency:percentile(99))
+    print(summary.requests, summary.duration, failed, latency:percentile(99))
 end
 "#;
 
-pub struct Rate {
-    pub per_second: f64,
-    pub p50_micros: f64,
-    pub p99_micros: f64,
-}
+/// The requests are formatted once, and sent in turn.
+const IN_TURN: &str = r#"
+local requests, last = {}, 0
+function init()
+    for index, post in ipairs(posts) do requests[index] = wrk.format("POST", post[1], nil, post[2]) end
+end
+function request()
+    last = last % #requests + 1
+    return requests[last]
+end
+"#;
 
 pub struct Wrk {
     program: PathBuf,
     script: PathBuf,
+    cpu: Option<usize>,
 }
 
 impl Wrk {
-    pub fn new(body: &str) -> Result<Self> {
+    pub fn new(requests: &[(String, &str)], cpu: Option<usize>) -> Result<Self> {
         let program = which::which("wrk").context("cannot find wrk; is it installed?")?;
         let script = env::current_exe()?.with_file_name("qb-benches-wrk.lua");
+        let posts = String::from_iter(
+            requests
+                .iter()
+                .map(|(path, body)| format!("{{ '{path}', [=[{body}]=] }},")),
+        );
         fs::write(
             &script,
-            format!("wrk.method = 'POST'\nwrk.body = [[{body}]]\n{REPORT}"),
+            format!("local posts = {{ {posts} }}{IN_TURN}{REPORT}"),
         )?;
-        Ok(Self { program, script })
+        Ok(Self {
+            program,
+            script,
+            cpu,
+        })
     }
 
-    /// Fails if any request does.
-    pub fn load(&self, server: SocketAddr, connections: u32, seconds: u16) -> Result<Rate> {
-        let output = Command::new(&self.program)
+    /// For one second. Fails if any request does.
+    pub fn load(&self, server: &Server, connections: u32) -> Result<Rate> {
+        let cpu_before = server.cpu_time()?;
+        let output = on_cpus(&self.program, self.cpu)?
             .args(["--threads=1", &format!("--connections={connections}")])
-            .args([&format!("--duration={seconds}s"), "--script"])
+            .args(["--duration=1s", "--script"])
             .arg(&self.script)
-            .arg(format!("http://{server}/reports"))
+            .arg(format!("http://{}/", server.address))
             .output()?;
         let printed = String::from_utf8_lossy(&output.stdout);
         let last_line = printed.lines().last().unwrap_or_default();
         let numbers: Result<Vec<f64>, _> = last_line.split_whitespace().map(str::parse).collect();
-        let Ok(&[requests, micros, failed, p50_micros, p99_micros]) = numbers.as_deref() else {
+        let Ok(&[requests, micros, failed, p99_micros]) = numbers.as_deref() else {
             bail!(
                 "wrk printed {printed}{}",
                 String::from_utf8_lossy(&output.stderr)
@@ -61,7 +80,7 @@ impl Wrk {
         );
         Ok(Rate {
             per_second: requests / micros * 1e6,
-            p50_micros,
+            cpu_micros: (server.cpu_time()? - cpu_before) / requests / 1e3,
             p99_micros,
         })
     }

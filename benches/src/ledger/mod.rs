@@ -14,15 +14,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use self::by_hand::Database;
-use self::payments::Payments;
+use self::payments::{IN_FLIGHT, Payments};
 use crate::ledger_rates::LedgerRates;
 use crate::options::Options;
+use crate::proxy::Proxy;
 use crate::statistics::median;
 
 const ACCOUNTS: f64 = 10_000.0;
 const PAYMENTS: f64 = 100_000.0;
 /// Each of these waits for a sync of its own.
 const PAYMENTS_ONE_BY_ONE: f64 = 500.0;
+const FAR_ROUND_TRIP: Duration = Duration::from_millis(4);
 const SYNCS: usize = 25;
 const MOST_ROUNDS: usize = 3;
 
@@ -35,6 +37,9 @@ pub fn measure(options: &Options) -> Vec<Result<LedgerRates>> {
     if let Some(server) = crate::postgres_fixture::Postgres::start_with(&["fsync = on"]) {
         let schema = || postgres::Postgres::new(server.new_url());
         rates.push(on_store("Postgres", options, schema));
+        let proxy = Proxy::with_round_trip(server.port(), FAR_ROUND_TRIP);
+        let schema = || postgres::Postgres::new(server.by_way_of(&server.new_url(), proxy.port));
+        rates.push(on_store("Postgres, 2 ms away", options, schema));
     }
     rates
 }
@@ -45,10 +50,14 @@ fn on_store<D: Database>(
     new_database: impl Fn() -> Result<D>,
 ) -> Result<LedgerRates> {
     let scaled = |size: f64| (size * options.scale()).ceil() as usize;
-    let ways: [(Way, f64); 3] = [
+    let ways: [(Way, f64); 4] = [
         (
-            |database, payments| on_qb::run(&database.store()?, payments),
+            |database, payments| on_qb::run(&database.store()?, payments, IN_FLIGHT),
             PAYMENTS,
+        ),
+        (
+            |database, payments| on_qb::run(&database.store()?, payments, 1),
+            PAYMENTS_ONE_BY_ONE,
         ),
         (by_hand::one_by_one, PAYMENTS_ONE_BY_ONE),
         (by_hand::batched, PAYMENTS),
@@ -63,7 +72,7 @@ fn on_store<D: Database>(
         );
         Ok(payments.per_second(elapsed))
     };
-    let (mut rates, mut syncs) = ([const { Vec::new() }; 3], Vec::new());
+    let (mut rates, mut syncs) = ([const { Vec::new() }; 4], Vec::new());
     let rounds = if options.quick { 1 } else { MOST_ROUNDS };
     for round in 0..rounds.min(options.runs().into()) {
         syncs.extend(time_syncs()?);
@@ -72,11 +81,12 @@ fn on_store<D: Database>(
             rates[index].push(rate(ways[index]).with_context(|| format!("ledger on {store}"))?);
         }
     }
-    let [qb, one_by_one, batched] = rates.map(|rates| median(rates.into_iter()));
+    let [qb, qb_one_by_one, one_by_one, batched] = rates.map(|rates| median(rates.into_iter()));
     Ok(LedgerRates {
         store: store.to_owned(),
         sync_ms: median(syncs.into_iter()),
         qb,
+        qb_one_by_one,
         one_by_one,
         batched,
     })

@@ -72,7 +72,7 @@ impl Teller {
     }
 }
 
-pub fn run(store: &Store, payments: &Payments) -> Result<Duration> {
+pub fn run(store: &Store, payments: &Payments, in_flight: usize) -> Result<Duration> {
     let race = Race::new(1);
     let on_failure = race.clone();
     // The other CPU is the store's.
@@ -100,7 +100,7 @@ pub fn run(store: &Store, payments: &Payments) -> Result<Duration> {
     slot.spawn(|| value).started().wait()?;
 
     race.start();
-    (0..IN_FLIGHT).for_each(|_| teller.pay_next());
+    (0..in_flight).for_each(|_| teller.pay_next());
     let elapsed = race.wait()?.elapsed;
     engine.shutdown().into_result()?;
     Ok(elapsed)

@@ -89,3 +89,27 @@ pub fn run(engine: &Engine, job: &Job) -> Result<()> {
     chores.stop();
     outcome.map(drop)
 }
+
+/// The service, and the core for its clients.
+fn start_service(engine: &Engine, job: &Job) -> Result<(Addr<Service>, usize)> {
+    let service = engine.spawn_on(0, || Service);
+    service.started().wait()?;
+    Ok((service, job.core(1)))
+}
+
+pub fn run_on_cores(engine: &Engine, job: &Job) -> Result<()> {
+    let (service, core) = start_service(engine, job)?;
+    let all = Vec::from_iter(clients(job, move |query| look_up(service, query)));
+    let spawn = async move {
+        all.into_iter()
+            .for_each(|client| drop(tokio::spawn(client)))
+    };
+    Ok(engine.spawn_task_on(core, || spawn).wait()?)
+}
+
+pub fn run_as_asks(engine: &Engine, job: &Job) -> Result<()> {
+    let (service, core) = start_service(engine, job)?;
+    let all = clients(job, move |query| look_up(service, query));
+    ask::all(all.map(|client| engine.spawn_task_on(core, || client))).wait()?;
+    Ok(())
+}

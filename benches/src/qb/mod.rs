@@ -25,6 +25,7 @@ use anyhow::{Result, bail};
 use qb_runtime::prelude::*;
 use qb_runtime::{Idle, Slot};
 
+use crate::runtime::Runtime;
 use crate::work::idle::MANY_CORES;
 use crate::work::race::Outcome;
 use crate::work::rally::{Flat, Paced};
@@ -32,7 +33,8 @@ use crate::work::{Guards, Job, Workload};
 
 const STALL: Duration = Duration::from_millis(100);
 
-pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
+pub fn run(job: &Job, runtime: Runtime) -> Result<Outcome> {
+    let has_tokio = matches!(runtime, Runtime::QbTokio | Runtime::QbTasks);
     let start = match job.workload {
         Workload::PingPong => rally::start::<Flat>,
         Workload::Latency | Workload::LatencyAfterSleep => rally::start::<Paced>,
@@ -43,6 +45,8 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
         Workload::Bank | Workload::BankAsync | Workload::BankSteady => bank::start,
         Workload::Report => report::start,
         Workload::Timers => timers::start,
+        _ if runtime == Runtime::QbTasks => front::run_as_asks,
+        Workload::Front | Workload::FrontOne if has_tokio => front::run_on_cores,
         Workload::Front | Workload::FrontOne | Workload::FrontBusy => front::run,
         Workload::FrontOnCore => front::start_on_core,
         Workload::OpenLoop10 | Workload::OpenLoop50 | Workload::OpenLoop90 => open_loop::run,
@@ -64,18 +68,23 @@ pub fn run(job: &Job, idle: Idle) -> Result<Outcome> {
     let cores = match job.workload {
         Workload::BesideSilentCores => MANY_CORES,
         // The other CPU is Tokio's.
-        Workload::Front | Workload::FrontOne | Workload::FrontBusy => 1,
+        Workload::Front | Workload::FrontOne | Workload::FrontBusy if !has_tokio => 1,
         _ => job.cores,
     };
     // Without the hooks, a failure or a lost event would leave the harness waiting.
     let (on_failure, on_dead_letter) = (job.race.clone(), job.race.clone());
     let mut builder = Engine::builder()
         .cores(cores)
-        .idle(idle)
         .on_failure(move |failure| on_failure.abandon(failure))
         .on_dead_letter(move |letter| {
             on_dead_letter.abandon(format!("a dead letter: {}", letter.event()))
         });
+    if runtime == Runtime::QbSpin {
+        builder = builder.idle(Idle::Spin);
+    }
+    if has_tokio {
+        builder = builder.tokio_on_cores();
+    }
     if matches!(job.guards, Guards::OnStall | Guards::All) {
         // A long burst, or a busy machine, may stall a core. That is no wrong result.
         builder = builder.on_stall(STALL, drop);

@@ -295,6 +295,7 @@ impl Workload {
             Self::Timers | Self::Sparse => &[1],
             _ if self.is_only_for_growth() => &[1],
             _ if Self::IDLE_ACTORS.contains(&self) || Self::OPEN_LOOP.contains(&self) => &[1],
+            Self::Front | Self::FrontOne => &[1, 2],
             Self::Skew | Self::Heap => &[2],
             _ if Self::LATENCY.contains(&self) || Self::FRONT.contains(&self) => &[2],
             Self::IdleEngine => &[idle::MANY_CORES],

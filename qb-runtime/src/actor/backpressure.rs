@@ -74,7 +74,7 @@ impl<E> Error for SendError<E> {}
 /// Whether this thread runs a core, or the simulator that `actor` lives in.
 pub fn would_deadlock_waiting_for(actor: ActorId) -> bool {
     let simulation = || Shared::of(actor)?.0.simulation.clone();
-    Current::with(|core| core.is_some())
+    Current::is_entered()
         || simulation().is_some_and(|executor| executor.thread.id() == thread::current().id())
 }
 
@@ -88,7 +88,19 @@ fn demand(sink: Sink) -> Demand {
 /// The target to put on the event, and what makes a shutdown wait for it.
 type Admitted = Result<(ActorId, Sending), SendErrorKind>;
 
+/// A task's events wait in its own core's queue and lanes, which no pass has measured since it began to run.
+fn overloaded_own_core() -> Option<ActorId> {
+    Current::with(|core| {
+        let core = core.filter(|core| core.is_in_task())?;
+        core.update_overload();
+        core.is_overloaded().then(|| core.port().own_id())
+    })
+}
+
 pub fn admit(sink: Sink, can_wait: bool) -> Admitted {
+    if overloaded_own_core().is_some() {
+        return Err(SendErrorKind::Overloaded);
+    }
     let port = Port::of(sink.actor);
     let sending = port.senders.begin();
     let admitted = port.inbox.try_admit(demand(sink), can_wait).map_err(gone)?;
@@ -103,7 +115,7 @@ fn poll_admit(target: ActorId, admission: &mut Admission, waker: &Waker) -> Poll
 
 pub fn admit_blocking(sink: Sink) -> Admitted {
     let target = sink.actor;
-    match admit(sink, Current::with(|core| core.is_none())) {
+    match admit(sink, !Current::is_entered()) {
         Err(SendErrorKind::Overloaded) if would_deadlock_waiting_for(target) => {
             Err(SendErrorKind::WouldDeadlock)
         }
@@ -123,11 +135,20 @@ pub fn admit_blocking(sink: Sink) -> Admitted {
 /// `is_target` says whether the event is for that actor.
 pub async fn admit_async(sink: Sink, is_target: impl Fn(ActorId) -> bool) -> Admitted {
     let target = sink.actor;
+    if let Some(own_core) = overloaded_own_core() {
+        let mut admission = Admission::new(demand(own_core.into()));
+        future::poll_fn(|context| admission.poll(context.waker()))
+            .await
+            .map_err(gone)?;
+    }
     let mut admission = Admission::new(demand(sink));
     future::poll_fn(|context| {
         let (must_yield, awaiting) = Current::with(|core| {
             core.map_or((false, None), |core| {
-                (core.turn().must_yield(), core.turn().polling_actor())
+                (
+                    core.turn().must_yield(core.is_in_task()),
+                    core.turn().polling_actor(),
+                )
             })
         });
         if must_yield {

@@ -242,7 +242,10 @@ impl<T: Send + 'static> Finish<T> for Awaited<T> {
         match notifier {
             _ if entry.is_nested => {}
             Notify::Task(actor) => entry.core.poll_task(actor),
-            Notify::Waker(waker) => waker.wake(),
+            Notify::Waker(waker) => {
+                entry.core.note_woken_task();
+                waker.wake();
+            }
         }
     }
 }

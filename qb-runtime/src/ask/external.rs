@@ -128,8 +128,8 @@ impl<R: Run> External<R> {
 }
 
 pub(super) fn wait_for<P: Plan>(plan: P) -> Result<P::Output, AskError> {
-    if Current::with(|core| core.is_some()) {
-        let cure = "would deadlock: `wait()` blocks its core; return the ask, or use `.await` or `.on_reply`";
+    if Current::is_entered() {
+        let cure = "would deadlock: `wait()` blocks its core; return the ask, or use `.await` or `.on_reply`; code that must block belongs in `ask::blocking`";
         return Err(AskError::explained(AskErrorKind::WouldDeadlock, cure).without_effect());
     }
     let mut external = match External::start_on(

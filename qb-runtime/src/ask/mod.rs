@@ -28,6 +28,8 @@ mod job;
 mod leaf;
 mod lifecycle;
 mod many;
+#[cfg(feature = "tokio")]
+mod on_core;
 mod plan;
 mod reducers;
 mod retry;
@@ -76,3 +78,5 @@ pub(crate) mod root {
     pub use super::breaker::Breaker;
     pub use super::{Ask, Backoff, BoxAsk};
 }
+#[cfg(feature = "tokio")]
+pub(crate) use on_core::on_core;

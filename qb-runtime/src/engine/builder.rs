@@ -153,11 +153,26 @@ impl Builder {
         self
     }
 
+    /// Gives each core a single-threaded Tokio runtime of its own, whose tasks share the core's thread with its actors.
+    ///
+    /// `tokio::spawn` and Tokio's timers and sockets then work in handlers, in [`serve`](crate::EngineHandle::serve) and
+    /// in [`spawn_task_on`](crate::EngineHandle::spawn_task_on). An ask from a task to an actor of its own core crosses no
+    /// thread. A task that blocks holds up that core's actors too. It excludes [`tokio`](Self::tokio).
+    #[cfg(feature = "tokio")]
+    pub fn tokio_on_cores(mut self) -> Self {
+        self.worker.has_own_tokio = true;
+        self
+    }
+
     /// Starts the cores.
     ///
     /// # Errors
     /// If the settings cannot be met, or the system gives no threads or no socket for the console.
     pub fn start(self) -> Result<Engine, StartError> {
+        #[cfg(feature = "tokio")]
+        if self.worker.has_own_tokio && self.worker.tokio.is_some() {
+            return Err(StartError::TwoTokios);
+        }
         let placement = Placement::choose(self.cores, self.cpus, self.worker.pinning)?;
         let shared = Shared::new(placement.cores, self.settings, None)
             .ok_or(StartError::TooManyCores(placement.cores))?;

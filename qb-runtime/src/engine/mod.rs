@@ -3,7 +3,10 @@
 mod builder;
 mod cpu_usage;
 mod monitor;
+#[cfg(feature = "tokio")]
+mod on_tokio;
 mod placement;
+mod run_loop;
 mod running;
 mod service;
 #[cfg(unix)]
@@ -13,6 +16,8 @@ mod start_error;
 mod worker;
 
 pub use builder::Builder;
+#[cfg(feature = "tokio")]
+pub use on_tokio::OnTokio;
 pub use placement::Pinning;
 pub use running::Engine;
 #[cfg(any(feature = "metrics", all(feature = "console", unix)))]

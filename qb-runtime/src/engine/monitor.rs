@@ -91,8 +91,10 @@ impl Monitor {
     fn run(mut self, state: &Mutex<MonitorState>) {
         let parker = Parker::new();
         self.shared.set_monitor(parker.waker.clone());
-        while self.shared.stage() == Stage::Running
-            && (!state.lock().ends_with_last_actor || self.shared.has_actors())
+        while !self.shared.stop_request.is_set()
+            && (!state.lock().ends_with_last_actor
+                || self.shared.has_actors()
+                || self.shared.has_servers())
         {
             self.pause(&parker, None);
         }
@@ -122,10 +124,34 @@ impl Monitor {
         }
     }
 
+    /// Returns what is left of the shutdown's timeout.
+    fn wait_for_servers(&mut self, parker: &Parker) -> Duration {
+        let (began, timeout) = (Instant::now(), self.shared.settings.shutdown_timeout);
+        self.shared.stop_request.set();
+        while self.shared.has_servers() {
+            let Some(left) = (timeout / 2).checked_sub(began.elapsed()) else {
+                let why = format!(
+                    "a server had not ended {:?} after the shutdown began, so its open requests are cut off: pass it its `Stop`, or give it longer with `Builder::shutdown_timeout`",
+                    timeout / 2
+                );
+                self.shared.report_unowned(
+                    self.shared.ports[0].own_id(),
+                    0,
+                    None,
+                    Cause::error(why.into()),
+                );
+                break;
+            };
+            self.pause(parker, Some(left));
+        }
+        timeout.saturating_sub(began.elapsed())
+    }
+
     /// Leaves only the workers that have closed.
     fn shut_down(&mut self, parker: &Parker) {
         let engine = self.shared.clone();
-        let mut shutdown = Shutdown::begin(&engine);
+        let time_left = self.wait_for_servers(parker);
+        let mut shutdown = Shutdown::begin_within(&engine, time_left);
         let (mut pause, mut standstill) = (FIRST_PAUSE, None::<Standstill>);
         let mut stuck = vec![false; self.workers.len()];
         while self

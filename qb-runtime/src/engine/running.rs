@@ -78,7 +78,7 @@ impl Engine {
     #[track_caller]
     fn wait(&mut self) -> RunReport {
         assert!(
-            Current::with(|core| core.is_none()),
+            !Current::is_entered(),
             "waiting for an engine would block this core: use `begin_shutdown` or `shutdown_async`"
         );
         let _ended = self.monitor.take().map(JoinHandle::join);
@@ -98,7 +98,7 @@ impl Drop for Engine {
     fn drop(&mut self) {
         if self.monitor.is_some() {
             self.begin_shutdown();
-            if Current::with(|core| core.is_none()) {
+            if !Current::is_entered() {
                 // Nobody gets the report, and a loss must not be silent.
                 if let Some(cut_off) = self.wait().cut_off {
                     self.shared.log_failure(&cut_off);

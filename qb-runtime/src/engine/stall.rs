@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::outcome::{ActorId, catch};
 use crate::scheduler::Shared;
 
-/// A handler that has kept its core for too long. See [`Builder::on_stall`](crate::Builder::on_stall).
+/// A handler, or a Tokio task, that has kept its core for too long. See [`Builder::on_stall`](crate::Builder::on_stall).
 #[derive(Clone, Debug)]
 pub struct Stall {
     core: usize,
@@ -27,7 +27,8 @@ impl Stall {
         self.actor
     }
 
-    /// The `name` in that actor's `#[actor]` attribute, or else the name of its type.
+    /// The `name` in that actor's `#[actor]` attribute, or else the name of its type. For a task it is "a Tokio task",
+    /// and `actor` names no actor.
     pub fn actor_type(&self) -> &'static str {
         self.actor_type
     }

@@ -21,6 +21,9 @@ pub enum StartError {
     },
     /// Pinning is required, and the system would not pin the core with this index.
     NotPinned(usize),
+    /// Both `tokio` and `tokio_on_cores` were set.
+    #[cfg(feature = "tokio")]
+    TwoTokios,
     /// The system gave no thread, no signal handler, or no socket for the console.
     Io(io::Error),
 }
@@ -34,6 +37,8 @@ impl fmt::Display for StartError {
             }
             Self::ForeignCpu { cpu, allowed } => write!(f, "this process may not run on CPU {cpu}: choose from {allowed:?}"),
             Self::NotPinned(core) => write!(f, "the system would not pin core {core}: use `Pinning::BestEffort` to run without"),
+            #[cfg(feature = "tokio")]
+            Self::TwoTokios => f.write_str("`tokio_on_cores` gives each core its own runtime, and `tokio` lends them yours: set only one"),
             Self::Io(error) => write!(f, "the engine could not start: {error}"),
         }
     }

@@ -109,7 +109,10 @@ impl<A: Actor> Pool<A> {
         let admitted = future::poll_fn(|context| {
             let (must_yield, awaiting) = Current::with(|core| {
                 core.map_or((false, None), |core| {
-                    (core.turn().must_yield(), core.turn().polling_actor())
+                    (
+                        core.turn().must_yield(core.is_in_task()),
+                        core.turn().polling_actor(),
+                    )
                 })
             });
             if must_yield {

@@ -10,6 +10,7 @@ use super::drain::stop_when_drained;
 use super::members::{MemberGuard, MemberState, MemberSupervisor, Members};
 use super::queue::JobQueue;
 use crate::actor::{Actor, Addr, Ctx, EngineHandle, Slot};
+use crate::scheduler::{Core, Current};
 use crate::supervision::Restart;
 
 /// Supervised actors of one type, spread over the cores. Its clones are the same pool, and none keeps a member alive.
@@ -80,6 +81,27 @@ impl<A> Pool<A> {
             .map(|_| take_turn())
             .find(|&index| states.is_at_least(index, MemberState::Up));
         up.map_or_else(|| self.best_from(take_turn()), |index| members[index])
+    }
+
+    /// A member on the caller's core, if one is up there, and else [`next`](Self::next). Its events cross no thread.
+    ///
+    /// # Example
+    #[doc = with_counter!()]
+    /// let pool = engine.pool(2, Restart::on_failure(), |_index| Counter(7));
+    /// assert_eq!(pool.local().ask(Get).wait()?, 7);
+    #[doc = end_example!()]
+    pub fn local(&self) -> Addr<A> {
+        let Routing {
+            members, states, ..
+        } = &*self.0;
+        let on_core = |core: &Core| {
+            let mut all = members.iter().enumerate();
+            all.find(|(index, member)| {
+                core.owns(member.id()) && states.is_at_least(*index, MemberState::Up)
+            })
+        };
+        Current::with(|core| core.and_then(on_core))
+            .map_or_else(|| self.next(), |(_, member)| *member)
     }
 
     /// The member for this key. It stays the same while that member is up or restarts without a backoff.

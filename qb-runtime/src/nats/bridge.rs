@@ -136,7 +136,7 @@ impl Bridge {
     /// If this bridge does not export the subject, or this thread is a core, which may not block.
     pub fn unexport(&self, subject: &str) -> Result<(), BridgeError> {
         let failed = |why: &str| Err(BridgeError::new(format!("unexport {subject:?}"), why));
-        if Current::with(|core| core.is_some()) {
+        if Current::is_entered() {
             return failed("it would block a core; call it from `ask::blocking`");
         }
         let leaving: Vec<_> = self

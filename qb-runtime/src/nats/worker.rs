@@ -142,7 +142,7 @@ impl Drop for BridgeThread {
         }
         self.link.advance_to(Phase::Closing);
         // A core may not block, and the thread may be waiting for an actor on that very core.
-        let is_on_core = Current::with(|core| core.is_some());
+        let is_on_core = Current::is_entered();
         if let Some(thread) = self.thread.take().filter(|_| !is_on_core) {
             // The panic hook has told of any panic there.
             _ = thread.join();

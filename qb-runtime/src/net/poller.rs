@@ -27,7 +27,8 @@ pub trait Pollable {
 }
 
 pub enum Poller {
-    System(Poll, Events),
+    /// With whether the last poll filled `Events`, and so may have left some behind.
+    System(Poll, Events, bool),
     /// With the core's index.
     #[cfg(feature = "testkit")]
     Simulated(Network, usize),
@@ -55,12 +56,12 @@ impl Poller {
         let poll = Poll::new()?;
         let waker = PollWaker(mio::Waker::new(poll.registry(), WAKE_UP)?);
         let events = Events::with_capacity(EVENTS_PER_POLL);
-        Ok((Self::System(poll, events), Arc::new(waker).into()))
+        Ok((Self::System(poll, events, false), Arc::new(waker).into()))
     }
 
     pub fn register(&self, socket: Handle<'_>, token: Token, interest: Interest) -> io::Result<()> {
         match (self, socket) {
-            (Self::System(poll, _), Handle::System(socket)) => {
+            (Self::System(poll, ..), Handle::System(socket)) => {
                 poll.registry().register(socket, token, interest)
             }
             #[cfg(feature = "testkit")]
@@ -87,7 +88,7 @@ impl Poller {
     pub fn deregister(&self, socket: Handle<'_>) {
         match (self, socket) {
             // Closing does the same, unless a child process is between `fork` and `exec`.
-            (Self::System(poll, _), Handle::System(socket)) => {
+            (Self::System(poll, ..), Handle::System(socket)) => {
                 _ = poll.registry().deregister(socket)
             }
             #[cfg(feature = "testkit")]
@@ -102,8 +103,9 @@ impl Poller {
         mut on_ready: impl FnMut(Token, Readiness),
     ) -> io::Result<()> {
         match self {
-            Self::System(poll, events) => {
+            Self::System(poll, events, is_full) => {
                 poll.poll(events, timeout)?;
+                *is_full = events.iter().count() == EVENTS_PER_POLL;
                 for event in &*events {
                     on_ready(event.token(), event.into());
                 }
@@ -118,11 +120,22 @@ impl Poller {
         Ok(())
     }
 
-    /// A simulated core never sleeps in its poller, so it has to be told that a poll would find something.
+    #[cfg(unix)]
+    pub fn descriptor(&self) -> Option<std::os::fd::OwnedFd> {
+        match self {
+            Self::System(poll, ..) => std::os::fd::AsFd::as_fd(poll.registry())
+                .try_clone_to_owned()
+                .ok(),
+            #[cfg(feature = "testkit")]
+            Self::Simulated(..) => None,
+        }
+    }
+
+    /// A core that does not sleep in this poller has to be told that a poll may find something.
     #[inline]
     pub fn is_known_ready(&self) -> bool {
         match self {
-            Self::System(..) => false,
+            Self::System(.., is_full) => *is_full,
             #[cfg(feature = "testkit")]
             Self::Simulated(network, core) => network.has_ready(*core),
         }

@@ -191,6 +191,11 @@ impl Io for Reactor {
             || self.poller.borrow().is_known_ready()
     }
 
+    #[cfg(unix)]
+    fn descriptor(&self) -> Option<std::os::fd::OwnedFd> {
+        self.poller.borrow().descriptor()
+    }
+
     fn poll(&self, core: &Core, timeout: Option<Duration>) {
         let mut poller = self.poller.borrow_mut();
         if timeout == Some(Duration::ZERO)

@@ -19,6 +19,8 @@ pub use failure::{BoxError, Cause, Failure, FailureSite};
 pub use id::{ActorId, MAX_GENERATION, MAX_PORTS, MAX_SLOTS};
 pub use names::short_name;
 pub use notices::{ChildFailed, Terminated};
+#[cfg(feature = "tokio")]
+pub use panic::explain_forbidden_calls;
 pub use panic::{catch, record_panic_locations};
 pub use run_report::RunReport;
 pub use waits::{Addressee, Part, Wait, Waits};

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 use std::{mem, thread};
@@ -31,6 +32,10 @@ pub fn record_panic_locations() {
             };
             let _thread_is_ending = LAST_PANIC.try_with(|last| last.set(Some(record)));
             previous(info);
+            // A task's panic never reaches the engine, so its cure is printed with it.
+            if let Some(cure) = info.payload_as_str().and_then(cure_for) {
+                _ = writeln!(io::stderr(), "qb: {cure}");
+            }
         }));
     });
 }
@@ -53,9 +58,12 @@ fn cause_of(payload: Box<dyn Any + Send>) -> Box<Cause> {
         .flatten()
         .filter(|seen| seen.message.as_deref() == text);
     let cause = Cause {
-        message: text
-            .unwrap_or("(the panic's payload is not text)")
-            .to_owned(),
+        message: match (text, text.and_then(cure_for)) {
+            (Some(text), Some(cure)) => format!("{text}; {cure}"),
+            _ => text
+                .unwrap_or("(the panic's payload is not text)")
+                .to_owned(),
+        },
         is_panic: true,
         location: record.and_then(|seen| seen.location),
         source: None,
@@ -64,4 +72,23 @@ fn cause_of(payload: Box<dyn Any + Send>) -> Box<Cause> {
         mem::forget(second_payload);
     }
     Box::new(cause)
+}
+
+thread_local!(static IS_IN_TOKIO: Cell<bool> = const { Cell::new(false) });
+
+/// For a core that runs Tokio, whose own messages do not say what to do there.
+#[cfg(feature = "tokio")]
+pub fn explain_forbidden_calls() {
+    IS_IN_TOKIO.set(true);
+}
+
+fn cure_for(panic: &str) -> Option<&'static str> {
+    let forbidden = [
+        "Cannot start a runtime from within a runtime",
+        "Cannot block the current thread from within a runtime",
+        "Cannot drop a runtime in a context where blocking is not allowed",
+        "can call blocking only when running on the multi-threaded runtime",
+    ];
+    (IS_IN_TOKIO.get() && forbidden.iter().any(|start| panic.starts_with(start)))
+        .then_some("this thread is a core, which may not block: await it instead, or move the call into `ask::blocking`")
 }

@@ -17,13 +17,16 @@ pub enum LostWork {
     Hold,
     Blocking,
     Bytes,
+    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
+    Task,
 }
 
 impl LostWork {
-    const NAMES: [&str; 3] = [
+    const NAMES: [&str; 4] = [
         "the work of a `Hold` or a bridge",
         "blocking work",
         "bytes that a connection had not sent",
+        "a task from `spawn_task_on`",
     ];
 }
 

@@ -11,26 +11,67 @@ macro_rules! scoped_thread_local {
         #[allow(unsafe_code)]
         const _: () = {
             use std::cell::Cell;
-            thread_local!(static POINTER: Cell<*const $target> = const { Cell::new(std::ptr::null()) });
+            use std::ptr::null;
 
+            type OnUse = Option<fn(&$target)>;
+
+            // It is null or equal to `ENTERED`, which is null or the value of the innermost `enter`.
+            thread_local!(static POINTER: Cell<*const $target> = const { Cell::new(null()) });
+            thread_local!(static ENTERED: Cell<*const $target> = const { Cell::new(null()) });
+            thread_local!(static ON_USE: Cell<OnUse> = const { Cell::new(None) });
+
+            #[allow(dead_code)]
             impl $name {
                 /// Makes `value` current while `scope` runs.
                 $vis fn enter<R>(value: &$target, scope: impl FnOnce() -> R) -> R {
-                    struct Restore(*const $target);
+                    struct Restore(*const $target, *const $target, OnUse);
                     impl Drop for Restore {
                         fn drop(&mut self) {
                             POINTER.set(self.0);
+                            ENTERED.set(self.1);
+                            ON_USE.set(self.2);
                         }
                     }
-                    let _restore = Restore(POINTER.replace(value));
+                    let _restore = Restore(POINTER.replace(value), ENTERED.replace(value), ON_USE.take());
                     scope()
                 }
 
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 $vis fn with<R>(visit: impl FnOnce(Option<&$target>) -> R) -> R {
+                    let mut pointer = POINTER.get();
+                    if cfg!(feature = "tokio") && pointer.is_null() {
+                        pointer = Self::resume_on_use();
+                    }
                     // SAFETY: the pointer is null, or was set by an `enter` further up this stack, whose borrow
                     // outlives this call. The reference cannot leave `visit`.
-                    visit(unsafe { POINTER.get().as_ref() })
+                    visit(unsafe { pointer.as_ref() })
+                }
+
+                /// Whether this thread is within `enter`, even if the value is suspended.
+                $vis fn is_entered() -> bool {
+                    !ENTERED.get().is_null()
+                }
+
+                /// Hides the value until `resume`. With `on_use`, the next `with` resumes it and calls that first.
+                $vis fn suspend(on_use: OnUse) {
+                    POINTER.set(null());
+                    ON_USE.set(on_use);
+                }
+
+                #[inline]
+                $vis fn resume() {
+                    POINTER.set(ENTERED.get());
+                    ON_USE.set(None);
+                }
+
+                #[cold]
+                #[inline(never)]
+                fn resume_on_use() -> *const $target {
+                    if let Some(on_use) = ON_USE.get() {
+                        Self::resume();
+                        Self::with(|value| value.map(on_use));
+                    }
+                    POINTER.get()
                 }
             }
         };

@@ -20,6 +20,8 @@ pub mod sync;
 mod table;
 #[cfg(test)]
 pub mod tests;
+#[cfg(all(feature = "tokio", unix))]
+mod watched_fd;
 
 pub use any_cell::{AnyCell, Borrowed, HasVTable};
 pub use arena::{BlockOf, Pooled, PooledFuture};
@@ -37,3 +39,5 @@ pub use signal_action::has_default_action;
 #[cfg(all(feature = "net", target_os = "linux"))]
 pub use socket_drops::socket_drops;
 pub use table::{CHUNK_LEN, Table};
+#[cfg(all(feature = "tokio", unix))]
+pub use watched_fd::WatchedFd;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::deferred::DeferredQueue;
 use super::delivery::deadlock::DeadlockCheck;
 use super::delivery::gate::Gate;
+use super::guests::Guests;
 use super::io::IoDriver;
 use super::lifecycle::open_requests::OpenRequests;
 use super::lifecycle::supervisor::Supervisors;
@@ -44,6 +45,7 @@ pub struct Core {
     pub(super) timers: Timers,
     pub(super) tickers: Tickers,
     pub(super) io: IoDriver,
+    pub(super) guests: Guests,
     pub(super) supervisors: Supervisors,
     pub(super) requests: OpenRequests,
     pub(super) exits: Tombstones,
@@ -75,6 +77,7 @@ impl Core {
             timers: Timers::default(),
             tickers: Tickers::default(),
             io: IoDriver::default(),
+            guests: Guests::default(),
             supervisors: Supervisors::default(),
             requests: OpenRequests::default(),
             exits: Tombstones::default(),

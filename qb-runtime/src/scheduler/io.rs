@@ -29,6 +29,10 @@ pub trait Io: Any {
 
     /// Waits up to `timeout` for a socket to be ready, or for the waker given to `Core::set_io`. It calls no actor.
     fn poll(&self, core: &Core, timeout: Option<Duration>);
+
+    /// It becomes readable when a `poll` would find something new.
+    #[cfg(unix)]
+    fn descriptor(&self) -> Option<std::os::fd::OwnedFd>;
 }
 
 #[derive(Default)]

@@ -15,6 +15,7 @@
 mod core;
 mod deferred;
 mod delivery;
+mod guests;
 mod io;
 mod lifecycle;
 mod message;

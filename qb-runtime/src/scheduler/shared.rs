@@ -22,7 +22,7 @@ use crate::outcome::{
     ActorId, Cause, DeadLetter, Failure, FailureSite, LostWork, MAX_PORTS, RunReport,
     UnfinishedCounters,
 };
-use crate::sys::{Clock, Executor};
+use crate::sys::{Clock, Executor, Latch, LatchWait};
 
 /// What a panic in an actor without a supervisor takes down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,6 +106,10 @@ pub struct Shared {
     /// What higher layers keep for each engine, one value of each type.
     extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     stage: AtomicU8,
+    /// Set when a shutdown is asked for. The stage is still `Running` while servers finish.
+    pub stop_request: Arc<Latch>,
+    draining: Arc<Latch>,
+    servers: AtomicUsize,
     /// Actors that the engine spawned and that have not ended, by tier. Every other actor has one of them above it.
     roots: CachePadded<[AtomicUsize; Tier::ALL.len()]>,
     /// How many tiers have been told to stop.
@@ -141,6 +145,9 @@ impl Shared {
             incidents: Incidents::default(),
             extensions: Mutex::default(),
             stage: AtomicU8::new(Stage::Running as u8),
+            stop_request: Arc::default(),
+            draining: Arc::default(),
+            servers: AtomicUsize::new(0),
             roots: CachePadded::default(),
             stopped_tiers: AtomicU8::new(0),
             holds: AtomicUsize::new(0),
@@ -235,12 +242,43 @@ impl Shared {
         self.stage.fetch_max(stage as u8, Ordering::SeqCst);
     }
 
+    /// If there are servers, the monitor first gives them time to end.
     pub fn begin_shutdown(&self) {
+        self.stop_request.set();
+        if self.has_servers() {
+            self.wake_monitor();
+        } else {
+            self.begin_draining();
+        }
+    }
+
+    /// Returns `false` once a shutdown has been asked for.
+    pub fn add_server(&self) -> bool {
+        self.servers.fetch_add(1, Ordering::SeqCst);
+        let is_running = !self.stop_request.is_set();
+        if !is_running {
+            self.remove_server();
+        }
+        is_running
+    }
+
+    pub fn remove_server(&self) {
+        self.servers.fetch_sub(1, Ordering::SeqCst);
+        self.wake_monitor();
+    }
+
+    pub fn has_servers(&self) -> bool {
+        self.servers.load(Ordering::SeqCst) > 0
+    }
+
+    pub(super) fn begin_draining(&self) {
+        self.stop_request.set();
         for port in &self.ports {
             port.inbox.refuse_events();
             port.senders.set_refused(true);
         }
         self.advance_to(Stage::Draining);
+        self.draining.set();
         let waiting = mem::take(&mut *self.shutdown_wakers.lock());
         for waker in waiting.iter().filter_map(Weak::upgrade) {
             waker.wake_by_ref();
@@ -256,19 +294,8 @@ impl Shared {
     }
 
     /// Ends when a shutdown has begun.
-    pub async fn shutting_down(&self) {
-        let mut registered = None;
-        std::future::poll_fn(|context| {
-            let mut wakers = self.shutdown_wakers.lock();
-            if self.stage() != Stage::Running {
-                return std::task::Poll::Ready(());
-            }
-            let waker = registered.insert(Arc::new(context.waker().clone()));
-            wakers.retain(|waker| waker.strong_count() > 0);
-            wakers.push(Arc::downgrade(waker));
-            std::task::Poll::Pending
-        })
-        .await;
+    pub fn shutting_down(&self) -> LatchWait {
+        self.draining.wait()
     }
 
     /// Returns `false` once the engine is shutting down.

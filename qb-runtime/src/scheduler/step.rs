@@ -223,23 +223,43 @@ impl Core {
 
     /// Sleeps until there is input or `deadline` passes. The core must have no work.
     pub fn park(&self, deadline: Option<Instant>) {
-        if self.lanes.put_to_sleep(0) {
-            let trim_at = self.queues.trim_after(SPARE_SEGMENTS, KEEP_SPARE_FOR);
-            let deadline = deadline.into_iter().chain(trim_at).min();
-            let keep = if trim_at.is_some() {
-                usize::MAX
-            } else {
-                SPARE_SEGMENTS
-            };
-            match self.io.get() {
-                None => self.port.inbox.park(deadline, keep),
-                Some(io) => self.port.inbox.park_in_poller(keep, || {
-                    let left =
-                        |deadline: Instant| deadline.saturating_duration_since(Instant::now());
-                    io.poll(self, deadline.map(left));
-                }),
-            }
+        let Some((deadline, keep)) = self.prepare_to_park(deadline) else {
+            return;
+        };
+        match self.io.get() {
+            None => self.port.inbox.park(deadline, keep),
+            Some(io) => self.port.inbox.park_in_poller(keep, || {
+                let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+                io.poll(self, deadline.map(left));
+            }),
         }
+    }
+
+    /// `park` for a core that shares its thread, and sleeps by itself until `Inbox::end_park`. Returns until when, or
+    /// `None` if input has come.
+    pub fn begin_park(&self, deadline: Option<Instant>) -> Option<Option<Instant>> {
+        let (deadline, keep) = self.prepare_to_park(deadline)?;
+        self.port.inbox.try_park(keep).then_some(deadline)
+    }
+
+    /// Returns when to wake, and how many spare segments the inbox keeps.
+    fn prepare_to_park(&self, deadline: Option<Instant>) -> Option<(Option<Instant>, usize)> {
+        self.lanes.put_to_sleep(0).then(|| {
+            let trim_at = self.queues.trim_after(SPARE_SEGMENTS, KEEP_SPARE_FOR);
+            let keep = trim_at.map_or(SPARE_SEGMENTS, |_| usize::MAX);
+            (deadline.into_iter().chain(trim_at).min(), keep)
+        })
+    }
+
+    /// Whether it has sent to another core since the last call.
+    #[inline]
+    pub fn take_has_published(&self) -> bool {
+        self.lanes.take_has_published()
+    }
+
+    /// `None` until the core has a socket.
+    pub fn sockets(&self) -> Option<&dyn super::io::Io> {
+        self.io.get()
     }
 }
 

@@ -172,9 +172,9 @@ impl TurnState {
     }
 
     /// For a future that may always be ready: whether it is time to let the core do something else.
-    pub fn must_yield(&self) -> bool {
+    pub fn must_yield(&self, is_task: bool) -> bool {
         const STEPS: u32 = 128;
-        self.polling.get().is_some()
+        (is_task || self.polling.get().is_some())
             && self
                 .steps_without_yield
                 .replace((self.steps_without_yield.get() + 1) % STEPS)

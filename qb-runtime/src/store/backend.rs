@@ -72,8 +72,13 @@ pub trait Backend: Send {
     /// One transaction, on disk when it returns. There is at least one write, and at most one for each entity.
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError>;
 
-    /// Makes sure that a commit which is in doubt is no longer running, and says whether it was applied.
-    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError>;
+    /// Makes sure that a commit which is in doubt is no longer running, and says whether it was applied. If so, it
+    /// has its number afterwards.
+    fn was_applied(
+        &mut self,
+        writes: &[Arc<Write>],
+        commit: &mut Commit,
+    ) -> Result<bool, StoreError>;
 
     /// A page of the keys that have events which are `Ready`, or else `Postponed`, in an order of the store's own.
     fn keys_with(

@@ -358,7 +358,7 @@ impl Backend for Memory {
     }
 
     /// Only a simulator leaves one in doubt, and it gives no number to one that it has not applied.
-    fn was_applied(&mut self, _: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
+    fn was_applied(&mut self, _: &[Arc<Write>], commit: &mut Commit) -> Result<bool, StoreError> {
         Ok(commit.number > 0)
     }
 

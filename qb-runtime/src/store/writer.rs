@@ -299,7 +299,7 @@ impl Writer {
     }
 
     fn resolve_doubt(&mut self, store: &Store, outbox: &mut Outbox) -> Result<(), StoreError> {
-        let Some((batch, commit, _)) = &self.in_doubt else {
+        let Some((batch, commit, _)) = &mut self.in_doubt else {
             return Ok(());
         };
         let was_applied =

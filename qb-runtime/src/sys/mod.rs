@@ -13,6 +13,7 @@ mod executor;
 pub(crate) mod fingerprint;
 #[cfg(feature = "nats")]
 pub(crate) mod json;
+mod latch;
 mod linger;
 mod log_limit;
 mod parker;
@@ -32,6 +33,7 @@ pub use coop::with_budget;
 pub use cycles::find_cycles;
 pub use deadlines::DeadlineQueue;
 pub use executor::{Executor, TimerGuard, global_executor};
+pub use latch::{Latch, LatchWait};
 pub use linger::{allow_lingering, linger};
 pub use log_limit::LogLimit;
 pub use parker::{Parker, try_yield};

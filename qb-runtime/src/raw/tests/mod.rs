@@ -8,6 +8,7 @@ mod lane_models;
 
 mod any_cell;
 mod arena;
+mod current;
 #[cfg(not(loom))]
 mod peek;
 mod pooled_record;

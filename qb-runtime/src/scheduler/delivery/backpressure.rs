@@ -128,7 +128,7 @@ impl Core {
     }
 
     #[inline]
-    pub(in crate::scheduler) fn update_overload(&self) {
+    pub fn update_overload(&self) {
         let is_overloaded = self.measure_overload();
         if self.queues.set_overloaded(is_overloaded) {
             self.port

@@ -11,6 +11,7 @@ use crate::scheduler::core::Core;
 use crate::scheduler::deferred::Deferred;
 use crate::scheduler::message::control::{run_on_live_core_of, stop};
 use crate::scheduler::shared::{Shared, Stage};
+use crate::scheduler::slots::vtable::Role;
 use crate::sys::Time;
 
 /// Once the timeout has passed, actors get this long to stop before they are killed, unless the timeout is shorter.
@@ -25,14 +26,18 @@ pub struct Shutdown {
 
 impl Shutdown {
     pub fn begin(engine: &Shared) -> Self {
-        engine.begin_shutdown();
+        Self::begin_within(engine, engine.settings.shutdown_timeout)
+    }
+
+    pub fn begin_within(engine: &Shared, timeout: Duration) -> Self {
+        engine.begin_draining();
         on_every_core(engine, |core| {
             core.port.answered.set_urgent(true);
             core.close_answered_requests();
             core.cut_backoffs_short();
         });
         Self {
-            deadline: engine.clock.now().after(engine.settings.shutdown_timeout),
+            deadline: engine.clock.now().after(timeout),
             has_killed_first_tier: false,
         }
     }
@@ -59,7 +64,7 @@ impl Shutdown {
                 if !is_quiet() {
                     if !is_late {
                         return false;
-                    } else if first_tier.is_some() || engine.is_held() {
+                    } else if first_tier.is_some() || engine.is_held() || has_tasks(engine) {
                         engine.set_timed_out();
                     }
                     if engine.is_held() {
@@ -122,6 +127,11 @@ impl Shutdown {
             );
         }
     }
+}
+
+fn has_tasks(engine: &Shared) -> bool {
+    let mut ports = engine.ports.iter();
+    ports.any(|port| port.metrics.live[Role::Task as usize].get() != 0)
 }
 
 fn has_work_in_flight(engine: &Shared) -> bool {

@@ -26,6 +26,8 @@ pub enum Role {
     Check,
     /// Represents a child, which may be on another core, in its parent's list.
     RemoteChild,
+    /// A future from `spawn_task_on`.
+    Task,
     /// Anything that is not counted.
     Other,
 }

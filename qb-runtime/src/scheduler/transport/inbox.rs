@@ -171,11 +171,20 @@ impl Inbox {
         read(&self.state.lock().queue)
     }
 
-    fn notify(&self, flag: &AtomicBool, mut state: impl DerefMut<Target = State>) {
+    fn notify(&self, flag: &AtomicBool, state: impl DerefMut<Target = State>) {
         // A store would take the cache line from a core that is polling it.
         if !flag.load(Ordering::Relaxed) {
             flag.store(true, Ordering::Relaxed);
         }
+        self.unpark(state);
+    }
+
+    pub(super) fn wake(&self) {
+        self.unpark(self.state.lock());
+    }
+
+    #[inline]
+    fn unpark(&self, mut state: impl DerefMut<Target = State>) {
         if mem::take(&mut state.is_parked) {
             let poller = state.poller.clone();
             drop(state);
@@ -217,15 +226,24 @@ impl Inbox {
 
     /// Like `park`, for a core that sleeps in `poll`. The poller remembers a wake-up that comes before the call.
     pub(in crate::scheduler) fn park_in_poller(&self, spare_segments: usize, poll: impl FnOnce()) {
-        let may_park = self.begin_park(&mut self.state.lock(), spare_segments);
-        if may_park {
+        if self.try_park(spare_segments) {
             poll();
-            self.state.lock().is_parked = false;
+            self.end_park();
         }
     }
 
+    /// If it returns `true`, the poller is woken by what arrives before `end_park`.
+    pub(in crate::scheduler) fn try_park(&self, spare_segments: usize) -> bool {
+        self.begin_park(&mut self.state.lock(), spare_segments)
+    }
+
+    pub fn end_park(&self) {
+        self.state.lock().is_parked = false;
+    }
+
+    /// The first one stays, since a later poller is nested in it.
     pub(in crate::scheduler) fn set_poller(&self, waker: Waker) {
-        self.state.lock().poller = Some(waker);
+        self.state.lock().poller.get_or_insert(waker);
     }
 
     /// Returns `false` if something has arrived.

@@ -22,6 +22,7 @@ pub struct Lanes {
     /// The ports whose lanes have an open batch.
     unflushed: RefCell<Vec<usize>>,
     may_be_backed_up: Cell<bool>,
+    has_published: Cell<bool>,
     inbound: RefCell<Vec<Inbound>>,
 }
 
@@ -78,6 +79,7 @@ impl Lanes {
             peers: peers.into(),
             unflushed: RefCell::default(),
             may_be_backed_up: Cell::new(false),
+            has_published: Cell::new(false),
             inbound: RefCell::default(),
         }
     }
@@ -131,8 +133,14 @@ impl Lanes {
     #[inline]
     pub fn flush(&self) {
         while let Some(port) = { self.unflushed.borrow_mut().pop() } {
+            self.has_published.set(true);
             self.publish_to(port);
         }
+    }
+
+    #[inline]
+    pub fn take_has_published(&self) -> bool {
+        self.has_published.take()
     }
 
     #[inline]
@@ -247,7 +255,6 @@ impl Lanes {
     }
 }
 
-#[cfg(feature = "testkit")]
 impl Lanes {
     pub fn has_unpublished(&self) -> bool {
         !self.unflushed.borrow().is_empty()

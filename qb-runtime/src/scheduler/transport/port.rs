@@ -106,7 +106,12 @@ impl Port {
     /// What the core is running, and the time of the first probe since which it has not ended a turn.
     pub fn probe(&self) -> (Option<Running>, Instant) {
         let sample = &self.metrics.turn_sample;
-        (sample.get(), sample.probe(|| self.set_interrupt(true)))
+        let (running, since) = (sample.get(), sample.probe(|| self.set_interrupt(true)));
+        // Tasks answer no probe, so the core's loop is woken to do that between two of them.
+        if running.is_some_and(|running| running.actor == self.own_id()) {
+            self.inbox.wake();
+        }
+        (running, since)
     }
 
     #[inline]

@@ -1,4 +1,5 @@
-//! A commit, in two round trips: one locks and reads what the writes expect, and one changes the rows and commits.
+//! A commit. It takes one round trip, whose statements fail the transaction unless every row is as the writes expect.
+//! If they do, it takes two: one locks the rows and finds the writes that conflict, and one commits the others.
 //!
 //! Only an entity's owner changes its rows; others only add events. So commits do not wait for each other. In case they
 //! do meet, locks are taken in one order: states by name, their events, and new states before any row changes.
@@ -6,9 +7,12 @@
 //! Rows are found through `LATERAL` subqueries that the planner cannot flatten, so each is one look-up in an index.
 //! An `ORDER BY` that seems needless leaves the planner only the right index.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
 
 use super::claims::Claims;
 use super::connection::Connection;
@@ -17,11 +21,24 @@ use super::fence::{self, Fences};
 use super::floors::Floors;
 use super::rows::{
     Both, Bytes, EventIds, EventRows, INSERT_EVENTS, INSERT_REMINDERS, INSERT_STATES, Names, Rows,
-    Schedules, States,
+    Schedules, States, commit_number,
 };
 use super::schema::IDS_IN_BLOCK;
 use crate::store::rows::{EventId, Revision};
 use crate::store::write::{Commit, StateChange, Write};
+
+/// Runs a statement, and fails unless it gives so many rows.
+macro_rules! expect_rows {
+    ($count:literal, $($statement:tt)*) => {
+        concat!(
+            "WITH found AS (", $($statement)*, ") SELECT CASE WHEN count(*) <> ", $count,
+            " THEN ('qb: some rows have changed, so the commit is tried again without them; found ' || count(*))::integer END FROM found"
+        )
+    };
+}
+pub(super) use expect_rows;
+
+type Step<'a> = (&'static str, Vec<&'a (dyn ToSql + Sync)>);
 
 /// A row that another program has locked fails its write soon, and the others go on without it. `Floors` needs the
 /// transaction to have its number before it takes ids.
@@ -30,9 +47,9 @@ const PREPARE: &str = "SELECT txid_current(), txid_snapshot_xmin(txid_current_sn
 /// It also locks the writer's row, for which `was_applied` waits.
 const TAKE_IDS: &str = "
     WITH blocks AS (SELECT min(id) AS first, max(id) AS last FROM (SELECT nextval('qb_ids') AS id FROM generate_series(1, $3::bigint)) ids)
-    INSERT INTO qb_writers SELECT $1, $2, first, now() FROM blocks
-    ON CONFLICT (writer, entities) DO UPDATE SET last_commit = excluded.last_commit, used = excluded.used
-    RETURNING last_commit, (SELECT last FROM blocks)";
+    INSERT INTO qb_writers SELECT $1, $2, first, now(), $4 FROM blocks
+    ON CONFLICT (writer, entities) DO UPDATE SET last_commit = excluded.last_commit, used = excluded.used, attempt = excluded.attempt
+    RETURNING last_commit, (SELECT last FROM blocks), set_config('qb.commit', last_commit::text, true)";
 
 const LOCK_STATES: &str = "
     SELECT w.place, s.revision FROM unnest($1::text[], $2::smallint[], $3::bytea[]) WITH ORDINALITY w (entities, shard, key, place),
@@ -43,10 +60,20 @@ const LOCK_EVENTS: &str = "
     SELECT w.place FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[]) WITH ORDINALITY w (entities, shard, key, id, place)
     WHERE (SELECT id FROM qb_events WHERE (id, entities) = (w.id, w.entities) FOR UPDATE) IS NULL";
 
-/// The rows are locked, so each insert becomes an update.
-const UPDATE_STATES: &str = "INSERT INTO qb_state
-    SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[])
-    ON CONFLICT (entities, shard, key) DO UPDATE SET revision = excluded.revision, version = excluded.version, state = excluded.state";
+/// For writes that leave the row as it is, or delete it. NULL is no row.
+const EXPECT_STATES: &str = expect_rows!(
+    "0",
+    "SELECT FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[]) w (entities, shard, key, expected)
+    WHERE (SELECT revision FROM qb_state WHERE (entities, shard, key) = (w.entities, w.shard, w.key) FOR UPDATE) IS DISTINCT FROM expected"
+);
+
+const UPDATE_STATES: &str = expect_rows!(
+    "cardinality($1)",
+    "UPDATE qb_state SET (revision, version, state) = (", commit_number!(), ", w.version, w.state)
+    FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[]) w (entities, shard, key, expected, version, state)
+    WHERE qb_state.ctid = (SELECT ctid FROM qb_state WHERE (entities, shard, key, revision) = (w.entities, w.shard, w.key, w.expected))
+    RETURNING 1"
+);
 
 const DELETE_STATES: &str = "DELETE FROM qb_state WHERE ctid = ANY (ARRAY(
     SELECT s.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[]) w (entities, shard, key),
@@ -59,9 +86,9 @@ const UPDATE_EVENTS: &str = concat!(
     WHERE qb_events.ctid = (SELECT ctid FROM qb_events WHERE (id, entities) = (w.id, w.entities))"
 );
 
-const DELETE_EVENTS: &str = "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
+const DELETE_EVENTS: &str = expect_rows!("cardinality($1)", "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
     SELECT e.ctid FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[]) w (entities, shard, key, id),
-    LATERAL (SELECT ctid FROM qb_events WHERE (id, entities) = (w.id, w.entities) OFFSET 0) e))";
+    LATERAL (SELECT ctid FROM qb_events WHERE (id, entities) = (w.id, w.entities) OFFSET 0) e)) RETURNING 1");
 
 const DELETE_REMINDERS: &str = concat!(
     "DELETE FROM qb_events WHERE ctid = ANY (ARRAY(
@@ -104,134 +131,165 @@ pub const UNBLOCK: &str = concat!(
         AND status = 'behind' AND ", is_waiting!(), " ORDER BY id NULLS FIRST LIMIT CASE WHEN first = 'behind' THEN 256 ELSE 0 END) e))"
 );
 
-/// Begins the transaction, takes its ids and its locks, and finds the writes that conflict.
-pub async fn begin(
-    connection: &Connection,
-    claims: &Claims,
-    floors: &Mutex<Floors>,
-    writes: &[Arc<Write>],
-) -> Result<Commit, Failure> {
-    // The writes of entities that are no longer this process's are left out, and lock nothing.
-    let is_owned = |&index: &usize| !claims.is_lost(&writes[index].entity.entities);
-    let owned: Vec<_> = in_lock_order(writes).into_iter().filter(is_owned).collect();
-
-    let (mut states, mut events, mut consumers) =
-        (Names::default(), EventIds::default(), Vec::new());
-    for &index in &owned {
-        let write = &writes[index];
-        states.push(&write.entity, ());
-        for &id in &write.changes.consumed {
-            events.push(&write.entity, (id,));
-            consumers.push(index);
-        }
-    }
-    let blocks = (Commit::numbers_for(writes) + IDS_IN_BLOCK - 1) / IDS_IN_BLOCK;
-    let (fences, entities) = (Fences::of(writes), &*writes[0].entity.entities);
-    let mut steps = vec![("BEGIN", Vec::new()), (PREPARE, Vec::new())];
-    steps.extend(fences.iter().flat_map(Fences::steps));
-    steps.extend([
-        (
-            TAKE_IDS,
-            vec![&claims.writer as _, &entities as _, &blocks as _],
-        ),
-        (LOCK_STATES, states.params()),
-        (LOCK_EVENTS, events.params()),
-    ]);
-    let steps: Vec<_> = steps
-        .iter()
-        .map(|(sql, params)| (*sql, &params[..]))
-        .collect();
-    let answers = connection.pipeline(&steps).await?;
-    let [_, prepared, fenced @ .., ids, found_states, missing_events] = &answers[..] else {
-        unreachable!("each statement has an answer");
-    };
-
-    let (number, last): (i64, i64) = (ids[0].try_get(0)?, ids[0].try_get(1)?);
-    if last - number != (blocks - 1) * IDS_IN_BLOCK {
-        return Err(Failure::Refused(
-            "gave another host ids amid those of a large commit".into(),
-        ));
-    }
-    let mut floors = floors.lock();
-    floors.follow(claims.session);
-    floors.note_commit(number, prepared[0].try_get(0)?, prepared[0].try_get(1)?);
-    let mut revisions: Vec<Option<Revision>> = vec![None; owned.len()];
-    for row in found_states {
-        revisions[row.try_get::<_, i64>(0)? as usize - 1] = row.try_get(1)?;
-    }
-    let mut is_sound = vec![false; writes.len()];
-    for (&index, revision) in owned.iter().zip(revisions) {
-        is_sound[index] = revision == writes[index].expected;
-    }
-    for row in missing_events {
-        is_sound[consumers[row.try_get::<_, i64>(0)? as usize - 1]] = false;
-    }
-    for index in fence::outdated(writes, fenced)? {
-        is_sound[index] = false;
-    }
-    let conflicts = (0..writes.len())
-        .filter(|&index| !is_sound[index])
-        .collect();
-    Ok(Commit { number, conflicts })
+/// One try to commit some writes.
+pub struct Attempt<'a> {
+    pub connection: &'a Connection,
+    pub claims: &'a Claims,
+    pub floors: &'a Mutex<Floors>,
+    pub writes: &'a [Arc<Write>],
+    /// No other try of this writer has it.
+    pub number: i64,
+    /// Is given the writes that conflict just before the commit is sent, after which it may have been applied.
+    pub in_doubt: &'a OnceLock<Vec<usize>>,
 }
 
-/// Changes the rows and commits. If this fails, the commit may have been applied all the same.
-pub async fn finish(
-    connection: &Connection,
-    writes: &[Arc<Write>],
-    commit: &Commit,
-) -> Result<(), Failure> {
-    let (first_ids, mut all) = (
-        Vec::from_iter(Commit::first_ids(commit.number, writes)),
-        Changes::default(),
-    );
-    for index in in_lock_order(writes) {
-        if commit.conflicts.binary_search(&index).is_err() {
-            all.add_state(&writes[index], commit.number);
-            all.add_events(&writes[index], first_ids[index]);
+impl Attempt<'_> {
+    fn blocks(&self) -> i64 {
+        (Commit::numbers_for(self.writes) + IDS_IN_BLOCK - 1) / IDS_IN_BLOCK
+    }
+
+    /// Ids in several blocks must be checked before they are used, and writes of lost entities be left out.
+    pub fn fits_one_trip(&self) -> bool {
+        self.blocks() == 1
+            && !self
+                .writes
+                .iter()
+                .any(|write| self.claims.is_lost(&write.entity.entities))
+    }
+
+    async fn send(&self, steps: &[Step<'_>]) -> Result<Vec<Vec<Row>>, Failure> {
+        let steps = Vec::from_iter(steps.iter().map(|(sql, params)| (*sql, &params[..])));
+        self.connection.pipeline(&steps).await
+    }
+
+    /// From the answers to `PREPARE` and `TAKE_IDS`.
+    fn note_ids(&self, prepared: &Row, ids: &Row) -> Result<Revision, Failure> {
+        let (number, last): (i64, i64) = (ids.try_get(0)?, ids.try_get(1)?);
+        if last - number != (self.blocks() - 1) * IDS_IN_BLOCK {
+            return Err(Failure::Refused(
+                "gave another host ids amid those of a large commit".into(),
+            ));
+        }
+        let mut floors = self.floors.lock();
+        floors.follow(self.claims.session);
+        floors.note_commit(number, prepared.try_get(0)?, prepared.try_get(1)?);
+        Ok(number)
+    }
+
+    /// `None`, and nothing has changed, if some write conflicts.
+    pub async fn in_one_trip(&self) -> Result<Option<Commit>, Failure> {
+        let (fences, changes) = (Fences::of(self.writes), Changes::of(self.writes, &[]));
+        let entities = &*self.writes[0].entity.entities;
+        let mut steps = vec![("BEGIN", Vec::new()), (PREPARE, Vec::new())];
+        steps.extend(fences.iter().flat_map(Fences::expectations));
+        let ids = steps.len();
+        steps.push((
+            TAKE_IDS,
+            vec![&self.claims.writer, &entities, &1_i64, &self.number],
+        ));
+        steps.extend(changes.steps());
+        self.in_doubt.get_or_init(Vec::new);
+        match self.send(&steps).await {
+            Ok(answers) => Ok(Some(Commit {
+                number: self.note_ids(&answers[1][0], &answers[ids][0])?,
+                conflicts: Vec::new(),
+            })),
+            Err(failure)
+                if matches!(
+                    failure.code(),
+                    Some(&SqlState::INVALID_TEXT_REPRESENTATION | &SqlState::UNIQUE_VIOLATION)
+                ) =>
+            {
+                self.connection.script("ROLLBACK").await.map(|()| None)
+            }
+            Err(failure) => Err(failure),
         }
     }
-    macro_rules! unless_empty {
-        ($($sql:ident $rows:ident,)*) => { [$((!all.$rows.is_empty()).then(|| ($sql, all.$rows.params()))),*] };
+
+    pub async fn in_two_trips(&self) -> Result<Commit, Failure> {
+        let commit = self.begin().await?;
+        self.in_doubt.get_or_init(|| commit.conflicts.clone());
+        self.send(&Changes::of(self.writes, &commit.conflicts).steps())
+            .await?;
+        Ok(commit)
     }
-    let steps = unless_empty![
-        INSERT_STATES new_states,
-        UPDATE_STATES changed_states,
-        DELETE_STATES deleted_states,
-        DELETE_EVENTS consumed_events,
-        UPDATE_EVENTS updated_events,
-        FORGET_REMINDERS forgotten,
-        FORGET_SET_ASIDE forgotten,
-        UNBLOCK_ALL forgotten,
-        DELETE_REMINDERS cancelled_reminders,
-        INSERT_REMINDERS new_reminders,
-        INSERT_EVENTS new_events,
-        UNBLOCK unblocked,
-    ];
-    let mut steps: Vec<_> = steps
-        .iter()
-        .flatten()
-        .map(|(sql, params)| (*sql, &params[..]))
-        .collect();
-    // After a statement that has failed, this rolls back.
-    steps.push(("COMMIT", &[]));
-    connection.pipeline(&steps).await.map(drop)
+
+    /// Begins the transaction, takes its ids and its locks, and finds the writes that conflict.
+    async fn begin(&self) -> Result<Commit, Failure> {
+        let Self { claims, writes, .. } = *self;
+        // The writes of entities that are no longer this process's are left out, and lock nothing.
+        let is_owned = |&index: &usize| !claims.is_lost(&writes[index].entity.entities);
+        let owned: Vec<_> = in_lock_order(writes).into_iter().filter(is_owned).collect();
+
+        let (mut states, mut events, mut consumers) =
+            (Names::default(), EventIds::default(), Vec::new());
+        for &index in &owned {
+            let write = &writes[index];
+            states.push(&write.entity, ());
+            for &id in &write.changes.consumed {
+                events.push(&write.entity, (id,));
+                consumers.push(index);
+            }
+        }
+        let blocks = self.blocks();
+        let (fences, entities) = (Fences::of(writes), &*writes[0].entity.entities);
+        let mut steps = vec![("BEGIN", Vec::new()), (PREPARE, Vec::new())];
+        steps.extend(fences.iter().flat_map(Fences::steps));
+        steps.extend([
+            (
+                TAKE_IDS,
+                vec![
+                    &claims.writer as _,
+                    &entities as _,
+                    &blocks as _,
+                    &self.number as _,
+                ],
+            ),
+            (LOCK_STATES, states.params()),
+            (LOCK_EVENTS, events.params()),
+        ]);
+        let answers = self.send(&steps).await?;
+        let [_, prepared, fenced @ .., ids, found_states, missing_events] = &answers[..] else {
+            unreachable!("each statement has an answer");
+        };
+
+        let number = self.note_ids(&prepared[0], &ids[0])?;
+        let mut revisions: Vec<Option<Revision>> = vec![None; owned.len()];
+        for row in found_states {
+            revisions[row.try_get::<_, i64>(0)? as usize - 1] = row.try_get(1)?;
+        }
+        let mut is_sound = vec![false; writes.len()];
+        for (&index, revision) in owned.iter().zip(revisions) {
+            is_sound[index] = revision == writes[index].expected;
+        }
+        for row in missing_events {
+            is_sound[consumers[row.try_get::<_, i64>(0)? as usize - 1]] = false;
+        }
+        for index in fence::outdated(writes, fenced)? {
+            is_sound[index] = false;
+        }
+        let conflicts = (0..writes.len())
+            .filter(|&index| !is_sound[index])
+            .collect();
+        Ok(Commit { number, conflicts })
+    }
 }
 
 /// It waits for the lock that the commit's transaction has on the writer's row, so that has ended when it reads.
 /// Being a write itself, it is answered only once all before it is as safe as a commit, on a synchronous standby too.
+///
+/// Returns the commit's number.
 pub async fn was_applied(
     connection: &Connection,
     writer: i64,
     entities: &str,
-    number: i64,
-) -> Result<bool, Failure> {
+    attempt: i64,
+) -> Result<Option<Revision>, Failure> {
     let fence = "INSERT INTO qb_writers VALUES ($1, $2, 0, now())
-        ON CONFLICT (writer, entities) DO UPDATE SET used = excluded.used RETURNING last_commit";
-    Ok(connection
-        .value::<i64>(fence, &[&writer, &entities])
-        .await?
-        == number)
+        ON CONFLICT (writer, entities) DO UPDATE SET used = excluded.used RETURNING CASE WHEN attempt = $3 THEN last_commit END";
+    connection
+        .value(fence, &[&writer, &entities, &attempt])
+        .await
 }
 
 fn in_lock_order(writes: &[Arc<Write>]) -> Vec<usize> {
@@ -243,7 +301,10 @@ fn in_lock_order(writes: &[Arc<Write>]) -> Vec<usize> {
 /// What the writes come to, by kind of statement.
 #[derive(Default)]
 struct Changes<'a> {
+    /// With the revision that is expected.
+    other_states: Rows<'a, (Vec<Option<Revision>>,)>,
     new_states: States<'a>,
+    /// With the revision that is expected, in place of the new one.
     changed_states: States<'a>,
     deleted_states: Names<'a>,
     consumed_events: EventIds<'a>,
@@ -258,18 +319,71 @@ struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    fn add_state(&mut self, write: &'a Write, revision: Revision) {
-        match (&write.changes.state, write.expected) {
-            (StateChange::Put { version, json }, expected) => {
-                // A row that has appeared since it was looked for fails the insert, and conflicts at the next try.
-                let rows = match expected {
-                    Some(_) => &mut self.changed_states,
-                    None => &mut self.new_states,
-                };
-                rows.push(&write.entity, (revision, i64::from(*version), &**json));
+    /// Its revisions and ids count from the commit's number.
+    fn of(writes: &'a [Arc<Write>], conflicts: &[usize]) -> Self {
+        let (first_ids, mut all) = (
+            Vec::from_iter(Commit::first_ids(0, writes)),
+            Self::default(),
+        );
+        for index in in_lock_order(writes) {
+            if conflicts.binary_search(&index).is_err() {
+                all.add_state(&writes[index]);
+                all.add_events(&writes[index], first_ids[index]);
             }
-            (StateChange::Delete, Some(_)) => self.deleted_states.push(&write.entity, ()),
-            (StateChange::Keep | StateChange::Delete, _) => {}
+        }
+        all
+    }
+
+    /// They end the transaction. After a statement that has failed, `COMMIT` rolls back.
+    fn steps(&self) -> Vec<Step<'_>> {
+        macro_rules! unless_empty {
+            ($($sql:ident $rows:ident,)*) => { [$((!self.$rows.is_empty()).then(|| ($sql, self.$rows.params()))),*] };
+        }
+        let steps = unless_empty![
+            EXPECT_STATES other_states,
+            INSERT_STATES new_states,
+            UPDATE_STATES changed_states,
+            DELETE_STATES deleted_states,
+            DELETE_EVENTS consumed_events,
+            UPDATE_EVENTS updated_events,
+            FORGET_REMINDERS forgotten,
+            FORGET_SET_ASIDE forgotten,
+            UNBLOCK_ALL forgotten,
+            DELETE_REMINDERS cancelled_reminders,
+            INSERT_REMINDERS new_reminders,
+            INSERT_EVENTS new_events,
+            UNBLOCK unblocked,
+        ];
+        steps
+            .into_iter()
+            .flatten()
+            .chain([("COMMIT", Vec::new())])
+            .collect()
+    }
+
+    fn add_state(
+        &mut self,
+        Write {
+            entity,
+            changes,
+            expected,
+            ..
+        }: &'a Write,
+    ) {
+        match (&changes.state, *expected) {
+            (StateChange::Put { version, json }, Some(expected)) => self
+                .changed_states
+                .push(entity, (expected, i64::from(*version), &**json)),
+            // A row that has appeared fails the insert.
+            (StateChange::Put { version, json }, None) => self
+                .new_states
+                .push(entity, (0, i64::from(*version), &**json)),
+            (change, expected) => {
+                self.other_states.push(entity, (expected,));
+                if let (StateChange::Delete, Some(_)) = (change, expected) {
+                    self.deleted_states.push(entity, ());
+                }
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
+use super::commit::expect_rows;
 use super::failure::Failure;
 use crate::store::write::Write;
 
@@ -19,9 +20,14 @@ const SET_TIMEOUTS: &str = "SELECT set_config('idle_in_transaction_session_timeo
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Gives those whose epoch has changed.
-const LOCK_SHARDS: &str = "
-    SELECT w.* FROM unnest($1::text[], $2::integer[], $3::bigint[]) w (entities, shard, epoch)
-    WHERE (SELECT epoch FROM qb_shards WHERE (entities, shard, epoch) = (w.entities, w.shard, w.epoch) FOR SHARE) IS NULL";
+macro_rules! lock_shards {
+    () => {
+        "SELECT w.* FROM unnest($1::text[], $2::integer[], $3::bigint[]) w (entities, shard, epoch)
+        WHERE (SELECT epoch FROM qb_shards WHERE (entities, shard, epoch) = (w.entities, w.shard, w.epoch) FOR SHARE) IS NULL"
+    };
+}
+const LOCK_SHARDS: &str = lock_shards!();
+const EXPECT_SHARDS: &str = expect_rows!("0", lock_shards!());
 
 /// Gives the places of those that are stragglers.
 const LOCK_STRAGGLERS: &str = "
@@ -69,6 +75,12 @@ impl<'a> Fences<'a> {
                 })
                 .collect(),
         })
+    }
+
+    /// They fail the transaction if any shard has moved.
+    pub fn expectations(&self) -> [(&'static str, Vec<&(dyn ToSql + Sync)>); 2] {
+        let [timeouts, (_, shards), _] = self.steps();
+        [timeouts, (EXPECT_SHARDS, shards)]
     }
 
     /// Their answers are for `outdated`.

@@ -39,6 +39,9 @@ END $$;
 CREATE TRIGGER qb_state_edited BEFORE UPDATE OF version, state ON qb_state FOR EACH ROW
     WHEN (NEW.revision = OLD.revision) EXECUTE FUNCTION qb_state_edited();
 
+-- Which of its tries a writer last committed. It knows that number even if it never heard the commit's own.
+ALTER TABLE qb_writers ADD attempt bigint NOT NULL DEFAULT 0;
+
 -- No host of the older release is running.
 DELETE FROM qb_hosts;
 CREATE UNIQUE INDEX qb_hosts_process ON qb_hosts (process, entities);

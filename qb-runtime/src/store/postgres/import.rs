@@ -30,7 +30,7 @@ impl Import {
         let claims = entities.iter().map(|name| Held::take(&link, name, false));
         let (claims, names) = (claims.collect::<Result<_, _>>()?, entities.to_vec());
         let session = link.call(async move |connection, claims| {
-            connection.query("BEGIN", &[]).await?;
+            connection.script("BEGIN; SET LOCAL qb.commit = 0").await?;
             for name in &names {
                 claims.check(name)?;
                 if connection.value(HAS_ROWS, &[&[name].as_slice()]).await? {

@@ -72,7 +72,7 @@ impl Link {
     }
 
     /// Another connection to the same database, which waits for no call of this one.
-    #[cfg(feature = "nats")]
+    #[cfg_attr(not(feature = "nats"), expect(dead_code))]
     pub fn another(&self) -> Self {
         Self::on_thread(self.new_links.clone(), self.address.clone())
     }

@@ -34,6 +34,7 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 
 use self::address::Address;
+use self::commit::Attempt;
 use self::floors::Floors;
 use self::held::Held;
 #[cfg(feature = "sqlite")]
@@ -52,7 +53,12 @@ use crate::entity::Key;
 pub struct Postgres {
     link: Link,
     floors: Arc<Mutex<Floors>>,
+    last_attempt: i64,
+    /// Conflicts come in runs, and the server logs each commit that meets one in its only round trip.
+    two_trips_until: i64,
 }
+
+const ATTEMPTS_AFTER_CONFLICT: i64 = 64;
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self, StoreError> {
@@ -61,6 +67,8 @@ impl Postgres {
         Ok(Self {
             link,
             floors: Arc::default(),
+            last_attempt: 0,
+            two_trips_until: 0,
         })
     }
 
@@ -154,26 +162,55 @@ impl Backend for Postgres {
             .call(async move |connection, _| read::heads(connection, &senders).await)
     }
 
+    /// A commit in doubt has the number of its attempt.
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
-        let in_doubt = Arc::new(OnceLock::new());
-        let (writes, begun) = (writes.to_vec(), in_doubt.clone());
-        let floors = self.floors.clone();
+        self.last_attempt += 1;
+        let (number, in_doubt) = (self.last_attempt, Arc::new(OnceLock::new()));
+        let (shared, may_hurry) = (
+            (writes.to_vec(), self.floors.clone(), in_doubt.clone()),
+            number > self.two_trips_until,
+        );
         let outcome = self.link.call(async move |connection, claims| {
-            let commit = commit::begin(connection, claims, &floors, &writes).await?;
-            commit::finish(connection, &writes, begun.get_or_init(|| commit.clone())).await?;
-            Ok(commit)
+            let (writes, floors, in_doubt) = &shared;
+            let attempt = Attempt {
+                connection,
+                claims,
+                floors,
+                writes,
+                number,
+                in_doubt,
+            };
+            match may_hurry && attempt.fits_one_trip() {
+                true => attempt.in_one_trip().await,
+                false => attempt.in_two_trips().await.map(Some),
+            }
         });
-        outcome.map_err(|error| CommitError {
-            error,
-            in_doubt: in_doubt.get().cloned(),
-        })
+        match outcome {
+            Ok(Some(commit)) => Ok(commit),
+            Ok(None) => {
+                self.two_trips_until = number + ATTEMPTS_AFTER_CONFLICT;
+                self.commit(writes)
+            }
+            Err(error) => Err(CommitError {
+                error,
+                in_doubt: in_doubt
+                    .get()
+                    .cloned()
+                    .map(|conflicts| Commit { number, conflicts }),
+            }),
+        }
     }
 
-    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
-        let (entities, number) = (writes[0].entity.entities.clone(), commit.number);
-        self.link.call(async move |connection, claims| {
-            commit::was_applied(connection, claims.writer, &entities, number).await
-        })
+    fn was_applied(
+        &mut self,
+        writes: &[Arc<Write>],
+        commit: &mut Commit,
+    ) -> Result<bool, StoreError> {
+        let (entities, attempt) = (writes[0].entity.entities.clone(), commit.number);
+        let applied = self.link.call(async move |connection, claims| {
+            commit::was_applied(connection, claims.writer, &entities, attempt).await
+        })?;
+        Ok(applied.map(|number| commit.number = number).is_some())
     }
 
     fn keys_with(

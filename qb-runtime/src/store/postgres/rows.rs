@@ -7,13 +7,25 @@ use tokio_postgres::types::ToSql;
 use super::connection::Params;
 use crate::store::rows::{EntityName, EventId, StoredEvent, shard_of};
 
-pub const INSERT_STATES: &str = "INSERT INTO qb_state
-    SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[])";
+/// The statements below add it to each revision and id, so that they can be sent before it is known.
+macro_rules! commit_number {
+    () => {
+        "(SELECT current_setting('qb.commit')::bigint)"
+    };
+}
+pub(super) use commit_number;
+
+pub const INSERT_STATES: &str = concat!(
+    "INSERT INTO qb_state SELECT entities, shard, key, revision + ", commit_number!(), ", version, state
+    FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::bigint[], $5::bigint[], $6::text[]) w (entities, shard, key, revision, version, state)"
+);
 
 macro_rules! insert_events { () => { concat!(
     "INSERT INTO qb_events (entities, shard, key, ", event_columns!(), ", cause, event)
-    SELECT * FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[],
-        $9::bigint[], $10::bigint[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::bytea[], $16::text[])"
+    SELECT entities, shard, key, ", schedule_columns!(), ", id + ", commit_number!(), ", sent, sender, reminder, asker, wire, cause, event
+    FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[],
+        $9::bigint[], $10::bigint[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::bytea[], $16::text[])
+        w (entities, shard, key, ", event_columns!(), ", cause, event)"
 ) }; }
 
 pub const INSERT_EVENTS: &str = insert_events!();

@@ -156,7 +156,11 @@ impl Backend for Sqlite {
         outcome
     }
 
-    fn was_applied(&mut self, writes: &[Arc<Write>], commit: &Commit) -> Result<bool, StoreError> {
+    fn was_applied(
+        &mut self,
+        writes: &[Arc<Write>],
+        commit: &mut Commit,
+    ) -> Result<bool, StoreError> {
         self.roll_back()?;
         self.run(|connection| {
             let mut find = connection
