@@ -28,7 +28,7 @@ pub fn run(cores: &Cores, job: &Job) -> Result<Outcome> {
         answered(reply)
     };
     for client in clients(job, ask) {
-        cores.spawn_on(1, client);
+        cores.spawn_on(job.core(1), client);
     }
     let outcome = job.race.wait();
     chores.stop();

@@ -1,6 +1,6 @@
 //! A core that shares its thread with the tasks of another executor, which run between its passes.
 //!
-//! A task uses the core as a handler does, but belongs to no actor. While the core's loop sleeps, the core is suspended
+//! A task uses the core as a handler does, but belongs to no actor. While the core's loop is idle, the core is suspended
 //! in `Current`, so whatever a task does with it first wakes the loop.
 
 use std::cell::{Cell, OnceCell};
@@ -24,6 +24,7 @@ pub struct Guests {
     waker: OnceCell<Waker>,
     are_running: Cell<bool>,
     is_any_woken: Cell<bool>,
+    have_used_core: Cell<bool>,
 }
 
 impl Port {
@@ -53,25 +54,26 @@ impl Core {
 
     /// Between two passes. During a shutdown tasks are outside the engine, or one that keeps asking would never let it end.
     #[inline]
-    pub fn leave_to_tasks(&self, is_parked: bool) {
+    pub fn leave_to_tasks(&self, is_idle: bool) {
         self.set_in_task(true);
         if self.shared.stage() != Stage::Running {
             Current::suspend(None);
-        } else if is_parked {
+        } else if is_idle {
             Current::suspend(Some(|core| {
-                core.guests
-                    .waker
-                    .get()
-                    .into_iter()
-                    .for_each(Waker::wake_by_ref)
+                core.guests.have_used_core.set(true);
+                core.guests.waker.get().into_iter().for_each(Waker::wake_by_ref);
             }));
         }
     }
 
+    /// Returns whether the core was idle, and needs a pass now.
     #[inline]
-    pub fn return_from_tasks() {
+    pub fn return_from_tasks() -> bool {
         Current::resume();
-        Self::running(|core| core.set_in_task(false));
+        Self::running(|core| {
+            core.set_in_task(false);
+            core.guests.have_used_core.take()
+        })
     }
 
     #[inline]

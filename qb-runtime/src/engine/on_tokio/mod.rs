@@ -104,7 +104,7 @@ impl Driver {
         loop {
             match Core::running(|core| self.work(core)) {
                 Break::Closed => return,
-                Break::SliceIsOver => self.let_tokio_poll().await,
+                Break::SliceIsOver => _ = self.let_tokio_poll(false).await,
                 Break::WokeTasks => {
                     // Unlike `yield_now`, this costs no system call.
                     waker.wake_by_ref();
@@ -137,9 +137,9 @@ impl Driver {
         Break::Closed
     }
 
-    async fn let_tokio_poll(&mut self) {
+    async fn let_tokio_poll(&mut self, is_idle: bool) -> bool {
         self.slice_began = None;
-        with_tasks_running(false, yield_now()).await;
+        with_tasks_running(is_idle, yield_now()).await
     }
 
     async fn wait_for_work(&mut self) {
@@ -151,7 +151,8 @@ impl Driver {
         while wait.spin_for.is_zero() || !Core::running(|core| self.run_loop.spin(core)) {
             match Core::running(|core| self.run_loop.look(core, &mut wait)) {
                 Next::Work => return,
-                Next::Spin => self.let_tokio_poll().await,
+                Next::Spin if self.let_tokio_poll(true).await => return,
+                Next::Spin => {}
                 Next::Park(deadline) => return self.park(deadline).await,
             }
         }
@@ -173,10 +174,11 @@ impl Driver {
     }
 }
 
-async fn with_tasks_running(is_parked: bool, until: impl Future<Output = ()>) {
-    Core::running(|core| core.leave_to_tasks(is_parked));
+/// Returns whether the core was idle, and a task has given it work.
+async fn with_tasks_running(is_idle: bool, until: impl Future<Output = ()>) -> bool {
+    Core::running(|core| core.leave_to_tasks(is_idle));
     until.await;
-    Core::return_from_tasks();
+    Core::return_from_tasks()
 }
 
 fn until_woken() -> impl Future<Output = ()> {
