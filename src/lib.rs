@@ -42,7 +42,9 @@ pages! {
 #[cfg(feature = "ecosystem")]
 pages! {
     observing: "../docs/observing.md",
-    tokio_and_nats: "../docs/tokio-and-nats.md",
+    nats: "../docs/nats.md",
+    tokio: "../docs/tokio.md",
+    web: "../docs/web.md",
 }
 
 #[cfg(all(feature = "durable", feature = "ecosystem"))]

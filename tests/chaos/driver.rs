@@ -36,7 +36,14 @@ impl Driver {
         Self::Simulator(Sim::from_builder(seed, builder))
     }
 
+    /// With an odd seed the cores run Tokio, if that is built.
     pub fn threads(_seed: u64, builder: Builder) -> Self {
+        #[cfg(feature = "ecosystem")]
+        let builder = if _seed % 2 == 1 {
+            builder.tokio_on_cores()
+        } else {
+            builder
+        };
         Self::Threads(builder.pinning(Pinning::Off).start().unwrap())
     }
 

@@ -1,5 +1,8 @@
 //! The two servers, and members of a cluster within this process.
 
+#[path = "../driver/mod.rs"]
+mod driver;
+
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -148,7 +151,7 @@ pub type Accounts = Entities<Account>;
 impl Node {
     pub fn join(settings: &Settings) -> Self {
         let (sender, dead_letters) = mpsc::channel();
-        let engine = Engine::builder()
+        let engine = driver::builder()
             .cores(2)
             .pinning(Pinning::Off)
             .shutdown_timeout(Duration::from_secs(20))

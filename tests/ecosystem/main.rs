@@ -3,7 +3,6 @@
 #[cfg(feature = "tls")]
 #[path = "../certificates/mod.rs"]
 mod certificates;
-#[cfg(feature = "tls")]
 #[allow(dead_code)]
 #[path = "../isolation/mod.rs"]
 mod isolation;
@@ -26,6 +25,8 @@ mod bridge_wire;
 mod bridge_wiring;
 mod nats_fixture;
 mod nats_peer;
+mod on_cores;
 mod report_cluster;
 mod report_http;
+mod serving;
 mod with_tokio;

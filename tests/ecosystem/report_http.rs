@@ -102,13 +102,49 @@ fn after_sigterm_an_open_request_is_still_answered() {
     assert!(finished.status.success(), "{finished:?}");
 }
 
+/// wrk cannot tell a request that the server had read from one that it had not, so clients of our own run beside it.
+#[test]
+fn under_wrk_sigterm_leaves_no_accepted_request_unanswered() {
+    for _ in 0..std::env::var("QB_SIGTERMS").map_or(2, |count| count.parse().unwrap()) {
+        let (Some(mut wrk), mut service) =
+            (tool("wrk"), Service::start(&["--timeout-ms", "600000"]))
+        else {
+            return;
+        };
+        let mut script = NamedTempFile::new().unwrap();
+        write!(script, "wrk.method = 'POST'\nwrk.body = [[{SALES}]]").unwrap();
+        wrk.args(["-t1", "-c32", "-d600s", "-s"]).arg(script.path());
+        let load = Process::start(wrk.arg(format!("http://{}/reports", service.address)));
+        while service.metric("qb_handled_total") < 2000 {}
+        let clients = [(); 8].map(|()| half_sent(&service.address));
+        service.process.signal("TERM");
+        service.process.stdout.after("stopping");
+        for mut client in clients {
+            client.write_all(SALES.as_bytes()).unwrap();
+            let response = std::io::read_to_string(client).unwrap();
+            assert!(response.starts_with("HTTP/1.1 200"), "{response}");
+        }
+        let finished = service.process.finish();
+        assert!(
+            finished.status.success() && finished.stderr.is_empty(),
+            "{finished:?}"
+        );
+        let summary = load.interrupt().stdout;
+        assert!(
+            summary.contains("requests in") && !summary.contains("Non-2xx"),
+            "{summary}"
+        );
+    }
+}
+
 #[test]
 fn half_a_request_holds_the_server_up_until_a_second_signal_or_for_a_limited_time() {
     let mut service = Service::start(&["--timeout-ms", "600000"]);
     let _client = half_sent(&service.address);
     service.process.signal("INT");
     service.process.stdout.after("stopping");
-    assert_eq!(service.process.interrupt().status.code(), Some(1));
+    let ended_by = std::os::unix::process::ExitStatusExt::signal;
+    assert_eq!(ended_by(&service.process.interrupt().status), Some(2));
 
     let service = Service::start(&["--timeout-ms", "1"]);
     let _client = half_sent(&service.address);

@@ -1,5 +1,8 @@
 //! An actor that owns one connection and obeys its lines, and a plain client for the other end.
 
+#[path = "../driver/mod.rs"]
+mod driver;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -14,7 +17,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 pub const MIB: usize = 1024 * 1024;
 
 pub fn engine(cores: usize) -> Engine {
-    Engine::builder().cores(cores).start().unwrap()
+    driver::builder().cores(cores).start().unwrap()
 }
 
 pub fn next<T>(news: &Receiver<T>) -> T {

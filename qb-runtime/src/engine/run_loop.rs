@@ -130,7 +130,7 @@ impl RunLoop {
         self.passes_since_idle = 0;
         Wait {
             since: None,
-            had_mail: core.take_had_mail(),
+            expects_thread: core.take_had_mail(),
             spin_for: SPIN_FOR,
         }
     }
@@ -177,8 +177,7 @@ impl RunLoop {
             Idle::Spin if self.is_oversubscribed => thread::yield_now(),
             // Spinning without yielding would keep the CPU from the core that is to answer.
             Idle::Park if self.is_oversubscribed && !try_yield() => wait.spin_for = Duration::ZERO,
-            // The outside thread that it has just served may be waiting for this very CPU.
-            Idle::Park if !self.is_oversubscribed && wait.had_mail => _ = try_yield(),
+            Idle::Park if !self.is_oversubscribed && wait.expects_thread => _ = try_yield(),
             _ => {}
         }
         Next::Spin
@@ -188,7 +187,8 @@ impl RunLoop {
 /// One stretch without work.
 pub struct Wait {
     since: Option<Instant>,
-    pub had_mail: bool,
+    /// Another thread is likely to send next, and may need this very CPU to do so.
+    pub expects_thread: bool,
     pub spin_for: Duration,
 }
 

@@ -87,6 +87,7 @@ fn cure_for(panic: &str) -> Option<&'static str> {
         "Cannot start a runtime from within a runtime",
         "Cannot block the current thread from within a runtime",
         "Cannot drop a runtime in a context where blocking is not allowed",
+        "cannot call `block_in_place`",
         "can call blocking only when running on the multi-threaded runtime",
     ];
     (IS_IN_TOKIO.get() && forbidden.iter().any(|start| panic.starts_with(start)))

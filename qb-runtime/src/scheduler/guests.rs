@@ -61,7 +61,11 @@ impl Core {
         } else if is_idle {
             Current::suspend(Some(|core| {
                 core.guests.have_used_core.set(true);
-                core.guests.waker.get().into_iter().for_each(Waker::wake_by_ref);
+                core.guests
+                    .waker
+                    .get()
+                    .into_iter()
+                    .for_each(Waker::wake_by_ref);
             }));
         }
     }

@@ -79,10 +79,7 @@ impl StoreFaults {
         let kinds = if *rate < 1.0 { 3 } else { 2 };
         let in_doubt = match rng.u8(..kinds) {
             0 => None,
-            1 => Some(Commit {
-                number: -1,
-                conflicts: Vec::new(),
-            }),
+            1 => Some(Commit::new(-1, Vec::new())),
             _ => Some(backend.commit(writes)?),
         };
         Err(CommitError { error, in_doubt })

@@ -354,7 +354,7 @@ impl Backend for Memory {
                 self.apply(write, number, first_id);
             }
         }
-        Ok(Commit { number, conflicts })
+        Ok(Commit::new(number, conflicts))
     }
 
     /// Only a simulator leaves one in doubt, and it gives no number to one that it has not applied.

@@ -106,11 +106,22 @@ impl Write {
 #[derive(Clone)]
 pub struct Commit {
     pub number: i64,
+    /// By which a database that gives `number` only in its answer can be asked about it.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    pub attempt: i64,
     /// The indices of the writes that were left out.
     pub conflicts: Vec<usize>,
 }
 
 impl Commit {
+    pub fn new(number: i64, conflicts: Vec<usize>) -> Self {
+        Self {
+            number,
+            attempt: number,
+            conflicts,
+        }
+    }
+
     /// How many numbers a commit of these takes from the counter.
     pub fn numbers_for(writes: &[Arc<Write>]) -> i64 {
         1 + writes

@@ -1,5 +1,8 @@
 //! Runs one scenario on real threads and on the simulator.
 
+#[path = "../../driver/mod.rs"]
+mod driver;
+
 use std::fmt::Debug;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -97,7 +100,7 @@ impl World {
         let (failures, dead_letters) = (Log::default(), Log::default());
         let (failure_log, letter_log) = (failures.clone(), dead_letters.clone());
         let builder = configure(
-            Engine::builder()
+            driver::builder()
                 .cores(2)
                 .on_failure(move |failure| failure_log.push(failure.clone()))
                 .on_dead_letter(move |letter| letter_log.push(letter)),

@@ -145,7 +145,8 @@ impl Driver {
     async fn wait_for_work(&mut self) {
         let mut wait = Core::running(|core| self.run_loop.begin_wait(core));
         // Only another thread's answer is worth a spin. A task's request comes from a socket, and wakes the loop cheaply.
-        if !(Core::running(Core::take_has_published) | wait.had_mail) {
+        wait.expects_thread |= Core::running(Core::take_has_published);
+        if !wait.expects_thread {
             wait.spin_for = Duration::ZERO;
         }
         while wait.spin_for.is_zero() || !Core::running(|core| self.run_loop.spin(core)) {

@@ -212,6 +212,7 @@ impl<V: Send + 'static> ToMailbox<V> {
                 self.put(None);
             } else if let Err(first) = core.port.relay.push(self) {
                 core.queues.watch_relay();
+                core.port.relay.start_timer();
                 first.put(Some(&core.port.relay));
             }
         });

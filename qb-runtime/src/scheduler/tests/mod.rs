@@ -8,6 +8,8 @@ mod mailbox_models;
 mod notifier;
 #[cfg(loom)]
 mod producer_models;
+#[cfg(loom)]
+mod relay_models;
 #[cfg(all(not(loom), feature = "testkit"))]
 mod timers;
 #[cfg(loom)]

@@ -7,14 +7,13 @@
 use std::future;
 use std::mem;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use parking_lot::{Mutex, MutexGuard};
 
 use crate::outcome::catch;
+use crate::raw::sync::{AtomicBool, Mutex, Ordering};
 use crate::raw::{Payload, Protocol, Queue};
 use crate::sys::global_executor;
 
@@ -60,10 +59,11 @@ impl Relay {
 
     /// Gives the reply back if there is no leader. Its asker is then the leader, or else the caller must drain.
     #[inline]
-    pub fn push<M: Payload<RelayProtocol>>(&'static self, reply: M) -> Result<(), M> {
-        let state = self.state.lock();
+    pub fn push<M: Payload<RelayProtocol>>(&self, reply: M) -> Result<(), M> {
+        let mut state = self.state.lock();
         if !self.is_led() {
-            self.begin(state);
+            self.is_led.store(true, Ordering::Release);
+            state.leaders += 1;
             return Err(reply);
         }
         state.replies.push((), reply);
@@ -71,12 +71,10 @@ impl Relay {
         Ok(())
     }
 
+    /// For each new leader.
     #[inline(never)]
-    fn begin(&'static self, mut state: MutexGuard<'_, State>) {
-        self.is_led.store(true, Ordering::Release);
-        state.leaders += 1;
-        if !mem::replace(&mut state.has_timer, true) {
-            drop(state);
+    pub fn start_timer(&'static self) {
+        if !mem::replace(&mut self.state.lock().has_timer, true) {
             global_executor().spawn(self.watch());
         }
     }
@@ -93,7 +91,9 @@ impl Relay {
                 break;
             }
             mem::swap(&mut state.replies, &mut taken);
-            MutexGuard::unlocked(&mut state, || deliver_all(&mut taken));
+            drop(state);
+            deliver_all(&mut taken);
+            state = self.state.lock();
         }
         self.is_led
             .store(!state.replies.is_empty(), Ordering::Release);

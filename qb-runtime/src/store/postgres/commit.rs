@@ -192,6 +192,7 @@ impl Attempt<'_> {
         match self.send(&steps).await {
             Ok(answers) => Ok(Some(Commit {
                 number: self.note_ids(&answers[1][0], &answers[ids][0])?,
+                attempt: self.number,
                 conflicts: Vec::new(),
             })),
             Err(failure)
@@ -271,7 +272,11 @@ impl Attempt<'_> {
         let conflicts = (0..writes.len())
             .filter(|&index| !is_sound[index])
             .collect();
-        Ok(Commit { number, conflicts })
+        Ok(Commit {
+            number,
+            attempt: self.number,
+            conflicts,
+        })
     }
 }
 

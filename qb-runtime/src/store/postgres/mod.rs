@@ -162,7 +162,6 @@ impl Backend for Postgres {
             .call(async move |connection, _| read::heads(connection, &senders).await)
     }
 
-    /// A commit in doubt has the number of its attempt.
     fn commit(&mut self, writes: &[Arc<Write>]) -> Result<Commit, CommitError> {
         self.last_attempt += 1;
         let (number, in_doubt) = (self.last_attempt, Arc::new(OnceLock::new()));
@@ -196,7 +195,7 @@ impl Backend for Postgres {
                 in_doubt: in_doubt
                     .get()
                     .cloned()
-                    .map(|conflicts| Commit { number, conflicts }),
+                    .map(|conflicts| Commit::new(number, conflicts)),
             }),
         }
     }
@@ -206,7 +205,7 @@ impl Backend for Postgres {
         writes: &[Arc<Write>],
         commit: &mut Commit,
     ) -> Result<bool, StoreError> {
-        let (entities, attempt) = (writes[0].entity.entities.clone(), commit.number);
+        let (entities, attempt) = (writes[0].entity.entities.clone(), commit.attempt);
         let applied = self.link.call(async move |connection, claims| {
             commit::was_applied(connection, claims.writer, &entities, attempt).await
         })?;

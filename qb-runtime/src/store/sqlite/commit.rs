@@ -53,7 +53,7 @@ fn apply(
         }
     }
     missed_events |= !statements.bulk.apply(connection)?;
-    Ok((Commit { number, conflicts }, missed_events))
+    Ok((Commit::new(number, conflicts), missed_events))
 }
 
 pub fn execute(connection: &Connection, sql: &str, params: impl Params) -> Result<usize> {
