@@ -46,6 +46,8 @@ pub mod ask;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 mod cluster;
 #[cfg(feature = "store")]
+mod database;
+#[cfg(feature = "store")]
 mod durable;
 mod engine;
 mod entity;
@@ -61,12 +63,15 @@ mod scheduler;
 #[cfg(feature = "tokio")]
 pub mod serve;
 #[cfg(feature = "store")]
-mod store;
+pub mod store;
 mod stream;
 mod supervision;
 mod sys;
 #[cfg(feature = "testkit")]
 pub mod testkit;
+
+#[cfg(feature = "store")]
+pub mod workflow;
 
 #[doc(hidden)]
 #[path = "codegen/mod.rs"]
@@ -80,6 +85,10 @@ pub use actor::{
 pub use ask::root::*;
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use cluster::{Cluster, ClusterBuilder, ClusterError, Member};
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub use database::Copied;
+#[cfg(feature = "store")]
+pub use database::{SetAside, Store, StoreError, StoreStats};
 #[cfg(feature = "store")]
 pub use durable::{Durable, HandlesStored, Wire};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
@@ -92,10 +101,6 @@ pub use outcome::{
 };
 pub use qb_macros::{actor, event};
 pub use scheduler::OnPanic;
-#[cfg(all(feature = "postgres", feature = "sqlite"))]
-pub use store::Copied;
-#[cfg(feature = "store")]
-pub use store::{SetAside, Store, StoreError, StoreStats};
 #[allow(unused_imports)]
 pub use stream::*;
 pub use supervision::{GiveUp, Restart, RestartScope};

@@ -729,10 +729,10 @@ fn no_statement_scans_a_table_or_sorts() {
     let connection = file.by_hand("");
     let (mut steps, mut macros) = (Vec::new(), Macros::new());
     for source in [
-        include_str!("../../qb-runtime/src/store/sql.rs"),
-        include_str!("../../qb-runtime/src/store/sqlite/read.rs"),
-        include_str!("../../qb-runtime/src/store/sqlite/mod.rs"),
-        include_str!("../../qb-runtime/src/store/sqlite/commit.rs"),
+        include_str!("../../qb-runtime/src/database/sql.rs"),
+        include_str!("../../qb-runtime/src/database/sqlite/read.rs"),
+        include_str!("../../qb-runtime/src/database/sqlite/mod.rs"),
+        include_str!("../../qb-runtime/src/database/sqlite/commit.rs"),
     ] {
         for sql in statements_in(source.parse().unwrap(), &mut macros) {
             let explain = format!("EXPLAIN QUERY PLAN {sql}");

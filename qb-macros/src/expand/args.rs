@@ -18,6 +18,9 @@ pub enum Key {
     Durable,
     Version,
     Upgrade,
+    Downgrade,
+    WriteVersion,
+    Rows,
     Wire,
     Crate,
 }
@@ -33,6 +36,9 @@ impl Key {
             "durable" => Self::Durable,
             "version" => Self::Version,
             "upgrade" => Self::Upgrade,
+            "downgrade" => Self::Downgrade,
+            "write_version" => Self::WriteVersion,
+            "rows" => Self::Rows,
             "wire" => Self::Wire,
             "crate" => Self::Crate,
             _ => return None,
@@ -49,6 +55,9 @@ impl Key {
             Self::Durable => "`durable = self.field`",
             Self::Version => "`version = number`",
             Self::Upgrade => "`upgrade = function`",
+            Self::Downgrade => "`downgrade = function`",
+            Self::WriteVersion => "`write_version = number`",
+            Self::Rows => "`rows = [self.field, ..]`",
             Self::Wire => "`wire = \"name\"`",
             Self::Crate => "`crate = path`",
         }
@@ -60,9 +69,13 @@ impl Key {
             Self::Reply => "the `#[event]` of a request",
             Self::Name | Self::Capacity => "the `#[actor]` on an actor's struct",
             Self::Wire => "an `#[event]`, or a `#[call]`",
-            Self::State | Self::Durable | Self::Version | Self::Upgrade => {
-                "the `#[actor]` on an actor's `impl` block"
-            }
+            Self::State
+            | Self::Durable
+            | Self::Version
+            | Self::Upgrade
+            | Self::Downgrade
+            | Self::WriteVersion
+            | Self::Rows => "the `#[actor]` on an actor's `impl` block",
             Self::Aggregate => "the `#[actor]` on a struct, which then needs no `impl` block",
             Self::Crate => "`#[event]` or `#[actor]`",
         }
@@ -80,6 +93,9 @@ pub struct Args {
     pub durable: Option<Expr>,
     pub version: Option<Expr>,
     pub upgrade: Option<Expr>,
+    pub downgrade: Option<Expr>,
+    pub write_version: Option<Expr>,
+    pub rows: Option<Expr>,
     pub wire: Option<syn::LitStr>,
     krate: Option<Path>,
     keys: Vec<(Ident, Option<Key>)>,
@@ -133,6 +149,11 @@ impl Args {
             Key::Durable => self.durable = Some(value(input, Expr::parse).map_err(malformed)?),
             Key::Version => self.version = Some(value(input, Expr::parse).map_err(malformed)?),
             Key::Upgrade => self.upgrade = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::Downgrade => self.downgrade = Some(value(input, Expr::parse).map_err(malformed)?),
+            Key::WriteVersion => {
+                self.write_version = Some(value(input, Expr::parse).map_err(malformed)?)
+            }
+            Key::Rows => self.rows = Some(value(input, Expr::parse).map_err(malformed)?),
             Key::Wire => self.wire = Some(value(input, Parse::parse).map_err(malformed)?),
             Key::Aggregate => {}
         }

@@ -30,9 +30,9 @@ pub use backpressure::{
 pub use ctx::{Ctx, fail_actor};
 pub use handle::EngineHandle;
 pub use hold::Hold;
-pub use persistence::Order;
+pub use persistence::{BuiltInHandler, DurableHandler, Order};
 #[cfg(feature = "store")]
-pub use persistence::{DurableHandler, Persistence, WireFormat, WireHandler};
+pub use persistence::{Persistence, WireFormat, WireHandler, WireRequest};
 pub use recipient::{Recipient, Senders, Target};
 #[cfg(feature = "net")]
 pub use records::handle as handle_event;
@@ -41,6 +41,8 @@ pub use reply::Reply;
 pub use reserve::{ActorName, Seal, Slot};
 pub use stats::{CoreStats, Stats};
 pub use timers::TimerId;
+#[cfg(feature = "store")]
+pub use traits::handle_unless_forgetting;
 pub use traits::{Actor, AtOnce, ByAsk, Event, EventEntry, Handlers, Handles, NoReply, Request};
 pub use transaction::call_in_transaction;
 pub use turn::Turn;

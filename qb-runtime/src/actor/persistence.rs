@@ -17,6 +17,28 @@ pub struct Persistence<A> {
     pub(crate) load: fn(&mut A, u32, &[u8]) -> Result<(), BoxError>,
     /// For each event that the actor handles, if that has a wire name.
     pub(crate) handlers: &'static [Option<WireHandler>],
+    /// Its `durable::Features`.
+    pub(crate) features: &'static (dyn Any + Sync),
+    /// For an actor with workflows: whether its events must wait for the entity's next value.
+    pub(crate) is_forgetting: Option<fn(ActorId) -> bool>,
+}
+
+/// The handler of an event that qb itself sends to durable entities of any type.
+pub struct BuiltInHandler<E> {
+    pub(crate) handle: fn(ActorId, &CoreSlot, E, ReplyTo),
+    /// The event has to wait in line for this actor.
+    pub(crate) expect: fn(&E, ActorId),
+}
+
+/// A request to a durable entity, without its type.
+pub struct WireRequest {
+    pub(crate) directory: ActorId,
+    pub(crate) key: Arc<str>,
+    pub(crate) wire: &'static str,
+    pub(crate) json: Result<String, String>,
+    /// From `.once`.
+    pub(crate) id: Option<Arc<str>>,
+    pub(crate) returns_ask_and_writes: bool,
 }
 
 /// Reads an event from JSON, and calls its handler.
@@ -29,6 +51,9 @@ pub struct WireHandler {
     /// Sends an `Option<Dynamic<E>>` to a key of this directory, if it holds this handler's event.
     pub(crate) forward: fn(Route, &str, &mut dyn std::any::Any),
     pub(crate) has_reply: fn() -> bool,
+    pub(crate) event: fn() -> std::any::TypeId,
+    /// Of the event in this JSON, as a value.
+    pub(crate) fingerprint: fn(&[u8]) -> Result<u64, BoxError>,
     /// Gives a handler's reply to an asker of this process.
     pub(crate) pass_reply: fn(Signal<'_>, ReplyTo),
     /// The outer error is the ask's own.
@@ -40,11 +65,15 @@ pub struct WireFormat<E> {
     pub(crate) name: &'static str,
     pub(crate) encode: fn(&E) -> Result<String, BoxError>,
     pub(crate) decode: fn(&[u8]) -> Result<E, BoxError>,
+    pub(crate) fingerprint: fn(&[u8]) -> Result<u64, BoxError>,
+    /// Gives a `Box` of the reply.
+    pub(crate) decode_reply: DecodeReply,
     /// Answers with a reply that came as JSON. It fails if that cannot be read.
     pub(crate) answer: fn(&[u8], ReplyTo) -> Result<(), BoxError>,
     pub(crate) encode_reply: fn(Signal<'_>) -> Result<Result<String, BoxError>, AskError>,
 }
 
+type DecodeReply = fn(&[u8]) -> Result<Box<dyn Any>, BoxError>;
 type Receive = fn(ActorId, &str, &[u8], ReplyTo, Option<Box<Order>>) -> Result<(), BoxError>;
 
 /// What senders need to know of a durable actor's handlers for one event.
@@ -53,6 +82,8 @@ pub struct DurableHandler<E> {
     /// Takes the event if another durable entity of the same store is sending it, and else gives it back. It is given
     /// the key if the route leads to a directory.
     pub(crate) divert: Divert<E>,
+    /// Sends a request that has an id. Its reply is JSON.
+    pub(crate) send_once: fn(&WireRequest, Route, ReplyTo),
 }
 
 type Divert<E> = fn(Route, Option<&[u8]>, E, ReplyTo) -> Option<(E, ReplyTo)>;

@@ -92,6 +92,12 @@ pub trait Target<E>: Clone + Send + Sync + 'static {
         Self::id(this) == actor
     }
 
+    /// For a durable entity: its key, whether `E` is a write, and its handler.
+    #[doc(hidden)]
+    fn durable(_this: &Self) -> Option<(&str, bool, super::DurableHandler<E>)> {
+        None
+    }
+
     /// What errors call it, given the name under its id.
     #[doc(hidden)]
     fn name(_this: &Self, label: Option<Arc<str>>) -> Option<Arc<str>> {

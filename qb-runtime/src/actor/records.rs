@@ -70,6 +70,8 @@ pub trait EventRecord: Payload<CoreProtocol> {
     type Event: Event;
 
     fn into_parts(self) -> (Self::Event, Promise, Option<Box<Order>>);
+
+    fn event(&self) -> &Self::Event;
 }
 
 /// An event that any actor of the type can take.
@@ -126,6 +128,10 @@ impl<A: Handles<E>, E: Event> EventRecord for Tell<A, E> {
     fn into_parts(self) -> (E, Promise, Option<Box<Order>>) {
         (self.0, Promise::default(), None)
     }
+
+    fn event(&self) -> &E {
+        &self.0
+    }
 }
 
 struct BoxedTell<A, E>(Box<E>, PhantomData<fn() -> A>);
@@ -154,6 +160,10 @@ impl<A: Handles<E>, E: Event> EventRecord for Asked<A, E> {
 
     fn into_parts(self) -> (E, Promise, Option<Box<Order>>) {
         (self.event, self.reply, None)
+    }
+
+    fn event(&self) -> &E {
+        &self.event
     }
 }
 

@@ -29,6 +29,20 @@ impl<A, T> Turn<A, T> {
         postpone_until(id, event, TypeId::of::<E>(), ready);
     }
 
+    /// Postpones the event until this value has ended.
+    pub(super) fn leave_to_successor<E: Event<Reply = T>>(
+        &mut self,
+        event: E,
+        is_forgetting: fn(ActorId) -> bool,
+    ) where
+        A: Handles<E>,
+    {
+        let (id, event) = (self.ctx().id(), self.repack(event));
+        let is_ready =
+            move |slot: &CoreSlot| Core::running(|core| !is_forgetting(core.slots().id_of(slot)));
+        postpone_until_slot(id, event, TypeId::of::<()>(), is_ready);
+    }
+
     /// Makes a record of the event again, with its reply. A stored event needs none, since it is still in its store.
     fn repack<E: Event<Reply = T>>(&mut self, event: E) -> Option<PooledRecord>
     where
@@ -79,6 +93,15 @@ fn postpone_until<A: 'static>(
             .borrow_mut::<ActorValue<A>>()
             .is_some_and(|actor| ready(&actor.0))
     };
+    postpone_until_slot(id, event, of, is_ready);
+}
+
+fn postpone_until_slot(
+    id: ActorId,
+    event: Option<PooledRecord>,
+    of: TypeId,
+    is_ready: impl Fn(&CoreSlot) -> bool + Copy + 'static,
+) {
     Core::running(|core| {
         let slot = core
             .slots()

@@ -129,6 +129,9 @@ pub trait Handles<E>: Handlers {
     #[doc(hidden)]
     const DURABLE: Option<DurableHandler<E>> = None;
 
+    #[doc(hidden)]
+    const BUILT_IN: Option<super::BuiltInHandler<E>> = None;
+
     // With the bound on the trait, a handler for a type that is no event would get a second error.
     #[doc(hidden)]
     fn handle(&mut self, event: E, turn: &mut Turn<Self, E::Reply>)
@@ -174,7 +177,9 @@ impl<A> EventEntry<A> {
 // choice between them is made in a constant, which names only the one that is chosen.
 
 pub const fn handler_of<A: Handles<E>, E: Event>() -> Handler<E> {
-    if A::PERSISTENCE.is_some() {
+    if let Some(built_in) = A::BUILT_IN {
+        built_in.handle
+    } else if A::PERSISTENCE.is_some() {
         call_durable_handler::<A, E>
     } else {
         call_handler::<A, E>
@@ -216,8 +221,27 @@ fn call_durable_handler<A: Handles<E>, E: Event>(
     reply: ReplyTo,
 ) {
     call_in_transaction(id, slot, reply, |actor: &mut A, turn| {
-        actor.handle(event, turn)
+        handle_unless_forgetting(actor, event, turn)
     });
+}
+
+pub fn handle_unless_forgetting<A: Handles<E>, E: Event>(
+    actor: &mut A,
+    event: E,
+    turn: &mut Turn<A, E::Reply>,
+) {
+    match const {
+        if let Some(persistence) = A::PERSISTENCE {
+            persistence.is_forgetting
+        } else {
+            None
+        }
+    } {
+        Some(is_forgetting) if is_forgetting(turn.ctx().id()) => {
+            turn.leave_to_successor(event, is_forgetting)
+        }
+        _ => actor.handle(event, turn),
+    }
 }
 
 pub fn call_hook<A: Handlers>(

@@ -152,6 +152,17 @@ pub trait Ask:
         Through::new(self.into_plan(), breaker.clone())
     }
 
+    /// Gives one request to a durable entity an id: an idempotency key. The reply is stored with the turn, and a repeat
+    /// gets it without a second effect. qb repeats the request itself after a host's death or a commit in doubt.
+    ///
+    /// Ids have 1 byte to 1 KiB, are per key, and expire as [`remember`](crate::EntitiesBuilder::remember) says. The ask is
+    /// `Refused` if it is anything but one wire request, if the id has had another request, or if the handler takes
+    /// `&mut self` and does not answer within its turn.
+    #[cfg(feature = "store")]
+    fn once(self, id: &str) -> super::Once<Self::Plan> {
+        super::Once(self.into_plan(), super::once::Id::Given(id.into()))
+    }
+
     /// Never fails: the answer is the `Result`. This makes a part of an aggregator optional.
     ///
     /// # Example

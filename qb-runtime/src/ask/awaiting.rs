@@ -50,6 +50,10 @@ impl<P: Plan> Future for AskFuture<P> {
         Current::with(|core| {
             let (core, id) = match (core, &*state) {
                 (Some(core), State::OnCore(job)) if core.owns(job.0) => (core, job.0),
+                #[cfg(feature = "store")]
+                (Some(core), _) if core.gate().is_closed() && super::steps::body().is_some() => {
+                    return state.poll_in_body();
+                }
                 (Some(core), State::Unstarted(..)) => {
                     let (plan, _) = state.take_plan();
                     let (id, is_done) = start_job(core, plan, waker);
@@ -122,6 +126,17 @@ impl<P: Plan> State<P> {
         };
         if polled.is_ready() {
             *self = Self::Done;
+        }
+        polled
+    }
+
+    /// A run polls its body after each signal, so any waker that the body has kept is not a step's.
+    #[cfg(feature = "store")]
+    #[cold]
+    fn poll_in_body(&mut self) -> Poll<Result<P::Output, AskError>> {
+        let polled = self.poll_outside(Waker::noop());
+        if let Some(body) = super::steps::body().filter(|_| polled.is_pending()) {
+            (body.is_pending)();
         }
         polled
     }

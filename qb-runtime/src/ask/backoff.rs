@@ -2,6 +2,7 @@ use std::time::Duration;
 
 /// The pauses between the attempts of an [`ask::retry`](super::retry), or before the restarts of an actor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 pub struct Backoff {
     first: Duration,
     longest: Duration,

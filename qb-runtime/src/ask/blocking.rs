@@ -26,10 +26,19 @@ static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-blo
 pub fn blocking<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
     work: F,
 ) -> impl Ask<Reply = T> {
-    Blocking(work)
+    Blocking(work, &POOL)
 }
 
-pub struct Blocking<F>(F);
+/// The same on threads that are kept for one kind of work.
+#[cfg(feature = "store")]
+pub fn blocking_on<T: Send + 'static>(
+    pool: &'static LazyLock<BlockingPool>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Ask<Reply = T> {
+    Blocking(work, pool)
+}
+
+pub struct Blocking<F>(F, &'static LazyLock<BlockingPool>);
 
 impl_ask!([F] Blocking<F>);
 
@@ -46,7 +55,7 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
         }
         let interest = Arc::new(());
         let (path, still_wanted) = (context.path_to(leaf), Arc::downgrade(&interest));
-        let request = current_span();
+        let (request, pool) = (current_span(), self.1);
         let failure_path = path.clone();
         let work: Box<dyn FnOnce() + Send> = Box::new(move || {
             if still_wanted.strong_count() > 0 {
@@ -56,7 +65,7 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Plan for Blocking<F> 
         emit(move |outcome| match outcome {
             Ok(()) if is_simulated => work(),
             Ok(()) => {
-                if let Err(error) = POOL.run(work) {
+                if let Err(error) = pool.run(work) {
                     let why = format!("got no helper thread: {error}");
                     failure_path
                         .fail(AskError::explained(AskErrorKind::Overloaded, why).without_effect());

@@ -55,16 +55,12 @@ impl_ask!([D, E] Call<D, E>);
 
 impl<D: Target<E>, E: Event> Plan for Call<D, E> {
     type Output = E::Reply;
-    type Run = Calling<D, E>;
+    type Run = Calling<D, E, E::Reply>;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let Self { to, request } = self;
-        let waiter = match context.waiter {
-            Waiter::Owner(owner) if D::is(&to, owner) => Waiter::Owner(D::id(&to)),
-            waiter => waiter,
-        };
-        let deadlock = waiter.deadlock_with(D::id(&to));
+        let deadlock = context.waiter.deadlock_with_target(&to);
         start_call(
             to,
             deadlock,
@@ -81,16 +77,49 @@ impl<D: Target<E>, E: Event> Plan for Call<D, E> {
     fn first_request(&self) -> Option<Addressee> {
         Some(addressee(&self.to))
     }
+
+    #[cfg(feature = "store")]
+    fn into_request(self, only_a_write: bool) -> Result<super::once::Request<E::Reply>, Self> {
+        let durable = D::durable(&self.to).filter(|(_, writes, _)| *writes || !only_a_write);
+        let (Some((key, writes, handler)), Some(format)) = (durable, E::WIRE) else {
+            return Err(self);
+        };
+        let json =
+            crate::outcome::catch(|| (format.encode)(&self.request).map_err(|why| why.to_string()));
+        let wire = crate::actor::WireRequest {
+            directory: D::id(&self.to),
+            key: key.into(),
+            wire: format.name,
+            json: json.unwrap_or_else(|panic| Err(panic.to_string())),
+            id: None,
+            returns_ask_and_writes: writes && handler.returns_ask,
+        };
+        let (to, send_once, decode) = (self.to, handler.send_once, format.decode_reply);
+        Ok(super::once::Request {
+            wire,
+            is_mapped: false,
+            read: Box::new(move |json| {
+                Ok(*decode(json)?.downcast().expect("it is this event's reply"))
+            }),
+            send: Box::new(move |wire, context| {
+                let deadlock = context.waiter.deadlock_with_target(&to);
+                start_call::<D, E, _>(to.clone(), deadlock, context, |_, route, reply| {
+                    send_once(wire, route, reply)
+                })
+                .wrap(|run| Box::new(run) as _)
+            }),
+        })
+    }
 }
 
 /// Fails with `deadlock` if there is one, and otherwise has `send` send the request.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn start_call<D: Target<E>, E: Event>(
+fn start_call<D: Target<E>, E: Event, T: 'static>(
     to: D,
     deadlock: Option<AskError>,
     context: &mut Context<'_>,
     send: impl FnOnce(&D, Route, ReplyTo),
-) -> Started<Calling<D, E>> {
+) -> Started<Calling<D, E, T>> {
     let (leaf, target) = (context.new_leaf(), D::id(&to));
     if let Some(error) = deadlock {
         return Started::Done(Err(error.of_request(addressee(&to))));
@@ -128,7 +157,7 @@ where
     F: FnOnce(Route, E, ReplyTo) + Send + 'static,
 {
     type Output = E::Reply;
-    type Run = Calling<D, E>;
+    type Run = Calling<D, E, E::Reply>;
 
     fn start(self, context: &mut Context<'_>) -> Started<Self::Run> {
         let deadlock = match context.waiter {
@@ -158,6 +187,15 @@ fn stamp<E>(scope: &DeadlineScope, reply_to: ReplyTo, to: impl Target<E>) -> Rep
 }
 
 impl Waiter {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deadlock_with_target<D: Target<E>, E>(self, to: &D) -> Option<AskError> {
+        let waiter = match self {
+            Self::Owner(owner) if D::is(to, owner) => Self::Owner(D::id(to)),
+            waiter => waiter,
+        };
+        waiter.deadlock_with(D::id(to))
+    }
+
     /// The error, if `target` cannot answer while this waiter waits.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn deadlock_with(self, target: ActorId) -> Option<AskError> {
@@ -174,11 +212,12 @@ impl Waiter {
     }
 }
 
-pub struct Calling<D, E> {
+/// `T` is the reply, or its JSON.
+pub struct Calling<D, E, T> {
     to: D,
     leaf: u32,
     awaited: Awaited,
-    request: PhantomData<fn(E)>,
+    request: PhantomData<fn(E) -> T>,
 }
 
 #[cold]
@@ -208,11 +247,11 @@ impl Addressee {
     }
 }
 
-impl<D: Target<E>, E: Event> Run for Calling<D, E> {
-    type Output = E::Reply;
+impl<D: Target<E>, E: Event, T: 'static> Run for Calling<D, E, T> {
+    type Output = T;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<E::Reply> {
+    fn resume(&mut self, context: &mut Context<'_>, signal: &mut Signal<'_>) -> Resumed<T> {
         if signal.leaf != self.leaf {
             return Resumed::NotMine;
         }
@@ -241,12 +280,12 @@ impl<D: Target<E>, E: Event> Run for Calling<D, E> {
 }
 
 /// Where the reply will go, until it has come. If the run is dropped before that, the `Reply` reads as closed.
-struct Awaited(ManuallyDrop<ReplyTo>);
+pub(super) struct Awaited(pub ManuallyDrop<ReplyTo>);
 
 impl Awaited {
     /// Keeps the dropping of the shared variants out of the hot path.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn arrived(&mut self) {
+    pub fn arrived(&mut self) {
         #[inline(never)]
         fn release(_: ReplyTo) {}
 

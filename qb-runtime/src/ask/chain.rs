@@ -15,7 +15,7 @@ impl_ask!([P, F] Map<P, F>);
 
 impl<P, F> Map<P, F> {
     #[inline]
-    pub(super) fn new(plan: P, change: F) -> Self {
+    pub(crate) fn new(plan: P, change: F) -> Self {
         Self(plan, change)
     }
 }
@@ -40,6 +40,14 @@ impl<P: Plan, U: Send + 'static, F: FnOnce(P::Output) -> U + Send + 'static> Pla
 
     fn first_request(&self) -> Option<Addressee> {
         self.0.first_request()
+    }
+
+    #[cfg(feature = "store")]
+    fn into_request(self, only_a_write: bool) -> Result<super::once::Request<U>, Self> {
+        match self.0.into_request(only_a_write) {
+            Ok(request) => Ok(request.map(self.1)),
+            Err(plan) => Err(Self(plan, self.1)),
+        }
     }
 }
 

@@ -198,6 +198,11 @@ impl<'a> Context<'a> {
                 core.call_after(delay, move |core| wake_leaf(core, job, leaf))
                     .0,
             )),
+            #[cfg(feature = "store")]
+            Place::External(host) if let Some(body) = super::steps::body() => {
+                (body.set_timer)(delay, host.path_to(leaf));
+                None
+            }
             Place::External(host) => {
                 host.add_deadline(leaf, delay);
                 None
@@ -257,6 +262,10 @@ impl<'a> Context<'a> {
 
     #[cold]
     pub(super) fn closure_panicked(&self, cause: Cause) -> AskError {
+        #[cfg(feature = "store")]
+        if let Some(body) = super::steps::body() {
+            (body.has_panicked)(cause.to_string());
+        }
         let (engine, failure) = match &self.place {
             Place::Core { core, .. } => (core.shared(), core.failure_of_turn(cause)),
             Place::External(host) => match &host.home {

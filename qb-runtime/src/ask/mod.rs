@@ -28,8 +28,12 @@ mod job;
 mod leaf;
 mod lifecycle;
 mod many;
+#[cfg(feature = "store")]
+mod near;
 #[cfg(feature = "tokio")]
 mod on_core;
+#[cfg(feature = "store")]
+mod once;
 mod plan;
 mod reducers;
 mod retry;
@@ -38,6 +42,8 @@ mod scope;
 #[cfg(feature = "net")]
 mod simulation;
 mod sleep;
+#[cfg(feature = "store")]
+pub(crate) mod steps;
 mod timeout;
 
 pub use algebra::Ask;
@@ -51,6 +57,8 @@ pub use deadline::{Deadline, WithoutDeadline};
 pub use future::{future, try_future};
 pub use immediate::{Immediate, fail, ready};
 pub use many::Many;
+#[cfg(feature = "store")]
+pub use once::Once;
 pub use reducers::{all, all_limited, any, fold, quorum};
 pub use retry::retry;
 pub use sleep::sleep;
@@ -80,3 +88,6 @@ pub(crate) mod root {
 }
 #[cfg(feature = "tokio")]
 pub(crate) use on_core::on_core;
+
+#[cfg(feature = "store")]
+pub(crate) use {blocking::blocking_on, finish::Callback, near::near, once::once_if};

@@ -35,6 +35,13 @@ pub trait Plan: Sized + Send + 'static {
     fn first_request(&self) -> Option<Addressee> {
         None
     }
+
+    /// Takes it apart if it is one wire request to a durable entity, mapped or not.
+    #[cfg(feature = "store")]
+    #[doc(hidden)]
+    fn into_request(self, _only_a_write: bool) -> Result<super::once::Request<Self::Output>, Self> {
+        Err(self)
+    }
 }
 
 pub trait Run: Send + 'static {

@@ -14,11 +14,11 @@ use super::keeper::{Duty, Guards};
 use super::node::Name;
 use super::router::ClusterRouter;
 use crate::actor::Actor;
+use crate::database::Client;
 use crate::durable;
 use crate::entity::{Attached, Backing, Entities, EntitiesBuilder, EntitiesError, EntitySet};
 use crate::outcome::BoxError;
 use crate::scheduler::Shared;
-use crate::store::Client;
 
 type Attach = fn(&Cluster, &Arc<EntitySet>) -> Result<Attached, BoxError>;
 
@@ -68,6 +68,12 @@ impl Cluster {
     }
 
     fn only_ask<A: Actor>(&self, set: &Arc<EntitySet>) -> Result<Attached, BoxError> {
+        durable::Catalog::install(
+            set,
+            &self.0.store,
+            durable::format::<A>(),
+            &self.0.node.engine.shared,
+        );
         let router = self.route(set);
         let name = router.name.clone();
         self.0.store.listen(
@@ -108,7 +114,7 @@ impl Cluster {
                 name: name.clone(),
                 set: set.clone(),
                 store,
-                handlers: format.handlers,
+                format,
                 _awaited: (node.transport.delay_closing(), node.progress.subscribe()),
             }));
             let hosting = Hosting::new(
@@ -117,6 +123,7 @@ impl Cluster {
                 attachment,
                 format.wire_names(),
             );
+            durable::fill_in_background(&set);
             cluster.begin::<A>(set, name, Some((hosting, Guards::new(&node))));
         };
         Ok(Attached {

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::keeper::Duty;
 use super::member::Member;
 use super::node::Node;
+use crate::database::Store;
 use crate::entity::EntitySet;
-use crate::store::Store;
 
 /// This process's part in entities that are spread over many. Its clones are the same, and any thread may hold one.
 ///

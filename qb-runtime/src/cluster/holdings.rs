@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
+use crate::database::shard_of;
 use crate::entity::Key;
-use crate::store::shard_of;
 use crate::sys::{Clock, Time};
 
 #[derive(Clone, Copy, PartialEq)]

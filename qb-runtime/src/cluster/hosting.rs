@@ -17,11 +17,11 @@ use super::courier::Command;
 use super::holdings::Tenure;
 use super::node::Name;
 use crate::ask::Backoff;
+use crate::database::leases::{HostId, Move, Owners, Round};
+use crate::database::{Attachment, SHARDS};
 use crate::durable::Need;
 use crate::entity::Key;
 use crate::outcome::ActorId;
-use crate::store::leases::{HostId, Move, Owners, Round};
-use crate::store::{Attachment, SHARDS};
 use crate::sys::Time;
 
 /// How long a closed shard waits for entities that are about to end, before they become stragglers.

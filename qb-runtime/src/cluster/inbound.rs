@@ -16,11 +16,11 @@ use super::job::Job;
 use super::node::{Name, Node, Progress};
 use super::wire::{Answer, Envelope, MAX_ANSWER_LINE, Message, Probe, Verdict};
 use crate::actor::{Order, WireHandler};
+use crate::database::{EntityName, Store};
 use crate::entity::{EntitySet, Key};
 use crate::nats::{GRACE, WireError, time_to_answer};
 use crate::outcome::{AskError, AskErrorKind, BoxError, catch};
 use crate::scheduler::{Demand, Port, ReplyTo, Signal, Sink};
-use crate::store::{EntityName, Store};
 use crate::sys::Time;
 
 const ROOM_POLL: Duration = Duration::from_millis(5);
@@ -39,7 +39,7 @@ pub struct Hosted {
     pub name: Arc<Name>,
     pub set: Arc<EntitySet>,
     pub store: Store,
-    pub handlers: &'static [Option<WireHandler>],
+    pub format: crate::durable::Format,
     /// The bridge and the shutdown wait for these.
     pub _awaited: (watch::Receiver<()>, watch::Receiver<Progress>),
 }
@@ -225,7 +225,7 @@ impl Inbound {
             token,
             ..
         } = envelope;
-        let handler = hosted.handlers.iter().flatten().find(|handler| handler.name == wire).ok_or_else(|| {
+        let handler = hosted.format.handler(wire).ok_or_else(|| {
             refuse(AskErrorKind::Unhandled, format!("its {entities:?} have no handler for the wire name {wire:?}; it may run another version"))
         })?;
         let leaf = envelope.is_asked.then(|| {

@@ -15,11 +15,11 @@ use super::nats::Nats;
 use super::node::{Node, Progress};
 use super::transport::Transport;
 use crate::actor::EngineHandle;
+use crate::database::leases::Leases;
+use crate::database::{SHARDS, Store};
 use crate::nats::Bridge;
 use crate::outcome::BoxError;
 use crate::scheduler::ReplyMailbox;
-use crate::store::leases::Leases;
-use crate::store::{SHARDS, Store};
 use crate::sys::{global_executor, spawn_unpinned};
 
 const LEASES: RangeInclusive<Duration> = Duration::from_millis(500)..=Duration::from_secs(3600);

@@ -13,10 +13,10 @@ use super::node::{Name, Node, Progress};
 use super::routes::Routes;
 use super::wire::Message;
 use crate::actor::Hold;
+use crate::database::StoreError;
+use crate::database::leases::{Leases, Owners, Round, View};
 use crate::outcome::catch;
 use crate::scheduler::Stage;
-use crate::store::StoreError;
-use crate::store::leases::{Leases, Owners, Round, View};
 use crate::sys::{LogLimit, Parker, Time};
 
 /// How often it looks at moves that are under way, and at most reads the owners.

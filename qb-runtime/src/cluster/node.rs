@@ -16,10 +16,10 @@ use super::routes::Routes;
 use super::transport::{Packet, Transport};
 use super::wire::Message;
 use crate::actor::EngineHandle;
+use crate::database::shard_of;
 use crate::entity::Key;
 use crate::outcome::ActorId;
 use crate::scheduler::{ReplyMailbox, Stage};
-use crate::store::shard_of;
 use crate::sys::{Executor, Time};
 
 /// A shard of a host that has died is taken within its lease and one such pause.

@@ -13,11 +13,11 @@ use super::peers::Peers;
 use super::transport::Packet;
 use super::wire::Verdict;
 use crate::ask::Backoff;
+use crate::database::EntityName;
 use crate::entity::{Key, ReplyWaiter};
 use crate::nats::{CLOSED, WireError};
 use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
 use crate::scheduler::Stage;
-use crate::store::EntityName;
 use crate::sys::Time;
 
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(5), Duration::from_millis(200));

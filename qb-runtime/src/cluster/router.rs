@@ -9,11 +9,11 @@ use super::inbound::{TurnedAway, answer_of};
 use super::job::{Job, Outstanding, reject};
 use super::node::{Name, Progress};
 use super::wire::{Answer, Message};
+use crate::database::{Client, Notice, PageToken};
 use crate::entity::{Fence, Key, Outgoing, ReplyWaiter, Router};
 use crate::nats::cost;
 use crate::outcome::{AskError, AskErrorKind};
 use crate::scheduler::ReplyTo;
-use crate::store::{Client, Notice, PageToken};
 
 pub struct ClusterRouter {
     pub name: Arc<Name>,

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::database::leases::{HostId, Owners};
+use crate::database::shard_of;
 use crate::entity::Key;
-use crate::store::leases::{HostId, Owners};
-use crate::store::shard_of;
 
 #[derive(Default)]
 pub struct Routes {

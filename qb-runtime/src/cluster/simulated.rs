@@ -19,10 +19,10 @@ use super::keeper::{Action, Keeper};
 use super::node::Node;
 use super::transport::{Packet, Transport};
 use crate::actor::EngineHandle;
+use crate::database::leases::{Leases, Round, View};
+use crate::database::{SimulatedDatabase, SimulatedLeases, Store, StoreError, StoreFaults};
 use crate::nats::{Buffer, Counters};
 use crate::outcome::BoxError;
-use crate::store::leases::{Leases, Round, View};
-use crate::store::{SimulatedDatabase, SimulatedLeases, Store, StoreError, StoreFaults};
 use crate::sys::{Clock, Executor, Time};
 
 /// As a NATS server and its client have them by default.

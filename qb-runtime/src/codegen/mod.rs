@@ -69,10 +69,20 @@ pub mod stored {
     pub use serde;
 
     pub use crate::actor::{DurableHandler, Persistence, WireFormat};
-    pub use crate::durable::Upgrade;
     pub use crate::durable::codec::{codec_of, immutable, persistence, wire_format};
     pub use crate::durable::handlers::{NoAsk, Returned, durable_handler, read_only, wire_handler};
+    pub use crate::durable::{
+        Definition, Downgrade, Features, Index, Upgrade, Watched, by_index, cast, collection,
+        index_value, watch, watched,
+    };
+    pub use crate::workflow::generated::{Awaited, begin, flow, start_workflow, workflows};
 }
+
+#[cfg(feature = "store")]
+pub use crate::workflow::generated::ask_workflow;
+/// Without a store, a durable actor is the only error.
+#[cfg(not(feature = "store"))]
+pub use std::convert::identity as ask_workflow;
 
 #[cfg(feature = "store")]
 pub use crate::durable::codec::Storable;

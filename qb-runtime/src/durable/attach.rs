@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::notices::Mailboxes;
+use super::query::{Catalog, fill_in_background};
 use super::storage::{DurableStorage, Format};
 use crate::actor::{Actor, Persistence, borrow_actor};
 use crate::ask::Backoff;
+use crate::database::{Attachment, Store};
 use crate::entity::{Attached, Backing, EntitiesBuilder, EntitySet};
 use crate::outcome::BoxError;
 use crate::scheduler::Shared;
-use crate::store::{Attachment, Store};
 
 impl<A: Actor> EntitiesBuilder<A> {
     /// Keeps the entities' state in `store`, under their name. Their actor has `#[actor(durable = self.field)]`.
@@ -41,6 +42,12 @@ impl<A: Actor> EntitiesBuilder<A> {
         self.retry = backoff;
         self
     }
+
+    /// How long the id of a request is kept once its reply is stored. The default is 24 hours. See [`Ask::once`](crate::Ask::once).
+    pub fn remember(mut self, span: std::time::Duration) -> Self {
+        self.remember = span;
+        self
+    }
 }
 
 fn persistence<A: Actor>() -> Persistence<A> {
@@ -52,9 +59,11 @@ pub fn format<A: Actor>() -> Format {
         version: persistence::<A>().version,
         save: |slot| (persistence::<A>().save)(&borrow_actor(slot).0),
         check: |slot, json| (persistence::<A>().check)(&borrow_actor(slot).0, json),
-        load: |slot, version, json| {
-            (persistence::<A>().load)(&mut borrow_actor(slot).0, version, json)
-        },
+        load: |actor, version, json| (persistence::<A>().load)(super::cast(actor), version, json),
+        with_actor: |slot, lend| lend(&mut borrow_actor::<A>(slot).0),
+        features: (persistence::<A>().features as &dyn std::any::Any)
+            .downcast_ref()
+            .expect("generated code gives its features"),
         handlers: persistence::<A>().handlers,
     }
 }
@@ -68,9 +77,7 @@ pub fn attach(
 ) -> Result<(Attached, Arc<Attachment>), BoxError> {
     let mut names = HashSet::new();
     if let Some(second) = format
-        .handlers
-        .iter()
-        .flatten()
+        .handlers()
         .find(|handler| !names.insert(handler.name))
     {
         return Err(format!(
@@ -87,6 +94,8 @@ pub fn attach(
         mailboxes.clone(),
         cluster,
     )?);
+    Catalog::install(set, store, format, engine);
+    let set = set.clone();
     let (for_storage, for_begin, since) =
         (attachment.clone(), attachment.clone(), engine.clock.now());
     let attached = Attached {
@@ -99,7 +108,10 @@ pub fn attach(
                 since,
             ))
         })),
-        begin: Box::new(move || for_begin.scan(Some(format.wire_names()), None)),
+        begin: Box::new(move || {
+            for_begin.scan(Some(format.wire_names()), None);
+            fill_in_background(&set);
+        }),
     };
     Ok((attached, attachment))
 }

@@ -5,6 +5,9 @@ use std::panic::RefUnwindSafe;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use serde_json::value::RawValue;
+
+use super::features::Features;
 use super::upgrade::{self, Upgrade};
 use crate::actor::{Actor, Event, Persistence, WireFormat, WireHandler};
 use crate::outcome::BoxError;
@@ -78,9 +81,24 @@ pub fn codec_of<T: Storable>(_: &T) -> Codec<T> {
 }
 
 /// JSON that reads back as `value`.
-fn encode<T: Storable>(value: &T) -> Result<String, BoxError> {
+pub(crate) fn encode<T: Storable>(value: &T) -> Result<String, BoxError> {
     let json = write(value)?;
     check(value, &json).map(|()| json)
+}
+
+pub(crate) fn to_raw<T: Storable>(value: &T) -> Result<Box<RawValue>, BoxError> {
+    Ok(RawValue::from_string(encode(value)?)?)
+}
+
+/// A call without arguments is written as `null`, and may since have gained some with defaults.
+pub(crate) fn decode_event<E: DeserializeOwned>(json: &[u8]) -> Result<E, BoxError> {
+    decode(json).or_else(|error| {
+        if json == b"null" {
+            decode(b"{}").or(Err(error))
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn write<T: Serialize>(value: &T) -> Result<String, BoxError> {
@@ -88,7 +106,7 @@ fn write<T: Serialize>(value: &T) -> Result<String, BoxError> {
 }
 
 /// Fails unless `json` is within the limits, and reads back as `value`.
-fn check<T: Storable>(value: &T, json: &str) -> Result<(), BoxError> {
+pub(super) fn check<T: Storable>(value: &T, json: &str) -> Result<(), BoxError> {
     if json.len() > MAX_BYTES {
         return Err(format!(
             "it has {} bytes as JSON, and the limit is 16 MiB",
@@ -131,7 +149,7 @@ fn depth(json: &[u8]) -> usize {
     deepest
 }
 
-pub(super) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
+pub(crate) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
     Ok(serde_json::from_slice(json)?)
 }
 
@@ -163,6 +181,7 @@ pub const fn persistence<A>(
     check: fn(&A, &str) -> Result<(), BoxError>,
     load: fn(&mut A, u32, &[u8]) -> Result<(), BoxError>,
     handlers: &'static [Option<WireHandler>],
+    features: &'static Features,
 ) -> Option<Persistence<A>> {
     assert!(version > 0, "versions begin at 1");
     Some(Persistence {
@@ -171,6 +190,11 @@ pub const fn persistence<A>(
         check,
         load,
         handlers,
+        features,
+        is_forgetting: match &features.workflows {
+            Some(workflows) => Some(workflows.is_forgetting),
+            None => None,
+        },
     })
 }
 
@@ -182,7 +206,9 @@ where
     Some(WireFormat {
         name,
         encode: encode::<E>,
-        decode: decode::<E>,
+        decode: decode_event::<E>,
+        fingerprint: |json| Ok(fingerprint::exact(&decode_event::<E>(json)?)?),
+        decode_reply: |json| Ok(Box::new(decode::<E::Reply>(json)?)),
         answer: |json, reply| decode::<E::Reply>(json).map(|value| reply.send(Ok(value))),
         encode_reply: |mut signal| Ok(encode(&signal.take::<E::Reply>()?)),
     })

@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::status::Status;
 use super::storage::{DurableEntity, DurableStorage, Operation};
 
+use crate::database::{self, Revision};
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Unconfirmed};
 use crate::scheduler::{
     Core, Deferred, InFlight, Load, Output, Pause, Rejection, Stage, run_on_live_core_of,
 };
-use crate::store::{self, Revision};
 
 /// A load or a commit fails its entity if the store has not got on with it, or with those ahead of it, for this long.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ impl DurableStorage {
         &self,
         core: &Core,
         id: ActorId,
-        operation: store::Operation,
+        operation: database::Operation,
     ) -> Operation {
         Operation {
             ticket: self.attachment.session().submit(id, operation),
@@ -68,12 +68,17 @@ impl DurableStorage {
     /// Submits the next write if it can. It follows every change of the journal.
     pub fn flush(&self, core: &Core, id: ActorId, entity: &mut DurableEntity) {
         let fence = || Some(self.router.as_ref()?.fence(&entity.name.key));
-        if let Some(write) = entity.journal.begin_write(&entity.name, fence) {
+        let is_deferred = entity
+            .extras
+            .as_ref()
+            .is_some_and(|extras| extras.is_flush_deferred);
+        if !is_deferred && let Some(write) = entity.journal.begin_write(&entity.name, fence) {
             debug_assert!(
                 entity.operation.is_none(),
                 "an entity has one load or write under way"
             );
-            entity.operation = Some(self.begin_operation(core, id, store::Operation::Write(write)));
+            entity.operation =
+                Some(self.begin_operation(core, id, database::Operation::Write(write)));
         }
         let (was_over_limit, bytes) = (self.is_over_limit(), entity.journal.bytes());
         let before = std::mem::replace(&mut entity.counted_bytes, bytes);
@@ -210,7 +215,9 @@ impl DurableStorage {
             core.set_paused(id, false);
         }
         self.flush(core, id, &mut entity);
+        let key = entity.name.key.clone();
         drop(entity);
+        self.waiters.drop_watchers(&key);
         let why = why.counted_in(core.shared().unfinished());
         for output in outputs {
             if let Some(unfinished) = why.unfinished().filter(|_| Output::is_reply(&output)) {

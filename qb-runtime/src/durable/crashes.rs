@@ -11,10 +11,10 @@ use rustc_hash::FxHashSet;
 
 use super::inbox::Source;
 use super::storage::{DurableEntity, DurableStorage};
+use crate::database::{EventId, Schedule, Status, StoredEvent, Timestamp};
 use crate::entity::Key;
 use crate::outcome::ActorId;
 use crate::scheduler::{Core, run_on_live_core_of};
-use crate::store::{EventId, Schedule, Status, StoredEvent, Timestamp};
 use crate::sys::{Budget, Permit};
 
 const ALONE_FROM: u32 = 2;
@@ -85,7 +85,7 @@ impl DurableEntity {
 }
 
 impl DurableStorage {
-    pub(super) fn owned_since(&self, core: &Core, key: &Key) -> Timestamp {
+    pub fn owned_since(&self, core: &Core, key: &Key) -> Timestamp {
         let owned_for = match &self.router {
             Some(router) => router.held_for(key),
             None => core.shared().clock.now().since(self.since),

@@ -1,16 +1,16 @@
 //! What a durable entity can store with its turn.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::codec::{Durable, Wire};
 use super::handlers::{HandlesStored, IsFinal};
 use super::journal::Change;
 use super::storage::{DurableEntity, DurableStorage};
 use crate::actor::{Actor, Ctx, Handles};
+use crate::database::{EntityName, ReminderChange, Schedule, Status, StoredEvent, Timestamp};
 use crate::entity::{Directory, Entity, MAX_KEY_BYTES};
 use crate::outcome::BoxError;
 use crate::scheduler::Core;
-use crate::store::{EntityName, ReminderChange, Status, StoredEvent};
 
 fn encode<A: HandlesStored<E>, E: Wire>(event: &E) -> Result<String, BoxError> {
     // `HandlesStored` sees only an `impl Ask`.
@@ -37,17 +37,19 @@ impl DurableEntity {
             .into());
         }
         if let Some(turn) = &mut self.turn {
-            let spares_due_by = new
-                .as_ref()
-                .filter(|_| turn.is_start)
-                .map(|new| new.schedule.touched);
+            let spares_due_by = new.as_ref().filter(|_| turn.is_start).map(|new| new.sent);
+            let spares_period = new.as_ref().and_then(|new| new.period);
             let new = new.map(|new| StoredEvent {
                 reminder: Some(name.into()),
                 ..new
             });
             turn.changes.push(Change::Remind(
                 name.into(),
-                ReminderChange { spares_due_by, new },
+                ReminderChange {
+                    spares_due_by,
+                    spares_period,
+                    new,
+                },
             ));
         }
         Ok(())
@@ -99,6 +101,55 @@ impl<A: Actor> Ctx<A> {
         });
     }
 
+    /// Like [`remind`](Self::remind), at a time of the system's clock. One that has passed is due at once.
+    pub fn remind_at<E: Wire>(&mut self, name: &str, time: SystemTime, event: E)
+    where
+        A: Durable + Handles<E, Answer: IsFinal>,
+    {
+        let json = encode::<A, E>(&event);
+        self.change(|storage, own| {
+            // Only a reminder that seems to have been set in the future is moved when the clock is set back.
+            let schedule = Schedule {
+                status: Status::Timed,
+                due: Timestamp::at(time),
+                touched: Timestamp::EARLIEST,
+                ..Schedule::default()
+            };
+            own.set_reminder(
+                name,
+                Some(StoredEvent {
+                    schedule,
+                    ..storage.new_event(E::NAME, &json?)
+                }),
+            )
+        });
+    }
+
+    /// Like [`remind`](Self::remind), after each `period` from now on. It does not drift, and fires once after downtime.
+    ///
+    /// Setting it again with the same period changes only its event, so `on_start` may. A run that fails is tried again,
+    /// and does not end it. The turn fails if `period` is zero.
+    pub fn remind_every<E: Wire>(&mut self, name: &str, period: Duration, event: E)
+    where
+        A: Durable + Handles<E, Answer: IsFinal>,
+    {
+        let json = encode::<A, E>(&event);
+        self.change(|storage, own| {
+            if period.is_zero() {
+                return Err(format!(
+                    "the reminder {name:?} would repeat without a pause: give a period above zero"
+                )
+                .into());
+            }
+            let mut event = StoredEvent {
+                period: Some(Timestamp::NONE.after(period).0),
+                ..storage.new_event(E::NAME, &json?)
+            };
+            (event.schedule.status, event.schedule.due) = (Status::Timed, event.sent.after(period));
+            own.set_reminder(name, Some(event))
+        });
+    }
+
     /// Deletes the reminder of this name with this turn, if there is one. It never fires, even if it is due already.
     pub fn cancel_reminder(&mut self, name: &str)
     where
@@ -107,18 +158,23 @@ impl<A: Actor> Ctx<A> {
         self.change(|_, own| own.set_reminder(name, None));
     }
 
-    /// Deletes this entity's state, its reminders and what was set aside for it with this turn, and puts it to sleep.
+    /// Deletes this entity's state, rows, index entries, stored replies, reminders and what was set aside for it with this
+    /// turn, and puts it to sleep. If it has runs of workflows, it cancels them, and takes effect when they have ended.
     ///
     /// Other stored events stay, both those that it has sent and those for it. No later hook writes its state or sets a reminder.
     pub fn forget(&mut self)
     where
         A: Durable,
     {
+        let mut has_runs = false;
         self.change(|_, own| {
-            own.turn.get_or_insert_default().forgets = true;
+            has_runs = own.runs().is_some_and(|runs| runs.forget());
+            own.turn.get_or_insert_default().forgets = !has_runs;
             Ok(())
         });
-        self.stop();
+        if !has_runs {
+            self.stop();
+        }
     }
 
     /// Adds to the turn in progress, or fails it. `change` runs no user code.

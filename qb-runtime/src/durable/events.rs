@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
+use super::features::Awake;
 use super::inbox::Source;
 use super::storage::{DurableEntity, DurableStorage};
+use crate::database::runs::StepAddress;
+use crate::database::{EventId, Found, Operation, Query, Read, StoreError, StoredEvent};
 use crate::entity::{Key, Location};
 use crate::outcome::ActorId;
 use crate::raw::Payload;
@@ -14,7 +17,6 @@ use crate::scheduler::{
     Class, Core, CoreProtocol, CoreSlot, InFlight, Info, Outcome, PooledRecord, Receipt, Rejection,
     Route, Stage, run_on_live_core_of, send_from,
 };
-use crate::store::{EventId, Found, Operation, Query, Read, StoreError, StoredEvent};
 
 const PAUSE_AFTER_FAILED_FETCH: Duration = Duration::from_secs(1);
 
@@ -200,6 +202,7 @@ impl DurableStorage {
                     entity: entity.name.clone(),
                     query,
                     skip,
+                    records: None,
                 }),
             );
         }
@@ -223,7 +226,7 @@ impl DurableStorage {
                 .iter()
                 .position(|postponed| postponed.wire == *wire)
                 .map(Source::Postponed),
-            Query::Progress(_) => None,
+            Query::Progress(_) | Query::Records(_) => None,
         };
         if let Some(source) = source {
             let queue = entity.inbox.queue(source);
@@ -392,7 +395,10 @@ impl DurableStorage {
             );
         };
         self.fetch(core, id, &mut entity);
-        let reply = self.expect_reply(core, id, &entity.name.key, &event, handler);
+        let step = StepAddress::of(&event);
+        let reply = step
+            .is_none()
+            .then(|| self.expect_reply(core, id, &entity.name.key, &event, handler));
         drop(entity);
         core.begin_turn(Route::to(id), handler.info);
         core.port().metrics.handled.add(1);
@@ -400,7 +406,17 @@ impl DurableStorage {
             event: event.id,
             outcome: Outcome::Handled,
         }));
-        (handler.call)(id, slot, &event.json, reply);
+        match step {
+            Some(step) => Awake {
+                core,
+                storage: self,
+                id,
+                slot,
+                entity: cell,
+            }
+            .serve_step(handler, &event, step),
+            None => (handler.call)(id, slot, &event.json, reply.unwrap_or_default()),
+        }
     }
 
     fn first_to_take(
@@ -414,6 +430,8 @@ impl DurableStorage {
         let may_take = entity.status().is_live()
             && self.takes_stored_events(core, id, &entity.name.key)
             && self.count_crash_ahead(core, id, entity, source);
-        entity.inbox.get(first).filter(|_| may_take).cloned()
+        let event = entity.inbox.get(first).filter(|_| may_take)?.clone();
+        self.has_looked_up(core, id, entity, &event)
+            .then_some(event)
     }
 }

@@ -1,9 +1,11 @@
 //! Stored events that cannot be handled now: they wait in the store, with the later events of their sender.
 
+use super::journal::Change;
 use super::storage::{DurableEntity, DurableStorage};
-use crate::outcome::{ActorId, Cause, Failure};
+use crate::database::runs::{Outcome, StepAddress};
+use crate::database::{EventId, Head, Schedule, Status, StoredEvent};
+use crate::outcome::{ActorId, AskError, Cause, Failure};
 use crate::scheduler::{Core, Output};
-use crate::store::{EventId, Head, Schedule, Status, StoredEvent};
 
 /// An event that has failed this often is set aside.
 const SET_ASIDE_AFTER: u32 = 6;
@@ -65,12 +67,35 @@ impl DurableStorage {
         let Some(event) = entity.inbox.get(event).cloned() else {
             return;
         };
+        let step = StepAddress::of(&event);
         let (retry, now, tries) = (
-            self.set().retry,
+            step.as_ref()
+                .and_then(|step| step.retry)
+                .unwrap_or(self.set().retry),
             self.attachment.session().now(),
             event.schedule.tries.saturating_add(1),
         );
         let is_spent = retry.is_spent(tries);
+        if let Some(step) = step.filter(|step| is_spent && step.retry.is_some()) {
+            let (to, answer) =
+                self.answer_to(&step, Outcome::of_error(&AskError::failed(failure.clone())));
+            entity.journal.consume(&event);
+            entity.journal.add(Change::Send(
+                to,
+                StoredEvent {
+                    sender: Some(entity.as_sender()),
+                    ..answer
+                },
+            ));
+            return self.let_go(core, id, entity, &event);
+        }
+        // A reminder that repeats is tried at its next time at the latest, and is never given up.
+        let (next_time, next_try) = (event.next_time_after(now), now.after(retry.delay(tries)));
+        let due = next_time.map_or(
+            next_try,
+            |time| if is_spent { time } else { time.min(next_try) },
+        );
+        let is_spent = is_spent && next_time.is_none();
         let status = if is_spent {
             Status::GivenUp
         } else {
@@ -78,7 +103,7 @@ impl DurableStorage {
         };
         let schedule = Schedule {
             status,
-            due: now.after(retry.delay(tries)),
+            due,
             touched: now,
             tries,
             crashes: 0,

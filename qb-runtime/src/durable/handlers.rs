@@ -4,6 +4,7 @@ use std::any::{Any, TypeId};
 use std::marker::PhantomData;
 
 use super::codec::Durable;
+use super::features::Awake;
 use super::writes::divert;
 use crate::actor::{
     AtOnce, DurableHandler, Event, Handles, NoReply, Order, WireHandler, call_in_transaction,
@@ -62,6 +63,7 @@ pub const fn durable_handler<A: Handles<E>, E: Event>(
     Some(DurableHandler {
         returns_ask,
         divert: divert::<A, E>,
+        send_once: super::built_in::send_once,
     })
 }
 
@@ -75,6 +77,8 @@ pub const fn wire_handler<A: Handles<E>, E: Event>() -> Option<WireHandler> {
             receive: receive::<A, E>,
             forward: forward::<A, E>,
             has_reply: || TypeId::of::<E::Reply>() != TypeId::of::<NoReply>(),
+            event: TypeId::of::<E>,
+            fingerprint: wire.fingerprint,
             pass_reply: |mut signal, asker| asker.send(signal.take::<E::Reply>()),
             encode_reply: wire.encode_reply,
         }),
@@ -119,9 +123,21 @@ fn call_from_json<A: Handles<E>, E: Event>(
     reply: ReplyTo,
 ) {
     let Some(wire) = E::WIRE else { return };
+    if let Some(built_in) = A::BUILT_IN {
+        return match (wire.decode)(json) {
+            Ok(event) => (built_in.handle)(id, slot, event, reply),
+            Err(error) => {
+                _ = Awake::with(id, |awake| {
+                    awake.read_only_turn(|| {
+                        fail_actor(format!("the stored event cannot be read: {error}").into())
+                    })
+                })
+            }
+        };
+    }
     call_in_transaction(id, slot, reply, |actor: &mut A, turn| {
         match (wire.decode)(json) {
-            Ok(event) => actor.handle(event, turn),
+            Ok(event) => crate::actor::handle_unless_forgetting(actor, event, turn),
             Err(error) => fail_actor(format!("the stored event cannot be read: {error}").into()),
         }
     });

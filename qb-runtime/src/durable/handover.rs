@@ -49,15 +49,14 @@ impl DurableStorage {
 
     /// They go back to the directory, which gives them to the router. An event without a wire name cannot go.
     fn pass_events_on(&self, core: &Core, id: ActorId, key: &Key) {
-        let (all, route, key) = (self.format.handlers, Route::to(self.directory), key.clone());
+        let (all, route, key) = (self.format, Route::to(self.directory), key.clone());
         let why = Rejection::moved(move |event| {
-            for handler in all.iter().flatten() {
+            for handler in all.handlers() {
                 (handler.forward)(route, key.as_str(), event);
             }
         });
         let has_wire_name = |info: &Info| {
-            all.iter()
-                .flatten()
+            all.handlers()
                 .any(|handler| info.has_event_of(handler.info))
         };
         core.reject_waiting_events(id, has_wire_name, &why);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::journal::Journal;
 use super::postponed::Postponed;
-use crate::store::{EventId, PAGE_BYTES, PAGE_LEN, ReminderChange, Status, StoredEvent};
+use crate::database::{EventId, PAGE_BYTES, PAGE_LEN, ReminderChange, Status, StoredEvent};
 
 #[derive(Default)]
 pub struct StoredEvents {
@@ -184,7 +184,7 @@ impl StoredEvents {
                     .as_ref()
                     .and_then(|name| changes.reminders.get(name));
                 changes.forgets
-                    || replaced.is_some_and(|change| !change.spares(&event.schedule))
+                    || replaced.is_some_and(|change| !change.spares(event))
                     || event
                         .sender
                         .as_ref()
@@ -218,12 +218,20 @@ impl StoredEvents {
 
     /// Lets go of a reminder that `change` replaces or cancels.
     pub fn replace_reminder(&mut self, name: &str, change: &ReminderChange) {
-        let old = self.reminders.get(name).and_then(|id| self.in_hand.get(id));
-        if let Some(id) = old
-            .filter(|old| !change.spares(&old.schedule))
-            .map(|old| old.id)
-        {
-            self.remove(id);
+        match (
+            self.reminders
+                .get(name)
+                .and_then(|id| self.in_hand.get_mut(id)),
+            &change.new,
+        ) {
+            (Some(old), _) if !change.spares(old) => {
+                let id = old.id;
+                self.remove(id);
+            }
+            (Some(old), Some(new)) if old.period.is_some() && old.period == new.period => {
+                (old.wire, old.json) = (new.wire.clone(), new.json.clone());
+            }
+            _ => {}
         }
     }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use crate::entity::Fence;
-use crate::scheduler::{Output, Receipt};
-use crate::store::{
+use crate::database::records::RecordChanges;
+use crate::database::{
     Changes, EntityName, EventId, ReminderChange, Revision, Schedule, StateChange, Status,
     StoredEvent, Update, Write,
 };
+use crate::entity::Fence;
+use crate::scheduler::{Output, Receipt};
 
 /// What a turn, an output or a change is reckoned to hold, beside JSON.
 const ITEM_BYTES: usize = 256;
@@ -23,6 +24,7 @@ pub struct Turn {
     /// The entities that an async handler has written to.
     pub written: BTreeSet<EntityName>,
     pub changes: Vec<Change>,
+    pub records: RecordChanges,
     /// The stored event that it handles.
     pub receipt: Option<Receipt>,
     /// Why a write of its own cannot be stored.
@@ -110,8 +112,15 @@ impl Journal {
         if let StateChange::Delete = state {
             changes.forgets = true;
             changes.reminders.clear();
+            changes.records.forget();
         }
         changes.state = state;
+    }
+
+    pub fn add_records(&mut self, records: RecordChanges) {
+        if !records.is_empty() {
+            self.changes(records.bytes()).records.append(records);
+        }
     }
 
     pub fn add(&mut self, change: Change) {
@@ -121,11 +130,23 @@ impl Journal {
                 let reminders = &mut self
                     .changes(change.new.as_ref().map_or(0, |new| new.json.len()))
                     .reminders;
-                if reminders
-                    .get(&name)
-                    .is_some_and(|earlier| earlier.spares_due_by.is_none())
-                {
-                    change.spares_due_by = None;
+                if let Some(earlier) = reminders.get(&name) {
+                    let is_alike = |old: &&StoredEvent| {
+                        old.period.is_some() && old.period == change.spares_period
+                    };
+                    match earlier
+                        .new
+                        .as_ref()
+                        .filter(is_alike)
+                        .zip(change.new.as_mut())
+                    {
+                        Some((old, new)) => {
+                            (new.sent, new.schedule) = (old.sent, old.schedule);
+                            change.spares_period = earlier.spares_period;
+                        }
+                        None => change.spares_period = None,
+                    }
+                    change.spares_due_by = earlier.spares_due_by.and(change.spares_due_by);
                 }
                 reminders.insert(name, change);
             }

@@ -5,19 +5,21 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
+use super::features::Awake;
 use super::inbox::Source;
 use super::journal::Journal;
 use super::postponed::Postponed;
+use super::rows;
 use super::status::Status;
 use super::storage::{DurableEntity, DurableStorage};
 use super::unknown_fields::UnknownFields;
 use crate::actor::Order;
+use crate::database::records::{self, Path, RecordQuery};
+use crate::database::{Found, Operation, Purpose, Query, Read, State, StoreError};
 use crate::entity::{Admission, Key, Storage};
 use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, Exit};
-use crate::scheduler::{
-    Core, CoreSlot, Deferred, PooledRecord, Rejection, Route, Signal, Stage, TurnKind,
-};
-use crate::store::{Found, Operation, Query, Read, State, StoreError};
+use crate::scheduler::{Core, Deferred, PooledRecord, Rejection, Route, Signal, Stage, TurnKind};
+use std::ops::Range;
 
 impl DurableStorage {
     /// No user code may be running.
@@ -33,6 +35,41 @@ impl DurableStorage {
             Ok(found) => *found,
             Err(error) => return core.fail(id, Cause::error(error.into())),
         };
+        if let Some(first) = entity
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.loading.take())
+        {
+            let mut page = std::mem::replace(&mut found, *first).records;
+            found.records.records.append(&mut page.records);
+            // An event may have been stored since the first page was read.
+            (found.records.has_more, found.page.has_more) = (page.has_more, true);
+        }
+        if let Some(rest) = found.records.rest_of(records::resident()) {
+            entity.extras().loading = Some(Box::new(found));
+            return self.read_for_load(
+                core,
+                id,
+                &mut entity,
+                Query::Records(Purpose::Load),
+                Some(rest),
+            );
+        }
+        let mut rows = std::mem::take(&mut found.records.records);
+        if let Some(workflows) = &self.format.features.workflows {
+            let of_runs =
+                rows.split_off(rows.partition_point(|row| *row.path < *records::RUNS.as_bytes()));
+            let since = self.owned_since(core, &entity.name.key);
+            entity.extras().runs = Some((workflows.load)(
+                workflows.definitions,
+                of_runs,
+                self.now(),
+                since,
+            ));
+        }
+        if self.format.features.rows.is_some() {
+            entity.extras().rows = rows;
+        }
         entity.inbox.is_announced = false;
         entity.journal = Journal::at(found.state.as_ref().map(|state| state.revision));
         entity.enter(Status::Loaded(found.state.take().map(Box::new)));
@@ -41,7 +78,9 @@ impl DurableStorage {
             .postponed
             .extend(found.postponed.drain(..).map(Postponed::in_store));
         let has_events = self.accept_page(core, id, &mut entity, Source::Due, found)
-            || !entity.inbox.postponed.is_empty();
+            || !entity.inbox.postponed.is_empty()
+            || entity.runs().is_some_and(|runs| runs.has_work())
+            || entity.inbox.due.has_more && entity.extras.is_some();
         if !has_events
             && !slot
                 .extension()
@@ -54,6 +93,23 @@ impl DurableStorage {
         drop(entity);
         self.build_if_loaded(core, id, &cell);
         self.advance(core, id, &cell);
+    }
+
+    fn read_for_load(
+        &self,
+        core: &Core,
+        id: ActorId,
+        entity: &mut DurableEntity,
+        query: Query,
+        paths: Option<Range<Path>>,
+    ) {
+        let read = Read {
+            entity: entity.name.clone(),
+            query,
+            skip: Default::default(),
+            records: paths.map(RecordQuery::page_of),
+        };
+        entity.operation = Some(self.begin_operation(core, id, Operation::Read(read)));
     }
 
     /// It waits for what the load has changed, so that the stored events can be the first to be handled.
@@ -71,26 +127,44 @@ impl DurableStorage {
             core.add_to_front(id, turns.map(|take| PooledRecord::new(Route::to(id), take)));
         }
         drop(entity);
-        self.directory(core).build(core, id, key, &mut |slot| {
-            if let Err(error) = self.restore(slot, cell, state.as_deref()) {
+        let Some(slot) = core.slots().get(id) else {
+            return;
+        };
+        let awake = Awake {
+            core,
+            storage: self,
+            id,
+            slot,
+            entity: cell,
+        };
+        awake.runs().inspect(|runs| runs.begin(awake));
+        rows::record_made(true);
+        self.directory(core).build(core, id, key, &mut |_| {
+            if let Err(error) = self.restore(awake, state.as_deref(), &rows::record_made(false)) {
                 core.fail_turn(Cause::error(error));
             }
         });
+        rows::record_made(false);
     }
 
     /// Puts the stored state in a value that has just been built. An upgraded one is stored only with its first change.
     fn restore(
         &self,
-        slot: &CoreSlot,
-        cell: &RefCell<DurableEntity>,
+        awake: Awake<'_>,
         state: Option<&State>,
+        collections: &[Box<str>],
     ) -> Result<(), BoxError> {
+        let Awake {
+            slot, entity: cell, ..
+        } = awake;
         let unreadable =
             |error| format!("its stored state cannot be read, and is left as it is: {error}");
         if let Some(State { version, json, .. }) = state {
-            let load = || (self.format.load)(slot, (*version).try_into()?, json);
-            load().map_err(unreadable)?;
+            awake
+                .with_actor(|actor| (self.format.load)(actor, (*version).try_into()?, json))
+                .map_err(unreadable)?;
         }
+        awake.load_rows(collections, state.is_none())?;
         // Not the stored bytes: the same value may be written differently, as a `HashMap` is.
         let saved = (self.format.save)(slot)
             .map_err(|error| format!("its state cannot be stored: {error}"))?;
@@ -116,13 +190,11 @@ impl Storage for DurableStorage {
         if entity.status().is_discarded() {
             return;
         }
-        let read = Read {
-            entity: entity.name.clone(),
-            query: Query::Load,
-            skip: Default::default(),
-        };
+        let features = self.format.features;
+        let paths =
+            (features.rows.is_some() || features.workflows.is_some()).then(records::resident);
         entity.enter(Status::Loading);
-        entity.operation = Some(self.begin_operation(core, id, Operation::Read(read)));
+        self.read_for_load(core, id, &mut entity, Query::Load, paths);
     }
 
     fn admit(&self, core: &Core, id: ActorId, order: &Order, is_asked: bool) -> Admission {
@@ -150,6 +222,25 @@ impl Storage for DurableStorage {
         let Some(cell) = self.entity(id) else { return };
         let is_out_of_time =
             core.shared().unfinished().is_some() || core.shared().stage() == Stage::Closed;
+        cell.borrow_mut().end_deferral();
+        let runs = cell
+            .borrow()
+            .runs()
+            .filter(|_| cell.borrow().status().is_live());
+        if let (Some(runs), Some(failure), Some(slot)) =
+            (runs, exit.failure(), core.slots().get(id))
+        {
+            runs.fail_turn(
+                Awake {
+                    core,
+                    storage: self,
+                    id,
+                    slot,
+                    entity: &cell,
+                },
+                failure,
+            );
+        }
         let mut entity = cell.borrow_mut();
         let is_loading = !entity.status().has_loaded();
         if let (Some(failure), Some(event), true) = (
@@ -215,6 +306,10 @@ impl Storage for DurableStorage {
             return;
         };
         let has_failed = cell.borrow().status().is_discarded();
+        let is_forgotten = matches!(cell.borrow().status(), Status::Forgotten);
+        if is_forgotten {
+            self.waiters.drop_watchers(key);
+        }
         self.roll_back(core, &cell, AskError::after(&Exit::Gone));
         let mut entity = cell.borrow_mut();
         debug_assert!(
@@ -225,6 +320,13 @@ impl Storage for DurableStorage {
         let inbox = &entity.inbox;
         let has_events =
             inbox.is_announced || inbox.has_work() || has_failed && !inbox.postponed.is_empty();
+        // After a failure, what is stored of the runs may be behind what this value knew. Events have waited for a `forget`.
+        let has_events = has_events
+            || entity.runs().is_some_and(|runs| {
+                runs.has_work()
+                    || has_failed && entity.has_had_a_turn && !runs.is_empty()
+                    || is_forgotten && !inbox.postponed.is_empty()
+            });
         match successor {
             Some(successor) => {
                 let next = self.entity_or_waking(successor, key);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::storage::DurableStorage;
+use crate::database::{Client, Notice, PageToken, Purpose, Query};
 use crate::entity::{Directory, EntitySet};
 use crate::scheduler::{Core, run_on_live_core_of};
-use crate::store::{Client, Notice, PageToken, Query};
 
 /// A core that has this many notices to read is not told of more stored events.
 const MAX_NOTICES: usize = 1 << 16;
@@ -151,7 +151,15 @@ impl DurableStorage {
         });
         for notice in std::iter::from_fn(next).take(count) {
             core.run_turn_of_nobody(|| match notice {
-                Notice::Found(actor, Query::Load, found) => self.loaded(core, actor, found),
+                Notice::Found(actor, Query::Load | Query::Records(Purpose::Load), found) => {
+                    self.loaded(core, actor, found)
+                }
+                Notice::Found(actor, Query::Records(Purpose::Id(id)), found) => {
+                    self.looked_up(core, actor, Some(&id), found)
+                }
+                Notice::Found(actor, Query::Records(Purpose::AllIds), found) => {
+                    self.looked_up(core, actor, None, found)
+                }
                 Notice::Found(actor, query, found) => self.fetched(core, actor, &query, found),
                 Notice::Written(actor, commit) => self.written(core, actor, commit),
                 Notice::Conflicted(actor) => self.conflicted(core, actor),

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use super::storage::{DurableEntity, DurableStorage};
 use crate::actor::Order;
+use crate::database::{EventId, Found, Query, StoredEvent, Timestamp};
 use crate::entity::Admission;
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
 use crate::scheduler::{Core, CoreSlot, Rejection, Route, Stage, send_from};
-use crate::store::{EventId, Found, Query, StoredEvent, Timestamp};
 
 /// So many sends of one sender may wait behind an event that is failing, perhaps for days.
 const MAX_BEHIND_FAILING: usize = 1024;

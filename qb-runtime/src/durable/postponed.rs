@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::inbox::{Queue, Source};
 use super::storage::{DurableEntity, DurableStorage};
+use crate::database::{EventId, Query, Status};
 use crate::scheduler::{CoreSlot, Until};
-use crate::store::{EventId, Query, Status};
 
 pub struct Postponed {
     pub wire: Arc<str>,

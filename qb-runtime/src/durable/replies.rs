@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::storage::DurableStorage;
 use crate::actor::WireHandler;
+use crate::database::{EventId, Store, StoredEvent};
 use crate::entity::{EntitySet, Key, ReplyWaiter, Router};
 use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, catch};
 use crate::scheduler::{Core, ReplyTo, Signal};
-use crate::store::{EventId, Store, StoredEvent};
 
 /// How often the askers of replies that are kept are looked after.
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
@@ -163,7 +163,7 @@ impl DurableStorage {
 
     /// Tells the asker of an event that no reply is to be expected soon.
     pub(super) fn tell_asker(&self, event: &StoredEvent, why: &str) {
-        if let Some(name) = &event.asker {
+        if let Some(name) = event.asker.as_ref().filter(|_| !event.is_step()) {
             self.fail_asker(name, uncertain(why));
         }
     }

@@ -1,7 +1,7 @@
 //! The states of one value of a durable entity.
 
+use crate::database::State;
 use crate::outcome::AskError;
-use crate::store::State;
 
 pub enum Status {
     /// It has a slot, and may be waiting out the pause after a failed start.

@@ -1,5 +1,6 @@
 //! What one directory keeps for its durable entities. The other files here are its methods, a topic each.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::crashes::Recovery;
+use super::features::{Extras, Features};
 use super::inbox::StoredEvents;
 use super::journal::{Journal, Turn};
 use super::notices::{Mailboxes, Page};
@@ -15,11 +17,12 @@ use super::order::HeldEvents;
 use super::replies::Replies;
 use super::status::Status;
 use super::unknown_fields::UnknownFields;
+use super::waiters::Waiters;
 use crate::actor::WireHandler;
+use crate::database::{Attachment, EntityName, OperationId, StoredEvent};
 use crate::entity::{Directory, EntitySet, Key, Router};
 use crate::outcome::{ActorId, BoxError};
 use crate::scheduler::{Core, CoreSlot, InFlight, Load};
-use crate::store::{Attachment, EntityName, OperationId, StoredEvent};
 use crate::sys::{LogLimit, Time};
 
 /// One actor type's `Persistence`, without the type.
@@ -28,32 +31,41 @@ pub struct Format {
     pub version: u32,
     pub save: fn(&CoreSlot) -> Result<String, BoxError>,
     pub check: fn(&CoreSlot, &str) -> Result<(), BoxError>,
-    pub load: fn(&CoreSlot, u32, &[u8]) -> Result<(), BoxError>,
+    pub load: fn(&mut dyn Any, u32, &[u8]) -> Result<(), BoxError>,
+    pub with_actor: fn(&CoreSlot, &mut dyn FnMut(&mut dyn Any)),
     pub handlers: &'static [Option<WireHandler>],
+    pub features: &'static Features,
 }
 
 impl Format {
-    pub fn handler(&self, wire: &str) -> Option<&'static WireHandler> {
+    /// The actor's own, and qb's.
+    pub fn handlers(&self) -> impl Iterator<Item = &'static WireHandler> + use<> {
+        let of_workflows = self
+            .features
+            .workflows
+            .as_ref()
+            .map_or(&[][..], |workflows| workflows.handlers);
         self.handlers
             .iter()
+            .chain(&super::built_in::HANDLERS)
+            .chain(of_workflows)
             .flatten()
-            .find(|handler| handler.name == wire)
+    }
+
+    pub fn handler(&self, wire: &str) -> Option<&'static WireHandler> {
+        self.handlers().find(|handler| handler.name == wire)
     }
 
     pub fn wire_names(&self) -> Arc<[&'static str]> {
-        self.handlers
-            .iter()
-            .flatten()
-            .map(|handler| handler.name)
-            .collect()
+        self.handlers().map(|handler| handler.name).collect()
     }
 }
 
 pub struct DurableStorage {
-    pub(super) directory: ActorId,
-    pub(super) format: Format,
+    pub directory: ActorId,
+    pub format: Format,
     pub(super) router: Option<Arc<dyn Router>>,
-    pub(super) attachment: Arc<Attachment>,
+    pub attachment: Arc<Attachment>,
     pub(super) mailboxes: Arc<Mailboxes>,
     /// When this engine took the entities.
     pub(super) since: Time,
@@ -63,6 +75,9 @@ pub struct DurableStorage {
     /// The entities that its own have sent to, by directory. `None` for those of another store.
     pub(super) targets: RefCell<FxHashMap<ActorId, Option<Arc<EntitySet>>>>,
     pub(super) replies: Replies,
+    pub waiters: Waiters,
+    /// The indexes that this program has, as a state lists them.
+    pub(super) index_labels: Arc<str>,
     /// Each event that is held behind stored ones has a clone.
     pub(super) held_events: Rc<()>,
     /// What all journals hold.
@@ -92,6 +107,7 @@ pub struct DurableEntity {
     pub inbox: StoredEvents,
     pub recovery: Option<Box<Recovery>>,
     pub held: Option<Box<HeldEvents>>,
+    pub(super) extras: Option<Box<Extras>>,
     /// The load or the write that is under way.
     pub operation: Option<Operation>,
     /// One for each other read that is under way.
@@ -125,6 +141,7 @@ impl DurableEntity {
             inbox: StoredEvents::default(),
             recovery: None,
             held: None,
+            extras: None,
             operation: None,
             reads: Vec::new(),
             has_acted_on_requests: false,
@@ -176,6 +193,8 @@ impl DurableStorage {
             paused_keys: RefCell::default(),
             targets: RefCell::default(),
             replies: Replies::default(),
+            waiters: Waiters::default(),
+            index_labels: super::Index::labels(format.features.indexes),
             held_events: Rc::default(),
             unconfirmed_bytes: RefCell::new(super::commit::unconfirmed_bytes(directory)),
             page: Cell::default(),
@@ -193,7 +212,20 @@ impl DurableStorage {
         }
     }
 
-    pub(super) fn set(&self) -> &EntitySet {
+    pub fn now(&self) -> crate::database::Timestamp {
+        self.attachment.session().now()
+    }
+
+    /// Whether work may begin for the key that would keep it here.
+    pub fn is_staying(&self, core: &Core, key: &Key) -> bool {
+        core.shared().stage() == crate::scheduler::Stage::Running
+            && self
+                .router
+                .as_ref()
+                .is_none_or(|router| router.accepts(key))
+    }
+
+    pub fn set(&self) -> &EntitySet {
         &self.mailboxes.set
     }
 
@@ -220,7 +252,7 @@ impl DurableStorage {
     }
 
     /// Logs a line about an entity, unless there have been too many.
-    pub(super) fn warn(&self, core: &Core, id: ActorId, what: std::fmt::Arguments<'_>) {
+    pub fn warn(&self, core: &Core, id: ActorId, what: std::fmt::Arguments<'_>) {
         let left_out = self
             .log_limit
             .borrow_mut()

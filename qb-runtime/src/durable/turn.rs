@@ -5,12 +5,16 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
 
+use super::features::Awake;
 use super::journal::{Change, Turn};
 use super::status::Status;
 use super::storage::{DurableEntity, DurableStorage};
+use crate::database::records::RecordChanges;
+use crate::database::{
+    self, EventId, ReminderChange, Schedule, StateChange, StoredEvent, Timestamp,
+};
 use crate::outcome::{ActorId, AskError, BoxError, Cause, Exit};
 use crate::scheduler::{Core, CoreSlot, Outcome, Output, Receipt, Rejection, State, TurnKind};
-use crate::store::{EventId, ReminderChange, StateChange};
 
 /// Moves what the gate has collected into the turn, even after a panic.
 struct Collect<'a>(&'a Core, &'a RefCell<DurableEntity>);
@@ -58,10 +62,27 @@ impl DurableStorage {
         } else {
             polled.is_ready()
         };
+        let awake = Awake {
+            core,
+            storage: self,
+            id,
+            slot,
+            entity: &entity,
+        };
+        let has_more = entity.borrow().extras.is_some() || !self.format.features.watches.is_empty();
+        if has_more
+            && has_ended
+            && kind != TurnKind::Drop
+            && !core.turn().has_failed()
+            && entity.borrow().status().is_live()
+        {
+            let _collect = Collect(core, &entity);
+            core.with_gate(true, || awake.complete_turn());
+        }
         if entity.borrow().status().is_discarded() {
             self.discard_output(core, &entity, has_ended);
         } else if has_ended && !core.turn().has_failed() {
-            self.end_turn(core, id, slot, &entity, kind);
+            self.end_turn(awake, kind);
         } else if kind == TurnKind::Poll && !core.turn().has_failed() {
             self.send_plain_output(core, id, &entity);
         }
@@ -74,6 +95,7 @@ impl DurableStorage {
             self.roll_back(core, entity, AskError::after(&Exit::Gone));
         }
         let mut entity = entity.borrow_mut();
+        entity.end_deferral();
         let is_start = !mem::replace(&mut entity.has_had_a_turn, true);
         entity.turn = Some(Turn {
             is_start,
@@ -104,15 +126,15 @@ impl DurableStorage {
         self.release(core, entity, outputs);
     }
 
-    fn end_turn(
-        &self,
-        core: &Core,
-        id: ActorId,
-        slot: &CoreSlot,
-        cell: &RefCell<DurableEntity>,
-        kind: TurnKind,
-    ) {
-        let state = match self.check_turn(core, slot, cell, kind) {
+    fn end_turn(&self, awake: Awake<'_>, kind: TurnKind) {
+        let Awake {
+            core,
+            id,
+            slot,
+            entity: cell,
+            ..
+        } = awake;
+        let state = match self.check_turn(awake, kind) {
             Ok(state) => state,
             Err(why) => return core.fail_turn(Cause::error(why.into())),
         };
@@ -121,6 +143,7 @@ impl DurableStorage {
             mut outputs,
             mut late_outputs,
             changes,
+            records,
             receipt,
             is_async,
             ..
@@ -129,6 +152,7 @@ impl DurableStorage {
         if self.router.is_some() {
             let has_acted = state.is_some()
                 || !changes.is_empty()
+                || !records.is_empty()
                 || is_async
                 || outputs.iter().any(|output| !output.is_reply());
             entity.has_acted_on_requests =
@@ -138,12 +162,13 @@ impl DurableStorage {
             self.end_try(core, event, matches!(outcome, Outcome::Handled));
             match outcome {
                 Outcome::Postponed(until) => self.postpone(&mut entity, event, until),
-                _ => entity.consume(event),
+                _ => entity.consume(event, self.now()),
             }
         }
         for change in changes {
             entity.apply(change);
         }
+        entity.journal.add_records(records);
         if let Some(state) = state {
             if let StateChange::Delete = state {
                 entity.enter(Status::Forgotten);
@@ -162,18 +187,20 @@ impl DurableStorage {
             && self.is_full(&entity)
         {
             entity.enter(Status::Paused);
+            entity.end_deferral();
+            self.flush(core, id, &mut entity);
             core.set_paused(id, true);
         }
     }
 
     /// What the turn does to the stored state, or why it must fail. It calls the user's `Serialize` and `Deserialize`.
-    fn check_turn(
-        &self,
-        core: &Core,
-        slot: &CoreSlot,
-        cell: &RefCell<DurableEntity>,
-        kind: TurnKind,
-    ) -> Result<Option<StateChange>, String> {
+    fn check_turn(&self, awake: Awake<'_>, kind: TurnKind) -> Result<Option<StateChange>, String> {
+        let Awake {
+            core,
+            slot,
+            entity: cell,
+            ..
+        } = awake;
         let mut entity = cell.borrow_mut();
         let may_write = kind != TurnKind::Drop && entity.status().is_live();
         let turn = entity.turn.get_or_insert_default();
@@ -194,9 +221,10 @@ impl DurableStorage {
             .then(|| (self.format.save)(slot))
             .transpose()
             .map_err(cannot_store)?;
-        let is_changed = json
-            .as_ref()
-            .is_some_and(|json| *cell.borrow().saved != **json);
+        let is_changed = json.as_ref().is_some_and(|json| {
+            let is_same = *cell.borrow().saved == **json;
+            !is_same || !is_read_only && awake.have_rows_changed()
+        });
         // The value may have changed in a way that its JSON does not show, as from `None` to `Some(None)`.
         if let Some(json) = json.as_ref().filter(|_| !is_changed && !is_read_only) {
             (self.format.check)(slot, json).map_err(cannot_store)?;
@@ -208,7 +236,13 @@ impl DurableStorage {
             }
             (_, Some(why)) => Err(format!("it has changed its state, and {why}")),
             (None, None) => Ok(Some(StateChange::Delete)),
-            (Some(json), None) => self.state_to_store(slot, cell, json.into()).map(Some).map_err(cannot_store),
+            (Some(json), None) => {
+                let mut records = RecordChanges::default();
+                awake.save_rows(&mut records)?;
+                awake.save_indexes(&mut records)?;
+                cell.borrow_mut().turn.get_or_insert_default().records.append(records);
+                self.state_to_store(slot, cell, json.into()).map(Some).map_err(cannot_store)
+            }
         }
     }
 
@@ -229,11 +263,23 @@ impl DurableStorage {
             None => (None, json.clone()),
         };
         (self.format.check)(slot, &whole)?;
+        let older = self
+            .format
+            .features
+            .downgrade
+            .as_ref()
+            .map(|downgrade| downgrade.apply(&whole, |json| (self.format.check)(slot, json)));
+        let (version, whole) = older
+            .transpose()?
+            .map_or((self.format.version, whole), |(version, json)| {
+                (version, json.into())
+            });
         let mut entity = cell.borrow_mut();
         (entity.saved, entity.unknown_fields) = (json, unknown);
         Ok(StateChange::Put {
-            version: self.format.version,
+            version,
             json: whole,
+            indexes: self.index_labels.clone(),
         })
     }
 
@@ -265,15 +311,41 @@ impl DurableStorage {
         {
             self.end_try(core, receipt.event, false);
         }
+        let call = has_ended.then(|| entity.take_call()).flatten();
         drop(entity);
+        if let Some(call) = call {
+            call.caller.reply(Err(why.ask_error()));
+        }
         for output in outputs.into_iter().flatten() {
             core.withhold(output, &why);
         }
     }
 }
 
+impl Awake<'_> {
+    /// What follows the user's code as a part of its turn. The gate must be closed.
+    fn complete_turn(self) {
+        if let Err(why) = self.finish_call() {
+            return self.core.fail_turn(Cause::error(why.into()));
+        }
+        let may_have_changed_state = self
+            .entity
+            .borrow()
+            .turn
+            .as_ref()
+            .is_some_and(|turn| !turn.is_read_only && !turn.forgets);
+        if let Some(runs) = self.runs() {
+            runs.end_turn(self, may_have_changed_state);
+        }
+        if may_have_changed_state {
+            self.tell_watchers();
+        }
+    }
+}
+
 impl DurableEntity {
-    fn consume(&mut self, id: EventId) {
+    /// A reminder makes way for its next time, or for one that the entity's start has set.
+    fn consume(&mut self, id: EventId, now: Timestamp) {
         let Some(event) = self.inbox.remove(id) else {
             return;
         };
@@ -282,18 +354,25 @@ impl DurableEntity {
             .start_reminders
             .iter()
             .position(|new| new.reminder == event.reminder);
-        if let Some(new) = place
+        let of_start = place
             .map(|place| self.start_reminders.swap_remove(place))
-            .filter(|new| new.sent != event.sent)
-            && let Some(name) = event.reminder
-        {
-            self.journal.add(Change::Remind(
-                name,
-                ReminderChange {
-                    spares_due_by: None,
-                    new: Some(new),
+            .filter(|new| new.sent != event.sent);
+        let next = match (of_start, event.next_time_after(now)) {
+            (Some(new), due) if due.is_none() || new.period != event.period => Some(new),
+            (of_start, due) => due.map(|due| StoredEvent {
+                sent: event.sent,
+                schedule: Schedule {
+                    status: database::Status::Timed,
+                    due,
+                    touched: now,
+                    ..Schedule::default()
                 },
-            ));
+                ..of_start.unwrap_or_else(|| event.clone())
+            }),
+        };
+        if let Some(name) = event.reminder.filter(|_| next.is_some()) {
+            self.journal
+                .add(Change::Remind(name, ReminderChange::to(next)));
         }
     }
 

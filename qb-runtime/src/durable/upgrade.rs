@@ -7,6 +7,43 @@ use crate::outcome::BoxError;
 /// The type of `upgrade = path`.
 pub type Upgrade = fn(u32, Value) -> Result<Value, BoxError>;
 
+/// `downgrade`, with its `write_version` and the `upgrade` that undoes it.
+pub struct Downgrade {
+    version: u32,
+    down: Upgrade,
+    up: Upgrade,
+}
+
+impl Downgrade {
+    /// `today` is the actor's `version`.
+    pub const fn new(today: u32, version: u32, down: Upgrade, up: Upgrade) -> Self {
+        assert!(
+            0 < version && version < today,
+            "`write_version` is an earlier version than `version`"
+        );
+        Self { version, down, up }
+    }
+
+    /// The version and the JSON to store. `check` fails unless some JSON reads back as the state.
+    pub(super) fn apply(
+        &self,
+        json: &str,
+        check: impl Fn(&str) -> Result<(), BoxError>,
+    ) -> Result<(u32, String), BoxError> {
+        let older = apply(self.down, self.version, json.as_bytes())
+            .map_err(|why| format!("its `downgrade` has failed: {why}"))?;
+        apply(self.up, self.version, older.as_bytes())
+            .and_then(|again| check(&again))
+            .map_err(|why| {
+                format!(
+                    "version {} cannot hold it, since `upgrade` does not undo `downgrade`: {why}",
+                    self.version
+                )
+            })?;
+        Ok((self.version, older))
+    }
+}
+
 /// A `Value` cannot hold an integer beyond 64 bits, so one passes as text that begins with this.
 const BIG_INTEGER: &str = "integer:";
 

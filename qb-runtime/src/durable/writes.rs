@@ -8,12 +8,13 @@ use std::sync::Arc;
 use super::journal::Change;
 use super::storage::{DurableEntity, DurableStorage};
 use crate::actor::{Event, Handles, Order, request_record};
+use crate::ask::steps;
+use crate::database::{EntityName, Schedule, StoredEvent};
 use crate::entity::{
     AwakeKeys, Directory, EntitySet, Key, Keyed, MAX_KEY_BYTES, Ordered, Registry,
 };
 use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, short_name};
 use crate::scheduler::{Core, Current, Output, PooledRecord, ReplyTo, Route, Shared, attach_span};
-use crate::store::{EntityName, Schedule, StoredEvent};
 
 /// An entity of the sender's store.
 struct Target {
@@ -40,6 +41,9 @@ pub fn divert<A: Handles<E>, E: Event>(
     event: E,
     reply: ReplyTo,
 ) -> Option<(E, ReplyTo)> {
+    if A::WRITES && steps::is_write_forbidden(|| short_name(type_name::<E>())) {
+        return None;
+    }
     let mut unsent = Some((event, reply));
     with_sending(
         route.target,
@@ -247,7 +251,7 @@ impl Sending<'_> {
 
 impl DurableEntity {
     /// It does nothing outside a turn.
-    pub(super) fn add_write(&mut self, to: EntityName, event: StoredEvent) {
+    pub fn add_write(&mut self, to: EntityName, event: StoredEvent) {
         let sender = Some(self.as_sender());
         if let Some(turn) = &mut self.turn {
             if turn.is_async {
@@ -261,7 +265,7 @@ impl DurableEntity {
 
 impl DurableStorage {
     /// An event that is ready at once, and has no sender yet.
-    pub(super) fn new_event(&self, wire: &'static str, json: &str) -> StoredEvent {
+    pub fn new_event(&self, wire: &'static str, json: &str) -> StoredEvent {
         let session = self.attachment.session();
         let now = session.now();
         StoredEvent {
@@ -271,12 +275,27 @@ impl DurableStorage {
             asker: None,
             wire: wire.into(),
             json: json.as_bytes().into(),
+            period: None,
             sent: session.stamp(now),
             schedule: Schedule {
                 touched: now,
                 ..Schedule::default()
             },
         }
+    }
+
+    /// `None` unless they are of this store.
+    pub fn entities_at(&self, directory: ActorId) -> Option<Arc<EntitySet>> {
+        let find = || {
+            Registry::of(&Shared::of(directory)?.0)
+                .set_of(directory)
+                .filter(|set| set.store == self.set().store)
+        };
+        self.targets
+            .borrow_mut()
+            .entry(directory)
+            .or_insert_with(find)
+            .clone()
     }
 
     /// `id` is a directory if there is a key, and else a proxy or an entity's own address.
@@ -295,17 +314,7 @@ impl DurableStorage {
                 })?
             }
         };
-        let find = || {
-            Registry::of(&Shared::of(directory)?.0)
-                .set_of(directory)
-                .filter(|set| set.store == self.set().store)
-        };
-        let set = self
-            .targets
-            .borrow_mut()
-            .entry(directory)
-            .or_insert_with(find)
-            .clone()?;
+        let set = self.entities_at(directory)?;
         Some(Target {
             name: EntityName {
                 entities: set.name.clone(),

@@ -30,6 +30,7 @@ pub struct EntitiesBuilder<A> {
     pub(super) capacity: Option<usize>,
     pub(super) watchdog: Option<Duration>,
     pub(crate) retry: Backoff,
+    pub(crate) remember: Duration,
     pub(crate) backing: Option<Backing>,
     actor: PhantomData<fn(A) -> A>,
 }
@@ -74,6 +75,7 @@ impl EngineHandle {
             capacity: A::CAPACITY,
             watchdog: None,
             retry: RETRY,
+            remember: Duration::from_secs(24 * 60 * 60),
             backing: None,
             actor: PhantomData,
         }
@@ -170,6 +172,7 @@ impl<A: Actor> EntitiesBuilder<A> {
             directories,
             store,
             self.retry,
+            self.remember,
         ));
         let registry = Registry::of(&self.engine);
         if !registry.add(&set) {

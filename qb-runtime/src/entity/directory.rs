@@ -177,7 +177,7 @@ impl Directory {
         }
     }
 
-    pub(super) fn key_of(&self, actor: ActorId) -> Option<Key> {
+    pub fn key_of(&self, actor: ActorId) -> Option<Key> {
         let mut table = self.table.borrow_mut();
         let row = table.find_actor(actor)?;
         Some(table.row(row).key.clone())

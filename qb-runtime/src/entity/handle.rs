@@ -52,6 +52,11 @@ impl<A> Entities<A> {
         }
     }
 
+    #[cfg(feature = "store")]
+    pub(crate) fn set(&self) -> &Arc<EntitySet> {
+        &self.set
+    }
+
     /// How many of them are awake now.
     pub fn awake(&self) -> usize {
         self.set.awake()
@@ -99,7 +104,7 @@ impl<A> Entity<A> {
 
     /// Takes no `self`, because a method would shadow a user's `#[call]` of the same name.
     #[cfg(feature = "store")]
-    pub(crate) fn set_of(this: &Self) -> &EntitySet {
+    pub(crate) fn set_of(this: &Self) -> &Arc<EntitySet> {
         &this.set
     }
 }
@@ -263,6 +268,10 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Address<A> {
                 send_to_key(core, route, &this.key, request_record::<A, E>(event, reply))
             });
         }
+    }
+
+    fn durable(this: &Self) -> Option<(&str, bool, crate::actor::DurableHandler<E>)> {
+        Some((this.key.as_str(), A::WRITES, A::DURABLE?))
     }
 
     fn is(this: &Self, actor: ActorId) -> bool {

@@ -21,7 +21,7 @@ pub(crate) use awake_keys::AwakeKeys;
 pub use builder::{EntitiesBuilder, EntitiesError};
 pub use handle::{Entities, Entity};
 pub use key::Key;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
+#[cfg(feature = "store")]
 pub use key::stable_hash;
 pub use reserved::ReservedEntities;
 #[cfg(all(feature = "nats", feature = "postgres"))]
@@ -35,6 +35,6 @@ pub use {
     records::Keyed,
     registry::Registry,
     router::{Fence, ReplyWaiter, Router},
-    set::EntitySet,
+    set::{EntitySet, Factory},
     wake::Location,
 };

@@ -73,4 +73,8 @@ impl<M: EventRecord> EventRecord for Ordered<M> {
         let (event, reply, _) = self.0.into_parts();
         (event, reply, Some(self.1))
     }
+
+    fn event(&self) -> &M::Event {
+        self.0.event()
+    }
 }

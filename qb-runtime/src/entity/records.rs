@@ -111,6 +111,9 @@ impl<M: EventRecord> Keyed<M> {
         match place {
             Location::Awake(row, actor) | Location::Waking(row, actor) => {
                 if directory.add_waiting(row) {
+                    if let Some(built_in) = <M::Actor as Handles<M::Event>>::BUILT_IN {
+                        (built_in.expect)(self.1.event(), actor);
+                    }
                     core.forward(
                         to(actor),
                         Waiting {

@@ -10,7 +10,7 @@ use super::directory::{Directory, Settings};
 use super::handle::{Entities, Entity};
 use super::key::Key;
 use super::registry::Registry;
-use super::set::EntitySet;
+use super::set::{EntitySet, Factory};
 use crate::actor::{Actor, ActorValue};
 use crate::raw::Pooled;
 use crate::scheduler::{Core, CoreSlot, abandon, spawn_manager};
@@ -56,9 +56,20 @@ impl<A: Actor> ReservedEntities<A> {
     ) -> Result<Entities<A>, EntitiesError> {
         let (builder, all) = (&self.builder, self.entities());
         builder.check().map_err(|why| builder.error(why.into()))?;
+        let make = Arc::new(move |key: Key| factory(all.get(key)));
+        let is_stored_here = self
+            .attached
+            .as_ref()
+            .is_some_and(|attached| attached.make_storage.is_some());
+        let detached = (const { A::PERSISTENCE.is_some() } && is_stored_here).then(|| {
+            let make = make.clone();
+            let detached: Arc<Factory> = Arc::new(move |key, lend| lend(&mut make(key)));
+            self.set.factory.get_or_init(|| Arc::downgrade(&detached));
+            detached
+        });
         let construct = Arc::new(move |key: Key, slot: &CoreSlot| {
-            slot.value
-                .put(Pooled::new(ActorValue(factory(all.get(key)))));
+            let _lives_with_the_directories = &detached;
+            slot.value.put(Pooled::new(ActorValue(make(key))));
         });
         let (cores, max_awake) = (
             self.set.directories.len(),

@@ -1,9 +1,11 @@
 //! What the handles and directories of one `Entities` have in common: its name, and where each key lives.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
@@ -13,6 +15,9 @@ use super::key::Key;
 use super::router::Router;
 use crate::ask::Backoff;
 use crate::outcome::ActorId;
+
+/// Makes a value for the key that is no actor, and lends it to the closure.
+pub type Factory = dyn Fn(Key, &mut dyn FnMut(&mut dyn Any)) + Send + Sync;
 
 pub struct EntitySet {
     pub name: Arc<str>,
@@ -28,6 +33,14 @@ pub struct EntitySet {
     /// For stored events that fail.
     #[cfg_attr(not(feature = "store"), expect(dead_code))]
     pub retry: Backoff,
+    /// How long a request id is kept.
+    #[cfg_attr(not(feature = "store"), expect(dead_code))]
+    pub remember: Duration,
+    /// What `durable/` needs to answer a query.
+    #[cfg_attr(not(feature = "store"), expect(dead_code))]
+    pub catalog: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// Of durable entities that run in this process. It may hold their handle, so only the directories own it.
+    pub factory: OnceLock<Weak<Factory>>,
     /// In a cluster, it is set before the directories exist.
     pub router: OnceLock<Arc<dyn Router>>,
 }
@@ -38,6 +51,7 @@ impl EntitySet {
         directories: Box<[ActorId]>,
         store: Option<u64>,
         retry: Backoff,
+        remember: Duration,
     ) -> Self {
         Self {
             name,
@@ -46,6 +60,9 @@ impl EntitySet {
             proxies: Mutex::default(),
             store,
             retry,
+            remember,
+            catalog: OnceLock::new(),
+            factory: OnceLock::new(),
             router: OnceLock::new(),
         }
     }

@@ -30,7 +30,7 @@ const MAX_PART_NAMES: usize = 1024;
 const MAX_PART_NAME_BYTES: usize = 128;
 
 /// Each kind's name and code.
-const KINDS: [(AskErrorKind, &str, &str); 10] = [
+const KINDS: [(AskErrorKind, &str, &str); 11] = [
     (AskErrorKind::Failed, "Failed", "500"),
     (AskErrorKind::Refused, "Refused", "400"),
     (AskErrorKind::Gone, "Gone", "503"),
@@ -41,6 +41,7 @@ const KINDS: [(AskErrorKind, &str, &str); 10] = [
     (AskErrorKind::WouldDeadlock, "WouldDeadlock", "500"),
     (AskErrorKind::Unavailable, "Unavailable", "503"),
     (AskErrorKind::Uncertain, "Uncertain", "500"),
+    (AskErrorKind::Cancelled, "Cancelled", "409"),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -55,6 +55,7 @@ impl Error for Unconfirmed {}
 /// The ways in which an ask can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "store", derive(serde::Serialize, serde::Deserialize))]
 pub enum AskErrorKind {
     /// The target panicked or returned an error, its core died, or a closure in the ask panicked.
     Failed,
@@ -78,6 +79,8 @@ pub enum AskErrorKind {
     ///
     /// `Unavailable` becomes this when a handler passes it on, and when another part of the ask was sent.
     Uncertain,
+    /// The step of a workflow has ended because its run was cancelled.
+    Cancelled,
 }
 
 impl AskError {
@@ -317,6 +320,7 @@ impl fmt::Display for AskError {
                 AskErrorKind::WouldDeadlock => "would deadlock",
                 AskErrorKind::Unavailable => UNAVAILABLE,
                 AskErrorKind::Uncertain => "has no answer, and may have had an effect",
+                AskErrorKind::Cancelled => "was cancelled",
             }),
         }
     }

@@ -13,7 +13,13 @@ type Name = &'static str;
 
 /// It fails at a float that is not finite.
 pub fn of<T: Serialize + ?Sized>(value: &T) -> Result<u64, Error> {
-    value.serialize(Hasher(None))
+    value.serialize(Hasher(None, false))
+}
+
+/// Like `of`, but the order of a sequence counts unless it is a hash set or a heap.
+#[cfg(feature = "store")]
+pub fn exact<T: Serialize + ?Sized>(value: &T) -> Result<u64, Error> {
+    value.serialize(Hasher(None, true))
 }
 
 /// The innermost field in which two values differ, such as `order.note`. It is empty if they differ outside any field.
@@ -21,7 +27,7 @@ pub fn of<T: Serialize + ?Sized>(value: &T) -> Result<u64, Error> {
 pub fn difference<T: Serialize>(one: &T, other: &T) -> String {
     let [one, other] = [one, other].map(|value| {
         let trail = RefCell::default();
-        _ = value.serialize(Hasher(Some(&trail)));
+        _ = value.serialize(Hasher(Some(&trail), false));
         RefCell::into_inner(trail).fields
     });
     let first_only_in = |these: &[(String, u64)], others: &[(String, u64)]| {
@@ -46,8 +52,9 @@ struct Trail {
     fields: Vec<(String, u64)>,
 }
 
+/// With whether the order of a list counts.
 #[derive(Clone, Copy)]
-struct Hasher<'a>(Option<&'a RefCell<Trail>>);
+struct Hasher<'a>(Option<&'a RefCell<Trail>>, bool);
 
 struct Compound<'a> {
     hasher: Hasher<'a>,
@@ -114,6 +121,29 @@ impl<'a> Serializer for Hasher<'a> {
         )))
     }
 
+    /// serde shows a set as a list, and only its type tells them apart.
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<u64, Error> {
+        let name = || {
+            std::any::type_name::<I>()
+                .split('<')
+                .next()
+                .unwrap_or_default()
+        };
+        let is_ordered = self.1
+            && !["HashSet", "BinaryHeap"]
+                .iter()
+                .any(|kind| name().ends_with(kind));
+        let mut all = self.serialize_seq(None)?;
+        for item in items {
+            match is_ordered {
+                true => all.add_in_order(&item)?,
+                false => all.add_in_any_order(&item)?,
+            }
+        }
+        Ok(all.hash)
+    }
+
     leaves! {
         serialize_i8(n: i8) serialize_i16(n: i16) serialize_i32(n: i32) serialize_i64(n: i64) serialize_i128(n: i128)
         serialize_u8(n: u8) serialize_u16(n: u16) serialize_u32(n: u32) serialize_u64(n: u64) serialize_u128(n: u128)
@@ -146,6 +176,14 @@ impl Compound<'_> {
             .hash
             .wrapping_add(hash((self.key, value.serialize(self.hasher)?)));
         Ok(())
+    }
+
+    #[inline]
+    fn add_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+        match self.hasher.1 {
+            true => self.add_in_order(value),
+            false => self.add_in_any_order(value),
+        }
     }
 
     #[inline]
@@ -186,7 +224,7 @@ macro_rules! impl_compound {
 }
 
 impl_compound! {
-    SerializeSeq::serialize_element() => add_in_any_order {}
+    SerializeSeq::serialize_element() => add_element {}
     SerializeTuple::serialize_element() => add_in_order {}
     SerializeTupleStruct::serialize_field() => add_in_order {}
     SerializeTupleVariant::serialize_field() => add_in_order {}

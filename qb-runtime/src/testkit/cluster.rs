@@ -14,10 +14,10 @@ use super::sim::{MAX_PASSES, Sim, TIME_PER_BUSY_PASS, TIMELESS_PASSES};
 use crate::actor::EngineHandle;
 use crate::ask::{Ask, External};
 use crate::cluster::{Cluster, ClusterBuilder, SimulatedHost, SimulatedServers};
+use crate::database::{Store, StoreFaults};
 use crate::engine::{Builder, Engine};
 use crate::outcome::{AskError, AskErrorKind, RunReport};
 use crate::scheduler::Stage;
-use crate::store::{Store, StoreFaults};
 use crate::sys::{Clock, Executor, Time};
 
 /// The hosts of a cluster never rest, so an ask that takes longer is taken to be stuck.

@@ -92,6 +92,7 @@ fn write_step(f: &mut fmt::Formatter<'_>, from: usize, to: usize, what: &What) -
         }
         What::Restart => write!(f, "Note over p{to}: restarted"),
         What::End => write!(f, "Note over p{to}: ended"),
+        What::Note(text) => write!(f, "Note over p{to}: {}", Text(text)),
     }
 }
 

@@ -77,24 +77,28 @@ impl Sim {
         mut make: impl FnMut(u64) -> Self,
         mut test: impl FnMut(&Self),
     ) {
-        let mut seeds = seeds.into_seeds().peekable();
-        assert!(
-            seeds.peek().is_some(),
-            "there are no seeds to explore, so nothing would be tested: give at least 1"
-        );
-        let mut run = |seed| {
-            let _replay = Replay(seed);
-            test(&make(seed));
-        };
-        match env::var("QB_SEED")
-            .ok()
-            .filter(|seed| !seed.trim().is_empty())
-        {
-            Some(seed) => run(seed
-                .trim()
-                .parse()
-                .unwrap_or_else(|_| panic!("QB_SEED is {seed:?}: set it to a whole number"))),
-            None => seeds.for_each(run),
-        }
+        each_seed(seeds, |seed| test(&make(seed)));
+    }
+}
+
+pub(super) fn each_seed(seeds: impl Seeds, mut test: impl FnMut(u64)) {
+    let mut seeds = seeds.into_seeds().peekable();
+    assert!(
+        seeds.peek().is_some(),
+        "there are no seeds to explore, so nothing would be tested: give at least 1"
+    );
+    let mut run = |seed| {
+        let _replay = Replay(seed);
+        test(seed);
+    };
+    match env::var("QB_SEED")
+        .ok()
+        .filter(|seed| !seed.trim().is_empty())
+    {
+        Some(seed) => run(seed
+            .trim()
+            .parse()
+            .unwrap_or_else(|_| panic!("QB_SEED is {seed:?}: set it to a whole number"))),
+        None => seeds.for_each(run),
     }
 }

@@ -12,6 +12,8 @@ mod network;
 mod probe;
 mod recorder;
 mod sim;
+#[cfg(feature = "store")]
+mod trial;
 
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use cluster::{SimCluster, SimHost};
@@ -20,3 +22,5 @@ pub use explore::Seeds;
 pub use network::Peer;
 pub use probe::Probe;
 pub use sim::Sim;
+#[cfg(feature = "store")]
+pub use trial::Trial;

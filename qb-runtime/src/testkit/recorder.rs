@@ -46,6 +46,7 @@ pub enum What {
     Failure { is_panic: bool, message: String },
     Restart,
     End,
+    Note(String),
 }
 
 #[derive(Default)]
@@ -132,6 +133,7 @@ impl Recording {
                 self.mark_ended(id);
             }
             TraceEvent::End(_) => {}
+            TraceEvent::Note(id, text) => self.add_about(id, What::Note(abridge(&text))),
         }
     }
 

@@ -46,6 +46,8 @@ pub struct Sim {
     pub(super) network: Network,
     host_runtime: HostRuntime,
     recorder: Arc<Recorder>,
+    #[cfg(feature = "store")]
+    pub(super) probes: super::trial::Probes,
     seed: u64,
     choices: RefCell<Choices>,
     busy_passes: Cell<u64>,
@@ -87,11 +89,15 @@ impl Sim {
         let shared = Shared::new(cores, builder.settings, Some(executor.clone()))
             .expect("a process can have 4,095 cores at most");
         #[cfg(feature = "store")]
-        shared.extension::<crate::store::StoreFaults>().seed(seed);
+        shared
+            .extension::<crate::database::StoreFaults>()
+            .seed(seed);
         Self {
             cores: (0..cores)
                 .map(|index| Core::new(shared.clone(), index))
                 .collect(),
+            #[cfg(feature = "store")]
+            probes: super::trial::Probes::of(&shared),
             handle: EngineHandle::new(shared),
             #[cfg(feature = "net")]
             network: Network::install(seed, &executor),
@@ -130,7 +136,7 @@ impl Sim {
     pub fn set_system_time(&self, time: SystemTime) {
         self.executor.clock.set_system_time(time);
         #[cfg(feature = "store")]
-        crate::store::wake_writers(&self.shared);
+        crate::database::wake_writers(&self.shared);
     }
 
     /// Runs the cores until the ask ends, moving time on to the next timer whenever they are idle.
@@ -326,7 +332,7 @@ impl Sim {
             "the rate of failed commits is {rate}: give a share from 0 to 1"
         );
         self.shared
-            .extension::<crate::store::StoreFaults>()
+            .extension::<crate::database::StoreFaults>()
             .set_rate(rate);
     }
 
@@ -335,7 +341,7 @@ impl Sim {
     #[cfg(feature = "store")]
     pub fn set_store_latency(&self, latency: Duration) {
         self.shared
-            .extension::<crate::store::StoreFaults>()
+            .extension::<crate::database::StoreFaults>()
             .set_latency(latency);
     }
 
@@ -373,6 +379,8 @@ impl Sim {
     /// Does one thing, chosen by the seed. Returns `false` if there is nothing to do at this time.
     pub(super) fn step_due(&self) -> bool {
         let _inside_tokio = self.host_runtime.enter();
+        #[cfg(feature = "store")]
+        self.probes.check(self);
         let now = self.executor.clock.now();
         #[cfg(feature = "net")]
         if self.network.deliver(now) {

@@ -16,6 +16,8 @@ use super::parse::{Block, MemberKind, Method};
 pub enum Marker {
     On,
     Call,
+    Workflow,
+    Index,
     Hook(Hook),
 }
 
@@ -39,7 +41,11 @@ impl Marker {
 
     /// The marker after its article, for messages.
     pub fn with_article(self) -> String {
-        let article = if self == Self::Call { "a" } else { "an" };
+        let article = if matches!(self, Self::Call | Self::Workflow) {
+            "a"
+        } else {
+            "an"
+        };
         format!("{article} {self}")
     }
 
@@ -47,6 +53,8 @@ impl Marker {
         match self {
             Self::On => "on",
             Self::Call => "call",
+            Self::Workflow => "workflow",
+            Self::Index => "index",
             Self::Hook(Hook::Start) => "on_start",
             Self::Hook(Hook::Stop) => "on_stop",
             Self::Hook(Hook::Tick) => "on_tick",
@@ -54,21 +62,24 @@ impl Marker {
         }
     }
 
-    /// Whether the attribute is `call`, `on` or `on_..`. Another crate's macro of such a name needs its path.
+    /// Whether the attribute is `call`, `workflow`, `index`, `on` or `on_..`. Another crate's macro of such a name needs its path.
     fn looks_like_marker(attr: &Attribute) -> bool {
         let name = attr.path().get_ident().map(ToString::to_string);
-        name.is_some_and(|name| name == "call" || name == "on" || name.starts_with("on_"))
+        name.is_some_and(|name| {
+            ["call", "workflow", "index", "on"].contains(&&*name) || name.starts_with("on_")
+        })
     }
 
     fn of(attr: &Attribute) -> syn::Result<Self> {
-        if attr.path().is_ident(Self::Call.name()) {
-            return Ok(Self::Call);
-        }
         let is_written = |marker: &Self| attr.path().is_ident(marker.name());
-        Self::ON.into_iter().find(is_written).ok_or_else(|| {
-            let known = Self::ON.map(|marker| marker.to_string()).join(", ");
-            Error::new_spanned(attr.path(), format!("unknown marker: use one of {known}"))
-        })
+        Self::ON
+            .into_iter()
+            .chain([Self::Call, Self::Workflow, Self::Index])
+            .find(is_written)
+            .ok_or_else(|| {
+                let known = Self::ON.map(|marker| marker.to_string()).join(", ");
+                Error::new_spanned(attr.path(), format!("unknown marker: use one of {known}"))
+            })
     }
 }
 
@@ -88,11 +99,18 @@ pub struct Marked {
     pub docs: Vec<Attribute>,
     /// The wire name of a call.
     pub wire: Option<syn::LitStr>,
+    /// The `watch` of a call.
+    pub watch: Option<proc_macro2::Ident>,
     pub lints: Lints,
 }
 
 /// Removes the markers from the block, and gives the methods that had one.
-pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec<Marked> {
+pub fn take_marked(
+    block: &mut Block,
+    runtime: &super::super::runtime::Runtime,
+    cfg: &mut Cfg,
+    errors: &mut Errors,
+) -> Vec<Marked> {
     let mut marked = Vec::new();
     for member in &mut block.members {
         let attrs = cfg.resolve(&member.attrs);
@@ -136,14 +154,27 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
                     .collect();
                 let mut lints = Lints::of_member(&member.attrs);
                 lints.add(&Lints::of_member(&method.inner_attrs()));
-                let mut wire = matches!(marker, Marker::Call | Marker::On)
+                let watch = (marker == Marker::Call)
+                    .then(|| take_watch(&mut attr))
+                    .flatten();
+                let mut wire = matches!(marker, Marker::Call | Marker::On | Marker::Workflow)
                     .then(|| take_wire(&mut attr, &sig, errors))
                     .flatten();
+                if let (None, true) = (&wire, watch.is_some() || marker == Marker::Workflow) {
+                    wire = Some(syn::LitStr::new(
+                        &sig.ident.unraw().to_string(),
+                        sig.ident.span(),
+                    ));
+                }
+                if let (Marker::Workflow, TokenTree::Group(body)) = (marker, &method.body) {
+                    method.body = super::workflow::checked_body(runtime, &sig, body, errors).into();
+                }
                 if let Some(name) = wire.take_if(|_| marker == Marker::On) {
                     errors.at(name, "the wire name belongs to the event: write `#[event(wire = \"name\")]` on that");
                 }
                 marked.push(Marked {
                     wire,
+                    watch,
                     marker,
                     attr,
                     vis: method.vis.clone(),
@@ -157,6 +188,31 @@ pub fn take_marked(block: &mut Block, cfg: &mut Cfg, errors: &mut Errors) -> Vec
         }
     }
     marked
+}
+
+/// Removes `watch` from the arguments of a `#[call]`.
+fn take_watch(attr: &mut Attribute) -> Option<proc_macro2::Ident> {
+    let syn::Meta::List(list) = &mut attr.meta else {
+        return None;
+    };
+    let tokens: Vec<_> = list.tokens.clone().into_iter().collect();
+    let arguments =
+        tokens.split(|token| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ','));
+    let (watches, others): (Vec<_>, Vec<_>) = arguments
+        .filter(|argument| !argument.is_empty())
+        .partition(|argument| matches!(argument, [TokenTree::Ident(word)] if word == "watch"));
+    let TokenTree::Ident(watch) = &watches.first()?[0] else {
+        return None;
+    };
+    let others: Vec<_> = others
+        .iter()
+        .map(|argument| quote!(#(#argument)*))
+        .collect();
+    match others[..] {
+        [] => attr.meta = syn::Meta::Path(list.path.clone()),
+        _ => list.tokens = quote!(#(#others),*),
+    }
+    Some(watch.clone())
 }
 
 /// Removes `wire` or `wire = "name"` from the arguments of a `#[call]`, and gives that name or the method's.
@@ -208,7 +264,7 @@ pub fn is_ctx(attr: &Attribute) -> bool {
     attr.path().is_ident("ctx")
 }
 
-/// Removes `#[ctx]` from the method's parameters. `configured` is its signature after `cfg`.
+/// Removes `#[ctx]` and `#[serde(..)]` from the method's parameters. `configured` is its signature after `cfg`.
 fn take_ctx_markers(
     marker: Marker,
     configured: &Signature,
@@ -220,18 +276,28 @@ fn take_ctx_markers(
         FnArg::Receiver(_) => None,
         FnArg::Typed(param) => Some(param),
     });
-    let taken: Vec<_> = params
-        .flat_map(|param| param.attrs.extract_if(.., |attr| is_ctx(attr)))
+    let is_call = matches!(marker, Marker::Call | Marker::Workflow);
+    let mut taken: Vec<_> = params
+        .flat_map(|param| {
+            param.attrs.extract_if(.., |attr| {
+                is_ctx(attr) || is_call && attr.path().is_ident("serde")
+            })
+        })
         .collect();
+    if !taken.is_empty() {
+        method.sig = sig;
+    }
+    taken.retain(is_ctx);
     let Some(first) = taken.first() else { return };
-    if marker != Marker::Call {
+    if marker == Marker::Workflow {
+        errors.at(first, "a workflow has no context of its own: use the one that `flow.update(name, |entity, ctx| ..)` gives");
+    } else if marker != Marker::Call {
         let message =
             format!("only a call marks its context: remove `#[ctx]` from this {marker} method");
         errors.at(first, message);
     } else if first.meta.require_path_only().is_err() {
         errors.at(first, "`#[ctx]` takes no arguments");
     }
-    method.sig = sig;
 }
 
 /// The signature with `cfg` and `cfg_attr` applied to its parameters.

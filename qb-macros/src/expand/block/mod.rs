@@ -2,12 +2,15 @@
 
 mod calls;
 mod durable;
+mod features;
 mod generate;
+mod index;
 mod marker;
 mod model;
 mod parse;
 mod signature;
 mod state;
+mod workflow;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -26,11 +29,19 @@ pub fn expand(
     mut errors: Errors,
 ) -> TokenStream {
     args.allow(
-        &[Key::State, Key::Durable, Key::Version, Key::Upgrade],
+        &[
+            Key::State,
+            Key::Durable,
+            Key::Rows,
+            Key::Version,
+            Key::Upgrade,
+            Key::Downgrade,
+            Key::WriteVersion,
+        ],
         &mut errors,
     );
     let mut cfg = Cfg::take_from(&mut block.attrs);
-    let methods = marker::take_marked(&mut block, &mut cfg, &mut errors);
+    let methods = marker::take_marked(&mut block, &args.runtime(), &mut cfg, &mut errors);
     if let Some(second_pass) = cfg.second_pass(args, item) {
         return second_pass;
     }
@@ -45,5 +56,6 @@ pub fn expand(
     let runtime = args.runtime();
     let calls = calls::items(&runtime, &model.calls, &Lints::of_item(&block.attrs));
     let impls = generate::impls(&runtime, &block, &model);
-    quote!(#block #calls #impls #errors)
+    let indexes = index::queries(&runtime, &block, &model);
+    quote!(#block #calls #impls #indexes #errors)
 }

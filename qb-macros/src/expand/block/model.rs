@@ -11,6 +11,7 @@ use super::super::errors::Errors;
 use super::super::lints::Lints;
 use super::calls::Calls;
 use super::durable::Durable;
+use super::index::Index;
 use super::marker::{Hook, Marked, Marker};
 use super::parse::Block;
 use super::signature::{Invocation, intended_event};
@@ -25,6 +26,7 @@ pub struct Model {
     by_spelling: HashMap<String, usize>,
     pub hooks: Vec<(Hook, Invocation)>,
     pub calls: Calls,
+    pub indexes: Vec<Index>,
 }
 
 /// One event and its handlers. If they are all broken it has none, and its sends still compile.
@@ -47,10 +49,11 @@ impl Model {
             events: Vec::new(),
             by_spelling: HashMap::new(),
             hooks: Vec::new(),
+            indexes: Vec::new(),
             calls: Calls::new(block, args.runtime()),
         };
         let names_a_state = |method: &&Marked| {
-            !matches!(method.marker, Marker::Hook(_))
+            matches!(method.marker, Marker::On | Marker::Call | Marker::Workflow)
                 && matches!(Condition::of(method), Ok(Some(_)))
         };
         if args.state.is_none()
@@ -64,10 +67,26 @@ impl Model {
             );
             errors.at(&method.attr.meta, message);
         }
+        let needs_store = |method: &&Marked| {
+            method.watch.is_some() || matches!(method.marker, Marker::Workflow | Marker::Index)
+        };
+        if let Some(method) = methods
+            .iter()
+            .find(needs_store)
+            .filter(|_| model.durable.is_none())
+        {
+            let what = method
+                .watch
+                .as_ref()
+                .map_or_else(|| method.marker.to_string(), |_| "`watch`".to_owned());
+            errors.at(&method.attr, format!("{what} is for a durable entity: write `#[actor(durable = self.field)]` on this block"));
+            model.durable = Some(Durable::broken());
+        }
         for method in &methods {
             errors.check(match method.marker {
                 Marker::On => model.add_handler(method),
-                Marker::Call => model.add_call(method),
+                Marker::Call | Marker::Workflow => model.add_call(method),
+                Marker::Index => Index::new(method).map(|index| model.indexes.push(index)),
                 Marker::Hook(hook) => model.add_hook(hook, method),
             });
         }

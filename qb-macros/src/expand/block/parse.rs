@@ -40,7 +40,7 @@ pub enum MemberKind {
 pub struct Method {
     pub vis: Visibility,
     pub sig: Signature,
-    body: TokenTree,
+    pub body: TokenTree,
     /// Whether to present the method to clippy as the macro's output.
     ///
     /// A marker dictates the signature, so the user could not act on `unused_self`,

@@ -33,6 +33,8 @@ pub enum Form {
         fields: Vec<Ident>,
         returns: Returns,
     },
+    /// `#[workflow]`, whose handler only starts a run.
+    Workflow,
 }
 
 /// What a call returns.
@@ -53,12 +55,22 @@ impl Invocation {
             })
         }
         has_impl(self.output.to_token_stream())
+            || matches!(
+                self.form,
+                Form::Call {
+                    returns: Returns::Ask,
+                    ..
+                }
+            )
     }
 
     pub fn new(method: &Marked) -> syn::Result<Self> {
         let (marker, sig) = (method.marker, &method.sig);
         check_qualifiers(marker, sig)?;
-        check_receiver(marker, sig)?;
+        match marker {
+            Marker::Workflow => check_workflow(sig)?,
+            _ => check_receiver(marker, sig)?,
+        }
         check_params(marker, sig)?;
         Ok(Self {
             name: sig.ident.clone(),
@@ -157,6 +169,27 @@ fn check_qualifiers(marker: Marker, sig: &Signature) -> syn::Result<()> {
     Ok(())
 }
 
+fn check_workflow(sig: &Signature) -> syn::Result<()> {
+    let form = format!(
+        "`async fn {}(flow: Flow<Self>, ..) -> Result<T, BoxError>`",
+        sig.ident
+    );
+    if let Some(receiver) = sig.receiver() {
+        let message = format!(
+            "the entity handles other events between a workflow's steps, so that cannot borrow it: write {form}, and reach the state in its steps"
+        );
+        return Err(Error::new_spanned(receiver, message));
+    }
+    let is_flow = |ty| super::calls::first_argument_of(ty, "Flow").is_some();
+    match sig.asyncness.is_some() && param_types(sig).next().is_some_and(is_flow) {
+        true => Ok(()),
+        false => Err(Error::new_spanned(
+            &sig.ident,
+            format!("a workflow is async, and takes its flow first: write {form}"),
+        )),
+    }
+}
+
 fn check_receiver(marker: Marker, sig: &Signature) -> syn::Result<()> {
     let method = format!("{} method", marker.with_article());
     match sig.receiver() {
@@ -175,7 +208,7 @@ fn check_receiver(marker: Marker, sig: &Signature) -> syn::Result<()> {
 fn check_params(marker: Marker, sig: &Signature) -> syn::Result<()> {
     let (required, most, form) = match marker {
         // It takes any number of arguments.
-        Marker::Call => return Ok(()),
+        Marker::Call | Marker::Workflow | Marker::Index => return Ok(()),
         Marker::On => (
             Some("its event"),
             3,

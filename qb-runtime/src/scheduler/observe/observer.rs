@@ -29,6 +29,8 @@ pub enum TraceEvent<'a> {
     Failure(&'a Failure),
     Restart(ActorId),
     End(ActorId),
+    /// What a workflow of this actor does.
+    Note(ActorId, String),
 }
 
 impl TraceEvent<'_> {

@@ -76,7 +76,7 @@ impl Code<'_> {
         let actor = &calls.actor;
         let phantom = calls.needs_phantom(call);
         let marker = phantom.then(|| quote!(__actor: ::core::marker::PhantomData<fn() -> #actor>,));
-        let fields = call.fields.iter().map(|Field { name, ty }| {
+        let fields = call.fields.iter().map(|Field { name, ty, .. }| {
             quote! {
                 /// The argument of this name.
                 #vis #name: #ty,
@@ -117,6 +117,7 @@ impl Code<'_> {
                     &self.generics,
                     &lints,
                     self.event_value(call),
+                    phantom.then_some(actor),
                 );
                 (wire::format(runtime, wire), quote!(#marker #serde))
             })
@@ -212,6 +213,11 @@ impl Code<'_> {
         let target = quote!(#runtime::__private::CallTarget<Actor = #actor>);
         let methods = calls.valid.iter().enumerate();
         let methods = methods.map(|(index, call)| self.method(index, call));
+        let watches = calls
+            .valid
+            .iter()
+            .enumerate()
+            .filter_map(|(index, call)| self.watch(index, call));
         let stubs = calls.broken.iter().map(stub);
 
         let (trait_generics, type_generics, where_clause) = self.generics.split_for_impl();
@@ -223,6 +229,7 @@ impl Code<'_> {
             #lints
             #vis trait #name #trait_generics: #target #where_clause {
                 #(#methods)*
+                #(#watches)*
                 #(#stubs)*
             }
             #lints
@@ -252,13 +259,11 @@ impl Code<'_> {
             GenericParam::Const(param) => param.ident.to_token_stream(),
         });
         let captured = quote!(use<#(#captured,)* Self>);
-        let method = |reply: &TokenStream| {
-            quote! {
-                #head -> impl #runtime::Ask<Reply = #reply> + #captured {
-                    #runtime::__private::CallTarget::ask(self, #event)
-                }
-            }
-        };
+        let mut ask = quote!(#runtime::__private::CallTarget::ask(self, #event));
+        if call.is_workflow {
+            ask = quote!(#runtime::__private::ask_workflow(#ask));
+        }
+        let method = |reply: &TokenStream| quote!(#head -> impl #runtime::Ask<Reply = #reply> + #captured { #ask });
         match call.reply.as_ref().filter(|_| self.replies.is_some()) {
             // rustdoc shows the reply as it was written.
             Some(written) => {
@@ -267,6 +272,28 @@ impl Code<'_> {
             }
             None => method(&reply),
         }
+    }
+
+    fn watch(&self, index: usize, call: &Call) -> Option<TokenStream> {
+        let (runtime, actor, wire, lints) =
+            (self.runtime, &self.calls.actor, &call.wire, &call.lints);
+        let (name, reply) = (
+            format_ident!("watch_{}", call.name),
+            self.reply(index, call).filter(|_| call.is_watched)?,
+        );
+        let doc = format!(
+            "The value of `{}::{}` now, and then each different one.",
+            self.calls.actor_name,
+            call.name.unraw()
+        );
+        let method = quote! {
+            #[doc = #doc]
+            #lints
+            fn #name(&self) -> #runtime::store::Watch<#reply> where Self: ::core::borrow::Borrow<#runtime::Entity<#actor>> {
+                #runtime::__private::stored::watch(::core::borrow::Borrow::borrow(self), #wire)
+            }
+        };
+        Some(wire::if_store(runtime, method))
     }
 
     fn lints_of(&self, call: &Call) -> Lints {
@@ -280,7 +307,7 @@ fn params(call: &Call) -> TokenStream {
     let params = call
         .fields
         .iter()
-        .map(|Field { name, ty }| quote!(#name: #ty));
+        .map(|Field { name, ty, .. }| quote!(#name: #ty));
     quote!(#(#params),*)
 }
 

@@ -5,7 +5,8 @@ mod model;
 mod names;
 mod serde;
 mod types;
-mod visibility;
+pub mod visibility;
 
 pub use generate::items;
 pub use model::Calls;
+pub use types::first_argument_of;

@@ -13,7 +13,7 @@ use super::super::super::generics::{bounded, replace_self};
 use super::super::super::lints::Lints;
 use super::super::super::runtime::Runtime;
 use super::super::super::wire;
-use super::super::marker::{Marked, is_ctx};
+use super::super::marker::{Marked, Marker, is_ctx};
 use super::super::parse::Block;
 use super::super::signature::{Form, Invocation, Returns};
 use super::{names, types, visibility};
@@ -43,11 +43,14 @@ pub struct Call {
     pub fields: Vec<Field>,
     pub reply: Option<TokenStream>,
     pub wire: Option<syn::LitStr>,
+    pub is_watched: bool,
+    pub is_workflow: bool,
 }
 
 pub struct Field {
     pub name: Ident,
     pub ty: TokenStream,
+    pub serde: Vec<Attribute>,
 }
 
 /// A call whose signature is wrong. It keeps its method, so that its uses give no more errors.
@@ -79,6 +82,11 @@ impl Calls {
         }
     }
 
+    pub fn event_type(&self, call: &Call) -> Type {
+        let (event, (_, arguments, _)) = (&call.event, self.generics.split_for_impl());
+        parse_quote!(#event #arguments)
+    }
+
     pub fn trait_name(&self) -> String {
         format!("{}Calls", self.actor_name)
     }
@@ -91,8 +99,7 @@ impl Calls {
         self.vis = visibility::wider(self.vis.clone(), &method.vis);
         match self.check(method) {
             Ok((call, invocation)) => {
-                let (event, (_, arguments, _)) = (&call.event, self.generics.split_for_impl());
-                let event = parse_quote!(#event #arguments);
+                let event = self.event_type(&call);
                 self.by_event.insert(call.event.clone(), call.name.clone());
                 self.valid.push(call);
                 Ok(Some((event, invocation)))
@@ -118,13 +125,37 @@ impl Calls {
         let ctx = params.pop_if(|last| last.attrs.iter().any(is_ctx));
         let fields = params.into_iter().map(|param| self.field(param));
         let fields = fields.collect::<syn::Result<Vec<_>>>()?;
-        let (returns, reply) = reply(&method.sig.output)?;
+        let is_workflow = method.marker == Marker::Workflow;
+        let (returns, reply) = match is_workflow {
+            true => (Returns::Reply, Some(result_of_workflow(method)?)),
+            false => reply(&method.sig.output)?,
+        };
+        check_wire(method, &fields, reply)?;
+        if let Some(watch) = &method.watch {
+            let is_plain = !invocation.mutates
+                && !invocation.is_async
+                && method.sig.inputs.len() == 1
+                && matches!(returns, Returns::Reply);
+            if !is_plain || !matches!(method.attr.meta, syn::Meta::Path(_)) {
+                let message = format!(
+                    "a watched call only reads the state, and has no pattern: write `fn {}(&self) -> T`",
+                    method.sig.ident
+                );
+                return Err(Error::new(watch.span(), message));
+            }
+        }
         invocation.params = ctx.map(|ctx| (*ctx.ty).clone()).into_iter().collect();
         invocation.form = Form::Call {
             fields: fields.iter().map(|field| field.name.clone()).collect(),
             returns,
         };
+        if is_workflow {
+            (invocation.form, invocation.is_async, invocation.mutates) =
+                (Form::Workflow, false, true);
+        }
         let call = Call {
+            is_watched: method.watch.is_some(),
+            is_workflow,
             name: names::repeated(&method.sig.ident),
             vis: method.vis.clone(),
             docs: method.docs.clone(),
@@ -175,6 +206,12 @@ impl Calls {
         Ok(Field {
             name: names::repeated(&binding.ident),
             ty: self.spelt_out(&param.ty),
+            serde: param
+                .attrs
+                .iter()
+                .filter(|attr| attr.path().is_ident("serde"))
+                .cloned()
+                .collect(),
         })
     }
 
@@ -229,10 +266,41 @@ fn mentions(tokens: &TokenStream, param: &Ident) -> bool {
 }
 
 fn params(method: &Marked) -> impl Iterator<Item = &PatType> {
-    method.sig.inputs.iter().filter_map(|input| match input {
+    let typed = method.sig.inputs.iter().filter_map(|input| match input {
         FnArg::Receiver(_) => None,
         FnArg::Typed(param) => Some(param),
+    });
+    typed.filter(|param| {
+        method.marker != Marker::Workflow || types::first_argument_of(&param.ty, "Flow").is_none()
     })
+}
+
+fn result_of_workflow(method: &Marked) -> syn::Result<&Type> {
+    let value = match &method.sig.output {
+        ReturnType::Type(_, returned) => types::first_argument_of(returned, "Result"),
+        ReturnType::Default => None,
+    };
+    let message = "a workflow returns `Result<T, BoxError>`, since an `Err` is what runs its undos";
+    value.ok_or_else(|| Error::new(method.sig.ident.span(), message))
+}
+
+/// Refuses what serde's own errors would explain badly.
+fn check_wire(method: &Marked, fields: &[Field], reply: Option<&Type>) -> syn::Result<()> {
+    match (
+        &method.wire,
+        fields.iter().flat_map(|field| &field.serde).next(),
+        reply,
+    ) {
+        (None, Some(attr), _) => Err(Error::new_spanned(
+            attr,
+            "only a call with a wire name is serialized: write `#[call(wire)]`",
+        )),
+        (Some(_), _, Some(reply)) if types::has_word(reply.to_token_stream(), "AskError") => {
+            let message = "an `AskError` cannot be part of a wire reply: return `impl Ask<Reply = T>`, whose error reaches the asker, or an error type of your own";
+            Err(Error::new_spanned(reply, message))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What the method returns, and the type of the reply if there is one.

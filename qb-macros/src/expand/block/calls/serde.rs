@@ -1,7 +1,7 @@
 //! serde's traits for the event of a `#[call(wire)]`.
 //!
-//! They are derived for a struct that is generic in each argument. An argument that lacks them is then one error, at
-//! the wire name, and the JSON has the arguments alone: an object, or `null` if there are none.
+//! The JSON has the arguments alone: an object, or `null` if there are none. The traits are derived for a struct that is
+//! generic in each argument, so one that lacks them is a single error. Only `#[serde(..)]` needs the real types.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -11,7 +11,7 @@ use super::super::super::generics::assume;
 use super::super::super::lints::Lints;
 use super::super::super::runtime::Runtime;
 use super::super::super::wire;
-use super::model::Call;
+use super::model::{Call, Field};
 
 /// `value` makes the event from variables that are named like its fields.
 pub fn impls(
@@ -20,6 +20,7 @@ pub fn impls(
     generics: &Generics,
     lints: &Lints,
     value: TokenStream,
+    phantom_of: Option<&TokenStream>,
 ) -> TokenStream {
     let (event, event_name) = (&call.event, call.event.to_string());
     let names: Vec<_> = call.fields.iter().map(|field| &field.name).collect();
@@ -33,16 +34,48 @@ pub fn impls(
     };
 
     let mut generics = generics.clone();
-    let storable = call.fields.iter().map(|field| {
-        let ty = &field.ty;
-        assume(quote!(#ty: #runtime::__private::Storable))
-    });
+    let has_attributes = call.fields.iter().any(|field| !field.serde.is_empty());
+    let storable = call
+        .fields
+        .iter()
+        .filter(|field| field.serde.is_empty())
+        .map(|field| {
+            let ty = &field.ty;
+            assume(quote!(#ty: #runtime::__private::Storable))
+        });
     generics.make_where_clause().predicates.extend(storable);
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let mut reading = generics.clone();
     reading.params.insert(0, parse_quote!('__de));
     let (reading, ..) = reading.split_for_impl();
     let result = quote!(::core::result::Result);
+    let (arguments, write, read) = if has_attributes {
+        let fields = call
+            .fields
+            .iter()
+            .map(|Field { name, ty, serde }| quote!(#(#serde)* #name: #ty,));
+        let phantom = phantom_of.map(
+            |actor| quote!(#[serde(skip)] __actor: ::core::marker::PhantomData<fn() -> #actor>,),
+        );
+        let actor_arguments = type_generics.as_turbofish();
+        (
+            quote!(#[serde(remote = #event_name, bound = "")] struct __Arguments #impl_generics #where_clause { #(#fields)* #phantom }),
+            quote!(__Arguments #actor_arguments::serialize(self, __to)),
+            quote!(__Arguments #actor_arguments::deserialize(__from)),
+        )
+    } else {
+        // A later program may have given it arguments.
+        let pattern = if names.is_empty() {
+            quote!(__serde::de::IgnoredAny)
+        } else {
+            quote!(__Arguments { #(#names),* })
+        };
+        (
+            quote!(struct __Arguments #body),
+            quote!(__serde::Serialize::serialize(&__Arguments { #(#names: &self.#names),* }, __to)),
+            quote!(let #pattern = __serde::Deserialize::deserialize(__from)?; #result::Ok(#value)),
+        )
+    };
     let impls = quote! {
         #lints
         const _: () = {
@@ -51,19 +84,14 @@ pub fn impls(
 
             #[derive(__serde::Serialize, __serde::Deserialize)]
             #[serde(crate = "__serde", rename = #event_name)]
-            struct __Arguments #body
+            #arguments
 
             impl #impl_generics __serde::Serialize for #event #type_generics #where_clause {
-                fn serialize<__S: __serde::Serializer>(&self, __to: __S) -> #result<__S::Ok, __S::Error> {
-                    __serde::Serialize::serialize(&__Arguments { #(#names: &self.#names),* }, __to)
-                }
+                fn serialize<__S: __serde::Serializer>(&self, __to: __S) -> #result<__S::Ok, __S::Error> { #write }
             }
 
             impl #reading __serde::Deserialize<'__de> for #event #type_generics #where_clause {
-                fn deserialize<__D: __serde::Deserializer<'__de>>(__from: __D) -> #result<Self, __D::Error> {
-                    let __Arguments { #(#names),* } = __serde::Deserialize::deserialize(__from)?;
-                    #result::Ok(#value)
-                }
+                fn deserialize<__D: __serde::Deserializer<'__de>>(__from: __D) -> #result<Self, __D::Error> { #read }
             }
         };
     };

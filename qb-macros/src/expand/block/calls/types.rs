@@ -32,10 +32,10 @@ pub fn borrows(ty: &Type) -> bool {
     }
 }
 
-/// The `T` of `impl Ask<Reply = T>`. rustc checks that the trait is `Ask`.
+/// The `T` of `impl Ask<Reply = T>` or `BoxAsk<T>`. rustc checks that the trait is `Ask`.
 pub fn reply_of_ask(ty: &Type) -> Option<&Type> {
     let Type::ImplTrait(opaque) = ungrouped(ty) else {
-        return None;
+        return first_argument_of(ty, "BoxAsk");
     };
     opaque.bounds.iter().find_map(|bound| match bound {
         TypeParamBound::Trait(bound) => {
@@ -46,6 +46,21 @@ pub fn reply_of_ask(ty: &Type) -> Option<&Type> {
                 _ => None,
             })
         }
+        _ => None,
+    })
+}
+
+/// The `T` of `name<T, ..>`. rustc checks that it is the type which the name suggests.
+pub fn first_argument_of<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
+    let Type::Path(path) = ungrouped(ty) else {
+        return None;
+    };
+    path.path
+        .segments
+        .last()
+        .filter(|last| last.ident == name)?;
+    arguments(&path.path).find_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
         _ => None,
     })
 }

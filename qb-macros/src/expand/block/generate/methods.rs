@@ -112,6 +112,11 @@ impl<'a> Code<'a> {
     fn handler(&self, event_type: &Type, method: &Invocation) -> TokenStream {
         self.in_turn(method, quote!(self), |actor| match &method.form {
             Form::Inferred => self.on_handler(&actor, method),
+            Form::Workflow => {
+                let Self { runtime, event, turn, .. } = self;
+                let stored = quote!(#runtime::__private::stored);
+                wire::if_store(runtime, quote!(#stored::read_only(); #stored::start_workflow::<Self, #event_type>(#event, #turn);))
+            }
             Form::Call { fields, returns } => {
                 self.call_handler(&actor, event_type, method, fields, returns)
             }

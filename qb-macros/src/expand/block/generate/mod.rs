@@ -50,7 +50,12 @@ pub fn impls(runtime: &Runtime, block: &Block, model: &Model) -> TokenStream {
             let checks_for_cells =
                 model.has_reader() && block.generics.type_params().next().is_none();
             (
-                durable.persistence(runtime, checks_for_cells, handlers),
+                durable.persistence(
+                    runtime,
+                    checks_for_cells,
+                    handlers,
+                    &super::features::features(runtime, durable, model),
+                ),
                 durable.require_store(runtime, marker),
             )
         })

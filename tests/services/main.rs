@@ -1,0 +1,25 @@
+//! Request ids, rows, indexes, watches, schedules and workflows. Each file is one topic.
+
+#[allow(dead_code)]
+#[path = "../isolation/mod.rs"]
+mod isolation;
+#[allow(dead_code)]
+#[path = "../postgres_fixture/mod.rs"]
+mod postgres_fixture;
+#[allow(unused_imports, dead_code)]
+#[path = "../examples/support/mod.rs"]
+mod programs;
+#[allow(dead_code)]
+#[path = "../durable/stores.rs"]
+mod stores;
+
+mod agreement;
+mod customer;
+mod deploys;
+mod indexes;
+mod once;
+mod rig;
+mod rows;
+mod schedules;
+mod watches;
+mod workflows;

@@ -1,0 +1,8 @@
+mod cancels;
+mod changes;
+#[cfg(feature = "ecosystem")]
+mod cluster;
+mod faults;
+mod order;
+mod steps;
+mod tools;

@@ -1,0 +1,13 @@
+use qb_runtime::prelude::*;
+
+#[actor]
+struct Order {
+    total: u64,
+}
+
+#[actor(durable = self.total, version = 2, upgrade = |_, state| Ok(state), downgrade = |_, state| Ok(state))]
+impl Order {
+
+}
+
+fn main() {}

@@ -1,0 +1,16 @@
+use qb_runtime::prelude::*;
+
+#[actor]
+struct Order {
+    total: u64,
+}
+
+#[actor(durable = self.total)]
+impl Order {
+    #[call(wire)]
+    fn total(&self) -> Result<u64, qb_runtime::AskError> {
+        Ok(self.total)
+    }
+}
+
+fn main() {}

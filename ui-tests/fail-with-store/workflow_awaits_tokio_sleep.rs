@@ -1,0 +1,18 @@
+use qb_runtime::prelude::*;
+use qb_runtime::{BoxError, workflow::Flow};
+
+#[actor]
+struct Order {
+    total: u64,
+}
+
+#[actor(durable = self.total)]
+impl Order {
+    #[workflow]
+    async fn checkout(flow: Flow<Self>) -> Result<u64, BoxError> {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        Ok(flow.update("total", |order, _| order.total).await?)
+    }
+}
+
+fn main() {}

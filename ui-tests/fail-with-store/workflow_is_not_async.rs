@@ -1,0 +1,17 @@
+use qb_runtime::prelude::*;
+use qb_runtime::{BoxError, workflow::Flow};
+
+#[actor]
+struct Order {
+    total: u64,
+}
+
+#[actor(durable = self.total)]
+impl Order {
+    #[workflow]
+    fn checkout(flow: Flow<Self>) -> Result<u64, BoxError> {
+        Ok(u64::from(flow.added("new")))
+    }
+}
+
+fn main() {}

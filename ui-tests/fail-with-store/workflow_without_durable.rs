@@ -1,0 +1,17 @@
+use qb_runtime::prelude::*;
+use qb_runtime::{BoxError, workflow::Flow};
+
+#[actor]
+struct Order {
+    total: u64,
+}
+
+#[actor]
+impl Order {
+    #[workflow]
+    async fn checkout(flow: Flow<Self>) -> Result<u64, BoxError> {
+        Ok(flow.update("total", |order, _| order.total).await?)
+    }
+}
+
+fn main() {}
