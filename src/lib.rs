@@ -30,8 +30,10 @@ pages! {
 
 #[cfg(feature = "durable")]
 pages! {
+    data: "../docs/data.md",
     entities: "../docs/entities.md",
     postgres: "../docs/postgres.md",
+    workflows: "../docs/workflows.md",
 }
 
 #[cfg(feature = "tls")]

@@ -87,6 +87,8 @@ fn the_expanded_examples_are_what_the_macros_generate() {
         "calls.rs",
         "aggregator.rs",
         "durable.rs",
+        "data.rs",
+        "workflow.rs",
     ] {
         let input = fs::read_to_string(root.join("input").join(name)).unwrap();
         let generated = expand_file(name, &input);

@@ -36,6 +36,7 @@ mod qb;
 #[cfg(feature = "ractor")]
 mod ractor;
 mod runtime;
+mod service_figures;
 mod single;
 #[cfg(feature = "sockets")]
 mod sockets;
@@ -64,6 +65,8 @@ fn main() -> Result<()> {
         (Some(Command::Broker(effort)), _) => effort.broker(),
         #[cfg(feature = "http")]
         (Some(Command::HttpPeer(peer)), _) => peer.serve(),
+        #[cfg(feature = "ledger")]
+        (Some(Command::Parked(program)), _) => program.run(),
         (Some(Command::Trial { task }), _) => trial::serve(task),
         (None, [json, svg]) => chart::draw(json, svg),
         (None, _) => harness::run(&options),

@@ -43,6 +43,10 @@ pub struct Options {
     #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time"])]
     pub ledger: bool,
 
+    /// Run only request ids, collections, queries and workflows, on the same disk
+    #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time", "ledger", "http"])]
+    pub services: bool,
+
     /// Run only the workloads over HTTP, under wrk. With --quick, `report_http` is not built
     #[arg(long, conflicts_with_all = ["only", "runtimes", "cores", "growth", "build_time", "ledger"])]
     pub http: bool,
@@ -104,6 +108,9 @@ pub struct Options {
 /// Programs with options of their own.
 #[derive(Subcommand)]
 pub enum Command {
+    #[cfg(feature = "ledger")]
+    #[command(hide = true)]
+    Parked(crate::ledger::parked::Program),
     /// Runs one workload on one runtime in this process, for a profiler
     Cell(SingleCell),
     /// Measures an ask through the NATS bridge beside a bare async-nats request
@@ -156,6 +163,7 @@ impl Options {
             || self.growth
             || self.build_time
             || self.ledger
+            || self.services
             || self.http)
     }
 

@@ -139,7 +139,20 @@ fn the_ledger_leaves_the_right_balances_each_way_and_is_judged_on_each_store() {
     assert_eq!(stores[0]["store"], "SQLite");
     let judged = list(&results["targets"]).iter();
     let judged = judged.filter(|judgement| judgement["figure"].is_number());
-    assert_eq!(judged.count(), 2 * stores.len());
+    assert_eq!(judged.count(), stores.len());
+}
+
+#[test]
+#[cfg(feature = "ledger")]
+fn services_get_the_right_answers_and_each_figure_is_judged() {
+    let results = results(
+        "services.json",
+        &["--services", "--scale", "0.002", "--runs", "1"],
+    );
+    let judged = list(&results["targets"]).iter();
+    let judged = judged.filter(|judgement| judgement["figure"].is_number());
+    assert_eq!(count(list(&results["services"]), "store", "SQLite"), 10);
+    assert_eq!(judged.count(), list(&results["services"]).len());
 }
 
 #[test]

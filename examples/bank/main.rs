@@ -1,19 +1,22 @@
 //! Accounts behind axum. Kill it at any moment: no payment that it has answered is lost, and none is made twice.
 //!
 //!     cargo run --release --features durable,ecosystem --example bank
-//!     curl localhost:3000/accounts/ada/deposits -d '{"id": "1", "amount": 100}'
-//!     curl localhost:3000/accounts/ada/payments -d '{"id": "2", "to": "bob", "amount": 30}'
-//!     curl localhost:3000/accounts/ada/standing-order -X PUT -d '{"id": "3", "to": "bob", "amount": 1, "every_ms": 5000}'
-//!     curl localhost:3000/accounts/ada/standing-order -X DELETE -d '{"id": "4"}'
+//!     curl localhost:3000/accounts/ada/deposits -H 'Idempotency-Key: 1' -d '{"amount": 100}'
+//!     curl localhost:3000/accounts/ada/payments -H 'Idempotency-Key: 2' -d '{"to": "bob", "amount": 30}'
+//!     curl localhost:3000/accounts/ada/standing-order -X PUT -H 'Idempotency-Key: 3' -d '{"to": "bob", "amount": 1, "every_ms": 5000}'
+//!     curl localhost:3000/accounts/bob/balance
+//!     curl localhost:3000/accounts/ada/standing-order -X DELETE -H 'Idempotency-Key: 4'
 //!     curl localhost:3000/accounts/bob
+//!     curl 'localhost:3000/accounts/bob/lines?from=0'
 //!     curl localhost:3000/metrics
 //!
 //! With `--postgres URL --nats URL` it is one host of a cluster, and any host answers for any account.
 //!
-//! A client that gets no answer, or a status from 500 up, sends its order again with the same id. An account remembers
-//! its last 64 ids, and gives each its first answer. There is no authentication.
+//! A client that gets no answer, or a status from 500 up, sends its order again with the same `Idempotency-Key`. For 24
+//! hours an account gives each key its first answer. `/balance` sends server-sent events. There is no authentication.
 
 mod account;
+mod http;
 #[path = "../report_http/metrics.rs"]
 mod metrics;
 mod requests;

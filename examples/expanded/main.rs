@@ -8,7 +8,7 @@
 //! ```
 
 // Clippy passes over what a macro generates, but takes these files for written code.
-#[allow(clippy::all, unused_imports, unreachable_patterns)]
+#[allow(clippy::all, non_camel_case_types, unused_imports, unreachable_patterns)]
 #[rustfmt::skip]
 mod output {
     pub mod actor;
@@ -16,8 +16,14 @@ mod output {
     pub mod calls;
     #[cfg(feature = "durable")]
     pub mod durable;
+    #[cfg(feature = "durable")]
+    #[allow(dead_code)]
+    pub mod data;
     pub mod event;
     pub mod states;
+    #[cfg(feature = "durable")]
+    #[allow(dead_code)]
+    pub mod workflow;
 }
 
 use output::actor::Counter;

@@ -67,6 +67,8 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `state = self.field` | the block | the enum that `#[on(Pattern)]` matches |
 /// | `durable = self.field` | the block | the field that is [stored](#durable-entities) |
 /// | `version = n`, `upgrade = path` | the block | the version of that field's JSON, and what reads older ones |
+/// | `write_version = n`, `downgrade = path` | the block | an older version to store, and what makes it, so that a rollback stays open |
+/// | `rows = [self.a, self.b]` | the block | the fields that are a `store::Map` or a `store::Log` |
 /// | `aggregate` | a struct | an [aggregator](#aggregators), which needs no block |
 /// | `crate = path` | any | where `qb_runtime` is, if it is reached through another crate |
 ///
@@ -82,6 +84,9 @@ pub fn event(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[on(Pattern, else = postpone)]` | the same | the same; in other states the event waits |
 /// | `#[call]`, `#[call(Pattern)]` | its arguments; `ctx` is marked `#[ctx]` | for each [call](#calls); may be `async` |
 /// | `#[call(wire)]`, `#[call(wire = "name")]` | the same | the same, and its event has a [wire name](#durable-entities) |
+/// | `#[call(watch)]` | none; `&self` | for each call, and for the stream `watch_name()` of a durable entity |
+/// | `#[index]`, `#[index(version = n)]` | none; `&self`, and no `ctx` | with each write of a durable entity, which `by_name(value)` then finds |
+/// | `#[workflow]` | a `Flow<Self>` in place of `self`, then its arguments; no `ctx` | for each call, as `async` code that survives a crash |
 /// | `#[on_unhandled]` | an `Unhandled` | for an event that no handler took |
 /// | `#[on_start]` | none | before any event; may be `async` |
 /// | `#[on_stop]` | optionally an `&Exit` | once after a successful start, whatever the exit; may be `async` |

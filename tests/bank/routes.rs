@@ -65,7 +65,7 @@ fn an_id_keeps_its_first_answer_and_serves_no_other_order() {
 }
 
 #[test]
-fn an_id_is_remembered_until_64_newer_ones_have_come() {
+fn a_late_retry_gets_its_first_answer_and_the_lines_come_in_pages() {
     let (_folder, file) = new_file();
     let server = Server::start(&mut on_sqlite(&file));
     let mut client = server.connect();
@@ -75,7 +75,27 @@ fn an_id_is_remembered_until_64_newer_ones_have_come() {
     for id in 1..=64 {
         assert_eq!(deposit(id), id);
     }
-    assert_eq!([1, 65, 2, 1].map(deposit), [1, 65, 2, 66]);
+    assert_eq!([1, 65, 66, 1].map(deposit), [1, 65, 66, 1]);
+    for (from, len) in [(0, 50), (50, 16), (u64::MAX, 0)] {
+        let lines = client.expect_ok(&format!("GET /accounts/ada/lines?from={from}"), Value::Null);
+        assert_eq!(
+            lines,
+            Value::from_iter((1..=len).map(|line| json!({"amount": 1, "balance": from + line})))
+        );
+    }
+}
+
+#[test]
+fn a_balance_is_pushed_until_the_server_stops() {
+    let (_folder, file) = new_file();
+    let server = Server::start(&mut on_sqlite(&file));
+    let mut balances = server.connect().events("/accounts/bob/balance");
+    assert_eq!(balances.next().unwrap(), "0");
+    funded(&server).expect_ok(PAY, to_bob("1", 30));
+    assert_eq!(balances.next().unwrap(), "30");
+    server.process.signal("TERM");
+    assert_eq!(balances.next(), None);
+    assert!(server.process.finish().status.success());
 }
 
 #[test]
@@ -104,11 +124,11 @@ fn bad_input_is_refused_with_its_reason_and_changes_nothing() {
     let mut client = funded(&server);
     let long = "x".repeat(65);
     for (request, body, reason) in [
-        (PAY, json!({"to": "bob", "amount": 1}), "missing field `id`"),
+        (PAY, json!({"to": "bob", "amount": 1}), "Idempotency-Key"),
         (PAY, json!({"id": "1", "amount": 1}), "missing field `to`"),
         (PAY, to_bob("1", 0), "nonzero"),
         (PAY, to_bob("1", 1 << 32), "u32"),
-        (PAY, to_bob(&long, 1), "has 65"),
+        (PAY, to_bob(&long.repeat(4), 1), "1 to 255"),
         (PAY, json!({"id": "1", "to": "", "amount": 1}), "has 0"),
         (DEPOSIT, json!({"id": "1", "amount": -1}), "-1"),
         (DEPOSIT, json!({"id": "1", "amount": 1.5}), "1.5"),
@@ -124,7 +144,12 @@ fn bad_input_is_refused_with_its_reason_and_changes_nothing() {
     client.expect_ok(PAY, json!({"id": "2", "to": "é/'\0", "amount": 1}));
     eventually("it is paid", || client.balance("%C3%A9%2F'%00") == 1);
     assert_eq!(client.balance("ada"), 99);
-    assert_eq!(client.request(PAY, to_bob(&long.repeat(100), 1)).0, 413);
+    assert_eq!(
+        client
+            .request(PAY, json!({"id": "1", "to": long.repeat(100)}))
+            .0,
+        413
+    );
 }
 
 #[test]

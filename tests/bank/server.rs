@@ -34,14 +34,22 @@ impl Server {
     }
 }
 
-pub struct Client(BufReader<TcpStream>);
+pub struct Client(pub BufReader<TcpStream>);
 
 impl Client {
     /// The status and the body, which is a JSON string if it is not JSON. It fails if the server goes away.
     pub fn try_request(&mut self, method_and_path: &str, body: &str) -> io::Result<(u16, Value)> {
-        let length = body.len();
-        let request =
-            format!("{method_and_path} HTTP/1.1\r\nContent-Length: {length}\r\n\r\n{body}");
+        // The field `id` goes as the idempotency key.
+        let mut json = serde_json::from_str::<Value>(body).unwrap_or_default();
+        let key = json.as_object_mut().and_then(|fields| fields.remove("id"));
+        let header = key.as_ref().map_or(String::new(), |key| {
+            format!("Idempotency-Key: {}\r\n", key.as_str().unwrap())
+        });
+        let body = key.map_or(body.to_owned(), |_| json.to_string());
+        let request = format!(
+            "{method_and_path} HTTP/1.1\r\n{header}Content-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
         self.0.get_mut().write_all(request.as_bytes())?;
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
@@ -58,6 +66,15 @@ impl Client {
             status,
             json.unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
         ))
+    }
+
+    /// The data of each server-sent event.
+    pub fn events(mut self, path: &str) -> impl Iterator<Item = String> + use<> {
+        write!(self.0.get_mut(), "GET {path} HTTP/1.1\r\n\r\n").unwrap();
+        self.0
+            .lines()
+            .map_while(Result::ok)
+            .filter_map(|line| Some(line.strip_prefix("data: ")?.to_owned()))
     }
 
     pub fn request(&mut self, method_and_path: &str, body: Value) -> (u16, Value) {

@@ -19,6 +19,7 @@ mod isolation;
 mod leases;
 mod load;
 mod moves;
+mod once;
 mod proxy;
 mod rig;
 mod rights;

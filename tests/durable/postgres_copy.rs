@@ -50,7 +50,7 @@ fn add_many_states(path: &Path) {
         &format!(
             r#"
         WITH RECURSIVE keys (key) AS (SELECT 1 UNION ALL SELECT key + 1 FROM keys WHERE key < {MANY})
-        INSERT INTO qb_state SELECT 'logbooks', CAST(key AS BLOB), 1, 1, '["' || key || '"]' FROM keys"#
+        INSERT INTO qb_state (entities, key, revision, version, state) SELECT 'logbooks', CAST(key AS BLOB), 1, 1, '["' || key || '"]' FROM keys"#
         ),
     );
 }

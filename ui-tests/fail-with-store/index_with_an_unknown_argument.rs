@@ -1,4 +1,4 @@
-use qb_runtime::prelude::*;
+use actors::prelude::*;
 
 #[actor]
 struct Order {

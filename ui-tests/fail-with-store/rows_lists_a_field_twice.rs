@@ -1,9 +1,9 @@
-use qb_runtime::prelude::*;
+use actors::prelude::*;
 
 #[actor]
 struct Order {
     total: u64,
-    lines: qb_runtime::store::Log<u8>,
+    lines: actors::store::Log<u8>,
 }
 
 #[actor(durable = self.total, rows = [self.lines, self.lines])]

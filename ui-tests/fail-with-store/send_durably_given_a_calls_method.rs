@@ -1,4 +1,4 @@
-use qb_runtime::prelude::*;
+use actors::prelude::*;
 
 #[actor]
 struct Order {
@@ -13,7 +13,7 @@ impl Order {
     }
 
     #[call]
-    fn pass(&mut self, to: qb_runtime::Entity<Self>, #[ctx] ctx: &mut Ctx<Self>) {
+    fn pass(&mut self, to: actors::Entity<Self>, #[ctx] ctx: &mut Ctx<Self>) {
         ctx.send_durably(&to, to.add(1));
     }
 }

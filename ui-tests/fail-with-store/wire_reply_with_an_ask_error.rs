@@ -1,4 +1,4 @@
-use qb_runtime::prelude::*;
+use actors::prelude::*;
 
 #[actor]
 struct Order {
@@ -8,7 +8,7 @@ struct Order {
 #[actor(durable = self.total)]
 impl Order {
     #[call(wire)]
-    fn total(&self) -> Result<u64, qb_runtime::AskError> {
+    fn total(&self) -> Result<u64, actors::AskError> {
         Ok(self.total)
     }
 }

@@ -1,5 +1,5 @@
-use qb_runtime::prelude::*;
-use qb_runtime::workflow::Flow;
+use actors::prelude::*;
+use actors::workflow::Flow;
 
 #[actor]
 struct Order {

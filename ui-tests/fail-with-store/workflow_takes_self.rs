@@ -1,5 +1,5 @@
-use qb_runtime::prelude::*;
-use qb_runtime::BoxError;
+use actors::prelude::*;
+use actors::BoxError;
 
 #[actor]
 struct Order {

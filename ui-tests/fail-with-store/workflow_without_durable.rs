@@ -1,5 +1,5 @@
-use qb_runtime::prelude::*;
-use qb_runtime::{BoxError, workflow::Flow};
+use actors::prelude::*;
+use actors::{BoxError, workflow::Flow};
 
 #[actor]
 struct Order {

@@ -35,7 +35,7 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(
         !groups.is_empty()
             || options.build_time
-            || (options.ledger && cfg!(feature = "ledger"))
+            || ((options.ledger || options.services) && cfg!(feature = "ledger"))
             || (options.http && cfg!(feature = "http")),
         "these options leave nothing to run; see --help for the workloads"
     );
@@ -83,6 +83,16 @@ pub fn run(options: &Options) -> Result<()> {
         }
         #[cfg(not(feature = "ledger"))]
         println!("Skipping the ledger: its cargo feature is off.\n");
+    }
+    if options.services || options.runs_everything() && !options.quick {
+        progress("services");
+        #[cfg(feature = "ledger")]
+        match crate::ledger::services::measure(options) {
+            Ok(figures) => results.services = figures,
+            Err(error) => results.failures.push(format!("services: {error:#}")),
+        }
+        #[cfg(not(feature = "ledger"))]
+        println!("Skipping services: the cargo feature `ledger` is off.\n");
     }
     if let Some(handlers) = options.handlers() {
         progress("build time");

@@ -12,7 +12,7 @@ const OVERSUBSCRIBED_CORES: [usize; 2] = [8, 64];
 /// Each group has the cells of one family of workloads. They are compared with one another, so they
 /// take turns. Says which runtimes are wanted but cannot run here.
 pub fn groups(options: &Options) -> Vec<Vec<Cell>> {
-    if options.build_time || options.ledger || options.http {
+    if options.build_time || options.ledger || options.services || options.http {
         return Vec::new();
     }
     let mut runtimes = Runtime::value_variants().to_vec();

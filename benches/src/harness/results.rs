@@ -11,6 +11,7 @@ use crate::http_rates::HttpRates;
 use crate::ledger_rates::LedgerRates;
 use crate::options::Options;
 use crate::runtime::Runtime;
+use crate::service_figures::ServiceFigure;
 use crate::statistics::median;
 use crate::trial::Sample;
 use crate::work::Workload;
@@ -24,6 +25,8 @@ pub struct Results {
     pub measurements: Vec<Measurement>,
     #[serde(default)]
     pub ledger: Vec<LedgerRates>,
+    #[serde(default)]
+    pub services: Vec<ServiceFigure>,
     #[serde(default)]
     pub http: Vec<HttpRates>,
     pub build_times: Option<BuildTimes>,

@@ -43,6 +43,7 @@ pub fn print(results: &Results, judgements: &[Judgement]) {
         comparison(results, title, own);
     }
     crate::ledger_rates::print(&results.ledger);
+    crate::service_figures::print(&results.services);
     percentiles(results);
     growth(results);
     if let Some(build_times) = &results.build_times {

@@ -11,6 +11,7 @@ use crate::http_rates::{HttpRates, Service};
 use crate::ledger_rates::LedgerRates;
 use crate::markdown::with_commas;
 use crate::runtime::Runtime;
+use crate::service_figures::{Measure, ServiceFigure};
 use crate::work::Workload;
 use crate::work::front::CHORE_TIME;
 use crate::work::idle::FIELD_BYTES;
@@ -24,6 +25,7 @@ pub fn judge(results: &Results) -> Vec<Judgement> {
         between_actors,
         entities,
         ledger,
+        data_and_workflows,
         growth_and_build,
         memory,
     ];
@@ -203,6 +205,25 @@ fn ledger(results: &Results) -> Vec<Judgement> {
         Judgement::of_one(&target, AtLeast(0.75), Some(rates.qb / rates.batched))
     };
     results.ledger.iter().map(on_store).collect()
+}
+
+fn data_and_workflows(results: &Results) -> Vec<Judgement> {
+    let judge = |each: &ServiceFigure| {
+        let goal = match each.measure {
+            Measure::Once | Measure::Index => AtLeast(0.7),
+            Measure::Map | Measure::Log | Measure::Query => AtMost(1.5),
+            Measure::Flow | Measure::FlowAlone => AtLeast(1.0),
+            Measure::ParkedMemory | Measure::RestartedMemory => AtMost(100.0),
+            Measure::TimeToServe => AtMost(1.0),
+        };
+        let figure = each.figure / each.beside.unwrap_or(1.0);
+        Judgement::of_one(
+            &format!("{}, on {}", each.measure, each.store),
+            goal,
+            Some(figure),
+        )
+    };
+    results.services.iter().map(judge).collect()
 }
 
 fn growth_and_build(results: &Results) -> Vec<Judgement> {

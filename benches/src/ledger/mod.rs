@@ -3,9 +3,14 @@
 //! The databases are made in the temporary folder, so `TMPDIR` chooses the disk.
 
 mod by_hand;
+mod flow;
+mod load;
 mod on_qb;
+pub mod parked;
 mod payments;
 mod postgres;
+pub mod services;
+mod sizes;
 mod sqlite;
 
 use std::io::{Seek, Write};
@@ -14,6 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use self::by_hand::Database;
+use self::on_qb::{Ids, Plain};
 use self::payments::{IN_FLIGHT, Payments};
 use crate::ledger_rates::LedgerRates;
 use crate::options::Options;
@@ -52,11 +58,13 @@ fn on_store<D: Database>(
     let scaled = |size: f64| (size * options.scale()).ceil() as usize;
     let ways: [(Way, f64); 4] = [
         (
-            |database, payments| on_qb::run(&database.store()?, payments, IN_FLIGHT),
+            |database, payments| {
+                on_qb::run::<Plain>(&database.store()?, payments, IN_FLIGHT, Ids::None)
+            },
             PAYMENTS,
         ),
         (
-            |database, payments| on_qb::run(&database.store()?, payments, 1),
+            |database, payments| on_qb::run::<Plain>(&database.store()?, payments, 1, Ids::None),
             PAYMENTS_ONE_BY_ONE,
         ),
         (by_hand::one_by_one, PAYMENTS_ONE_BY_ONE),

@@ -5,65 +5,120 @@ use std::vec;
 
 use anyhow::Result;
 use qb_runtime::prelude::*;
-use qb_runtime::{Entities, Entity, Store};
+use qb_runtime::{AskError, Durable, Entities, Entity, Handles, Store};
 use serde::{Deserialize, Serialize};
 
 use super::payments::{ENTITIES, IN_FLIGHT, OPENING, Payment, Payments};
 use crate::work::{Race, Total};
 
+#[event(reply = ())]
+pub struct Open;
+
+#[event(wire = "pay", reply = ())]
+#[derive(Serialize, Deserialize)]
+pub struct Pay {
+    to: u64,
+    amount: u64,
+}
+
 #[event(wire = "credit")]
 #[derive(Serialize, Deserialize)]
 struct Credit(u64);
 
-#[actor]
-struct Account {
-    balance: u64,
-    accounts: Entities<Account>,
-    teller: Addr<Teller>,
+pub trait Account: Durable + Handles<Open> + Handles<Pay> {
+    fn new(me: Entity<Self>, teller: Addr<Teller<Self>>) -> Self;
 }
 
-#[actor(durable = self.balance)]
-impl Account {
-    #[call]
-    fn open(&mut self) -> () {
-        self.balance = OPENING;
-    }
+macro_rules! account {
+    ($name:ident, $($index:tt)*) => {
+        #[actor]
+        pub struct $name {
+            balance: u64,
+            accounts: Entities<Self>,
+            teller: Addr<Teller<Self>>,
+        }
 
-    #[call]
-    fn pay(&mut self, to: u64, amount: u64, #[ctx] ctx: &mut Ctx<Self>) -> () {
-        self.balance -= amount;
-        ctx.send_durably(&self.accounts.get(to), Credit(amount));
-    }
+        impl Account for $name {
+            fn new(me: Entity<Self>, teller: Addr<Teller<Self>>) -> Self {
+                Self { balance: 0, accounts: me.entities(), teller }
+            }
+        }
 
-    /// Like any output, the notice waits for the commit.
-    #[on]
-    fn credit(&mut self, Credit(amount): Credit) {
-        self.balance += amount;
-        self.teller.credited();
+        #[actor(durable = self.balance)]
+        impl $name {
+            #[on]
+            fn open(&mut self, _: Open) {
+                self.balance = OPENING;
+            }
+
+            #[on]
+            fn pay(&mut self, Pay { to, amount }: Pay, ctx: &mut Ctx<Self>) {
+                self.balance -= amount;
+                ctx.send_durably(&self.accounts.get(to), Credit(amount));
+            }
+
+            /// Like any output, the notice waits for the commit.
+            #[on]
+            fn credit(&mut self, Credit(amount): Credit) {
+                self.balance += amount;
+                self.teller.credited();
+            }
+
+            $($index)*
+        }
+    };
+}
+
+account!(Plain,);
+account!(
+    Indexed,
+    #[index]
+    fn balance(&self) -> Option<u64> {
+        Some(self.balance)
     }
+);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ids {
+    None,
+    OnEach,
 }
 
 #[actor]
-struct Teller {
-    accounts: Entities<Account>,
+pub struct Teller<A: Account> {
+    accounts: Entities<A>,
     unsent: vec::IntoIter<Payment>,
+    ids: Ids,
     /// Of answers and credits.
     done: Total,
 }
 
 #[actor]
-impl Teller {
+impl<A: Account> Teller<A> {
     #[call]
     fn pay_next(&mut self, #[ctx] ctx: &mut Ctx<Self>) {
         let Some(Payment { from, to, amount }) = self.unsent.next() else {
             return;
         };
-        let payment = self.accounts.get(from as u64).pay(to as u64, amount);
-        payment.on_reply(ctx, |teller, answer, ctx| {
-            answer.expect("the payment is made");
-            teller.done.add(1);
-            teller.pay_next(ctx);
+        let payment = self.accounts.get(from as u64).ask(Pay {
+            to: to as u64,
+            amount,
         });
+        match self.ids {
+            Ids::None => _ = payment.on_reply(ctx, Self::paid),
+            // Clients choose random ids.
+            Ids::OnEach => {
+                _ = payment
+                    .once(&format!("{:032x}", fastrand::u128(..)))
+                    .on_reply(ctx, Self::paid)
+            }
+        }
+    }
+
+    fn paid(&mut self, answer: Result<(), AskError>, ctx: &mut Ctx<Self>) {
+        answer.expect("the payment is made");
+        self.done.add(1);
+        self.pay_next(ctx);
     }
 
     #[call]
@@ -72,7 +127,12 @@ impl Teller {
     }
 }
 
-pub fn run(store: &Store, payments: &Payments, in_flight: usize) -> Result<Duration> {
+pub fn run<A: Account>(
+    store: &Store,
+    payments: &Payments,
+    in_flight: usize,
+    ids: Ids,
+) -> Result<Duration> {
     let race = Race::new(1);
     let on_failure = race.clone();
     // The other CPU is the store's.
@@ -82,19 +142,18 @@ pub fn run(store: &Store, payments: &Payments, in_flight: usize) -> Result<Durat
         .start()?;
     let slot = engine.reserve();
     let teller = slot.addr();
-    let account = move |me: Entity<Account>| Account {
-        balance: 0,
-        accounts: me.entities(),
-        teller,
-    };
-    let accounts = engine.entities(ENTITIES).store(store).start(account)?;
+    let accounts = engine
+        .entities(ENTITIES)
+        .store(store)
+        .start(move |me| A::new(me, teller))?;
     let keys: Vec<_> = (0..payments.accounts as u64).collect();
     for keys in keys.chunks(IN_FLIGHT) {
-        ask::all(keys.iter().map(|&key| accounts.get(key).open())).wait()?;
+        ask::all(keys.iter().map(|&key| accounts.get(key).ask(Open))).wait()?;
     }
     let value = Teller {
         accounts,
         unsent: payments.list.clone().into_iter(),
+        ids,
         done: Total::new(2 * payments.list.len() as u64, &race),
     };
     slot.spawn(|| value).started().wait()?;

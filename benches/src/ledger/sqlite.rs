@@ -48,7 +48,9 @@ impl Database for Sqlite {
         {
             // `OR FAIL` spares an undo log for each statement.
             let mut put = prepare(match writes.revision {
-                1 => "INSERT INTO qb_state VALUES (?1, ?2, ?3, 1, ?4)",
+                1 => {
+                    "INSERT INTO qb_state (entities, key, revision, version, state) VALUES (?1, ?2, ?3, 1, ?4)"
+                }
                 _ => {
                     "UPDATE OR FAIL qb_state SET revision = ?3, state = ?4 WHERE entities = ?1 AND key = ?2"
                 }

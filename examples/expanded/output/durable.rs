@@ -26,7 +26,7 @@ impl ::qb_runtime::Event for JarAdd {
     type Reply = <__JarReplies as ::qb_runtime::__private::ReplyOf<0>>::Type;
     const WIRE: ::core::option::Option<
         ::qb_runtime::__private::stored::WireFormat<Self>,
-    > = ::qb_runtime::__private::stored::wire_format::<Self>("add");
+    > = <Self as ::qb_runtime::__private::stored::WireCall>::FORMAT;
 }
 
 impl ::qb_runtime::Request for JarAdd
@@ -40,6 +40,17 @@ impl ::qb_runtime::Wire for JarAdd {
 
 const _: () = {
     use ::qb_runtime::__private::stored::serde as __serde;
+    mod __names {
+        pub enum coins {}
+    }
+    impl ::qb_runtime::__private::stored::WireCall for JarAdd
+    where
+        for<'__qb> u64: ::qb_runtime::__private::stored::Argument<__names::coins>,
+    {
+        const FORMAT: ::core::option::Option<
+            ::qb_runtime::__private::stored::WireFormat<Self>,
+        > = ::qb_runtime::__private::stored::wire_format::<Self>("add");
+    }
     #[derive(__serde::Serialize, __serde::Deserialize)]
     #[serde(crate = "__serde", rename = "JarAdd")]
     struct __Arguments<__T0> {
@@ -47,7 +58,7 @@ const _: () = {
     }
     impl __serde::Serialize for JarAdd
     where
-        for<'__qb> u64: ::qb_runtime::__private::Storable,
+        for<'__qb> u64: ::qb_runtime::__private::stored::Argument<__names::coins>,
     {
         fn serialize<__S: __serde::Serializer>(
             &self,
@@ -58,7 +69,7 @@ const _: () = {
     }
     impl<'__de> __serde::Deserialize<'__de> for JarAdd
     where
-        for<'__qb> u64: ::qb_runtime::__private::Storable,
+        for<'__qb> u64: ::qb_runtime::__private::stored::Argument<__names::coins>,
     {
         fn deserialize<__D: __serde::Deserializer<'__de>>(
             __from: __D,
@@ -135,6 +146,15 @@ impl ::qb_runtime::__private::Handlers for Jar {
                     <JarAdd as ::qb_runtime::__private::IsEvent>::Event,
                 >(),
             ]
+        },
+        &const {
+            ::qb_runtime::__private::stored::Features {
+                rows: ::core::option::Option::None,
+                indexes: &const { [] },
+                watches: &const { [] },
+                workflows: ::core::option::Option::None,
+                downgrade: ::core::option::Option::None,
+            }
         },
     );
 }

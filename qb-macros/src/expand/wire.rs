@@ -34,11 +34,26 @@ pub fn check(name: &LitStr, errors: &mut Errors) {
 
 /// The constant for the event's impl of `Event`.
 pub fn format(runtime: &Runtime, name: &LitStr) -> TokenStream {
+    constant(runtime, &format_value(runtime, name))
+}
+
+/// The same through a trait whose bounds name the call's arguments.
+pub fn format_of_call(runtime: &Runtime, name: &LitStr) -> TokenStream {
+    constant(
+        runtime,
+        &quote_spanned!(generated(name.span())=> <Self as #runtime::__private::stored::WireCall>::FORMAT),
+    )
+}
+
+pub fn format_value(runtime: &Runtime, name: &LitStr) -> TokenStream {
     let stored = quote!(#runtime::__private::stored);
-    let format = quote_spanned!(generated(name.span())=> #stored::wire_format::<Self>(#name));
+    quote_spanned!(generated(name.span())=> #stored::wire_format::<Self>(#name))
+}
+
+fn constant(runtime: &Runtime, value: &TokenStream) -> TokenStream {
     if_store(
         runtime,
-        quote!(const WIRE: ::core::option::Option<#stored::WireFormat<Self>> = #format;),
+        quote!(const WIRE: ::core::option::Option<#runtime::__private::stored::WireFormat<Self>> = #value;),
     )
 }
 

@@ -66,6 +66,8 @@ pub struct WireFormat<E> {
     pub(crate) encode: fn(&E) -> Result<String, BoxError>,
     pub(crate) decode: fn(&[u8]) -> Result<E, BoxError>,
     pub(crate) fingerprint: fn(&[u8]) -> Result<u64, BoxError>,
+    /// It is given the reply.
+    pub(crate) encode_value: fn(&dyn Any) -> Result<String, BoxError>,
     /// Gives a `Box` of the reply.
     pub(crate) decode_reply: DecodeReply,
     /// Answers with a reply that came as JSON. It fails if that cannot be read.

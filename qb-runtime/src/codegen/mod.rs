@@ -69,7 +69,9 @@ pub mod stored {
     pub use serde;
 
     pub use crate::actor::{DurableHandler, Persistence, WireFormat};
-    pub use crate::durable::codec::{codec_of, immutable, persistence, wire_format};
+    pub use crate::durable::codec::{
+        Argument, WireCall, codec_of, immutable, persistence, wire_format,
+    };
     pub use crate::durable::handlers::{NoAsk, Returned, durable_handler, read_only, wire_handler};
     pub use crate::durable::{
         Definition, Downgrade, Features, Index, Upgrade, Watched, by_index, cast, collection,

@@ -29,7 +29,8 @@ pub trait Durable: Actor {}
 #[diagnostic::on_unimplemented(
     message = "the event `{Self}` has no wire name, so it cannot be stored",
     label = "no wire name",
-    note = "write `#[event(wire = \"name\")]` and derive `Serialize` and `Deserialize`, or `#[call(wire)]` for a call"
+    note = "write `#[event(wire = \"name\")]` and derive `Serialize` and `Deserialize`, or `#[call(wire)]` for a call",
+    note = "a call's method, such as `account.add(1)`, is no event: in a durable turn it is stored by itself, so call it without `send_durably`, or give its event, `AccountAdd {{ .. }}`"
 )]
 pub trait Wire: Event {
     /// What it is stored as, whatever its type is called later.
@@ -46,6 +47,23 @@ pub trait Storable: Serialize + DeserializeOwned {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned> Storable for T {}
+
+/// `Storable`, with a type that is named like the argument, so that the error can name it.
+#[diagnostic::on_unimplemented(
+    message = "the argument `{Name}` cannot be stored or sent to another process",
+    label = "its type `{Self}` needs `Serialize` and `Deserialize`",
+    note = "derive both for `{Self}`, or give the argument `#[serde(with = \"..\")]`"
+)]
+pub trait Argument<Name>: Storable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Storable, Name> Argument<Name> for T {}
+
+/// The event of a `#[call(wire)]` whose arguments are all storable.
+pub trait WireCall: Event {
+    /// The value of `Event::WIRE`.
+    const FORMAT: Option<WireFormat<Self>>;
+}
 
 /// A type that cannot change behind a shared reference, as far as the compiler can tell.
 #[diagnostic::on_unimplemented(
@@ -91,7 +109,7 @@ pub(crate) fn to_raw<T: Storable>(value: &T) -> Result<Box<RawValue>, BoxError> 
 }
 
 /// A call without arguments is written as `null`, and may since have gained some with defaults.
-pub(crate) fn decode_event<E: DeserializeOwned>(json: &[u8]) -> Result<E, BoxError> {
+fn decode_event<E: DeserializeOwned>(json: &[u8]) -> Result<E, BoxError> {
     decode(json).or_else(|error| {
         if json == b"null" {
             decode(b"{}").or(Err(error))
@@ -208,6 +226,13 @@ where
         encode: encode::<E>,
         decode: decode_event::<E>,
         fingerprint: |json| Ok(fingerprint::exact(&decode_event::<E>(json)?)?),
+        encode_value: |reply| {
+            encode(
+                reply
+                    .downcast_ref::<E::Reply>()
+                    .expect("it is this event's reply"),
+            )
+        },
         decode_reply: |json| Ok(Box::new(decode::<E::Reply>(json)?)),
         answer: |json, reply| decode::<E::Reply>(json).map(|value| reply.send(Ok(value))),
         encode_reply: |mut signal| Ok(encode(&signal.take::<E::Reply>()?)),

@@ -17,7 +17,6 @@ pub enum LostWork {
     Hold,
     Blocking,
     Bytes,
-    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
     Task,
 }
 

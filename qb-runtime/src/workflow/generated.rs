@@ -9,7 +9,6 @@ use super::runs::EntityRuns;
 use crate::actor::{Event, Turn, fail_actor};
 use crate::ask::steps::OfSteps;
 use crate::ask::{Ask, once_if};
-use crate::durable::codec::{Storable, decode_event, to_raw};
 use crate::durable::{Awake, BodyFuture, Caller, Definition, Workflows};
 use crate::entity::Registry;
 use crate::outcome::{ActorId, BoxError};
@@ -49,19 +48,19 @@ impl<E: Into<BoxError>> WorkflowError for E {
 }
 
 /// The body of `Definition::begin`.
-pub fn begin<E: Event<Reply: Storable> + Storable, Error: WorkflowError, F>(
+pub fn begin<E: Event, Error: WorkflowError, F>(
     json: &[u8],
     body: fn(E) -> F,
 ) -> Result<BodyFuture, BoxError>
 where
     F: Future<Output = Result<E::Reply, Error>> + 'static,
 {
-    let future = body(decode_event(json)?);
-    Ok(Box::pin(async {
-        future
-            .await
-            .map(|value| to_raw(&value))
-            .map_err(Error::into_message)
+    let wire = E::WIRE.ok_or("a workflow has a wire name")?;
+    let (future, encode) = (body((wire.decode)(json)?), wire.encode_value);
+    let encode =
+        move |value: E::Reply| Ok(serde_json::value::RawValue::from_string(encode(&value)?)?);
+    Ok(Box::pin(async move {
+        future.await.map(encode).map_err(Error::into_message)
     }))
 }
 

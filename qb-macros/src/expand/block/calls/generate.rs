@@ -119,7 +119,7 @@ impl Code<'_> {
                     self.event_value(call),
                     phantom.then_some(actor),
                 );
-                (wire::format(runtime, wire), quote!(#marker #serde))
+                (wire::format_of_call(runtime, wire), quote!(#marker #serde))
             })
             .unzip();
         quote! {

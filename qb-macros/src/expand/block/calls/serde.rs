@@ -41,7 +41,8 @@ pub fn impls(
         .filter(|field| field.serde.is_empty())
         .map(|field| {
             let ty = &field.ty;
-            assume(quote!(#ty: #runtime::__private::Storable))
+            let name = &field.name;
+            assume(quote!(#ty: #runtime::__private::stored::Argument<__names::#name>))
         });
     generics.make_where_clause().predicates.extend(storable);
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
@@ -76,11 +77,28 @@ pub fn impls(
             quote!(let #pattern = __serde::Deserialize::deserialize(__from)?; #result::Ok(#value)),
         )
     };
+    let format = call
+        .wire
+        .as_ref()
+        .map(|name| wire::format_value(runtime, name));
+    // Their only use is in an error.
+    let markers = names.iter().map(|name| {
+        let mut name = (*name).clone();
+        name.set_span(proc_macro2::Span::mixed_site());
+        quote!(pub enum #name {})
+    });
+    let names_module = (!names.is_empty()).then(|| quote!(mod __names { #(#markers)* }));
     let impls = quote! {
         #lints
         const _: () = {
             // serde takes its path as text, in which `$crate` would be lost.
             use #runtime::__private::stored::serde as __serde;
+
+            #names_module
+
+            impl #impl_generics #runtime::__private::stored::WireCall for #event #type_generics #where_clause {
+                const FORMAT: ::core::option::Option<#runtime::__private::stored::WireFormat<Self>> = #format;
+            }
 
             #[derive(__serde::Serialize, __serde::Deserialize)]
             #[serde(crate = "__serde", rename = #event_name)]
