@@ -7,12 +7,14 @@ use std::fs;
 use std::path::Path;
 
 /// The mistakes that rustc reports a second time, with no macro in a position to prevent it.
-const REPORTED_TWICE: [&str; 2] = [
+const REPORTED_TWICE: [&str; 3] = [
     // The marker is an unknown attribute, beside our own error.
     "actor_missing_on_the_impl",
     // The bounds of a function that returns `impl Ask` are checked again where the ask is run. A named return type
     // would give one error, but then `put_twice` in `ui-tests/pass/asks.rs` would not compile.
     "ask_of_a_plain_event",
+    // Its value fails two bounds of `send_durably`, and generic code names both. The first error has the cure.
+    "send_durably_given_a_calls_method",
 ];
 
 /// Runs the calling test in a process of another name, unless this is that process.

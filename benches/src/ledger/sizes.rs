@@ -81,7 +81,11 @@ pub fn rows(store: &Store, rows: u64) -> Result<[f64; 2]> {
     let shelf = shelves.get(0);
     let (filled, changed) = (shelf.clone(), shelf.clone());
     load.run(0..rows, IN_FLIGHT, move |key| {
-        ask::all((filled.set(key, 0), filled.push())).map(|(was_there, _)| !was_there)
+        ask::all([
+            filled.set(key, 0).map(|was_there| !was_there).boxed(),
+            filled.push().map(|length| length > 0).boxed(),
+        ])
+        .map(|are_right| are_right == [true; 2])
     })?;
     let costs = [
         cost(&load, move |number| {

@@ -178,16 +178,18 @@ impl ::qb_runtime::__private::Handlers for Trial {
                 workflows: ::qb_runtime::__private::stored::workflows(
                     &const {
                         [
-                            ::qb_runtime::__private::stored::Definition {
-                                wire: "expire",
-                                begin: |__json| ::qb_runtime::__private::stored::begin(
+                            ::qb_runtime::__private::stored::Definition::new::<
+                                TrialExpire,
+                            >(
+                                "expire",
+                                |__json| ::qb_runtime::__private::stored::begin(
                                     __json,
                                     |__event: TrialExpire| Self::expire(
                                         ::qb_runtime::__private::stored::flow::<Self>(),
                                         __event.seconds,
                                     ),
                                 ),
-                            },
+                            ),
                         ]
                     },
                 ),

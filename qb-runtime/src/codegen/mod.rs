@@ -3,6 +3,7 @@
 //! The macros never judge a type by its spelling. They call the functions here, whose traits tell
 //! the forms of a handler apart and word the error when it has none of them.
 
+mod branches;
 mod calls;
 mod declared;
 mod gather;
@@ -14,6 +15,7 @@ pub use crate::actor::{AtOnce, ByAsk, Handlers, Turn, Variant};
 pub use crate::ask::{Aggregate, AskFuture, Gather, Plan, ReplyCallback, ReturnsNothing, Sealed};
 #[cfg(feature = "console")]
 pub use crate::inspect::console_schema as console;
+pub use branches::branch;
 pub use calls::{CallTarget, Identity, ReplyOf, call_context, reply};
 pub use declared::{Capacity, Declared, Defaults, Name, defaults, has_block};
 pub use gather::{Given, Missing, Part, Vacant};

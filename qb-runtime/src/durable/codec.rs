@@ -41,7 +41,8 @@ pub trait Wire: Event {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored or sent to another process",
     label = "this needs `Serialize` and `Deserialize`",
-    note = "derive both for a durable field's type, for an event with a wire name and its reply, and for each argument and the reply of a `#[call(wire)]`"
+    note = "derive both for a durable field's type, for an event with a wire name and its reply, and for each argument and the reply of a `#[call(wire)]`",
+    note = "an `AskError` has no such form: return the ask itself, as `impl Ask<Reply = T>`, or the error's text"
 )]
 pub trait Storable: Serialize + DeserializeOwned {}
 

@@ -18,7 +18,7 @@ use crate::database::records::{Path, StoredRecord};
 use crate::database::runs::Json;
 use crate::database::{Found, Timestamp};
 use crate::outcome::{ActorId, BoxError, Failure};
-use crate::scheduler::{Core, CoreSlot};
+use crate::scheduler::{Class, Core, CoreSlot, Info};
 
 type EachCollection = fn(&mut dyn Any, &mut dyn FnMut(&mut dyn Collection));
 
@@ -62,7 +62,22 @@ pub struct Definition {
     /// Its wire name.
     pub wire: &'static str,
     /// Makes its body of its request.
-    pub begin: fn(&[u8]) -> Result<BodyFuture, BoxError>,
+    pub begin: Begin,
+    /// Names its event.
+    pub(crate) info: &'static Info,
+}
+
+type Begin = fn(&[u8]) -> Result<BodyFuture, BoxError>;
+
+impl Definition {
+    /// `E` is its event.
+    pub const fn new<E>(wire: &'static str, begin: Begin) -> Self {
+        Self {
+            wire,
+            begin,
+            info: &const { Info::of::<E>(Class::Event) },
+        }
+    }
 }
 
 /// An entity that is awake, on its core.

@@ -119,6 +119,16 @@ impl TurnState {
         self.set(TurnContext::NONE, None);
     }
 
+    /// Runs code that a stall should show under another event's name than the turn's.
+    #[cfg(feature = "store")]
+    pub fn sampled_as<R>(&self, info: &'static Info, code: impl FnOnce() -> R) -> R {
+        let own = self.sample.info();
+        self.sample.set_info(info);
+        let result = code();
+        self.sample.set_info(own);
+        result
+    }
+
     /// Runs code that belongs to no actor, such as a hook of the engine, in the middle of a turn. Samples still
     /// count its time as that turn's.
     pub(super) fn without_actor<R>(&self, code: impl FnOnce() -> R) -> R {

@@ -15,7 +15,7 @@ use crate::ask::{Backoff, BoxAsk};
 use crate::database::runs::{Answered, Json, Kind, Outcome, StepName};
 use crate::durable::{Awake, BodyFuture};
 use crate::outcome::{ActorId, AskError, BoxError, catch};
-use crate::scheduler::{CoreSlot, Rejection, ReplyTo};
+use crate::scheduler::{CoreSlot, Info, Rejection, ReplyTo};
 use crate::sys::WakeFlag;
 
 const MAX_STEPS: u32 = 100_000;
@@ -268,13 +268,19 @@ impl Wake for Woken {
 pub struct Body {
     /// `None` once it has returned.
     future: Option<BodyFuture>,
+    info: &'static Info,
     pub result: Option<Result<Json, String>>,
     pub reached: Rc<RefCell<Reached>>,
 }
 
 impl Body {
     /// Gives the function every stored answer, and fails unless that takes it to every stored step.
-    pub fn replay(awake: Awake<'_>, future: BodyFuture, history: &History) -> Result<Self, Fault> {
+    pub fn replay(
+        awake: Awake<'_>,
+        future: BodyFuture,
+        info: &'static Info,
+        history: &History,
+    ) -> Result<Self, Fault> {
         let reached = Reached {
             unreached: history.kinds.clone(),
             unanswered: history.answers.len(),
@@ -283,6 +289,7 @@ impl Body {
         };
         let mut body = Self {
             future: Some(future),
+            info,
             result: None,
             reached: Rc::new(RefCell::new(reached)),
         };
@@ -372,6 +379,7 @@ impl Body {
             let woken = Arc::new(Woken::default());
             self.reached.borrow_mut().pending = 0;
             let outer = CURRENT.replace(Some(self.reached.clone()));
+            let info = self.info;
             let poll = || match future
                 .as_mut()
                 .poll(&mut Context::from_waker(&Waker::from(woken.clone())))
@@ -382,8 +390,11 @@ impl Body {
                     None
                 }
             };
-            let (polled, effect) =
-                without_effects(awake, || steps::in_body(&HOOKS, || catch(poll)));
+            let (polled, effect) = without_effects(awake, || {
+                steps::in_body(&HOOKS, || {
+                    awake.core.turn().sampled_as(info, || catch(poll))
+                })
+            });
             CURRENT.set(outer);
             let mut reached = self.reached.borrow_mut();
             let is_foreign = Arc::strong_count(&woken) > 1 || !woken.0.set();

@@ -21,6 +21,10 @@ use crate::scheduler::TraceEvent;
 /// A run that could not begin a try looks again after this long, in case its key has stayed.
 const PUT_OFF_FOR: Duration = Duration::from_secs(1);
 
+const LONG_SLEEP: Duration = Duration::from_secs(60);
+/// A run with more answers keeps its body, or a loop of sleeps would take quadratic time.
+const SHORT_JOURNAL: usize = 32;
+
 pub struct Drive<'a> {
     pub awake: Awake<'a>,
     pub runs: &'a EntityRuns,
@@ -59,6 +63,9 @@ impl Drive<'_> {
                 self.save(true);
                 return true;
             }
+            Ok(false) if self.is_replay_cheaper() => {
+                (self.run.body, self.run.agenda) = (None, Agenda::default())
+            }
             Ok(false) => {}
             Err(fault) => {
                 (self.run.body, self.run.agenda) = (None, Agenda::default());
@@ -68,6 +75,25 @@ impl Drive<'_> {
         }
         self.save(false);
         false
+    }
+
+    /// Whether the run only sleeps, and for so long that its body is not worth its memory meanwhile.
+    fn is_replay_cheaper(&self) -> bool {
+        let Run {
+            header,
+            begun,
+            history,
+            ..
+        } = &*self.run;
+        header.status == RunStatus::Waiting
+            && !self.run.is_active()
+            && header
+                .wake
+                .is_some_and(|wake| Timestamp(wake) > self.now.after(LONG_SLEEP))
+            && history.answers.len() <= SHORT_JOURNAL
+            && begun
+                .values()
+                .all(|step| matches!(step.start.kind, Kind::Sleep | Kind::Timeout))
     }
 
     fn take(&mut self, name: &StepName, news: News) -> Result<(), Fault> {
@@ -108,6 +134,7 @@ impl Drive<'_> {
         Body::replay(
             self.awake,
             future.map_err(|why| Fault::of_run(format!("its request cannot be read: {why}")))?,
+            definition.info,
             &run.history,
         )
     }

@@ -60,20 +60,12 @@ impl<A: Durable> Flow<A> {
         name: &str,
         change: impl FnOnce(&mut A, &mut Ctx<A>) -> T + Send + 'static,
     ) -> Checkpoint<T> {
-        Checkpoint {
-            name: name.into(),
-            action: update(change, to_raw),
-            answer: PhantomData,
-        }
+        Checkpoint::new(name, update(change, to_raw))
     }
 
     /// Waits for `duration`, through restarts too. Meanwhile the entity may sleep, and move to another host.
     pub fn sleep(self, name: &str, duration: Duration) -> Checkpoint<()> {
-        Checkpoint {
-            name: name.into(),
-            action: Action::Sleep(duration),
-            answer: PhantomData,
-        }
+        Checkpoint::new(name, Action::Sleep(duration))
     }
 
     /// Waits until `condition` holds. That is checked at once and after each turn that may have changed the state, so any
@@ -83,11 +75,10 @@ impl<A: Durable> Flow<A> {
         name: &str,
         condition: impl Fn(&A) -> bool + Send + Sync + 'static,
     ) -> Checkpoint<()> {
-        Checkpoint {
-            name: name.into(),
-            action: Action::Until(Arc::new(move |actor| condition(cast(actor)))),
-            answer: PhantomData,
-        }
+        Checkpoint::new(
+            name,
+            Action::Until(Arc::new(move |actor| condition(cast(actor)))),
+        )
     }
 
     /// Registers a step that runs if the body returns `Err`. Put it ahead of an outside effect, which may happen without an answer.

@@ -23,7 +23,7 @@ pub struct Run {
     pub history: History,
     /// Why its journal cannot be read. Nothing more is added to that.
     pub damage: Option<String>,
-    pub begun: BTreeMap<StepName, Begun>,
+    pub begun: BTreeMap<StepName, Box<Begun>>,
     by_number: BTreeMap<u64, StepName>,
     next_number: u64,
     /// Those of `begun` whose start must be written again.
@@ -124,7 +124,7 @@ impl Run {
         self.history.kinds.insert(start.name.clone(), start.kind);
         self.by_number.insert(number, start.name.clone());
         self.begun
-            .insert(start.name.clone(), Begun { number, start });
+            .insert(start.name.clone(), Box::new(Begun { number, start }));
     }
 
     fn note_answer(&mut self, answered: Answered) {
@@ -209,7 +209,7 @@ impl Run {
     /// What is to be written of it.
     pub fn take_records(&mut self) -> RecordChanges {
         for name in std::mem::take(&mut self.changed) {
-            if let Some(Begun { number, start }) = self.begun.get(&name) {
+            if let Some(Begun { number, start }) = self.begun.get(&name).map(|begun| &**begun) {
                 self.records.put(
                     entry_path(self.id, *number),
                     Record::unranked(to_json(&Entry::Start(start.clone()))),

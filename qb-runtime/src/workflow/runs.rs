@@ -34,7 +34,8 @@ pub enum News {
 #[derive(Default)]
 pub struct EntityRuns {
     definitions: &'static [Definition],
-    by_id: RefCell<BTreeMap<RunId, Run>>,
+    /// Boxed, since a map's first node has room for eleven.
+    by_id: RefCell<BTreeMap<RunId, Box<Run>>>,
     /// Those to take further at the end of the next turn, each with what has become of its steps.
     due: RefCell<BTreeMap<RunId, Vec<(StepName, News)>>>,
     with_until: RefCell<BTreeSet<RunId>>,
@@ -88,7 +89,7 @@ impl EntityRuns {
                 .extend(run.header.has_until.then_some(run.id));
             runs.is_forgetting
                 .update(|is_forgetting| is_forgetting || run.header.forgets);
-            runs.by_id.borrow_mut().insert(run.id, run);
+            runs.by_id.borrow_mut().insert(run.id, Box::new(run));
         }
         Rc::new(runs)
     }
@@ -148,7 +149,7 @@ impl EntityRuns {
         }
         self.by_id
             .borrow_mut()
-            .insert(id, Run::new(id, header, request));
+            .insert(id, Box::new(Run::new(id, header, request)));
         self.make_due(id);
     }
 
@@ -366,7 +367,7 @@ impl Runs for EntityRuns {
     }
 
     fn has_work(&self) -> bool {
-        !self.due.borrow().is_empty() || self.by_id.borrow().values().any(Run::is_active)
+        !self.due.borrow().is_empty() || self.by_id.borrow().values().any(|run| run.is_active())
     }
 
     fn is_empty(&self) -> bool {

@@ -68,15 +68,18 @@ pub struct Step<A, T> {
     asking: Asking,
     undo: Option<UndoAfter>,
     limit: Option<Duration>,
+    /// With it, only `Flow` needs `Storable`, so a type without it is one error.
+    deliver: Deliver,
     types: PhantomData<fn(A) -> T>,
 }
 
 /// The ask that [`Flow::update`](super::Flow::update), [`sleep`](super::Flow::sleep) and [`until`](super::Flow::until) return.
 #[must_use = "a step does nothing until it is awaited"]
 pub struct Checkpoint<T> {
-    pub(super) name: Arc<str>,
-    pub(super) action: Action,
-    pub(super) answer: PhantomData<fn() -> T>,
+    name: Arc<str>,
+    action: Action,
+    deliver: Deliver,
+    answer: PhantomData<fn() -> T>,
 }
 
 /// `encode` makes what is stored of the answer.
@@ -116,6 +119,7 @@ impl<A: 'static, T: Storable + Send + 'static> Step<A, T> {
             },
             undo: None,
             limit: None,
+            deliver: deliver::<T>(),
             types: PhantomData,
         }
     }
@@ -176,9 +180,11 @@ impl<A: 'static, T: Storable + Send + 'static> Step<A, T> {
         self.asking.at_most = Some(count);
         self
     }
+}
 
+impl<A, T: Send + 'static> Step<A, T> {
     fn into_boxed(self) -> BoxAsk<T> {
-        let step = register(self.name, Action::Ask(self.asking), self.undo);
+        let step = register(self.name, Action::Ask(self.asking), self.deliver, self.undo);
         match self.limit {
             Some(limit) => step.timeout(limit).boxed(),
             None => step,
@@ -186,18 +192,34 @@ impl<A: 'static, T: Storable + Send + 'static> Step<A, T> {
     }
 }
 
-impl<T: Storable + Send + 'static> Checkpoint<T> {
+impl<T: Send + 'static> Checkpoint<T> {
+    pub(super) fn new(name: &str, action: Action) -> Self
+    where
+        T: Storable,
+    {
+        Self {
+            name: name.into(),
+            action,
+            deliver: deliver::<T>(),
+            answer: PhantomData,
+        }
+    }
+
     fn into_boxed(self) -> BoxAsk<T> {
-        register(self.name, self.action, None)
+        register(self.name, self.action, self.deliver, None)
     }
 }
 
-fn register<T: Storable + Send + 'static>(
+fn deliver<T: Storable + Send + 'static>() -> Deliver {
+    |json, path| decode::<T>(json).map(|answer| path.send(Ok(answer)))
+}
+
+fn register<T: Send + 'static>(
     name: Arc<str>,
     action: Action,
+    deliver: Deliver,
     undo: Option<UndoAfter>,
 ) -> BoxAsk<T> {
-    let deliver: Deliver = |json, path| decode::<T>(json).map(|answer| path.send(Ok(answer)));
     steps::step(name.clone(), move |path| {
         let outside = || {
             AskError::refused("a step can be awaited only in the body of its workflow".into())
@@ -210,7 +232,7 @@ fn register<T: Storable + Send + 'static>(
 
 macro_rules! impl_step {
     ([$($more:tt)*] $step:ty) => {
-        impl<T: Storable + Send + 'static, $($more)*> IntoFuture for $step {
+        impl<T: Send + 'static, $($more)*> IntoFuture for $step {
             type Output = Result<T, AskError>;
             type IntoFuture = AskFuture<BoxAsk<T>>;
 
@@ -222,7 +244,7 @@ macro_rules! impl_step {
         #[diagnostic::do_not_recommend]
         impl<T, $($more)*> Sealed for $step {}
 
-        impl<T: Storable + Send + 'static, $($more)*> Ask for $step {
+        impl<T: Send + 'static, $($more)*> Ask for $step {
             type Reply = T;
             type Plan = BoxAsk<T>;
 

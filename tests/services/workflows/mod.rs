@@ -4,5 +4,6 @@ mod changes;
 mod cluster;
 mod faults;
 mod order;
+mod stalls;
 mod steps;
 mod tools;

@@ -40,7 +40,7 @@ pub fn features(runtime: &Runtime, durable: &Durable, model: &Model) -> TokenStr
             let fields = call.fields.iter().map(|field| &field.name);
             let span = call.wire.as_ref().map_or(name.span(), |wire| generated(wire.span()));
             let begin = quote_spanned!(span=> #stored::begin(__json, |__event: #event| Self::#name(#stored::flow::<Self>() #(, __event.#fields)*)));
-            quote!(#stored::Definition { wire: #wire, begin: |__json| #begin })
+            quote!(#stored::Definition::new::<#event>(#wire, |__json| #begin))
         })
         .collect();
     let workflows = match definitions[..] {

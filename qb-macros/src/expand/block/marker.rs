@@ -169,6 +169,11 @@ pub fn take_marked(
                 if let (Marker::Workflow, TokenTree::Group(body)) = (marker, &method.body) {
                     method.body = super::workflow::checked_body(runtime, &sig, body, errors).into();
                 }
+                if let (Marker::Call | Marker::On, TokenTree::Group(body)) = (marker, &method.body)
+                    && let Some(checked) = super::branches::checked_body(runtime, &sig, body)
+                {
+                    method.body = checked.into();
+                }
                 if let Some(name) = wire.take_if(|_| marker == Marker::On) {
                     errors.at(name, "the wire name belongs to the event: write `#[event(wire = \"name\")]` on that");
                 }

@@ -1,5 +1,6 @@
 //! `#[actor]` on the `impl` block: parse it, find and check the marked methods, generate the impls.
 
+mod branches;
 mod calls;
 mod durable;
 mod features;

@@ -9,4 +9,4 @@ pub mod visibility;
 
 pub use generate::items;
 pub use model::Calls;
-pub use types::first_argument_of;
+pub use types::{first_argument_of, reply_of_ask};
