@@ -3,10 +3,9 @@
 #[allow(dead_code)]
 #[path = "../isolation/mod.rs"]
 mod isolation;
-#[allow(dead_code)]
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
-#[allow(unused_imports, dead_code)]
+#[allow(unused_imports)]
 #[path = "../examples/support/mod.rs"]
 mod programs;
 #[allow(dead_code)]
@@ -21,5 +20,6 @@ mod once;
 mod rig;
 mod rows;
 mod schedules;
+mod slow_watcher;
 mod watches;
 mod workflows;

@@ -15,10 +15,12 @@ pub type Outcome<T> = Arc<Mutex<Option<Result<T, AskError>>>>;
 #[actor]
 struct Caller;
 
+type Code = Box<dyn FnOnce(&mut Ctx<Caller>) + Send>;
+
 #[actor]
 impl Caller {
     #[call]
-    fn run(&self, code: Box<dyn FnOnce(&mut Ctx<Caller>) + Send>, #[ctx] ctx: &mut Ctx<Self>) {
+    fn run(&self, code: Code, #[ctx] ctx: &mut Ctx<Self>) {
         code(ctx);
     }
 }

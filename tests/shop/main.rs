@@ -1,12 +1,11 @@
 //! The example `shop`: its entities in the simulator, and the program itself under faults.
 
-#[allow(dead_code)]
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;
 #[allow(dead_code)]
 #[path = "../bank/server.rs"]
 mod server;
-#[allow(dead_code, unused_imports)]
+#[allow(unused_imports)]
 #[path = "../examples/support/mod.rs"]
 mod support;
 

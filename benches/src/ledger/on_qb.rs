@@ -105,13 +105,11 @@ impl<A: Account> Teller<A> {
             amount,
         });
         match self.ids {
-            Ids::None => _ = payment.on_reply(ctx, Self::paid),
+            Ids::None => payment.on_reply(ctx, Self::paid),
             // Clients choose random ids.
-            Ids::OnEach => {
-                _ = payment
-                    .once(&format!("{:032x}", fastrand::u128(..)))
-                    .on_reply(ctx, Self::paid)
-            }
+            Ids::OnEach => payment
+                .once(&format!("{:032x}", fastrand::u128(..)))
+                .on_reply(ctx, Self::paid),
         }
     }
 

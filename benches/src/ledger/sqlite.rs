@@ -23,7 +23,7 @@ impl Sqlite {
         Store::sqlite(&path)?;
         let connection = Connection::open(&path)?;
         connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768",
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 8000",
         )?;
         Ok(Self {
             connection,

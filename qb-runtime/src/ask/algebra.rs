@@ -34,7 +34,8 @@ use crate::scheduler::{Core, Current};
 #[must_use = "an ask sends nothing until it is run: return it, or call `.wait()`, `.await`, `.on_reply`, `.reply_to` or `.send_to`"]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an ask",
-    note = "`addr.ask(request)` makes one, and so do `ask::ready(value)` and `ask::future(future)`"
+    note = "`addr.ask(request)` makes one, and so do `ask::ready(value)` and `ask::future(future)`",
+    note = "a `#[call]` without a return type is only sent: write `-> ()` to make it an ask"
 )]
 pub trait Ask:
     IntoFuture<Output = Result<Self::Reply, AskError>, IntoFuture: Send>

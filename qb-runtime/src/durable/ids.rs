@@ -271,9 +271,9 @@ impl Awake<'_> {
         let lookups = &mut entity.extras().ids.lookups;
         let looked_up = lookups.remove(&once.id).flatten();
         // What is left is for requests that were turned away while they waited.
-        if !slot
+        if slot
             .extension()
-            .is_some_and(|extension| extension.backlog.len() > 0)
+            .is_none_or(|extension| extension.backlog.is_empty())
         {
             *lookups = HashMap::new();
         }

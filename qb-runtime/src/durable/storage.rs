@@ -32,7 +32,7 @@ pub struct Format {
     pub save: fn(&CoreSlot) -> Result<String, BoxError>,
     pub check: fn(&CoreSlot, &str) -> Result<(), BoxError>,
     pub load: fn(&mut dyn Any, u32, &[u8]) -> Result<(), BoxError>,
-    pub with_actor: fn(&CoreSlot, &mut dyn FnMut(&mut dyn Any)),
+    pub with_actor: fn(&CoreSlot, VisitActor<'_>),
     pub handlers: &'static [Option<WireHandler>],
     pub features: &'static Features,
 }
@@ -118,6 +118,8 @@ pub struct DurableEntity {
     #[cfg_attr(not(all(feature = "nats", feature = "postgres")), expect(dead_code))]
     pub is_moving: bool,
 }
+
+type VisitActor<'a> = &'a mut dyn FnMut(&mut dyn Any);
 
 pub struct Operation {
     pub ticket: OperationId,

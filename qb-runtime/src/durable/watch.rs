@@ -124,6 +124,8 @@ pub struct Watch<T> {
     entity: Entity<BuiltIn>,
     wire: &'static str,
     seen: Option<u64>,
+    /// It has heard of a change. That news may have waited for its reader, so it reads the value afresh.
+    has_changed: bool,
     asking: Option<AskFuture<BoxAsk<Json>>>,
     /// In a row.
     failures: u32,
@@ -139,6 +141,7 @@ pub fn watch<A, T>(entity: &Entity<A>, wire: &'static str) -> Watch<T> {
         entity: Entities::new(set.clone()).get(entity.key()),
         wire,
         seen: None,
+        has_changed: false,
         asking: None,
         failures: 0,
         shutdown: Shared::of(set.directories[0]).map(|(engine, _)| engine.stop_request.wait()),
@@ -171,7 +174,7 @@ impl<T: Storable> Stream for Watch<T> {
             let asking = this.asking.get_or_insert_with(|| {
                 let next = this.entity.ask(NextValue {
                     wire: this.wire.to_owned(),
-                    seen: this.seen,
+                    seen: this.seen.filter(|_| !this.has_changed),
                 });
                 let directory = Entity::set_of(&this.entity).directories[0];
                 AskFuture::new(match this.failures {
@@ -187,8 +190,11 @@ impl<T: Storable> Stream for Watch<T> {
             this.asking = None;
             match reply.map(|json| serde_json::from_str::<(u64, T)>(json.get())) {
                 Ok(Ok((seen, value))) => {
-                    (this.seen, this.failures) = (Some(seen), 0);
-                    return Poll::Ready(Some(value));
+                    (this.has_changed, this.failures) =
+                        (this.seen.is_some() && !this.has_changed, 0);
+                    if !this.has_changed && this.seen.replace(seen) != Some(seen) {
+                        return Poll::Ready(Some(value));
+                    }
                 }
                 Ok(Err(error)) => this.end(format_args!("its value cannot be read: {error}")),
                 Err(error)

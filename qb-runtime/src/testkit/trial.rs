@@ -15,6 +15,8 @@ use crate::workflow::simulated::Probe;
 pub struct Probes {
     store: Arc<StoreFaults>,
     workflows: Arc<Probe>,
+    /// No deploy will mend a paused run there, so its asker would wait for ever.
+    is_in_trial: Cell<bool>,
 }
 
 /// What unwinds a scenario.
@@ -25,14 +27,21 @@ impl Probes {
         Self {
             store: engine.extension(),
             workflows: engine.extension(),
+            is_in_trial: Cell::new(false),
         }
     }
 
     /// Between two steps of the simulator.
     pub fn check(&self, sim: &Sim) {
         let difference = self.workflows.0.lock().difference.take();
-        if let Some(difference) = difference.filter(|_| !thread::panicking()) {
-            panic!("qb: {difference}");
+        let pause = self
+            .workflows
+            .0
+            .lock()
+            .pause
+            .take_if(|_| self.is_in_trial.get());
+        if let Some(fault) = difference.or(pause).filter(|_| !thread::panicking()) {
+            panic!("qb: {fault}");
         }
         let mut cut = self.store.1.lock();
         let points = cut.points;
@@ -144,7 +153,12 @@ impl Trial {
             "a trial has one scenario: call `run` once"
         );
         let sim = Sim::new(self.seed);
-        let Probes { store, workflows } = &sim.probes;
+        let Probes {
+            store,
+            workflows,
+            is_in_trial,
+        } = &sim.probes;
+        is_in_trial.set(true);
         match self.fault {
             Fault::PowerCut => store.1.lock().at = self.point,
             Fault::Cancel => workflows.0.lock().cancel_at = self.point,
@@ -183,6 +197,7 @@ impl Trial {
 
     fn restart<T>(&self, scenario: impl FnOnce(&Sim, &Store) -> T) -> (Sim, T) {
         let sim = Sim::new(self.seed.wrapping_add(1));
+        sim.probes.is_in_trial.set(true);
         let returned = scenario(&sim, &self.store);
         (sim, returned)
     }

@@ -170,7 +170,10 @@ thread_local!(static CURRENT: RefCell<Option<Rc<RefCell<Reached>>>> = const { Re
 
 static HOOKS: BodyHooks = BodyHooks {
     set_timer: |delay, path| {
-        let deliver: Deliver = |_, path| Ok(path.send(Ok(crate::scheduler::Wakeup)));
+        let deliver: Deliver = |_, path| {
+            path.send(Ok(crate::scheduler::Wakeup));
+            Ok(())
+        };
         Reached::with(|reached| {
             let name = format!(
                 "timeout of {}",
@@ -356,7 +359,10 @@ impl Body {
         if let Some((path, deliver)) = wait.asker.filter(|_| !is_stray) {
             let give = || {
                 outcome.clone().into_result().map_or_else(
-                    |error| Ok(path.clone().fail(error)),
+                    |error| {
+                        path.clone().fail(error);
+                        Ok(())
+                    },
                     |json| deliver(json.get().as_bytes(), path.clone()),
                 )
             };

@@ -70,6 +70,7 @@ impl Drive<'_> {
             Err(fault) => {
                 (self.run.body, self.run.agenda) = (None, Agenda::default());
                 let report = pause(self.run.id, &mut self.run.header, fault, self.now);
+                simulated::note_pause(self.awake.core, &report);
                 self.report(report);
             }
         }
@@ -232,7 +233,8 @@ impl Drive<'_> {
         }
         if is_abandoned {
             let wait = reached.borrow_mut().waits.remove(name);
-            return Ok(drop(wait));
+            drop(wait);
+            return Ok(());
         }
         if is_cancelled && matches!(kind, Kind::Sleep | Kind::Until) {
             return self.answer_cancelled(name, kind);

@@ -26,8 +26,8 @@ pub const HANDLERS: &[Option<WireHandler>] = &[
 ];
 
 built_in!(Answer => NoReply, ANSWER, true, |id, _, answer, _| in_turn(id, |runs| runs.receive(answer)), |_, _| ());
-built_in!(WakeRun => NoReply, WAKE, true, |id, _, WakeRun(run), _| in_turn(id, |runs| Ok(runs.wake(run))), |_, _| ());
-built_in!(CancelRun => NoReply, CANCEL, true, |id, _, CancelRun(run), _| in_turn(id, |runs| Ok(runs.cancel(run))), |_, _| ());
+built_in!(WakeRun => NoReply, WAKE, true, |id, _, WakeRun(run), _| in_turn(id, |runs| { runs.wake(run); Ok(()) }), |_, _| ());
+built_in!(CancelRun => NoReply, CANCEL, true, |id, _, CancelRun(run), _| in_turn(id, |runs| { runs.cancel(run); Ok(()) }), |_, _| ());
 
 /// The end of the turn does the rest.
 fn in_turn(id: ActorId, note: impl FnOnce(&EntityRuns) -> Result<(), String>) {

@@ -340,6 +340,7 @@ impl Runs for EntityRuns {
             Fault::at(&name, format!("its update has failed: {}", failure.cause())),
             awake.storage.now(),
         );
+        super::simulated::note_pause(awake.core, &report);
         let report = awake
             .core
             .failure_of(awake.id, None, Cause::error(report.into()));

@@ -22,6 +22,14 @@ pub struct ProbeState {
     pub cancel_at: Option<u64>,
     /// How a replay has differed from its run.
     pub difference: Option<String>,
+    /// The report of a run that was paused.
+    pub pause: Option<String>,
+}
+
+pub(super) fn note_pause(core: &Core, report: &str) {
+    if core.shared().simulation.is_some() {
+        core.shared().extension::<Probe>().0.lock().pause = Some(report.to_owned());
+    }
 }
 
 pub(super) fn cancels_here(core: &Core) -> bool {

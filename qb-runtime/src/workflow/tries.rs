@@ -54,7 +54,8 @@ impl Drive<'_> {
             None if is_abandoned => {
                 let wait = self.body().reached.borrow_mut().waits.remove(name);
                 self.run.permits.remove(name);
-                Ok(drop(wait))
+                drop(wait);
+                Ok(())
             }
             _ if is_unwanted => self.answer_cancelled(name, Kind::Step),
             Some(start)
@@ -286,7 +287,7 @@ impl Drive<'_> {
                 ));
             }
             Ok(Err(write)) => {
-                let cure = "make that request a step of its own, with nothing after it but `.map`, and give it a wire name";
+                let cure = "make that request a step of its own, with nothing after it but `.map`, and give it a wire name; a `.timeout` or a `.retry` goes on the step";
                 return Err(Fault::at(
                     name,
                     format!(

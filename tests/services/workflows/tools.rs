@@ -141,7 +141,7 @@ fn a_step_that_is_added_without_asking_is_found_by_an_upgrade() {
                 .await?)
         })
     };
-    assert_contains(panic_of(|| test(careless)), "just after the commit 1");
+    assert_contains(panic_of(|| test(careless)), "flow.added");
 }
 
 #[test]

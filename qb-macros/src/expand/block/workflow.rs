@@ -76,11 +76,10 @@ fn check_awaits(stream: TokenStream, flow: &Ident, errors: &mut Errors) -> Token
             TokenTree::Ident(word)
                 if word == "await"
                     && !skips_next_block
-                    && before(1).is_some_and(|dot| is_punct(dot, '.')) =>
+                    && before(1).is_some_and(|dot| is_punct(dot, '.'))
+                    && !before(2).is_some_and(|arguments| passes_flow(arguments, flow)) =>
             {
-                if !before(2).is_some_and(|arguments| passes_flow(arguments, flow)) {
-                    checked.extend(quote_spanned!(generated(word.span())=> __step().));
-                }
+                checked.extend(quote_spanned!(generated(word.span())=> __step().));
             }
             TokenTree::Group(group)
                 if group.delimiter() == Delimiter::Brace

@@ -324,7 +324,7 @@ struct Changes<'a> {
     updated_events: Rows<'a, Both<Schedules, (Vec<EventId>, Bytes<'a>)>>,
     forgotten: Names<'a>,
     /// With the name, and what `ReminderChange` spares.
-    cancelled_reminders: Rows<'a, (Bytes<'a>, Vec<Option<i64>>, Vec<Option<i64>>)>,
+    cancelled_reminders: Rows<'a, (Bytes<'a>, Numbers, Numbers)>,
     new_reminders: EventRows<'a>,
     new_events: EventRows<'a>,
     unblocked: Rows<'a, (Vec<&'a [u8]>,)>,
@@ -454,3 +454,5 @@ impl<'a> Changes<'a> {
         }
     }
 }
+
+type Numbers = Vec<Option<i64>>;

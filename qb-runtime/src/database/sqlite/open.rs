@@ -84,10 +84,11 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
         ));
     }
     // Only `fullfsync` reaches the disk on macOS. A log that has grown during a long read shrinks to the limit.
+    // One commit can change 1,000 pages, so by default each would be followed by a checkpoint.
     connection
         .execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -32768;
-             PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON",
+             PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 8000",
         )
         .map_err(failed)?;
     // After a change of the journal's mode, the first read makes the log's index.
