@@ -65,8 +65,17 @@ fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
     let results = results("all.json", &[&TINY[..], &["--tenfold"]].concat());
     let cells = |runtime: &str| count(list(&results["measurements"]), "runtime", runtime);
     assert_eq!(
-        ["qb", "stakker", "tokio", "tokio-apart", "floor"].map(cells),
-        [86, 11, 41, 19, 1]
+        [
+            "qb",
+            "qb-tokio",
+            "qb-tasks",
+            "stakker",
+            "tokio",
+            "tokio-apart",
+            "floor"
+        ]
+        .map(cells),
+        [86, 28, 4, 11, 43, 19, 1]
     );
     let built = [
         cfg!(feature = "actix"),
@@ -92,6 +101,11 @@ fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
     assert_eq!(
         without_figure,
         [
+            "http, one CPU: rate ÷ Tokio actors'",
+            "http, one CPU: rate ÷ axum's alone",
+            "http, two CPUs, 256 connections: rate ÷ Tokio actors'",
+            "http, two CPUs, 8 connections: rate ÷ Tokio actors'",
+            "`report_http`: rate ÷ Tokio actors'",
             "Debug build ÷ kameo's",
             "Heap allocations per unit in steady state"
         ]
@@ -101,7 +115,7 @@ fn every_runtime_gets_every_sum_right_and_is_judged_and_charted() {
     let chart = fs::read_to_string(file("all.svg")).unwrap();
     assert_eq!(
         chart.matches("tokio").count(),
-        28 + 15,
+        30 + 15,
         "a bar for each timed cell"
     );
 }
