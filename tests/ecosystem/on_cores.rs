@@ -46,7 +46,7 @@ impl Clerk {
             USER.try_with(|user| *user).ok(),
             tracing::Span::current()
                 .metadata()
-                .is_none_or(|span| span.name() != "request"),
+                .is_none_or(|span| span.name() != "task"),
         )
     }
 
@@ -90,7 +90,8 @@ fn an_ask_crosses_no_thread_and_its_handler_sees_nothing_of_the_task() {
     let ask = move || {
         USER.scope(5, async move {
             let _subscriber = tracing::subscriber::set_default(tracing_subscriber::registry());
-            let span = tracing::error_span!("request");
+            // qb may put the handler in a span of its own, which is named `request`.
+            let span = tracing::error_span!("task");
             assert!(!span.is_none());
             let seen =
                 tracing::Instrument::instrument(clerk.surroundings().into_future(), span).await;
