@@ -160,6 +160,25 @@ fn what_a_host_has_not_handled_at_its_shutdown_goes_to_the_next_owner() {
 }
 
 #[test]
+fn the_event_that_a_straggler_waits_for_gets_in_whenever_it_is_sent() {
+    for delay in (0..1000).step_by(50) {
+        let (world, client, leaver) = one_host(delay);
+        let account = client.accounts.get(0);
+        let poll = client.begin(account.ask(NextCredit));
+        world.sim.advance(ms(200));
+        // After an effect, the request cannot go to the next owner.
+        world.get(account.note(1));
+        let _heir = add_host(&world);
+        world.sim.advance(SECOND);
+        leaver.host.begin_shutdown();
+        world.sim.advance(ms(delay));
+        account.credit(7);
+        assert_eq!(world.answers(3 * SECOND, &[poll]), [7], "after {delay} ms");
+        world.assert_no_incident();
+    }
+}
+
+#[test]
 fn a_rolling_restart_fails_no_ask_with_slow_handlers_kept_replies_postponed_events_and_children() {
     const KEYS: u64 = 40;
     for seed in seeds(0..5) {

@@ -16,6 +16,7 @@ use super::census::{Census, Count};
 use super::courier::Command;
 use super::holdings::Tenure;
 use super::node::Name;
+use super::outbound::LONGEST_BACKOFF;
 use crate::ask::Backoff;
 use crate::database::leases::{HostId, Move, Owners, Round};
 use crate::database::{Attachment, SHARDS};
@@ -30,11 +31,11 @@ const TIME_TO_EMPTY: Duration = Duration::from_millis(30);
 const WAIT_FOR_CORES: Duration = Duration::from_millis(250);
 /// So that no core has to stop too many entities at once.
 const MAX_CLOSED: usize = 64;
-/// On a host that is ending, how long a straggler that waits for something is kept from new work before its events get
-/// in, and for how long they then do.
+/// On a host that is ending, how long a straggler that waits for something is kept from new work before its events get in.
 const TIME_CLOSED: Backoff =
     Backoff::exponential(Duration::from_millis(250), Duration::from_secs(2));
-const TIME_OPEN: Duration = Duration::from_millis(30);
+/// For how long they then do. Every sender that was turned away must try again in that time.
+const TIME_OPEN: Duration = LONGEST_BACKOFF.saturating_add(Duration::from_millis(100));
 /// How often a host that stays looks at stragglers which all wait.
 const LOOK_AT_WAITING: Duration = Duration::from_millis(100);
 

@@ -20,7 +20,8 @@ use crate::outcome::{ActorId, AskError, AskErrorKind, catch};
 use crate::scheduler::Stage;
 use crate::sys::Time;
 
-const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(5), Duration::from_millis(200));
+pub const LONGEST_BACKOFF: Duration = Duration::from_millis(200);
+const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(5), LONGEST_BACKOFF);
 /// An event waits for an owner for the lease and this long.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// When every host is leaving, two of them could otherwise wait for each other.
