@@ -249,7 +249,7 @@ impl DurableStorage {
             .clone()
     }
 
-    pub(super) fn directory(&self, core: &Core) -> Rc<Directory> {
+    pub fn directory(&self, core: &Core) -> Rc<Directory> {
         Directory::at(core, self.directory).expect("a storage is called through its directory")
     }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
@@ -98,6 +98,8 @@ pub struct Directory {
     pub(super) tick: Cell<u16>,
     pub(super) is_sweep_armed: Cell<bool>,
     pub(super) is_eviction_armed: Cell<bool>,
+    /// Entities whose workflows have begun a long sleep, oldest first, each with the tick of its last use.
+    pub(super) parked: RefCell<VecDeque<(ActorId, Option<u16>)>>,
     is_large: Cell<bool>,
     waiting: RefCell<Load>,
 }
@@ -121,6 +123,7 @@ impl Directory {
             tick: Cell::new(0),
             is_sweep_armed: Cell::new(false),
             is_eviction_armed: Cell::new(false),
+            parked: RefCell::default(),
             is_large: Cell::new(false),
             waiting: RefCell::new(Load::new(
                 id,

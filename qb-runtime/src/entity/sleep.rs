@@ -1,4 +1,4 @@
-//! When entities go to sleep: after their idle time, and when too many are awake.
+//! When entities go to sleep: after their idle time, and when too many are awake or wait for a workflow.
 //!
 //! An event only notes the directory's tick. One timer counts the ticks, and looks at the least recently used.
 
@@ -15,6 +15,8 @@ const SHORTEST_TICK: Duration = Duration::from_millis(1);
 const SLICE: usize = 512;
 /// A wake looks at this many for one that can sleep.
 const CANDIDATES: usize = 8;
+/// Of one core's entities whose workflows only sleep, so many stay awake without being used.
+const MAX_PARKED: usize = 4096;
 
 impl Directory {
     fn tick_length(&self) -> Duration {
@@ -79,6 +81,31 @@ impl Directory {
                 directory.evict_after(core, pause.saturating_mul(2).min(directory.tick_length()));
             }
         });
+    }
+
+    /// Notes that an entity's workflow has begun a long sleep. Far more of those begin than `max_awake` is meant for.
+    #[cfg_attr(not(feature = "store"), expect(dead_code))]
+    pub fn note_parked(&self, core: &Core, actor: ActorId) {
+        let mut parked = self.parked.borrow_mut();
+        parked.push_back((actor, self.used_at(actor)));
+        if parked.len() == MAX_PARKED + 1 {
+            self.after(core, Duration::ZERO, |core, directory| {
+                directory.sleep_parked(core)
+            });
+        }
+    }
+
+    fn sleep_parked(&self, core: &Core) {
+        let mut parked = self.parked.borrow_mut();
+        let surplus = parked.len().saturating_sub(MAX_PARKED);
+        let oldest = Vec::from_iter(parked.drain(..surplus));
+        drop(parked);
+        for (actor, mark) in oldest {
+            if let Some(mark) = mark {
+                self.sleep_if_unused(core, actor, mark);
+                core.end_turn();
+            }
+        }
     }
 
     /// One that is not idle counts as just used. No user code may be running.

@@ -16,7 +16,7 @@ use crate::database::{ReminderChange, Status, Timestamp};
 use crate::durable::codec::to_raw;
 use crate::durable::{Awake, Caller, Change, DurableStorage, Once, Topic};
 use crate::outcome::{AskErrorKind, Cause, catch};
-use crate::scheduler::TraceEvent;
+use crate::scheduler::{Core, TraceEvent};
 
 /// A run that could not begin a try looks again after this long, in case its key has stayed.
 const PUT_OFF_FOR: Duration = Duration::from_secs(1);
@@ -64,13 +64,22 @@ impl Drive<'_> {
                 return true;
             }
             Ok(false) if self.is_replay_cheaper() => {
-                (self.run.body, self.run.agenda) = (None, Agenda::default())
+                (self.run.body, self.run.agenda) = (None, Agenda::default());
+                let Awake {
+                    core, storage, id, ..
+                } = self.awake;
+                storage.directory(core).note_parked(core, id);
             }
             Ok(false) => {}
             Err(fault) => {
                 (self.run.body, self.run.agenda) = (None, Agenda::default());
-                let report = pause(self.run.id, &mut self.run.header, fault, self.now);
-                simulated::note_pause(self.awake.core, &report);
+                let report = pause(
+                    self.awake.core,
+                    self.run.id,
+                    &mut self.run.header,
+                    fault,
+                    self.now,
+                );
                 self.report(report);
             }
         }
@@ -478,6 +487,7 @@ impl Drive<'_> {
 
 /// Returns the report.
 pub fn pause(
+    core: &Core,
     run: RunId,
     header: &mut Header,
     Fault { step, cause }: Fault,
@@ -499,6 +509,7 @@ pub fn pause(
             at: now.0,
         }),
     );
+    simulated::note_pause(core, &report);
     report
 }
 

@@ -335,12 +335,12 @@ impl Runs for EntityRuns {
             return;
         };
         let report = pause(
+            awake.core,
             run,
             &mut header,
             Fault::at(&name, format!("its update has failed: {}", failure.cause())),
             awake.storage.now(),
         );
-        super::simulated::note_pause(awake.core, &report);
         let report = awake
             .core
             .failure_of(awake.id, None, Cause::error(report.into()));

@@ -4,6 +4,7 @@ mod changes;
 mod cluster;
 mod faults;
 mod order;
+mod parked;
 mod paused_in_a_trial;
 mod stalls;
 mod steps;
