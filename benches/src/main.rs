@@ -10,6 +10,8 @@ mod bridged;
 mod build_time;
 mod chart;
 mod cpu;
+#[cfg(feature = "ledger")]
+mod durable_peers;
 mod erlang;
 mod floor;
 mod harness;
@@ -67,6 +69,10 @@ fn main() -> Result<()> {
         (Some(Command::HttpPeer(peer)), _) => peer.serve(),
         #[cfg(feature = "ledger")]
         (Some(Command::Parked(program)), _) => program.run(),
+        #[cfg(feature = "ledger")]
+        (Some(Command::DurableService(service)), _) => service.serve(),
+        #[cfg(feature = "ledger")]
+        (Some(Command::DurablePeers(benchmark)), _) => benchmark.run(),
         (Some(Command::Trial { task }), _) => trial::serve(task),
         (None, [json, svg]) => chart::draw(json, svg),
         (None, _) => harness::run(&options),

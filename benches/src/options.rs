@@ -111,6 +111,12 @@ pub enum Command {
     #[cfg(feature = "ledger")]
     #[command(hide = true)]
     Parked(crate::ledger::parked::Program),
+    #[cfg(feature = "ledger")]
+    #[command(hide = true)]
+    DurableService(crate::ledger::over_http::Service),
+    /// Payments and workflows beside Restate and DBOS. It needs x86-64 Linux, root, Node.js 22, wrk and Postgres
+    #[cfg(feature = "ledger")]
+    DurablePeers(crate::durable_peers::DurablePeers),
     /// Runs one workload on one runtime in this process, for a profiler
     Cell(SingleCell),
     /// Measures an ask through the NATS bridge beside a bare async-nats request

@@ -16,7 +16,7 @@ pub enum Measure {
     Log,
     #[strum(to_string = "query: µs for a page, many keys beside few")]
     Query,
-    #[strum(to_string = "flow: runs a second, beside by hand")]
+    #[strum(to_string = "flow over HTTP: runs a second, beside by hand")]
     Flow,
     #[strum(to_string = "flow, one at a time: runs a second, beside by hand")]
     FlowAlone,

@@ -1,12 +1,12 @@
 //! Clients place, approve and cancel orders while the shop is killed, and a deploy midway adds a step.
 //!
-//! `QB_KILLS` sets how many faults there are, and `QB_SEED` repeats a run's orders, but not its timing.
+//! `QB_KILLS` sets how many faults there are, `QB_SECONDS` for how long they go on at least, and `QB_SEED` repeats a run's orders, but not its timing.
 
 use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use parking_lot::Mutex;
@@ -151,16 +151,22 @@ fn run(
             |_, _| true,
         );
     }
+    let (began, length) = (
+        Instant::now(),
+        Duration::from_secs(setting("QB_SECONDS").unwrap_or(0)),
+    );
+    let (mut fault, mut is_old) = (0, true);
     let orders = thread::scope(|scope| {
         let clients =
             Vec::from_iter((0..8).map(|customer| scope.spawn(move || load.shop(customer, seed))));
-        for fault in 0..faults {
+        while fault < faults || began.elapsed() < length {
             let enough = load.ended.load(Relaxed) + random.u64(1..8);
             eventually("more orders have ended", || {
                 load.ended.load(Relaxed) >= enough
                     || clients.iter().any(|client| client.is_finished())
             });
-            let is_deploy = fault == faults / 2;
+            let is_deploy = is_old && fault >= faults / 2 && began.elapsed() >= length / 2;
+            (fault, is_old) = (fault + 1, is_old && !is_deploy);
             let chosen = if is_deploy {
                 0..hosts
             } else {
@@ -171,7 +177,7 @@ fn run(
                     servers[host].process.kill();
                 }
                 if is_deploy || disturb(&mut servers[host], &mut random) {
-                    servers[host] = start(fault < faults / 2);
+                    servers[host] = start(is_old);
                     publish(&servers);
                 }
             }
@@ -227,7 +233,7 @@ fn run(
     );
     assert_eq!(load.get("/orders?status=placed")["orders"], json!([]));
     println!(
-        "{faults} faults: {} orders, {} shipped, {} refunds",
+        "{fault} faults: {} orders, {} shipped, {} refunds",
         orders.len(),
         shipped.len(),
         refunded.len()

@@ -16,8 +16,10 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 pub use self::peer::Peer;
-use self::server::Server;
-use self::wrk::Wrk;
+pub use self::server::Server;
+#[cfg(feature = "ledger")]
+pub use self::server::{Process, post};
+pub use self::wrk::Wrk;
 use crate::allocator::Allocator;
 use crate::http_rates::{HttpRates, Rate, Service};
 use crate::options::Options;
@@ -111,7 +113,7 @@ fn compare(service: Service, cpus: usize, rounds: u16) -> Result<Vec<HttpRates>>
             .map(|turn| turn % KINDS.len())
         {
             rates[index].push(
-                wrk.load(&servers[index], connections)
+                wrk.load(&servers[index], connections, 1)
                     .context(KINDS[index])?,
             );
         }

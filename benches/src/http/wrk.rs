@@ -1,9 +1,10 @@
 //! The load, from one thread of wrk.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use tempfile::NamedTempFile;
 
 use super::on_cpus;
 use super::server::Server;
@@ -32,23 +33,25 @@ end
 
 pub struct Wrk {
     program: PathBuf,
-    script: PathBuf,
+    script: NamedTempFile,
     cpu: Option<usize>,
 }
 
 impl Wrk {
     pub fn new(requests: &[(String, &str)], cpu: Option<usize>) -> Result<Self> {
-        let program = which::which("wrk").context("cannot find wrk; is it installed?")?;
-        let script = env::current_exe()?.with_file_name("qb-benches-wrk.lua");
         let posts = String::from_iter(
             requests
                 .iter()
                 .map(|(path, body)| format!("{{ '{path}', [=[{body}]=] }},")),
         );
-        fs::write(
-            &script,
-            format!("local posts = {{ {posts} }}{IN_TURN}{REPORT}"),
-        )?;
+        Self::with_script(&format!("local posts = {{ {posts} }}{IN_TURN}"), cpu)
+    }
+
+    /// `requests` is Lua that defines wrk's `request`.
+    pub fn with_script(requests: &str, cpu: Option<usize>) -> Result<Self> {
+        let program = which::which("wrk").context("cannot find wrk; is it installed?")?;
+        let script = NamedTempFile::new()?;
+        fs::write(&script, format!("{requests}{REPORT}"))?;
         Ok(Self {
             program,
             script,
@@ -56,13 +59,17 @@ impl Wrk {
         })
     }
 
-    /// For one second. Fails if any request does.
-    pub fn load(&self, server: &Server, connections: u32) -> Result<Rate> {
+    /// Fails if any request does.
+    pub fn load(&self, server: &Server, connections: u32, seconds: u32) -> Result<Rate> {
         let cpu_before = server.cpu_time()?;
         let output = on_cpus(&self.program, self.cpu)?
             .args(["--threads=1", &format!("--connections={connections}")])
-            .args(["--duration=1s", "--script"])
-            .arg(&self.script)
+            .args([
+                &format!("--duration={seconds}s"),
+                "--timeout=30s",
+                "--script",
+            ])
+            .arg(self.script.path())
             .arg(format!("http://{}/", server.address))
             .output()?;
         let printed = String::from_utf8_lossy(&output.stdout);

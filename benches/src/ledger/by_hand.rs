@@ -22,6 +22,9 @@ pub struct Writes {
 pub trait Database {
     fn store(&self) -> Result<Store>;
 
+    /// Its path or its URL.
+    fn location(&self) -> String;
+
     /// It is on disk when this returns.
     fn commit(&mut self, writes: &Writes) -> Result<()>;
 

@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use qb_runtime::BoxError;
 use qb_runtime::prelude::*;
 use qb_runtime::workflow::Flow;
-use qb_runtime::{BoxError, Store};
 use serde::{Deserialize, Serialize};
-
-use super::load::Load;
 
 const STEPS: [&str; 3] = ["reserve", "charge", "ship"];
 
@@ -17,12 +14,13 @@ fn effect(value: u64) -> impl Ask<Reply = u64> {
 }
 
 #[actor]
-struct Order(());
+#[derive(Default)]
+pub struct Order(());
 
 #[actor(durable = self.0)]
 impl Order {
     #[workflow]
-    async fn checkout(flow: Flow<Self>, value: u64) -> Result<u64, BoxError> {
+    pub async fn checkout(flow: Flow<Self>, value: u64) -> Result<u64, BoxError> {
         let mut value = value;
         for name in STEPS {
             value = flow.step(name, move |_, _| effect(value)).await?;
@@ -32,14 +30,15 @@ impl Order {
 }
 
 #[event(reply = u64)]
-struct Checkout(u64);
+pub struct Checkout(pub u64);
 
 #[event(wire = "resume")]
 #[derive(Serialize, Deserialize)]
 struct Resume;
 
 #[actor]
-struct ByHand {
+#[derive(Default)]
+pub struct ByHand {
     /// Steps that are done, and the last one's answer.
     progress: (usize, u64),
     asker: Option<Reply<u64>>,
@@ -72,42 +71,4 @@ impl ByHand {
             }
         });
     }
-}
-
-fn is_right(number: u64) -> impl Fn(u64) -> bool + Clone {
-    move |value| value == number + STEPS.len() as u64
-}
-
-pub fn as_workflow(store: &Store, runs: u64, in_flight: usize) -> Result<Duration> {
-    let load = Load::new()?;
-    let orders = load
-        .engine
-        .entities("orders")
-        .store(store)
-        .start(|_| Order(()))?;
-    let time = load.run(0..runs, in_flight, move |number| {
-        orders.get(number).checkout(number).map(is_right(number))
-    })?;
-    load.finish()?;
-    Ok(time)
-}
-
-pub fn by_hand(store: &Store, runs: u64, in_flight: usize) -> Result<Duration> {
-    let load = Load::new()?;
-    let orders = load
-        .engine
-        .entities("orders")
-        .store(store)
-        .start(|_| ByHand {
-            progress: (0, 0),
-            asker: None,
-        })?;
-    let time = load.run(0..runs, in_flight, move |number| {
-        orders
-            .get(number)
-            .ask(Checkout(number))
-            .map(is_right(number))
-    })?;
-    load.finish()?;
-    Ok(time)
 }

@@ -6,6 +6,7 @@ mod by_hand;
 mod flow;
 mod load;
 mod on_qb;
+pub mod over_http;
 pub mod parked;
 mod payments;
 mod postgres;

@@ -64,6 +64,10 @@ impl Database for Postgres {
         Ok(Store::postgres(&self.url)?)
     }
 
+    fn location(&self) -> String {
+        self.url.clone()
+    }
+
     fn commit(&mut self, writes: &Writes) -> Result<()> {
         self.runtime.block_on(self.client.execute(
             &self.commit,

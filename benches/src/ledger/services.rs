@@ -7,8 +7,9 @@ use qb_runtime::Store;
 
 use super::by_hand::Database;
 use super::on_qb::{self, Ids, Indexed, Plain};
+use super::over_http::{self, Request};
 use super::payments::{IN_FLIGHT, Payments};
-use super::{ACCOUNTS, MOST_ROUNDS, PAYMENTS, flow, parked, postgres, sizes, sqlite};
+use super::{ACCOUNTS, MOST_ROUNDS, PAYMENTS, parked, postgres, sizes, sqlite};
 use crate::options::Options;
 use crate::service_figures::{Measure, ServiceFigure};
 use crate::statistics::median;
@@ -46,8 +47,7 @@ pub fn measure(options: &Options) -> Result<Vec<ServiceFigure>> {
 /// The median rate of each way. Each round begins with another.
 fn rates<const N: usize>(
     options: &Options,
-    count: u64,
-    ways: [&dyn Fn() -> Result<Duration>; N],
+    ways: [&dyn Fn() -> Result<f64>; N],
 ) -> Result<[f64; N]> {
     let (mut rates, rounds) = (
         [const { Vec::new() }; N],
@@ -55,7 +55,7 @@ fn rates<const N: usize>(
     );
     for round in 0..rounds.min(options.runs().into()) {
         for way in (round..round + N).map(|turn| turn % N) {
-            rates[way].push(count as f64 / ways[way]()?.as_secs_f64());
+            rates[way].push(ways[way]()?);
         }
     }
     Ok(rates.map(|rates| median(rates.into_iter())))
@@ -75,25 +75,28 @@ fn on_store<D: Database>(
             database.balances()? == payments.final_balances(),
             "the database does not hold what was paid"
         );
-        Ok(elapsed)
+        Ok(payments.per_second(elapsed))
     };
     let [plain, once, indexed] = rates(
         options,
-        scaled(PAYMENTS),
         [
             &|| ledger(on_qb::run::<Plain>, Ids::None),
             &|| ledger(on_qb::run::<Plain>, Ids::OnEach),
             &|| ledger(on_qb::run::<Indexed>, Ids::None),
         ],
     )?;
-    let flows = |runs, in_flight| {
+    let flow = |request, connections| {
+        let database = new_database()?;
+        let server = over_http::start(&database.location())?;
+        over_http::check(&server)?;
+        over_http::rate(&server, request, connections, 1)
+    };
+    let flows = |connections| {
         rates(
             options,
-            runs,
-            [
-                &|| flow::as_workflow(&new_database()?.store()?, runs, in_flight),
-                &|| flow::by_hand(&new_database()?.store()?, runs, in_flight),
-            ],
+            [&|| flow(Request::Flow, connections), &|| {
+                flow(Request::FlowByHand, connections)
+            }],
         )
     };
     let rows = |rows| sizes::rows(&new_database()?.store()?, scaled(rows));
@@ -105,8 +108,8 @@ fn on_store<D: Database>(
         (Measure::Map, [large[0], small[0]]),
         (Measure::Log, [large[1], small[1]]),
         (Measure::Query, [query(1e6)?, query(1e4)?]),
-        (Measure::Flow, flows(scaled(1e4), 64)?),
-        (Measure::FlowAlone, flows(scaled(300.0), 1)?),
+        (Measure::Flow, flows(64)?),
+        (Measure::FlowAlone, flows(1)?),
     ];
     Ok(pairs
         .map(|(measure, [figure, beside])| ServiceFigure {

@@ -42,6 +42,10 @@ impl Database for Sqlite {
         Ok(Store::sqlite(&self.path)?)
     }
 
+    fn location(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
     fn commit(&mut self, writes: &Writes) -> Result<()> {
         let transaction = self.connection.transaction()?;
         let prepare = |sql| transaction.prepare_cached(sql);
