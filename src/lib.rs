@@ -32,6 +32,7 @@ pages! {
 pages! {
     data: "../docs/data.md",
     entities: "../docs/entities.md",
+    operating: "../docs/operating.md",
     postgres: "../docs/postgres.md",
     workflows: "../docs/workflows.md",
 }
@@ -43,7 +44,6 @@ pages! {
 
 #[cfg(feature = "ecosystem")]
 pages! {
-    observing: "../docs/observing.md",
     nats: "../docs/nats.md",
     tokio: "../docs/tokio.md",
     web: "../docs/web.md",
@@ -52,4 +52,9 @@ pages! {
 #[cfg(all(feature = "durable", feature = "ecosystem"))]
 pages! {
     cluster: "../docs/cluster.md",
+}
+
+#[cfg(all(feature = "ecosystem", feature = "opentelemetry"))]
+pages! {
+    observing: "../docs/observing.md",
 }

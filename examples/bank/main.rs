@@ -106,7 +106,7 @@ fn run(settings: &Settings) -> Result<(), BoxError> {
     };
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = server::start_engine(settings.timeout)?;
+    let engine = server::engine(settings.timeout).start()?;
     // It outlives the shutdown, which hands this host's accounts over.
     let bridge = settings
         .nats

@@ -68,7 +68,7 @@ fn run(address: &str, settings: Settings) -> Result<(), BoxError> {
         .map_err(|error| format!("cannot listen on {address}: {error}"))?;
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = server::start_engine(settings.timeout)?;
+    let engine = server::engine(settings.timeout).start()?;
     let routes = Router::new()
         .route(
             "/reports",

@@ -5,12 +5,12 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use axum::Router;
-use qb_runtime::{BoxError, Engine, StartError};
+use qb_runtime::{BoxError, Builder, Engine};
 
 /// After a signal, open connections get this long beyond the time for a request.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub fn start_engine(request_timeout: Duration) -> Result<Engine, StartError> {
+pub fn engine(request_timeout: Duration) -> Builder {
     // Servers get half of a shutdown's time.
     let shutdown_timeout = request_timeout.saturating_add(GRACE).saturating_mul(2);
     let builder = Engine::builder()
@@ -18,7 +18,7 @@ pub fn start_engine(request_timeout: Duration) -> Result<Engine, StartError> {
         .shutdown_timeout(shutdown_timeout);
     #[cfg(unix)]
     let builder = builder.stop_on_signals();
-    builder.start()
+    builder
 }
 
 pub fn run(engine: Engine, listener: TcpListener, routes: Router) -> Result<(), BoxError> {

@@ -49,6 +49,7 @@ const USAGE: &str = "usage: shop [OPTIONS] [ADDRESS]    (default 127.0.0.1:3000)
   --nats URL      with --postgres: be one host of a cluster
   --lease-ms N    with --nats: how long the keys of a host that dies go unserved (10000)
   --provider URL  the provider of payments: another shop's /provider (its own, which forgets at a restart)
+  --console PATH  the socket for qb-top
   --before-fraud-check  be the release that had no such step, to try a deploy";
 
 /// A request that has no answer by then is told so, and its work goes on.
@@ -72,6 +73,8 @@ fn run(mut arguments: Arguments) -> Result<(), BoxError> {
     let [sqlite, postgres, nats, provider] = ["--sqlite", "--postgres", "--nats", "--provider"]
         .map(|option| arguments.opt_value_from_str::<_, String>(option));
     let (sqlite, postgres, nats, provider) = (sqlite?, postgres?, nats?, provider?);
+    #[cfg(unix)]
+    let console: Option<String> = arguments.opt_value_from_str("--console")?;
     let lease = Duration::from_millis(
         arguments
             .opt_value_from_str("--lease-ms")?
@@ -96,7 +99,10 @@ fn run(mut arguments: Arguments) -> Result<(), BoxError> {
 
     // An engine publishes to the recorder that is installed when it starts.
     let exporter = PrometheusBuilder::new().install_recorder()?;
-    let engine = server::start_engine(TIMEOUT)?;
+    let builder = server::engine(TIMEOUT);
+    #[cfg(unix)]
+    let builder = console.iter().fold(builder, qb_runtime::Builder::console);
+    let engine = builder.start()?;
     // It outlives the shutdown, which hands this host's keys over.
     let bridge = nats.map(|url| Bridge::connect(&engine, &url)).transpose()?;
     let home = match &bridge {

@@ -88,13 +88,18 @@ pub use cluster::{Cluster, ClusterBuilder, ClusterError, Member};
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 pub use database::Copied;
 #[cfg(feature = "store")]
-pub use database::{SetAside, Store, StoreError, StoreStats};
+pub use database::{
+    EntityInfo, RunStatus, SetAside, SetAsideFilter, Store, StoreError, StoreStats,
+};
 #[cfg(feature = "store")]
 pub use durable::{Durable, HandlesStored, Wire};
 pub use engine::{Builder, Engine, Idle, Pinning, Stall, StartError};
 pub use entity::{Entities, EntitiesBuilder, EntitiesError, Entity, Key, ReservedEntities};
 pub use group::{Name, NameTaken, Pool, Topic};
-pub use inspect::{ActorInfo, CoreInfo, Incident, Snapshot, TypeInfo};
+pub use inspect::{
+    ActorInfo, ClusterInfo, CoreInfo, EntitiesInfo, EventInfo, HostInfo, Incident, RunInfo,
+    Snapshot, StepInfo, StoreInfo, TypeInfo,
+};
 pub use outcome::{
     ActorId, AskError, AskErrorKind, BoxError, ChildFailed, DeadLetter, DeadLetterReason, Exit,
     Failure, RunReport, Terminated, Unfinished,

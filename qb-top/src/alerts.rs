@@ -1,5 +1,6 @@
 //! What is wrong, in one line for each culprit.
 
+use crate::durable::troubles;
 use crate::snapshot::Snapshot;
 use crate::table::{cut, time};
 use crate::text::Text;
@@ -13,7 +14,7 @@ const NAME_WIDTH: usize = 28;
 
 /// The worst of each kind come first, so that many of one kind do not hide another.
 pub fn alerts(snapshot: &Snapshot) -> Vec<String> {
-    let kinds = [cores, cycles, restart_loops, backlogs].map(|kind| kind(snapshot));
+    let kinds = [cores, cycles, stores, restart_loops, backlogs].map(|kind| kind(snapshot));
     let ranked = kinds
         .into_iter()
         .flat_map(|kind| kind.into_iter().enumerate());
@@ -55,6 +56,15 @@ fn cycles(snapshot: &Snapshot) -> Vec<String> {
         format!("DEADLOCK {}", names.join(" awaits "))
     };
     snapshot.cycles.iter().map(describe).collect()
+}
+
+fn stores(snapshot: &Snapshot) -> Vec<String> {
+    let errors = snapshot
+        .stores
+        .iter()
+        .filter_map(|store| Some(format!("STORE    {}", store.error.as_ref()?)));
+    let entities = snapshot.stores.iter().flat_map(|store| &store.entities);
+    errors.chain(entities.flat_map(troubles)).collect()
 }
 
 fn restart_loops(snapshot: &Snapshot) -> Vec<String> {

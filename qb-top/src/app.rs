@@ -110,7 +110,7 @@ impl App {
                     ((next < self.view.columns().len()).then_some(next), 0);
             }
             'r' if may_sort => self.is_reversed ^= true,
-            '1'..='6' => self.show(letter as usize - '1' as usize),
+            '1'..='9' => self.show(letter as usize - '1' as usize),
             _ => {}
         }
     }

@@ -12,9 +12,9 @@ use crate::alerts::alerts;
 use crate::app::App;
 use crate::snapshot::{Core, Snapshot};
 use crate::table::{cut, time};
-use crate::views::{View, state};
+use crate::views::{View, state, store_line};
 
-const KEYS: &str = "q quit  1-6 view  ↑↓ scroll  s sort  r reverse  / filter";
+const KEYS: &str = "q quit  1-9 view  ↑↓ scroll  s sort  r reverse  / filter";
 const CORE_WIDTH: u16 = 40;
 
 pub fn draw(frame: &mut Frame<'_>, app: &mut App) {
@@ -24,11 +24,16 @@ pub fn draw(frame: &mut Frame<'_>, app: &mut App) {
         let text = format!("Connecting to {}. Press q to quit.\n\n{why}", app.path);
         return frame.render_widget(Paragraph::new(text).wrap(Wrap { trim: true }), area);
     };
+    let totals = Vec::from_iter(
+        [header(app, snapshot)]
+            .into_iter()
+            .chain(store_line(snapshot).map(Line::from)),
+    );
     let alerts = alert_lines(snapshot, area);
     let per_row = usize::from((area.width / CORE_WIDTH).max(1));
     let core_rows = snapshot.cores.len().div_ceil(per_row);
     let [top, alert_area, cores, _, tabs, body, bottom] = Layout::vertical([
-        Constraint::Length(1),
+        Constraint::Length(totals.len() as u16),
         Constraint::Length(alerts.len() as u16),
         Constraint::Length(core_rows.min(usize::from(area.height / 6)) as u16),
         Constraint::Length(1),
@@ -37,7 +42,7 @@ pub fn draw(frame: &mut Frame<'_>, app: &mut App) {
         Constraint::Length(1),
     ])
     .areas(area);
-    frame.render_widget(header(app, snapshot), top);
+    frame.render_widget(Paragraph::new(totals), top);
     frame.render_widget(Paragraph::new(alerts), alert_area);
     draw_cores(frame, cores, per_row, snapshot, &app.loads);
     frame.render_widget(tab_line(app.view), tabs);
@@ -119,14 +124,17 @@ fn draw_cores(
 
 fn tab_line(shown: View) -> Line<'static> {
     let tab = |view: View| {
-        let tab = format!(" {} {} ", view as usize + 1, view.title());
-        if view == shown {
-            tab.reversed()
-        } else {
-            tab.into()
-        }
+        let tab = format!("{} {}", view as usize + 1, view.title());
+        [
+            if view == shown {
+                tab.reversed()
+            } else {
+                tab.into()
+            },
+            " ".into(),
+        ]
     };
-    View::ALL.into_iter().map(tab).collect()
+    View::ALL.into_iter().flat_map(tab).collect()
 }
 
 fn footer(app: &App) -> Line<'static> {

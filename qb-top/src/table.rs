@@ -40,7 +40,7 @@ impl Cell {
         text.map_or_else(|| Self::text(""), Self::text)
     }
 
-    fn number(number: f64, text: String) -> Self {
+    pub fn number(number: f64, text: String) -> Self {
         Self {
             text,
             number: Some(number),

@@ -3,8 +3,8 @@
 use crate::alerts::alerts;
 use crate::snapshot::{Actor, Core, Incident, Snapshot, Type};
 use crate::table::Column::{Number, Text};
-use crate::table::{Cell, Column, Table};
-use crate::tree;
+use crate::table::{Cell, Column, Table, time};
+use crate::{durable, tree};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {
@@ -14,16 +14,22 @@ pub enum View {
     Cores,
     Failures,
     DeadLetters,
+    Store,
+    Runs,
+    Hosts,
 }
 
 impl View {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 9] = [
         Self::Actors,
         Self::Types,
         Self::Tree,
         Self::Cores,
         Self::Failures,
         Self::DeadLetters,
+        Self::Store,
+        Self::Runs,
+        Self::Hosts,
     ];
 
     pub fn title(self) -> &'static str {
@@ -34,6 +40,9 @@ impl View {
             Self::Cores => "Cores",
             Self::Failures => "Failures",
             Self::DeadLetters => "Dead letters",
+            Self::Store => "Store",
+            Self::Runs => "Runs",
+            Self::Hosts => "Hosts",
         }
     }
 
@@ -54,10 +63,14 @@ impl View {
             ],
             Self::Failures => &[Number("AGO"), Number("TIMES"), Text("FAILED"), Text("EVENT"), Text("CAUSE")],
             Self::DeadLetters => &[Number("AGO"), Number("TIMES"), Text("DEAD LETTER TO"), Text("EVENT"), Text("REASON")],
+            Self::Store => durable::ENTITIES,
+            Self::Runs => durable::RUNS,
+            Self::Hosts => durable::HOSTS,
         }
     }
 
     pub fn table(self, snapshot: &Snapshot) -> Table {
+        let entities = snapshot.stores.iter().flat_map(|store| &store.entities);
         let rows = match self {
             Self::Actors => snapshot
                 .actors
@@ -73,6 +86,15 @@ impl View {
             Self::Cores => snapshot.cores.iter().map(core).collect(),
             Self::Failures => snapshot.failures.iter().map(incident).collect(),
             Self::DeadLetters => snapshot.dead_letters.iter().map(incident).collect(),
+            Self::Store => entities.map(durable::entities_row).collect(),
+            Self::Runs => entities
+                .flat_map(|of| of.runs.iter().map(|run| durable::run_row(&of.name, run)))
+                .collect(),
+            Self::Hosts => snapshot
+                .clusters
+                .iter()
+                .flat_map(durable::host_rows)
+                .collect(),
         };
         Table {
             columns: self.columns(),
@@ -146,11 +168,29 @@ fn incident(incident: &Incident) -> Vec<Cell> {
     ]
 }
 
+/// `None` for an engine that has no store.
+pub fn store_line(snapshot: &Snapshot) -> Option<String> {
+    let stores = snapshot.stores.iter().map(|store| {
+        let due: u64 = store.entities.iter().map(|of| of.due).sum();
+        let commit = match store.commit_seconds {
+            seconds @ ..1.0 => format!("{:.1}ms", seconds * 1e3),
+            seconds => time(seconds),
+        };
+        format!("{due} due  last commit {commit}  {}", store.place)
+    });
+    let hosts = snapshot
+        .clusters
+        .iter()
+        .map(|cluster| format!("{} hosts", cluster.hosts.len()));
+    let parts = Vec::from_iter(hosts.chain(stores));
+    (!parts.is_empty()).then(|| parts.join("  "))
+}
+
 /// The alerts, and every table that has rows.
 pub fn plain_text(snapshot: &Snapshot) -> String {
     let tables = View::ALL.iter().map(|view| view.table(snapshot));
     let tables = tables.filter(|table| !table.rows.is_empty());
-    let parts = [alerts(snapshot)]
+    let parts = [alerts(snapshot), Vec::from_iter(store_line(snapshot))]
         .into_iter()
         .chain(tables.map(|table| table.lines(usize::MAX)));
     let parts = parts.filter(|lines| !lines.is_empty());

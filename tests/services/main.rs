@@ -17,6 +17,7 @@ mod customer;
 mod deploys;
 mod indexes;
 mod once;
+mod operating;
 mod rig;
 mod rows;
 mod schedules;

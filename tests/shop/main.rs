@@ -24,5 +24,6 @@ mod shop;
 mod stock;
 
 mod faults;
+mod operating;
 mod routes;
 mod simulated;

@@ -20,7 +20,7 @@ use crate::database::{EntityName, Store};
 use crate::entity::{EntitySet, Key};
 use crate::nats::{GRACE, WireError, time_to_answer};
 use crate::outcome::{AskError, AskErrorKind, BoxError, catch};
-use crate::scheduler::{Demand, Port, ReplyTo, Signal, Sink};
+use crate::scheduler::{Demand, Port, ReplyTo, Signal, Sink, in_span, trace_context};
 use crate::sys::Time;
 
 const ROOM_POLL: Duration = Duration::from_millis(5);
@@ -259,7 +259,10 @@ impl Inbound {
             })
         });
         let directory = hosted.set.directories[hosted.set.home_of(&key)];
-        catch(|| (handler.receive)(directory, key.as_str(), json, reply, order))
+        let span =
+            trace_context::resume(envelope.trace.as_deref(), format_args!("{entities} {wire}"));
+        let receive = || (handler.receive)(directory, key.as_str(), json, reply, order);
+        catch(|| in_span(span.as_ref(), receive))
             .unwrap_or_else(|panic| Err(panic.to_string().into()))
             .map_err(|error| {
                 refuse(

@@ -12,7 +12,7 @@ use super::wire::{Envelope, Message};
 use crate::entity::{Key, Outgoing};
 use crate::nats::{CLOSED, Reservation};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
-use crate::scheduler::{Load, Pause, Rejection};
+use crate::scheduler::{Load, Pause, Rejection, in_span, trace_context};
 use crate::sys::Time;
 
 /// Outside producers wait from this much on: those of the keys that have much, and all if that is so for `FULL_KEYS`.
@@ -25,6 +25,7 @@ pub struct Job {
     pub name: Arc<Name>,
     pub wire_name: &'static str,
     pub json: String,
+    pub trace: Option<Arc<str>>,
     /// The token of its first try, which orders it among the others.
     pub number: u64,
     /// Since when no host has been known to have its key.
@@ -45,6 +46,13 @@ impl Job {
         self.event.take().expect("the job has not ended")
     }
 
+    /// Its key has turned out to be this host's.
+    pub fn send_here(mut self) {
+        let name = format_args!("{} {}", self.name.entities, self.wire_name);
+        let span = trace_context::resume(self.trace.as_deref(), name);
+        in_span(span.as_ref(), || self.take_event().send_here());
+    }
+
     pub fn payload(&self, token: u64) -> Bytes {
         let (event, reply) = (self.event(), self.event().reply());
         let envelope = Envelope {
@@ -53,6 +61,7 @@ impl Job {
             entities: (*self.name.entities).into(),
             key: event.key().as_str().into(),
             wire: self.wire_name.into(),
+            trace: self.trace.as_deref().map(Into::into),
             is_asked: reply.is_awaited(),
             time_left_ms: reply
                 .reply_to()

@@ -17,6 +17,7 @@ use super::transport::Transport;
 use crate::actor::EngineHandle;
 use crate::database::leases::Leases;
 use crate::database::{SHARDS, Store};
+use crate::inspect::Described;
 use crate::nats::Bridge;
 use crate::outcome::BoxError;
 use crate::scheduler::ReplyMailbox;
@@ -133,6 +134,10 @@ impl ClusterBuilder {
             progress: watch::Sender::new(Progress::Serving),
             members: Mutex::default(),
             wakeup: Default::default(),
+        });
+        let weak = Arc::downgrade(&node);
+        Described::add(&node.engine.shared, move || {
+            Some(weak.upgrade()?.describe())
         });
         let inner = Inner {
             node: node.clone(),

@@ -18,6 +18,7 @@ use super::wire::Message;
 use crate::actor::EngineHandle;
 use crate::database::shard_of;
 use crate::entity::Key;
+use crate::inspect::{ClusterInfo, HostInfo};
 use crate::outcome::ActorId;
 use crate::scheduler::{ReplyMailbox, Stage};
 use crate::sys::{Executor, Time};
@@ -84,6 +85,19 @@ impl Wakeup {
 }
 
 impl Node {
+    pub fn describe(&self) -> ClusterInfo {
+        let host = |member: &Member| HostInfo {
+            id: member.id.clone(),
+            shards: member.shards as u64,
+            is_leaving: member.is_leaving,
+            is_this: *member.id == *self.id,
+        };
+        ClusterInfo {
+            name: self.cluster.clone(),
+            hosts: self.members.lock().iter().map(host).collect(),
+        }
+    }
+
     pub fn now(&self) -> Time {
         self.executor.clock.now()
     }

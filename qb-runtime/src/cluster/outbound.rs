@@ -103,7 +103,7 @@ impl Outbound {
     fn send(&mut self, mut job: Job) {
         let (name, key) = (job.name.clone(), job.event().key());
         if name.holdings.accepts(key) {
-            return job.take_event().send_here();
+            return job.send_here();
         }
         let (transport, owner) = (
             self.node.transport.clone(),

@@ -61,6 +61,7 @@ impl Router for ClusterRouter {
             name: self.name.clone(),
             wire_name,
             json,
+            trace: crate::scheduler::trace_context::capture(),
             number: 0,
             unreachable_since: None,
             tries: 0,

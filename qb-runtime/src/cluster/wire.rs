@@ -57,6 +57,9 @@ pub struct Envelope<'a> {
     pub is_asked: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_left_ms: Option<u64>,
+    /// Its W3C trace context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Cow<'a, str>>,
     /// The durable entity that sent it, and when.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<(Cow<'a, str>, i64)>,

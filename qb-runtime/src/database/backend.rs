@@ -1,12 +1,13 @@
 //! What a database must do to be a store.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::clock::Timestamp;
 use super::error::StoreError;
 use super::read::{Found, Head, Read};
-use super::records::{Listed, Listing, RecordPage, RecordQuery, Refresh};
+use super::records::{Listed, Listing, Path, RecordPage, RecordQuery, Refresh};
 use super::rows::{EntityName, EventId, EventRow, State, Status};
 use super::scanner::Scan;
 use super::write::{Commit, CommitError, Write};
@@ -19,6 +20,23 @@ pub struct Timed {
     pub id: EventId,
     pub due: Timestamp,
     pub touched: Timestamp,
+}
+
+/// No count of a `Backlog` is higher, so reading one takes a bounded time.
+pub const MAX_COUNT: usize = 10_000;
+/// Of an event that an operator looks at.
+pub const SHOWN_CHARS: usize = 4096;
+
+/// The stored events of one name, as `EntitiesInfo` describes them.
+#[derive(Default)]
+pub struct Backlog {
+    pub due: u64,
+    /// With since when it has been due.
+    pub oldest_due: Option<(Key, Timestamp)>,
+    pub blocked: u64,
+    pub unhandled: u64,
+    pub set_aside: u64,
+    pub set_aside_example: Option<EventRow>,
 }
 
 #[cfg(all(feature = "nats", feature = "postgres"))]
@@ -139,6 +157,35 @@ pub trait Backend: Send {
 
     /// Says for each whether its entries were written.
     fn refresh(&mut self, states: &[Refresh]) -> Result<Vec<bool>, StoreError>;
+
+    /// The names of all entities that it has.
+    fn names(&mut self) -> Result<Vec<String>, StoreError>;
+
+    fn backlog(&mut self, entities: &str, now: Timestamp) -> Result<Backlog, StoreError>;
+
+    /// A page of each of the entity's queues, so an event may come twice. Its JSON may be cut to `SHOWN_CHARS`.
+    fn events_of(&mut self, entity: &EntityName) -> Result<Vec<EventRow>, StoreError>;
+
+    fn count_records(
+        &mut self,
+        entity: &EntityName,
+        paths: &Range<Path>,
+    ) -> Result<u64, StoreError>;
+
+    /// A number that changes when an operator in another process has made events due. `None` if there can be none.
+    fn outside_changes(&mut self) -> Result<Option<i64>, StoreError> {
+        Ok(None)
+    }
+
+    /// Writes a consistent copy to an empty file, as a SQLite store. `progress` is given the share that is done.
+    #[cfg(feature = "sqlite")]
+    fn back_up(
+        &mut self,
+        _file: &std::path::Path,
+        _progress: &(dyn Fn(f64) + Sync),
+    ) -> Result<(), StoreError> {
+        unreachable!("only a store that has connections is backed up")
+    }
 
     /// A second connection, if it has connections.
     fn another(&mut self) -> Result<Option<Box<dyn Backend>>, StoreError> {

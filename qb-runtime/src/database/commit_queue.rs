@@ -37,7 +37,7 @@ pub struct Batch {
     pub writes: Vec<Arc<Write>>,
     pub waiters: Vec<Waiter>,
     is_suspect: bool,
-    began: Time,
+    pub began: Time,
 }
 
 struct Lane {

@@ -158,7 +158,7 @@ fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>,
         queue: Mutex::default(),
     });
     let driver = Driver {
-        writer: Writer::new(session.clone()),
+        writer: Writer::new(session.clone(), is_simulated),
         store: Arc::downgrade(&store.0),
         is_simulated,
         executor: engine.simulation.clone().unwrap_or_else(global_executor),
@@ -181,6 +181,7 @@ fn open_session(store: &Store, engine: &Arc<Shared>) -> Result<Arc<OpenSession>,
         is_simulated,
     });
     sessions.push(Arc::downgrade(&open));
+    super::operate::monitor(store, &open.session, engine);
     #[cfg(feature = "metrics")]
     super::metrics::publish(store, engine);
     Ok(open)

@@ -25,7 +25,7 @@ pub struct Store(pub(super) Arc<Inner>);
 
 pub struct Inner {
     id: u64,
-    description: String,
+    pub description: String,
     /// The hosts of a simulated cluster share one.
     pub backend: Arc<Mutex<dyn Backend>>,
     /// A second connection, from the first query on.
@@ -43,6 +43,9 @@ pub struct Inner {
     pub commits: AtomicU64,
     pub failed_commits: AtomicU64,
     pub writes: AtomicU64,
+    /// Of all commits that succeeded, and of the last.
+    pub commit_micros: AtomicU64,
+    pub last_commit_micros: AtomicU64,
 }
 
 /// It does not keep the store open.
@@ -84,6 +87,8 @@ impl Store {
             commits: AtomicU64::new(0),
             failed_commits: AtomicU64::new(0),
             writes: AtomicU64::new(0),
+            commit_micros: AtomicU64::new(0),
+            last_commit_micros: AtomicU64::new(0),
         }))
     }
 
@@ -111,6 +116,29 @@ impl Store {
     #[cfg(feature = "postgres")]
     pub fn postgres(url: &str) -> Result<Self, StoreError> {
         let backend = super::postgres::Postgres::open(url)?;
+        Ok(Self::new(backend.description().to_owned(), backend))
+    }
+
+    /// Like [`sqlite`](Self::sqlite), for a tool: it makes no store, and upgrades none.
+    ///
+    /// # Errors
+    /// Also if there is no store of this release's format at `path`.
+    #[cfg(feature = "sqlite")]
+    pub fn existing_sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, StoreError> {
+        let path = path.as_ref();
+        Ok(Self::new(
+            format!("SQLite at {path:?}"),
+            super::sqlite::Sqlite::open_existing(path)?,
+        ))
+    }
+
+    /// Like [`postgres`](Self::postgres), for a tool: it makes no store, and upgrades none.
+    ///
+    /// # Errors
+    /// Also if the database has no store of this release's format.
+    #[cfg(feature = "postgres")]
+    pub fn existing_postgres(url: &str) -> Result<Self, StoreError> {
+        let backend = super::postgres::Postgres::open_existing(url)?;
         Ok(Self::new(backend.description().to_owned(), backend))
     }
 

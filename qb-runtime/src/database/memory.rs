@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::{Backend, Claim, Claimed, Timed};
+use super::backend::{Backend, Backlog, Claim, Claimed, MAX_COUNT, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
 use super::memory_records::Records;
 use super::read::{Found, Head, PAGE_LEN, Page, Query, Read, each_in_turn, page_of_rows};
-use super::records::{Listed, Listing, RecordPage, RecordQuery, Refresh};
+use super::records::{Listed, Listing, Path, RecordPage, RecordQuery, Refresh};
 use super::rows::{EntityName, EventId, EventRow, Schedule, State, Status, StoredEvent};
 use super::runs;
 use super::scanner::Scan;
@@ -21,6 +21,7 @@ use crate::entity::Key;
 #[derive(Default)]
 pub struct Memory {
     last_id: i64,
+    names: BTreeSet<String>,
     states: BTreeMap<EntityName, State>,
     records: Records,
     events: BTreeMap<EventId, EventRow>,
@@ -322,7 +323,8 @@ impl Claimed for Unshared {}
 
 impl Backend for Memory {
     /// No other process can reach it.
-    fn claim(&mut self, _: &str) -> Result<Claim, StoreError> {
+    fn claim(&mut self, entities: &str) -> Result<Claim, StoreError> {
+        self.names.insert(entities.to_owned());
         Ok(Box::new(Unshared))
     }
 
@@ -542,6 +544,59 @@ impl Backend for Memory {
                 .refresh(state, revision == Some(state.revision))
         };
         Ok(states.iter().map(refresh).collect())
+    }
+
+    fn names(&mut self) -> Result<Vec<String>, StoreError> {
+        Ok(self.names.iter().cloned().collect())
+    }
+
+    fn backlog(&mut self, entities: &str, now: Timestamp) -> Result<Backlog, StoreError> {
+        let own = || {
+            self.events
+                .values()
+                .filter(|row| *row.entity.entities == *entities)
+        };
+        let count = |is_counted: &dyn Fn(&EventRow) -> bool| {
+            own().filter(|row| is_counted(row)).take(MAX_COUNT).count() as u64
+        };
+        let due_since = |row: &EventRow| match row.event.schedule {
+            Schedule {
+                status: Status::Ready,
+                touched,
+                ..
+            } => Some(touched),
+            Schedule {
+                status: Status::Timed,
+                due,
+                touched,
+                ..
+            } if due <= now => Some(due.max(touched)),
+            _ => None,
+        };
+        let due = own().filter_map(|row| Some((row.entity.key.clone(), due_since(row)?)));
+        Ok(Backlog {
+            due: count(&|row| due_since(row).is_some()),
+            oldest_due: due.min_by_key(|(_, since)| *since),
+            blocked: count(&|row| {
+                row.event.schedule.status.is_waiting() && row.event.sender.is_some()
+            }),
+            unhandled: count(&|row| row.event.schedule.status == Status::Unknown),
+            set_aside: count(&|row| row.cause.is_some()),
+            set_aside_example: own().find(|row| row.cause.is_some()).cloned(),
+        })
+    }
+
+    fn events_of(&mut self, entity: &EntityName) -> Result<Vec<EventRow>, StoreError> {
+        let places = self.queues.get(entity).into_iter().flatten();
+        Ok(places.map(|(_, id)| self.events[id].clone()).collect())
+    }
+
+    fn count_records(
+        &mut self,
+        entity: &EntityName,
+        paths: &Range<Path>,
+    ) -> Result<u64, StoreError> {
+        Ok(self.records.within(entity, paths).count() as u64)
     }
 
     fn last_touched(&mut self) -> Result<Timestamp, StoreError> {

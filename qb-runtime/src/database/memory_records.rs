@@ -32,7 +32,7 @@ fn key_of(bytes: &[u8]) -> Key {
 }
 
 impl Records {
-    fn within(
+    pub fn within(
         &self,
         entity: &EntityName,
         paths: &Range<Path>,

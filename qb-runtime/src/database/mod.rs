@@ -24,7 +24,9 @@ mod memory;
 mod memory_records;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod operate;
 mod outbox;
+mod outside;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;
@@ -36,7 +38,6 @@ pub mod runs;
 mod scanner;
 mod scanners;
 mod session;
-mod set_aside;
 #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
 mod simulated;
 #[cfg(feature = "sqlite")]
@@ -50,13 +51,14 @@ pub use clock::Timestamp;
 pub use driver::Attachment;
 pub use error::StoreError;
 pub use handle::{Store, StoreStats, WeakStore};
+pub use operate::{EntityInfo, FORGET, SetAside, SetAsideFilter};
 pub use read::{Found, Head, PAGE_BYTES, PAGE_LEN, Purpose, Query, ROUND_BYTES, Read};
 pub use reader::off_core;
 pub use rows::{EntityName, EventId, Revision, Schedule, State, Status, StoredEvent};
 #[cfg(all(feature = "nats", feature = "postgres"))]
 pub use rows::{SHARDS, shard_of};
+pub use runs::RunStatus;
 pub use session::{Client, Notice, Operation, OperationId, PageToken};
-pub use set_aside::SetAside;
 #[cfg(all(feature = "nats", feature = "postgres", feature = "testkit"))]
 pub use simulated::{SimulatedDatabase, SimulatedLeases};
 #[cfg(all(feature = "postgres", feature = "sqlite"))]

@@ -11,7 +11,7 @@ use super::rows::EntityName;
 use crate::ask::{self, Ask};
 use crate::sys::BlockingPool;
 
-static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-query", 4));
+pub static POOL: LazyLock<BlockingPool> = LazyLock::new(|| BlockingPool::new("qb-query", 4));
 
 /// An ask for what `work` returns. It is `Refused` if that fails.
 pub fn off_core<T, F>(work: F) -> impl Ask<Reply = T>

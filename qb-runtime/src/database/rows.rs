@@ -131,6 +131,8 @@ pub struct StoredEvent {
     pub json: Arc<[u8]>,
     /// In microseconds, for a reminder that repeats. It is due at whole periods from `sent`.
     pub period: Option<i64>,
+    /// The W3C trace context of its sender.
+    pub trace: Option<Arc<str>>,
     /// When it was sent. No two events of one engine have the same, so it orders them with those that are not stored.
     pub sent: Timestamp,
     pub schedule: Schedule,

@@ -146,25 +146,29 @@ pub fn discarded(row: &EventRow) -> Option<EventRow> {
     })
 }
 
+/// What a run of a workflow is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum RunStatus {
     /// It has work that ends with the process.
     #[default]
     Active,
     /// A step has failed five times.
     Failing,
+    /// It cannot go on with this code.
     Paused,
     /// Only a stored event, or a change of the state, takes it further.
     Waiting,
 }
 
 impl RunStatus {
+    /// In lower case, as [`RunInfo::status`](crate::RunInfo::status) has it.
     pub fn as_str(self) -> &'static str {
         ["active", "failing", "paused", "waiting"][self as usize]
     }
 
-    pub fn rank(self) -> Path {
+    pub(crate) fn rank(self) -> Path {
         path(&[RUNS, self.as_str()])
     }
 }
@@ -185,6 +189,9 @@ pub struct Header {
     pub asker: Option<StepAddress>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stuck: Option<Stuck>,
+    /// The W3C trace context of its request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Arc<str>>,
     /// When its reminder is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wake: Option<i64>,

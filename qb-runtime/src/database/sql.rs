@@ -12,7 +12,17 @@ macro_rules! event_columns {
     () => {
         concat!(
             schedule_columns!(),
-            ", id, sent, sender, reminder, asker, wire, period"
+            ", id, sent, sender, reminder, asker, wire, period, trace"
+        )
+    };
+}
+
+/// The columns of an `EventRow` for an operator, whose event is cut to `SHOWN_CHARS`.
+macro_rules! shown_columns {
+    () => {
+        concat!(
+            event_columns!(),
+            ", substr(event, 1, 4096), entities, key, cause"
         )
     };
 }

@@ -16,6 +16,7 @@ use super::error::StoreError;
 use super::expiry::Expiry;
 use super::handle::Store;
 use super::outbox::Outbox;
+use super::outside::OutsideChanges;
 use super::read::{PAGE_LEN, Read};
 use super::read_round;
 use super::rows::{Status, StoredEvent};
@@ -38,6 +39,7 @@ pub struct Writer {
     in_doubt: Option<(Batch, Commit, StoreError)>,
     scanners: Scanners,
     expiry: Expiry,
+    outside: OutsideChanges,
     /// After a scan has failed.
     no_scan_before: Time,
     next_look_for_asks: Time,
@@ -48,7 +50,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(session: Arc<Session>) -> Self {
+    pub fn new(session: Arc<Session>, is_simulated: bool) -> Self {
         Self {
             session,
             reads: VecDeque::new(),
@@ -56,6 +58,7 @@ impl Writer {
             in_doubt: None,
             scanners: Scanners::default(),
             expiry: Expiry::default(),
+            outside: OutsideChanges::new(is_simulated),
             no_scan_before: Time::default(),
             next_look_for_asks: Time::default(),
             last_page: Default::default(),
@@ -74,10 +77,15 @@ impl Writer {
         }
         let time = self.session.clock.now();
         let commit = self.commits.next_try().map(|next| next.since(time));
-        [commit, self.time_to_scan(), self.time_to_expire()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            commit,
+            self.time_to_scan(),
+            self.time_to_expire(),
+            self.outside.time_to_look(time),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn time_to_expire(&self) -> Option<Duration> {
@@ -110,6 +118,7 @@ impl Writer {
             .filter(|scan| scan.new_owner_of.is_some())
         {
             self.expiry.look_at(&scan.entities, self.session.now());
+            self.outside.follow(scan);
         }
         self.scanners.request(queue.scans.drain(..));
         queue.has_news = false;
@@ -126,7 +135,12 @@ impl Writer {
         self.read_clock();
         !self.reads.is_empty()
             || self.in_doubt.is_some()
-            || [self.time_to_scan(), self.time_to_expire()].contains(&Some(Duration::ZERO))
+            || [
+                self.time_to_scan(),
+                self.time_to_expire(),
+                self.outside.time_to_look(self.session.clock.now()),
+            ]
+            .contains(&Some(Duration::ZERO))
     }
 
     /// `reach` is an error if a simulator has cut the store off.
@@ -178,6 +192,8 @@ impl Writer {
                 &error,
             );
         }
+        self.scanners
+            .request(self.outside.look(backend, self.session.clock.now()));
         // Each key that a scan finds becomes a read.
         if self.reads.len() < PAGE_LEN && self.time_to_scan() == Some(Duration::ZERO) {
             self.scan(backend, reach, now, &mut outbox);
@@ -313,6 +329,9 @@ impl Writer {
             Ordering::Relaxed,
         );
         let time = self.session.clock.now();
+        let micros = time.since(batch.began).as_micros() as u64;
+        store.0.commit_micros.fetch_add(micros, Ordering::Relaxed);
+        store.0.last_commit_micros.store(micros, Ordering::Relaxed);
         self.commits.succeeded(&batch, time);
         self.session
             .note_commit(time, batch.waiters.iter().map(|waiter| waiter.ticket));

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::codec::persistence;
-use super::features::Features;
+use super::features::{Awake, Features};
 use super::handlers::wire_handler;
 use crate::actor::{
-    EventEntry, Handlers, Persistence, WireHandler, WireRequest, divert, request_record,
+    EventEntry, Handlers, NoReply, Persistence, WireHandler, WireRequest, divert, request_record,
 };
+use crate::database::FORGET;
 use crate::database::runs::Json;
 use crate::entity::send_in_order;
-use crate::scheduler::{ReplyTo, Route};
+use crate::outcome::Exit;
+use crate::scheduler::{Deferred, ReplyTo, Route};
 
 pub const ONCE: &str = "qb.once";
 
@@ -102,7 +104,22 @@ pub fn send_once(request: &WireRequest, route: Route, reply: ReplyTo) {
     }
 }
 
-pub static HANDLERS: [Option<WireHandler>; 2] = [
+/// From an operator.
+#[derive(Serialize, Deserialize)]
+pub struct Forget;
+
+built_in!(Forget => NoReply, FORGET, true, |id, _, _, _| _ = Awake::with(id, forget), |_, _| ());
+
+fn forget(awake: Awake<'_>) {
+    awake.read_only_turn(|| {
+        if awake.entity.borrow_mut().forget() {
+            awake.core.defer(Deferred::End(awake.id, Exit::Stopped));
+        }
+    });
+}
+
+pub static HANDLERS: [Option<WireHandler>; 3] = [
+    wire_handler::<BuiltIn, Forget>(),
     wire_handler::<BuiltIn, Once>(),
     wire_handler::<BuiltIn, super::watch::NextValue>(),
 ];

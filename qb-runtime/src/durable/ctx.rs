@@ -27,6 +27,13 @@ fn encode<A: HandlesStored<E>, E: Wire>(event: &E) -> Result<String, BoxError> {
 }
 
 impl DurableEntity {
+    /// Returns `false` if it has runs, which are cancelled first.
+    pub(super) fn forget(&mut self) -> bool {
+        let has_runs = self.runs().is_some_and(|runs| runs.forget());
+        self.turn.get_or_insert_default().forgets = !has_runs;
+        !has_runs
+    }
+
     /// `None` only cancels.
     fn set_reminder(&mut self, name: &str, new: Option<StoredEvent>) -> Result<(), BoxError> {
         if name.len() > MAX_KEY_BYTES {
@@ -41,6 +48,8 @@ impl DurableEntity {
             let spares_period = new.as_ref().and_then(|new| new.period);
             let new = new.map(|new| StoredEvent {
                 reminder: Some(name.into()),
+                // Reminders that set each other would make a trace without end.
+                trace: None,
                 ..new
             });
             turn.changes.push(Change::Remind(
@@ -166,13 +175,12 @@ impl<A: Actor> Ctx<A> {
     where
         A: Durable,
     {
-        let mut has_runs = false;
+        let mut is_forgotten = true;
         self.change(|_, own| {
-            has_runs = own.runs().is_some_and(|runs| runs.forget());
-            own.turn.get_or_insert_default().forgets = !has_runs;
+            is_forgotten = own.forget();
             Ok(())
         });
-        if !has_runs {
+        if is_forgotten {
             self.stop();
         }
     }

@@ -400,6 +400,8 @@ impl DurableStorage {
             .is_none()
             .then(|| self.expect_reply(core, id, &entity.name.key, &event, handler));
         drop(entity);
+        let name = format_args!("{} {}", self.set().name, event.wire);
+        core.resume_trace(id, event.trace.as_deref(), name);
         core.begin_turn(Route::to(id), handler.info);
         core.port().metrics.handled.add(1);
         core.gate().replace_receipt(Some(Receipt {

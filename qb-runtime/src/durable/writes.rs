@@ -14,7 +14,9 @@ use crate::entity::{
     AwakeKeys, Directory, EntitySet, Key, Keyed, MAX_KEY_BYTES, Ordered, Registry,
 };
 use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, short_name};
-use crate::scheduler::{Core, Current, Output, PooledRecord, ReplyTo, Route, Shared, attach_span};
+use crate::scheduler::{
+    Core, Current, Output, PooledRecord, ReplyTo, Route, Shared, attach_span, trace_context,
+};
 
 /// An entity of the sender's store.
 struct Target {
@@ -276,6 +278,7 @@ impl DurableStorage {
             wire: wire.into(),
             json: json.as_bytes().into(),
             period: None,
+            trace: trace_context::capture(),
             sent: session.stamp(now),
             schedule: Schedule {
                 touched: now,

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use super::actor_info::ActorInfo;
 use super::awaits::Awaits;
 use super::census::{LISTED_ACTORS, UNKNOWN_TYPE};
+use super::durable::Described;
 use super::snapshot::{CoreInfo, Incident, Snapshot, TypeInfo};
 use super::survey::{Finding, Survey};
 use crate::entity::AwakeKeys;
@@ -43,6 +44,8 @@ impl Survey {
             cycles,
             failures: incidents(log.failures),
             dead_letters: incidents(log.dead_letters),
+            stores: Described::read(engine),
+            clusters: Described::read(engine),
         }
     }
 

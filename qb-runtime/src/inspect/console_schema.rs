@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::durable::{ClusterInfo, StoreInfo};
+
 /// It rises only when a field goes or changes its meaning.
 pub const VERSION: u32 = 1;
 
@@ -18,6 +20,10 @@ pub struct Snapshot<T> {
     pub cycles: Vec<Vec<T>>,
     pub failures: Vec<Incident<T>>,
     pub dead_letters: Vec<Incident<T>>,
+    #[serde(default = "Vec::new")]
+    pub stores: Vec<StoreInfo<T>>,
+    #[serde(default = "Vec::new")]
+    pub clusters: Vec<ClusterInfo<T>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ mod census;
 mod console;
 #[cfg(feature = "console")]
 pub mod console_schema;
+mod durable;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod ranking;
@@ -21,6 +22,9 @@ mod survey;
 mod table;
 
 pub use actor_info::ActorInfo;
+#[cfg(feature = "store")]
+pub use durable::Described;
+pub use durable::{ClusterInfo, EntitiesInfo, EventInfo, HostInfo, RunInfo, StepInfo, StoreInfo};
 #[cfg(all(feature = "metrics", any(feature = "nats", feature = "store")))]
 pub use metrics::{publisher::Metric, sources::Sources};
 pub use snapshot::{CoreInfo, Incident, Snapshot, TypeInfo};

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::actor_info::ActorInfo;
+use super::durable::{ClusterInfo, StoreInfo};
 use crate::outcome::ActorId;
 
 /// What an engine was doing, from [`inspect`](crate::EngineHandle::inspect). `Display` shows it as a table.
@@ -14,6 +15,8 @@ pub struct Snapshot {
     pub(super) cycles: Vec<Vec<ActorId>>,
     pub(super) failures: Vec<Incident>,
     pub(super) dead_letters: Vec<Incident>,
+    pub(super) stores: Vec<StoreInfo>,
+    pub(super) clusters: Vec<ClusterInfo>,
 }
 
 impl Snapshot {
@@ -52,6 +55,16 @@ impl Snapshot {
     /// The latest 20 dead letters, newest first. As in the log, a core notes at most 10 a second.
     pub fn dead_letters(&self) -> &[Incident] {
         &self.dead_letters
+    }
+
+    /// The stores of its durable entities, with the events and the runs that wait there.
+    pub fn stores(&self) -> &[StoreInfo] {
+        &self.stores
+    }
+
+    /// The clusters that it has joined, with their hosts.
+    pub fn clusters(&self) -> &[ClusterInfo] {
+        &self.clusters
     }
 }
 

@@ -74,7 +74,73 @@ impl fmt::Display for Snapshot {
             let titles = [title, "EVENT", "TIMES", "AGE", "CAUSE"];
             section(f, titles, incidents.iter().map(incident))?;
         }
-        Ok(())
+        self.show_durable_side(f)
+    }
+}
+
+impl Snapshot {
+    fn show_durable_side(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stores = self.stores().iter().map(|store| {
+            let commit = format!("{:.1}ms", store.commit_seconds * 1e3);
+            [store.place.clone(), commit, or_dash(store.error.as_ref())]
+        });
+        section(f, ["STORE", "COMMIT", "ERROR"], stores)?;
+
+        let all = Vec::from_iter(self.stores().iter().flat_map(|store| &store.entities));
+        let counts = all.iter().map(|of| {
+            [
+                of.name.clone(),
+                of.due.to_string(),
+                or_dash(of.oldest_due.as_ref().map(|(_, age)| format!("{age:.1}s"))),
+                of.blocked.to_string(),
+                of.set_aside.to_string(),
+                of.waiting_runs.to_string(),
+                (of.failing_runs + of.paused_runs).to_string(),
+            ]
+        });
+        let titles = [
+            "ENTITIES",
+            "DUE",
+            "OLDEST",
+            "BLOCKED",
+            "SET ASIDE",
+            "RUNS WAITING",
+            "RUNS STUCK",
+        ];
+        section(f, titles, counts)?;
+
+        let runs = all.iter().flat_map(|of| {
+            of.runs.iter().map(|run| {
+                let [step, cause] = [&run.step, &run.cause].map(|text| or_dash(text.as_ref()));
+                [
+                    format!("{}/{}", of.name, run.key),
+                    run.workflow.clone(),
+                    run.status.clone(),
+                    step,
+                    cause,
+                ]
+            })
+        });
+        section(
+            f,
+            ["RUN OF", "WORKFLOW", "STATUS", "STEP", "CAUSE"],
+            Vec::from_iter(runs).into_iter(),
+        )?;
+
+        let hosts = self.clusters().iter().flat_map(|cluster| {
+            cluster.hosts.iter().map(|host| {
+                [
+                    host.id.clone(),
+                    cluster.name.clone(),
+                    host.shards.to_string(),
+                ]
+            })
+        });
+        section(
+            f,
+            ["HOST", "CLUSTER", "SHARDS"],
+            Vec::from_iter(hosts).into_iter(),
+        )
     }
 }
 

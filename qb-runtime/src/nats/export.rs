@@ -79,6 +79,7 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Target<E>> Export<E, D> {
             payload,
             asker,
             deadline,
+            trace,
         } = message;
         let (link, target) = (&*self.intake.link, D::id(&self.target));
         let event = match wire::decode::<E>(&payload) {
@@ -117,11 +118,15 @@ impl<E: Event<Reply: Serialize> + DeserializeOwned, D: Target<E>> Export<E, D> {
             // If the engine is closed, the request fails as `Gone`.
             (Some(_), Some(asker), Some(permit)) => {
                 link.counters.add_received();
-                return Some(self.ask(event, asker, deadline).map(|()| drop(permit)));
+                let answering = self
+                    .intake
+                    .in_trace(trace.as_deref(), || self.ask(event, asker, deadline));
+                return Some(answering.map(|()| drop(permit)));
             }
             (Some(Ok(admitted)), asker, _) => {
                 link.counters.add_received();
-                D::tell(&self.target, admitted, event);
+                self.intake
+                    .in_trace(trace.as_deref(), || D::tell(&self.target, admitted, event));
                 link.respond(asker?, Ok(b"null".to_vec())).await;
             }
             (Some(Err(_)), asker, _) => {

@@ -15,7 +15,7 @@ use super::outbox::{Outbox, Outgoing};
 use super::wire::{self, WireError};
 use crate::actor::{Ctx, Event, EventEntry, Handlers, Handles, NoReply, Reply, Turn};
 use crate::outcome::{ActorId, AskError, AskErrorKind, DeadLetterReason};
-use crate::scheduler::{Class, Info, Rejection, Route};
+use crate::scheduler::{Class, Info, Rejection, Route, trace_context};
 
 /// Subscribes a starting import to a topic, and returns the topic's entry on its core.
 pub type Subscribe<E> = Box<dyn FnOnce(&mut Ctx<Import<E>>) -> Option<ActorId> + Send>;
@@ -130,6 +130,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
         let deadline = reply
             .time_left()
             .and_then(|left| Instant::now().checked_add(left));
+        let trace = trace_context::capture();
         let token = reply.is_awaited().then(|| {
             self.link.asks.open(Box::new(RemoteAsk {
                 reply,
@@ -140,6 +141,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
                     link: Arc::downgrade(&self.link),
                     payload: payload.clone(),
                     deadline,
+                    trace: trace.clone(),
                     until: Instant::now() + PROPAGATION,
                 }),
             }))
@@ -148,6 +150,7 @@ impl<E: Event<Reply: DeserializeOwned> + Serialize> Handles<E> for Import<E> {
             payload,
             token,
             deadline,
+            trace,
             connects: self.link.connects(),
             reservation,
         }) {
@@ -173,6 +176,7 @@ struct Repeat {
     link: Weak<Link>,
     payload: Vec<u8>,
     deadline: Option<Instant>,
+    trace: Option<Arc<str>>,
     until: Instant,
 }
 
@@ -197,6 +201,7 @@ impl<T: DeserializeOwned + Send + 'static> Asker for RemoteAsk<T> {
                 repeat.deadline,
                 Arc::clone(&self.reservation),
             );
+            let trace = repeat.trace.clone();
             let token = link.asks.open(self);
             return drop(tokio::spawn(async move {
                 tokio::time::sleep(PROPAGATION / 20).await;
@@ -204,6 +209,7 @@ impl<T: DeserializeOwned + Send + 'static> Asker for RemoteAsk<T> {
                     payload,
                     token: Some(token),
                     deadline,
+                    trace,
                     connects,
                     reservation,
                 }) && let Some(asker) = link.asks.take(token)

@@ -18,6 +18,7 @@ use super::subscription::{leave, round_trip, try_next};
 use super::wire::{self, Sharing, WireError};
 use crate::actor::Hold;
 use crate::outcome::{AskErrorKind, BoxError};
+use crate::scheduler::{in_span, trace_context};
 
 const MAX_MIB: usize = 32;
 /// Requests are outside flow control, so they must leave room for the events that are within it.
@@ -29,6 +30,7 @@ pub struct Incoming {
     pub payload: Bytes,
     pub asker: Option<Subject>,
     pub deadline: Option<Instant>,
+    pub trace: Option<Arc<str>>,
 }
 
 enum Entry {
@@ -174,6 +176,7 @@ impl Intake {
                     payload,
                     asker,
                     deadline,
+                    trace: message.headers.as_ref().and_then(wire::read_trace),
                 }));
                 return self.changed.notify_one();
             }
@@ -229,6 +232,14 @@ impl Intake {
             }
         });
         None
+    }
+
+    /// Passes a message on as a part of its sender's trace.
+    pub fn in_trace<R>(&self, trace: Option<&str>, pass_on: impl FnOnce() -> R) -> R {
+        in_span(
+            trace_context::resume(trace, format_args!("{}", self.subject)).as_ref(),
+            pass_on,
+        )
     }
 
     /// Counts a message that no handler has had as dropped, and tells its asker.

@@ -22,6 +22,7 @@ pub struct Outgoing {
     /// Of the open ask, if this is a request.
     pub token: Option<u64>,
     pub deadline: Option<Instant>,
+    pub trace: Option<Arc<str>>,
     /// How often the bridge had connected when the event was queued.
     pub connects: u64,
     pub reservation: Arc<Reservation>,

@@ -90,6 +90,7 @@ impl Publisher {
             payload,
             token,
             deadline,
+            trace,
             connects,
             reservation: _reservation,
         } = event;
@@ -118,7 +119,7 @@ impl Publisher {
         let message = OutboundMessage {
             subject: self.outbox.subject.clone(),
             reply: token.map(|token| format!("{}.{token}", link.inbox).into()),
-            headers: deadline.and_then(|deadline| wire::write_deadline(deadline, room())),
+            headers: wire::write_headers(deadline, trace.as_deref(), room),
             payload: payload.into(),
         };
         link.client

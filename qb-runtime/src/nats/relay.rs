@@ -45,7 +45,8 @@ pub async fn run<E: Event + Clone + DeserializeOwned>(
                     let event = wire::decode::<E>(&message.payload)
                         .map_err(|why| format!("the payload {why}"))?;
                     // The event's `Clone` and `Drop` may run here.
-                    catch(|| topic.publish(event)).map_err(|panic| panic.to_string())
+                    catch(|| intake.in_trace(message.trace.as_deref(), || topic.publish(event)))
+                        .map_err(|panic| panic.to_string())
                 });
             match published {
                 Ok(_) => counters.add_received(),

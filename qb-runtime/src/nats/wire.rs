@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::collections::BTreeSet;
 use std::ops::Not;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_nats::{HeaderMap, Message};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::outcome::{
     ActorId, AskError, AskErrorKind, Cause, Failure, FailureSite, catch, short_name,
 };
+use crate::scheduler::trace_context;
 use crate::sys::json;
 
 pub const QUEUE_GROUP: &str = "qb";
@@ -64,12 +66,35 @@ pub fn flow_subject(subject: &str) -> String {
 
 /// The clocks of two machines differ, so a deadline travels as the time that is left.
 ///
-/// `room` is what the server's limit leaves beside the payload. Without enough, the request goes without its deadline.
-pub fn write_deadline(deadline: Instant, room: usize) -> Option<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    let left = deadline.saturating_duration_since(Instant::now());
-    headers.insert(TIME_LEFT_HEADER, left.as_millis().to_string());
-    (room >= MAX_HEADER_BYTES).then_some(headers)
+/// `room` gives what the server's limit leaves beside the payload. A header that does not fit is left out.
+pub fn write_headers(
+    deadline: Option<Instant>,
+    trace: Option<&str>,
+    room: impl Fn() -> usize,
+) -> Option<HeaderMap> {
+    let deadline = deadline.filter(|_| room() >= MAX_HEADER_BYTES);
+    let trace = trace.filter(|trace| room() >= MAX_HEADER_BYTES + trace.len());
+    (deadline.is_some() || trace.is_some()).then(|| {
+        let mut headers = HeaderMap::new();
+        if let Some(deadline) = deadline {
+            let left = deadline.saturating_duration_since(Instant::now());
+            headers.insert(TIME_LEFT_HEADER, left.as_millis().to_string());
+        }
+        for (name, value) in trace.into_iter().flat_map(trace_context::to_headers) {
+            headers.insert(name, value);
+        }
+        headers
+    })
+}
+
+/// Other clients may write a header's name with capitals.
+pub fn read_trace(headers: &HeaderMap) -> Option<Arc<str>> {
+    trace_context::from_headers(|wanted| {
+        let (_, values) = headers
+            .iter()
+            .find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case(wanted))?;
+        Some(values.first()?.as_str())
+    })
 }
 
 /// How long a request that arrives with `millis` left may take here. It is a little less, so that the error, which names

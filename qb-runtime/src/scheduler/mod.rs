@@ -73,6 +73,8 @@ pub use observe::observer::Observer;
 pub use observe::observer::TraceEvent;
 pub use observe::queued::QueueWalk;
 pub use observe::spans::{current_or_new_span, current_span, in_span, may_trace};
+#[cfg(any(feature = "nats", feature = "store"))]
+pub use observe::trace_context;
 pub use observe::turn_sample::Running;
 pub use registry::Registry;
 pub use shared::{OnPanic, Settings, Shared, Stage};

@@ -529,6 +529,7 @@ pub fn reminder(storage: &DurableStorage, run: RunId, due: Option<i64>) -> Chang
             Timestamp(due),
             Timestamp::EARLIEST,
         );
+        event.trace = None;
         event
     });
     Change::Remind(name, ReminderChange::to(new))

@@ -17,7 +17,7 @@ use crate::database::runs::{
 };
 use crate::durable::{Awake, Caller, Definition, Once, Runs};
 use crate::outcome::{ActorId, Cause, Exit, Failure};
-use crate::scheduler::{Deferred, Output, PooledRecord, Route, send_from};
+use crate::scheduler::{Deferred, Output, PooledRecord, Route, send_from, trace_context};
 use crate::sys::Permit;
 
 /// After so many turns of its runs, an entity commits them and takes its other events.
@@ -133,6 +133,7 @@ impl EntityRuns {
         let mut header = Header {
             workflow: workflow.to_owned(),
             id: once.as_ref().map(|once| once.id.clone()),
+            trace: trace_context::capture(),
             ..Header::default()
         };
         (header.is_cancelled, header.forgets) =
@@ -254,6 +255,12 @@ impl EntityRuns {
         let Some((run, name, update)) = is_live.then(|| self.take_update()).flatten() else {
             return awake.read_only_turn(|| ());
         };
+        if let Some((_, header, _)) = &*self.updating.borrow() {
+            let name = format_args!("{} {}", header.workflow, name.0);
+            awake
+                .core
+                .resume_trace(awake.id, header.trace.as_deref(), name);
+        }
         update(awake.id, awake.slot, &mut |value| match value {
             Ok(json) => self
                 .due

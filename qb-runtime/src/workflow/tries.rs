@@ -19,7 +19,7 @@ use crate::durable::codec::to_raw;
 use crate::durable::{Awake, Catalog, ONCE, Once};
 use crate::entity::{Key, MAX_KEY_BYTES, Registry};
 use crate::outcome::{AskError, AskErrorKind, catch};
-use crate::scheduler::InFlight;
+use crate::scheduler::{InFlight, in_span, trace_context};
 
 const RETRY: Backoff = Backoff::exponential(Duration::from_millis(100), Duration::from_secs(300));
 const REPORTED_FROM: u32 = 5;
@@ -65,7 +65,14 @@ impl Drive<'_> {
                 Ok(())
             }
             _ if self.run.running.contains(name) => Ok(()),
-            _ => self.begin_try(name, asking),
+            _ => {
+                let header = &self.run.header;
+                let span = trace_context::resume(
+                    header.trace.as_deref(),
+                    format_args!("{} {}", header.workflow, name.0),
+                );
+                in_span(span.as_ref(), || self.begin_try(name, asking))
+            }
         }
     }
 

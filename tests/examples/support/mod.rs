@@ -25,7 +25,7 @@ static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     let profile = profile_folder.file_name().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-    cargo.args(["build", "--quiet", "--examples", "--target-dir"]);
+    cargo.args(["build", "--quiet", "--examples", "--bins", "--target-dir"]);
     cargo.arg(profile_folder.parent().unwrap());
     if profile != "debug" {
         cargo.arg("--profile").arg(profile);
@@ -40,6 +40,9 @@ static EXAMPLES: LazyLock<PathBuf> = LazyLock::new(|| {
     }
     if cfg!(feature = "tls") {
         cargo.arg("--features=tls");
+    }
+    if cfg!(feature = "opentelemetry") {
+        cargo.arg("--features=opentelemetry");
     }
     // Build scripts that watch the variables which Cargo set for this test would run again.
     for (name, _) in env::vars_os() {

@@ -46,6 +46,8 @@ pub struct Address {
     pub silent_host: Mutex<Option<Host>>,
     /// Those that are known to give each connection a session of its own.
     pub hosts_with_sessions: Mutex<Vec<Host>>,
+    /// The tables are neither made nor upgraded.
+    pub must_exist: bool,
     /// It is set once the tables in it have been made or checked.
     pub schema: OnceLock<String>,
 }
@@ -81,6 +83,7 @@ impl Address {
             config,
             silent_host: Mutex::default(),
             hosts_with_sessions: Mutex::default(),
+            must_exist: false,
             schema: OnceLock::new(),
         })
     }

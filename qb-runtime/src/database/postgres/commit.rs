@@ -46,7 +46,7 @@ pub type Step<'a> = (&'static str, Vec<&'a (dyn ToSql + Sync)>);
 const PREPARE: &str = "SELECT txid_current(), txid_snapshot_xmin(txid_current_snapshot()), set_config('lock_timeout', '100ms', true)";
 
 /// It also locks the writer's row, for which `was_applied` waits.
-const TAKE_IDS: &str = "
+pub const TAKE_IDS: &str = "
     WITH blocks AS (SELECT min(id) AS first, max(id) AS last FROM (SELECT nextval('qb_ids') AS id FROM generate_series(1, $3::bigint)) ids)
     INSERT INTO qb_writers SELECT $1, $2, first, now(), $4 FROM blocks
     ON CONFLICT (writer, entities) DO UPDATE SET last_commit = excluded.last_commit, used = excluded.used, attempt = excluded.attempt

@@ -213,10 +213,13 @@ impl LinkTask {
             // Tables that vanish later are not made again: every entity would start afresh, in silence.
             Some(name) => limited(TIME_LIMIT, schema::reopen(&connection, name)).await?,
             None => {
-                _ = self
-                    .address
-                    .schema
-                    .set(limited(TIME_LIMIT_TO_OPEN, schema::open(&connection)).await?)
+                _ = self.address.schema.set(
+                    limited(
+                        TIME_LIMIT_TO_OPEN,
+                        schema::open(&connection, self.address.must_exist),
+                    )
+                    .await?,
+                )
             }
         }
         self.claims.restore(&connection).await?;

@@ -1,6 +1,8 @@
 //! A store in a Postgres database.
 
 mod address;
+#[cfg(feature = "sqlite")]
+mod backup;
 mod claims;
 mod commit;
 mod connect;
@@ -16,6 +18,7 @@ mod import;
 mod leases;
 mod link;
 mod migrate;
+mod operate;
 mod options;
 mod passfile;
 mod read;
@@ -28,6 +31,7 @@ mod tls;
 mod verifier;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -42,11 +46,12 @@ use self::held::Held;
 pub use self::import::Import;
 use self::link::Link;
 use self::rows::Rows;
-use super::backend::{Backend, Claim, Timed};
+use super::backend::{Backend, Backlog, Claim, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
+use super::operate::OPERATOR;
 use super::read::{Found, Head, PAGE_LEN, ROUND_BYTES, Read};
-use super::records::{Listed, Listing, RecordPage, RecordQuery, Refresh};
+use super::records::{Listed, Listing, Path, RecordPage, RecordQuery, Refresh};
 use super::rows::{EntityName, EventId, EventRow, State, Status};
 use super::runs;
 use super::scanner::Scan;
@@ -65,7 +70,17 @@ const ATTEMPTS_AFTER_CONFLICT: i64 = 64;
 
 impl Postgres {
     pub fn open(url: &str) -> Result<Self, StoreError> {
-        let link = Link::start(Arc::new(Address::parse(url)?))?;
+        Self::connect(Address::parse(url)?)
+    }
+
+    pub fn open_existing(url: &str) -> Result<Self, StoreError> {
+        let mut address = Address::parse(url)?;
+        address.must_exist = true;
+        Self::connect(address)
+    }
+
+    fn connect(address: Address) -> Result<Self, StoreError> {
+        let link = Link::start(Arc::new(address))?;
         link.call(async |_, _| Ok(()))?;
         Ok(Self::on(link))
     }
@@ -301,7 +316,7 @@ impl Backend for Postgres {
             WHERE (id, entities) = ($1, $2) AND cause IS NOT NULL RETURNING id";
         let step = runs::discarded(row).filter(|_| !retries);
         let EventRow { entity, event, .. } = row.clone();
-        self.link.call(async move |connection, _| {
+        self.link.call(async move |connection, claims| {
             let mut sender = Rows::<(Vec<&[u8]>,)>::default();
             if let Some(name) = &event.sender {
                 sender.push(&entity, (name.as_bytes(),));
@@ -323,10 +338,15 @@ impl Backend for Postgres {
                 }
                 None => (settle, &[id, entities]),
             };
+            // Its row in `qb_writers` is what `outside_changes` reads.
             let steps: [(_, &connection::Params<'_>); _] = [
                 ("BEGIN", &[]),
                 (settle, values),
                 (commit::UNBLOCK, &sender.params()),
+                (
+                    commit::TAKE_IDS,
+                    &[&claims.writer, &OPERATOR, &1_i64, &0_i64],
+                ),
                 ("COMMIT", &[]),
             ];
             Ok(!connection.pipeline(&steps).await?[1].is_empty())
@@ -382,6 +402,50 @@ impl Backend for Postgres {
         let states = states.to_vec();
         self.link
             .call(async move |connection, _| records::refresh(connection, &states).await)
+    }
+
+    fn names(&mut self) -> Result<Vec<String>, StoreError> {
+        self.link
+            .call(async |connection, _| operate::names(connection).await)
+    }
+
+    fn backlog(&mut self, entities: &str, now: Timestamp) -> Result<Backlog, StoreError> {
+        let entities = entities.to_owned();
+        self.link
+            .call(async move |connection, _| operate::backlog(connection, &entities, now).await)
+    }
+
+    fn events_of(&mut self, entity: &EntityName) -> Result<Vec<EventRow>, StoreError> {
+        let entity = entity.clone();
+        self.link
+            .call(async move |connection, _| operate::events_of(connection, &entity).await)
+    }
+
+    fn count_records(
+        &mut self,
+        entity: &EntityName,
+        paths: &Range<Path>,
+    ) -> Result<u64, StoreError> {
+        let (entity, paths) = (entity.clone(), paths.clone());
+        self.link.call(async move |connection, _| {
+            operate::count_records(connection, &entity, &paths).await
+        })
+    }
+
+    /// A sum, since two operators may commit their numbers out of order.
+    fn outside_changes(&mut self) -> Result<Option<i64>, StoreError> {
+        let select = "SELECT coalesce(sum(last_commit) % 1000000000000000003, 0)::bigint FROM qb_writers WHERE entities = $1";
+        self.link
+            .call(async move |connection, _| connection.value(select, &[&OPERATOR]).await)
+    }
+
+    #[cfg(feature = "sqlite")]
+    fn back_up(
+        &mut self,
+        file: &std::path::Path,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> Result<(), StoreError> {
+        backup::back_up(&self.link.another(), file, progress)
     }
 
     fn another(&mut self) -> Result<Option<Box<dyn Backend>>, StoreError> {

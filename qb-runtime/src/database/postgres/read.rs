@@ -136,7 +136,8 @@ fn event(row: &Row) -> Result<StoredEvent, Failure> {
         asker: row.try_get::<_, Option<&str>>(9)?.map(Arc::from),
         wire: row.try_get::<_, &str>(10)?.into(),
         period: row.try_get(11)?,
-        json: row.try_get::<_, &str>(12)?.as_bytes().into(),
+        trace: row.try_get::<_, Option<&str>>(12)?.map(Arc::from),
+        json: row.try_get::<_, &str>(13)?.as_bytes().into(),
     })
 }
 
@@ -144,7 +145,7 @@ fn pages(rows: &[Row], count: usize) -> Result<std::vec::IntoIter<Page>, Failure
     let mut pages: Vec<_> = (0..count).map(|_| Page::default()).collect();
     for row in rows {
         let page = &mut pages[place(row)?];
-        if page.events.len() == PAGE_LEN || row.try_get::<_, Option<&str>>(12)?.is_none() {
+        if page.events.len() == PAGE_LEN || row.try_get::<_, Option<&str>>(13)?.is_none() {
             page.has_more = true;
         } else {
             page.events.push(event(row)?);
@@ -275,16 +276,18 @@ pub async fn set_aside(
             &[&id, &entities, &(PAGE_LEN as i64), &(PAGE_BYTES as i64)],
         )
         .await?;
-    let read = |row: &Row| {
-        let entity = EntityName {
-            entities: row.try_get::<_, &str>(13)?.into(),
-            key: key(row, 14)?,
-        };
-        Ok(EventRow {
-            event: event(row)?,
-            entity,
-            cause: text(row, 15)?,
-        })
+    rows.iter().map(event_row).collect()
+}
+
+/// From `event_columns`, and then `event, entities, key, cause`.
+pub fn event_row(row: &Row) -> Result<EventRow, Failure> {
+    let entity = EntityName {
+        entities: row.try_get::<_, &str>(14)?.into(),
+        key: key(row, 15)?,
     };
-    rows.iter().map(read).collect()
+    Ok(EventRow {
+        event: event(row)?,
+        entity,
+        cause: text(row, 16)?,
+    })
 }

@@ -23,9 +23,9 @@ pub const INSERT_STATES: &str = concat!(
 
 macro_rules! insert_events { () => { concat!(
     "INSERT INTO qb_events (entities, shard, key, ", event_columns!(), ", cause, event)
-    SELECT entities, shard, key, ", schedule_columns!(), ", id + ", commit_number!(), ", sent, sender, reminder, asker, wire, period, cause, event
+    SELECT entities, shard, key, ", schedule_columns!(), ", id + ", commit_number!(), ", sent, sender, reminder, asker, wire, period, trace, cause, event
     FROM unnest($1::text[], $2::smallint[], $3::bytea[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[], $8::bigint[],
-        $9::bigint[], $10::bigint[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::bigint[], $16::bytea[], $17::text[])
+        $9::bigint[], $10::bigint[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::bigint[], $16::text[], $17::bytea[], $18::text[])
         w (entities, shard, key, ", event_columns!(), ", cause, event)"
 ) }; }
 
@@ -95,7 +95,7 @@ columns!(A 0 B 1);
 columns!(A 0 B 1 C 2);
 columns!(A 0 B 1 C 2 D 3);
 columns!(A 0 B 1 C 2 D 3 E 4);
-columns!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8);
+columns!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9);
 
 /// Two groups of columns, since the standard library extends no longer tuples.
 #[derive(Default)]
@@ -133,6 +133,7 @@ type EventColumns<'a> = (
     Vec<Option<&'a str>>,
     Vec<&'a str>,
     Vec<Option<i64>>,
+    Vec<Option<&'a str>>,
     Bytes<'a>,
     Vec<Cow<'a, str>>,
 );
@@ -156,6 +157,7 @@ impl<'a> EventRows<'a> {
             event.asker.as_deref(),
             &*event.wire,
             event.period,
+            event.trace.as_deref(),
             cause,
             json,
         );

@@ -24,11 +24,20 @@ pub fn check_name(entities: &str) -> Result<(), Failure> {
 }
 
 /// Makes, upgrades or checks the tables, and returns their schema. Nothing is changed in a database that is refused.
-pub async fn open(connection: &Connection) -> Result<String, Failure> {
+pub async fn open(connection: &Connection, must_exist: bool) -> Result<String, Failure> {
     let schema = choose_schema(connection).await?;
     use_only(connection, &schema).await?;
     let is_old = async || Ok::<_, Failure>(format_of(connection).await? == 1);
     if !has_tables(connection).await? || is_old().await? {
+        if must_exist {
+            return Err(Failure::Refused(match has_tables(connection).await? {
+                true => {
+                    "has format 1: start its program with this release first, which upgrades it"
+                        .into()
+                }
+                false => format!("has no store in the schema {schema:?}"),
+            }));
+        }
         lock_tables(connection).await?;
         // Another host may have made them meanwhile.
         if !has_tables(connection).await? {

@@ -31,14 +31,16 @@ impl<'a> Bulk<'a> {
         self.consumed.extend(ids);
     }
 
-    /// Returns `false`, and does nothing, for a reminder or an event that has an asker.
+    /// Returns `false`, and does nothing, for a reminder or an event that has an asker or a trace.
     pub fn insert_if_plain(
         &mut self,
         id: EventId,
         to: &'a EntityName,
         event: &'a StoredEvent,
     ) -> bool {
-        let is_plain = event.schedule.status == Status::Ready && event.asker.is_none();
+        let is_plain = event.schedule.status == Status::Ready
+            && event.asker.is_none()
+            && event.trace.is_none();
         self.inserted.extend(is_plain.then_some((id, to, event)));
         is_plain
     }

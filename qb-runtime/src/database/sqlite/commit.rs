@@ -108,7 +108,7 @@ impl<'a> Statements<'a> {
                 "UPDATE OR FAIL qb_state SET revision = ?3, version = ?4, state = ?5 WHERE entities = ?1 AND key = ?2 AND revision = ?6 AND indexes = ?7",
             )?,
             insert_event: connection.prepare_cached(
-                concat!("INSERT INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, ?13, NULL, NULL, ?11, ?12)
+                concat!("INSERT INTO qb_events VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0, ?7, ?8, ?9, ?10, ?13, ?14, NULL, ?11, ?12)
                 ON CONFLICT (entities, key, reminder)", unless_spared!()),
             )?,
             bulk: Bulk::default(),
@@ -249,6 +249,7 @@ impl<'a> Statements<'a> {
                 event.wire,
                 String::from_utf8_lossy(&event.json),
                 event.period,
+                event.trace,
             ])?;
         }
         for sender in &changes.unblocked {

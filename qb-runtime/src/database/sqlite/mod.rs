@@ -8,10 +8,12 @@ pub mod export;
 mod log_guard;
 mod migrate;
 mod open;
+mod operate;
 mod read;
 mod records;
 
 use std::fs::{File, TryLockError};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +21,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ffi, params};
 
 use self::commit::execute;
-use super::backend::{Backend, Claim, Claimed, Timed};
+use super::backend::{Backend, Backlog, Claim, Claimed, Timed};
 use super::clock::Timestamp;
 use super::error::StoreError;
 use super::read::{Found, Head, PAGE_LEN, Read, each_in_turn};
@@ -41,6 +43,35 @@ impl Sqlite {
         let connection = open::open(path)?;
         let path = canonical(path)?;
         Ok(Self { connection, path })
+    }
+
+    pub fn open_existing(path: &Path) -> Result<Self, StoreError> {
+        open::check_existing(path)?;
+        Self::open(path)
+    }
+
+    /// Makes a store in an empty file, and has `fill` add its states, events and records.
+    #[cfg(feature = "postgres")]
+    pub fn make_filled(
+        path: &Path,
+        fill: impl FnOnce(
+            &mut dyn FnMut(&str, Vec<rusqlite::types::Value>) -> Result<(), StoreError>,
+        ) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let store = Self::open(path)?;
+        store.run(|connection| connection.execute_batch("BEGIN"))?;
+        fill(&mut |insert, values| {
+            store.run(|connection| {
+                execute(connection, insert, rusqlite::params_from_iter(values)).map(drop)
+            })
+        })?;
+        store.run(|connection| {
+            connection.execute_batch(
+                "INSERT INTO qb_entities SELECT entities, 0 FROM (SELECT entities FROM qb_state UNION SELECT entities FROM qb_events UNION SELECT entities FROM qb_records);
+                UPDATE qb_store SET last_id = max(coalesce((SELECT max(id) FROM qb_events), 0), coalesce((SELECT max(abs(revision)) FROM qb_state), 0));
+                COMMIT; PRAGMA wal_checkpoint(TRUNCATE)",
+            )
+        })
     }
 
     fn run<T>(
@@ -301,6 +332,37 @@ impl Backend for Sqlite {
                 .map(|state| records::refresh(connection, state))
                 .collect()
         })
+    }
+
+    fn names(&mut self) -> Result<Vec<String>, StoreError> {
+        self.run_afresh(migrate::names)
+    }
+
+    fn backlog(&mut self, entities: &str, now: Timestamp) -> Result<Backlog, StoreError> {
+        self.run_afresh(|connection| operate::backlog(connection, entities, now))
+    }
+
+    fn events_of(&mut self, entity: &EntityName) -> Result<Vec<EventRow>, StoreError> {
+        self.run_afresh(|connection| operate::events_of(connection, entity))
+    }
+
+    fn count_records(
+        &mut self,
+        entity: &EntityName,
+        paths: &Range<Vec<u8>>,
+    ) -> Result<u64, StoreError> {
+        self.run_afresh(|connection| operate::count_records(connection, entity, paths))
+    }
+
+    /// It changes with each commit of another connection.
+    fn outside_changes(&mut self) -> Result<Option<i64>, StoreError> {
+        self.run_afresh(|connection| {
+            connection.query_one("PRAGMA data_version", [], |row| row.get(0))
+        })
+    }
+
+    fn back_up(&mut self, file: &Path, progress: &(dyn Fn(f64) + Sync)) -> Result<(), StoreError> {
+        self.run_afresh(|connection| operate::back_up(connection, file, progress))
     }
 
     fn another(&mut self) -> Result<Option<Box<dyn Backend>>, StoreError> {

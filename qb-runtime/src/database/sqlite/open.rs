@@ -112,6 +112,27 @@ pub fn open(path: &Path) -> Result<Database, StoreError> {
     })
 }
 
+/// Refuses a file that `open` would make or upgrade.
+pub fn check_existing(path: &Path) -> Result<(), StoreError> {
+    let read = || {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.busy_timeout(WAIT_FOR_LOCK_AT_OPEN)?;
+        format_of(&connection)
+    };
+    match path.is_file().then(read).transpose() {
+        Ok(Some(Some(FORMAT..))) => Ok(()),
+        Ok(Some(Some(older))) => Err(StoreError::new(format_args!(
+            "the store {path:?} has format {older}: start its program with this release first, which upgrades it"
+        ))),
+        Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+            Err(explain(path, error))
+        }
+        _ => Err(StoreError::new(format_args!(
+            "there is no store at {path:?}"
+        ))),
+    }
+}
+
 /// For a start, which is not tried again.
 pub fn waiting_longer<T>(
     connection: &Connection,

@@ -88,7 +88,8 @@ fn event(row: &Row<'_>) -> Result<StoredEvent> {
         asker: text(row, 9)?,
         wire: text(row, 10)?.unwrap_or_default(),
         period: row.get(11)?,
-        json: bytes(row, 12)?.into(),
+        trace: text(row, 12)?,
+        json: bytes(row, 13)?.into(),
     })
 }
 
@@ -96,8 +97,8 @@ fn event(row: &Row<'_>) -> Result<StoredEvent> {
 pub fn event_row(row: &Row<'_>) -> Result<EventRow> {
     Ok(EventRow {
         event: event(row)?,
-        entity: entity_name(row, 13)?,
-        cause: text(row, 15)?,
+        entity: entity_name(row, 14)?,
+        cause: text(row, 16)?,
     })
 }
 

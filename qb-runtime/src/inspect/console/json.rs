@@ -40,6 +40,8 @@ pub fn line(snapshot: &Snapshot, engine: &Arc<Shared>) -> String {
         cycles: list(snapshot.cycles(), cycle),
         failures: list(snapshot.failures(), incident),
         dead_letters: list(snapshot.dead_letters(), incident),
+        stores: snapshot.stores.clone(),
+        clusters: snapshot.clusters.clone(),
     };
     serde_json::to_string(&all).expect("it is text and numbers") + "\n"
 }

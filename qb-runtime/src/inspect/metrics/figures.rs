@@ -74,7 +74,7 @@ pub fn of_survey(survey: &Survey, publisher: &mut Publisher) {
         let is_blocked = matches!(finding, Finding::Blocked(..));
         publisher.gauge(CORE_BLOCKED, &[("core", &core)], is_blocked.into());
         let load = survey.load(survey.samples.busy(index));
-        publisher.ratio(CORE_LOAD, &[("core", &core)], load);
+        publisher.set(CORE_LOAD, &[("core", &core)], load);
 
         // A type whose last actor has ended goes to zero.
         let known = publisher.types_on(TYPE_LOAD, &core);
@@ -94,7 +94,7 @@ pub fn of_survey(survey: &Survey, publisher: &mut Publisher) {
         }
         for (name, of) in types {
             let labels = &[("core", core.as_str()), ("type", name)];
-            publisher.ratio(TYPE_LOAD, labels, survey.load(of.samples));
+            publisher.set(TYPE_LOAD, labels, survey.load(of.samples));
             // A core that could not count keeps its last figures.
             if matches!(finding, Finding::Counted(_)) {
                 publisher.gauge(TYPE_ACTORS, labels, of.actors);

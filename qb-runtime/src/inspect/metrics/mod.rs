@@ -1,5 +1,6 @@
 //! Publishes an engine's figures through the `metrics` crate, once a second, from a thread of its own.
 
+mod durable;
 mod figures;
 pub mod publisher;
 pub mod sources;
@@ -37,6 +38,7 @@ pub fn start(engine: &Arc<Shared>) -> io::Result<Service> {
             _ = catch(|| {
                 figures::of_counters(&engine, &mut publisher);
                 figures::of_survey(&survey, &mut publisher);
+                durable::publish(&engine, &mut publisher);
             });
         }
         figures::of_counters(&engine, &mut publisher);

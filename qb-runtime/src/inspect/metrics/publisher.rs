@@ -18,7 +18,7 @@ pub type Labels<'a> = &'a [(&'static str, &'a str)];
 pub struct Publisher {
     counters: HashMap<Key, u64>,
     gauges: HashMap<Key, u64>,
-    ratios: HashMap<Key, Gauge>,
+    set_gauges: HashMap<Key, Gauge>,
 }
 
 fn key(Metric(name, _): Metric, labels: Labels<'_>) -> Key {
@@ -56,12 +56,12 @@ impl Publisher {
         gauge(&key).increment(count as f64 - before.unwrap_or(0) as f64);
     }
 
-    /// Ratios do not add up, so the engine that published last is shown.
-    pub fn ratio(&mut self, metric: Metric, labels: Labels<'_>, ratio: f64) {
+    /// For a figure that does not add up, such as a ratio. The engine that published last is shown.
+    pub fn set(&mut self, metric: Metric, labels: Labels<'_>, figure: f64) {
         let key = key(metric, labels);
         let gauge = gauge(&key);
-        gauge.set(ratio);
-        if self.ratios.insert(key, gauge).is_none() {
+        gauge.set(figure);
+        if self.set_gauges.insert(key, gauge).is_none() {
             describe_gauge(metric);
         }
     }
@@ -71,7 +71,7 @@ impl Publisher {
         for (key, count) in self.gauges {
             gauge(&key).decrement(count as f64);
         }
-        self.ratios.values().for_each(|ratio| ratio.set(0.0));
+        self.set_gauges.values().for_each(|gauge| gauge.set(0.0));
     }
 
     /// The types for which this ratio has been published on this core.
@@ -82,7 +82,7 @@ impl Publisher {
             }
             _ => None,
         };
-        self.ratios.keys().filter_map(type_of).collect()
+        self.set_gauges.keys().filter_map(type_of).collect()
     }
 }
 

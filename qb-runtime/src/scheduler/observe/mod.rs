@@ -7,5 +7,6 @@ pub mod observer;
 pub mod queued;
 pub mod report;
 pub mod spans;
+pub mod trace_context;
 pub mod turn_sample;
 pub mod visits;

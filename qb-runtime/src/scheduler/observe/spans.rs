@@ -163,6 +163,21 @@ impl Core {
         self.defer(Deferred::ExitSpan(actor));
     }
 
+    /// The rest of this turn of `actor` continues a stored trace, if the engine follows spans.
+    #[cfg(feature = "store")]
+    #[inline]
+    pub fn resume_trace(
+        &self,
+        actor: ActorId,
+        context: Option<&str>,
+        name: std::fmt::Arguments<'_>,
+    ) {
+        if cfg!(feature = "opentelemetry") && self.shared.settings.follows_spans {
+            let span = super::trace_context::resume(context, name);
+            self.enter_span(Some(actor), span.unwrap_or_else(Span::none));
+        }
+    }
+
     /// The turn goes on with a task, an ask or a timer that was suspended in `entry`.
     #[cold]
     pub(in crate::scheduler) fn resume_span(&self, entry: &CoreSlot) {
