@@ -4,6 +4,8 @@ mod bulk;
 mod commit;
 #[cfg(feature = "postgres")]
 pub mod export;
+#[cfg(feature = "postgres")]
+mod import;
 #[cfg(target_os = "linux")]
 mod log_guard;
 mod migrate;
@@ -48,30 +50,6 @@ impl Sqlite {
     pub fn open_existing(path: &Path) -> Result<Self, StoreError> {
         open::check_existing(path)?;
         Self::open(path)
-    }
-
-    /// Makes a store in an empty file, and has `fill` add its states, events and records.
-    #[cfg(feature = "postgres")]
-    pub fn make_filled(
-        path: &Path,
-        fill: impl FnOnce(
-            &mut dyn FnMut(&str, Vec<rusqlite::types::Value>) -> Result<(), StoreError>,
-        ) -> Result<(), StoreError>,
-    ) -> Result<(), StoreError> {
-        let store = Self::open(path)?;
-        store.run(|connection| connection.execute_batch("BEGIN"))?;
-        fill(&mut |insert, values| {
-            store.run(|connection| {
-                execute(connection, insert, rusqlite::params_from_iter(values)).map(drop)
-            })
-        })?;
-        store.run(|connection| {
-            connection.execute_batch(
-                "INSERT INTO qb_entities SELECT entities, 0 FROM (SELECT entities FROM qb_state UNION SELECT entities FROM qb_events UNION SELECT entities FROM qb_records);
-                UPDATE qb_store SET last_id = max(coalesce((SELECT max(id) FROM qb_events), 0), coalesce((SELECT max(abs(revision)) FROM qb_state), 0));
-                COMMIT; PRAGMA wal_checkpoint(TRUNCATE)",
-            )
-        })
     }
 
     fn run<T>(
