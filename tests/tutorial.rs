@@ -70,7 +70,10 @@ fn it_works_as_typed() {
                 assert!(has_succeeded, "{printed}");
             }
             (_, expected) => {
-                assert_in_order(&printed, &Vec::from_iter(expected.lines()));
+                assert_in_order(
+                    &printed,
+                    &Vec::from_iter(expected.lines().map(|line| line.trim_start_matches('…'))),
+                );
                 checks += 1;
             }
         }
