@@ -82,6 +82,18 @@ impl Sqlite {
         outcome
     }
 
+    /// Reads share one transaction, since each would otherwise lock and unlock the log.
+    fn in_snapshot<T>(
+        &self,
+        read: impl FnOnce() -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        self.run_afresh(|connection| execute(connection, "BEGIN", []))?;
+        let outcome = read();
+        // If this fails, the next call reports it.
+        _ = self.roll_back();
+        outcome
+    }
+
     /// SQLite rolls a transaction back after some errors, and leaves it open after others.
     fn roll_back(&self) -> Result<(), StoreError> {
         if !self.connection.is_autocommit() {
@@ -134,9 +146,12 @@ impl Backend for Sqlite {
     }
 
     fn read(&mut self, reads: &[&Read], now: Timestamp) -> Vec<Option<Result<Found, StoreError>>> {
-        each_in_turn(reads, |read| {
-            self.run_afresh(|connection| read::find(connection, read, now))
-        })
+        let answers = self.in_snapshot(|| {
+            Ok(each_in_turn(reads, |read| {
+                self.run(|connection| read::find(connection, read, now))
+            }))
+        });
+        answers.unwrap_or_else(|error| reads.iter().map(|_| Some(Err(error.clone()))).collect())
     }
 
     fn heads(
@@ -271,12 +286,10 @@ impl Backend for Sqlite {
         queries: &[(EntityName, RecordQuery)],
         max_bytes: usize,
     ) -> Result<Vec<RecordPage>, StoreError> {
-        self.run_afresh(|connection| {
-            queries
-                .iter()
-                .map(|(entity, query)| records::read(connection, entity, query, max_bytes))
-                .collect()
-        })
+        let read = |(entity, query): &_| {
+            self.run(|connection| records::read(connection, entity, query, max_bytes))
+        };
+        self.in_snapshot(|| queries.iter().map(read).collect())
     }
 
     fn list(&mut self, listing: &Listing) -> Result<Vec<Listed>, StoreError> {
