@@ -25,7 +25,16 @@ struct Charges(Arc<Mutex<BTreeMap<String, u64>>>);
 impl Provider for Charges {
     fn charge(&self, id: String, _: String, cents: u64) -> BoxAsk<bool> {
         let all = self.0.clone();
-        ask::future(async move { *all.lock().entry(id).or_insert(cents) > 0 })
+        // The first try of all charges the card, and its answer is lost.
+        let charge = async move {
+            let mut all = all.lock();
+            let is_answered = !all.is_empty();
+            let is_made = *all.entry(id).or_insert(cents) > 0;
+            is_answered
+                .then_some(is_made)
+                .ok_or("the connection was reset")
+        };
+        ask::try_future(charge)
             .and_ask(|is_made| ask::sleep(Duration::from_secs(1)).map(move |()| is_made))
             .boxed()
     }
