@@ -1,7 +1,7 @@
 //! What is wrong, in one line for each culprit.
 
 use crate::durable::troubles;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Incident, Snapshot};
 use crate::table::{cut, time};
 use crate::text::Text;
 
@@ -68,17 +68,30 @@ fn stores(snapshot: &Snapshot) -> Vec<String> {
 }
 
 fn restart_loops(snapshot: &Snapshot) -> Vec<String> {
-    let lines = snapshot.failures.iter().filter_map(|failure| {
-        let restarts = snapshot.actor(&failure.actor).map_or(0, |it| it.restarts);
-        let times = failure.times.max(restarts);
-        (times >= RESTARTS_IN_A_LOOP && failure.age_seconds < RECENT_SECONDS).then(|| {
-            let (name, event) = (short(failure.name()), event(failure.event.as_ref()));
-            format!(
-                "RESTARTS {name} has failed {times} times, last in {event}: {}",
-                failure.cause
-            )
-        })
-    });
+    // A run that is stuck reports each try, restarts nothing, and has a line of its own.
+    let is_of_run = |failure: &&Incident| {
+        let mut entities = snapshot.stores.iter().flat_map(|store| &store.entities);
+        failure.event.is_none()
+            && entities.any(|of| {
+                of.failing_runs + of.paused_runs > 0
+                    && failure.name().starts_with(&format!("{}/", of.name))
+            })
+    };
+    let lines = snapshot
+        .failures
+        .iter()
+        .filter(|failure| !is_of_run(failure))
+        .filter_map(|failure| {
+            let restarts = snapshot.actor(&failure.actor).map_or(0, |it| it.restarts);
+            let times = failure.times.max(restarts);
+            (times >= RESTARTS_IN_A_LOOP && failure.age_seconds < RECENT_SECONDS).then(|| {
+                let (name, event) = (short(failure.name()), event(failure.event.as_ref()));
+                format!(
+                    "RESTARTS {name} has failed {times} times, last in {event}: {}",
+                    failure.cause
+                )
+            })
+        });
     lines.collect()
 }
 

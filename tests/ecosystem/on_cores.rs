@@ -411,3 +411,30 @@ fn an_idle_engine_is_never_woken() {
         });
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn by_default_the_cores_are_pinned_only_to_cpus_that_are_named() {
+    let allowed = || {
+        Vec::from_iter(
+            core_affinity::get_core_ids()
+                .unwrap()
+                .iter()
+                .map(|cpu| cpu.id),
+        )
+    };
+    let cpus_of = |builder: Builder| {
+        let engine = builder.cores(1).tokio_on_cores().start().unwrap();
+        engine
+            .spawn_task_on(0, move || async move { allowed() })
+            .wait()
+            .unwrap()
+    };
+    let first = [allowed()[0]];
+    assert_eq!(cpus_of(Engine::builder()), allowed());
+    assert_eq!(cpus_of(Engine::builder().cpus(first)), first);
+    assert_eq!(
+        cpus_of(Engine::builder().pinning(qb_runtime::Pinning::BestEffort)),
+        first
+    );
+}

@@ -142,7 +142,15 @@ fn build_example() -> Result<PathBuf> {
     let this = env::current_exe()?;
     let profile = this.parent().and_then(|folder| folder.file_name());
     let profile = profile.context("this program is not in cargo's target folder")?;
-    let status = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // Some build scripts watch the variables that `cargo run` has set, and everything would be built again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    let status = cargo
         .args(["build", "--package", "qb", "--features", "ecosystem"])
         .args(["--example", "report_http", "--profile"])
         .arg(if profile == "debug" {

@@ -168,10 +168,17 @@ impl Builder {
     ///
     /// # Errors
     /// If the settings cannot be met, or the system gives no threads or no socket for the console.
-    pub fn start(self) -> Result<Engine, StartError> {
+    #[cfg_attr(not(feature = "tokio"), expect(unused_mut))]
+    pub fn start(mut self) -> Result<Engine, StartError> {
         #[cfg(feature = "tokio")]
         if self.worker.has_own_tokio && self.worker.tokio.is_some() {
             return Err(StartError::TwoTokios);
+        }
+        // A server shares its CPUs with its database and its proxy. A pinned core would wait for them while another CPU is free.
+        #[cfg(feature = "tokio")]
+        if self.worker.has_own_tokio && self.worker.pinning == Pinning::Auto && self.cpus.is_none()
+        {
+            self.worker.pinning = Pinning::Off;
         }
         let placement = Placement::choose(self.cores, self.cpus, self.worker.pinning)?;
         let shared = Shared::new(placement.cores, self.settings, None)

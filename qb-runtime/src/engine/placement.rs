@@ -19,7 +19,7 @@ pub enum Pinning {
     /// Leave placement to the system.
     Off,
     /// Pin to the CPUs that this process's engines use least. Under a CPU quota that is smaller than the set of allowed
-    /// CPUs, pin only if [`Builder::cpus`](crate::Builder::cpus) names them.
+    /// CPUs, or with Tokio on the cores, pin only if [`Builder::cpus`](crate::Builder::cpus) names them.
     #[default]
     Auto,
 }

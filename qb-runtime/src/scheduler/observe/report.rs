@@ -14,7 +14,9 @@ impl Shared {
     /// To `tracing` if it listens, else to standard error: a failure is never silent.
     pub fn log_failure(&self, failure: &Failure) {
         if !Self::trace_failure(failure) {
-            eprintln!("qb: {}", failure.to_string().escape_debug());
+            // The line has no quotes around it, so those within need no escape.
+            let line = failure.to_string().escape_debug().to_string();
+            eprintln!("qb: {}", line.replace("\\\"", "\"").replace("\\'", "'"));
         }
     }
 
