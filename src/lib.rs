@@ -16,7 +16,6 @@ macro_rules! pages {
 }
 
 pages! {
-    readme: "../README.md",
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
     calls: "../docs/calls.md",
@@ -30,6 +29,7 @@ pages! {
 
 #[cfg(feature = "durable")]
 pages! {
+    readme: "../README.md",
     data: "../docs/data.md",
     entities: "../docs/entities.md",
     operating: "../docs/operating.md",
