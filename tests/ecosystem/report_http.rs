@@ -346,12 +346,17 @@ fn a_thousand_connections_and_a_panicking_plotter_cause_no_hang_and_no_growth() 
         wrk.arg(script.path())
             .arg(format!("http://{}/reports", service.address)),
     );
+    // Those that overflow the listener's backlog connect seconds later, and their buffers are no leak.
+    eventually("every connection is open", || {
+        service.process.open_files() > 1000
+    });
+    let earlier = service.metric("qb_restarts_total");
 
     // A report with no answer would stall its connection, and leave an aggregator behind.
     let resident_after = |plots: u64| {
         for restarts in (0..=plots / PLOTS_PER_PANIC).step_by(25) {
             eventually("more reports are made", || {
-                service.metric("qb_restarts_total") >= restarts
+                service.metric("qb_restarts_total") >= earlier + restarts
             });
         }
         service.process.resident_kib()

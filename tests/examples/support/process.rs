@@ -93,6 +93,12 @@ impl Process {
             .unwrap();
         line.trim_end_matches("kB").trim().parse().unwrap()
     }
+
+    /// How many files and sockets the program has open, on Linux.
+    pub fn open_files(&self) -> usize {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.child.id()));
+        files.unwrap().count()
+    }
 }
 
 impl Drop for Process {
