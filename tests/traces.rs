@@ -44,7 +44,8 @@ use self::order::{OrderCalls, OrderCheckout, Status};
 use self::provider::Provider;
 use self::shop::{Home, Shop};
 use self::stock::StockCalls;
-use self::support::{PATIENCE, Process, tool};
+use self::support::PATIENCE;
+use self::support::servers::nats_server;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -249,11 +250,10 @@ impl Door {
 
 #[test]
 fn a_trace_crosses_the_bridge_from_qb_and_from_any_client() {
-    let Some(mut nats) = tool("nats-server") else {
+    let Some((_nats, url)) = nats_server() else {
         return;
     };
-    let mut nats = Process::start(nats.args(["--addr", "127.0.0.1", "--port", "-1"]));
-    let (url, (knocks, heard)) = (nats.stderr.after("client connections on "), mpsc::channel());
+    let (knocks, heard) = mpsc::channel();
     let engines = [(); 2].map(|()| Engine::builder().cores(1).follow_spans().start().unwrap());
     let [inside, outside] = engines
         .each_ref()

@@ -4,18 +4,15 @@ use serde_json::json;
 
 use crate::postgres_fixture::Postgres;
 use crate::server::Server;
-use crate::support::{Process, eventually, example, run, tool};
+use crate::support::servers::nats_server;
+use crate::support::{eventually, example, run};
 
 #[test]
 fn any_host_answers_for_any_account_and_one_can_be_stopped() {
-    let (Some(postgres), Some(mut nats)) = (Postgres::start(), tool("nats-server")) else {
+    let (Some(postgres), Some((_nats, nats_url))) = (Postgres::start(), nats_server()) else {
         return;
     };
-    let mut nats = Process::start(nats.args(["--addr", "127.0.0.1", "--port", "-1"]));
-    let (database, nats_url) = (
-        postgres.new_url(),
-        nats.stderr.after("client connections on "),
-    );
+    let database = postgres.new_url();
     let host = || {
         Server::start(&mut example(
             "bank",

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use crate::postgres_fixture::Postgres;
 use crate::server::{Client, Server};
-use crate::support::{Process, eventually, example, tool};
+use crate::support::servers::nats_server;
+use crate::support::{eventually, example};
 
 const ARTICLES: [&str; 3] = ["tea", "pot", "cup"];
 const STOCK: u64 = 1_000_000_000;
@@ -251,14 +252,10 @@ fn sigkill_under_load_leaves_stock_and_money_exact() {
 
 #[test]
 fn so_do_hosts_that_die_stop_and_pause() {
-    let (Some(postgres), Some(mut nats)) = (Postgres::start(), tool("nats-server")) else {
+    let (Some(postgres), Some((_nats, nats_url))) = (Postgres::start(), nats_server()) else {
         return;
     };
-    let mut nats = Process::start(nats.args(["--addr", "127.0.0.1", "--port", "-1"]));
-    let (database, nats_url) = (
-        postgres.new_url(),
-        nats.stderr.after("client connections on "),
-    );
+    let database = postgres.new_url();
     let options = [
         "--postgres",
         &database,

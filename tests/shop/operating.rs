@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::postgres_fixture::Postgres;
 use crate::server::Server;
-use crate::support::{Process, eventually, example, tool};
+use crate::support::servers::nats_server;
+use crate::support::{eventually, example};
 
 /// The commands are built beside the folder of the examples.
 fn output_of(program: &str, arguments: &[&str]) -> String {
@@ -92,14 +93,10 @@ fn series_in(text: &str) -> BTreeSet<&str> {
 
 #[test]
 fn on_three_hosts_which_have_each_series_of_the_dashboard_and_the_alerts() {
-    let (Some(postgres), Some(mut nats)) = (Postgres::start(), tool("nats-server")) else {
+    let (Some(postgres), Some((_nats, nats_url))) = (Postgres::start(), nats_server()) else {
         return;
     };
-    let mut nats = Process::start(nats.args(["--addr", "127.0.0.1", "--port", "-1"]));
-    let (database, nats_url) = (
-        postgres.new_url(),
-        nats.stderr.after("client connections on "),
-    );
+    let database = postgres.new_url();
     let hosts = undo_a_stuck_order(
         &database,
         &["--postgres", &database, "--nats", &nats_url],

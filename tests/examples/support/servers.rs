@@ -1,9 +1,9 @@
-//! The example servers, and a plain client for them.
+//! The example servers and NATS, and a plain client.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use super::{PATIENCE, Process, example};
+use super::{PATIENCE, Process, example, tool};
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -12,6 +12,14 @@ pub fn server(name: &str, address: &str) -> (Process, String) {
     let mut server = Process::start(&mut example(name, &["server", address]));
     let address = server.stdout.after("listening on ");
     (server, address)
+}
+
+/// Starts a NATS server and gives its address, or `None` if the test is skipped.
+pub fn nats_server() -> Option<(Process, String)> {
+    let mut server =
+        Process::start(tool("nats-server")?.args(["--addr", "127.0.0.1", "--port", "-1"]));
+    let address = server.stderr.after("client connections on ");
+    Some((server, address))
 }
 
 pub struct Socket(pub TcpStream);
