@@ -49,7 +49,7 @@ impl DurableStorage {
             self.turn_requests_away(core, id);
         }
         if kind != TurnKind::Poll {
-            self.begin_turn(core, &entity);
+            self.begin_turn(core, &entity, kind);
         } else if let Some(turn) = &mut entity.borrow_mut().turn {
             turn.is_async = true;
         }
@@ -89,14 +89,15 @@ impl DurableStorage {
         polled
     }
 
-    fn begin_turn(&self, core: &Core, entity: &RefCell<DurableEntity>) {
+    fn begin_turn(&self, core: &Core, entity: &RefCell<DurableEntity>, kind: TurnKind) {
         // Only a turn of a value that is ending can have failed without `ending` having heard of it.
         if entity.borrow().turn.is_some() {
             self.roll_back(core, entity, AskError::after(&Exit::Gone));
         }
         let mut entity = entity.borrow_mut();
         entity.end_deferral();
-        let is_start = !mem::replace(&mut entity.has_had_a_turn, true);
+        let is_start = !entity.has_had_a_turn;
+        entity.has_had_a_turn |= kind != TurnKind::Drop;
         entity.turn = Some(Turn {
             is_start,
             ..Turn::default()

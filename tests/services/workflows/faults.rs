@@ -15,6 +15,7 @@ fn assert_pauses(body: impl AsyncFn(Flow<Order>) -> Outcome + Copy + 'static, pa
     let shop = shop(&rig, &rig.store, &outside);
     let asked = start(&rig, shop.orders.get(1).custom());
     rig.advance(MINUTE);
+    assert!(!rig.step(), "a paused run keeps the engine busy");
     let report = rig.take_failures().pop().expect("nothing was reported");
     parts
         .iter()
@@ -29,6 +30,23 @@ fn assert_pauses(body: impl AsyncFn(Flow<Order>) -> Outcome + Copy + 'static, pa
         "paid 5",
         "another run of the entity goes on"
     );
+}
+
+#[test]
+fn a_failed_turn_beside_a_sleeping_run_leaves_the_engine_idle_until_that_is_due() {
+    let (rig, outside) = (Rig::in_memory(), Outside::default());
+    deploy(async |flow| {
+        flow.sleep("nap", HOUR).await?;
+        Ok("rested".to_owned())
+    });
+    let order = shop(&rig, &rig.store, &outside).orders.get(1);
+    let asked = start(&rig, order.custom());
+    rig.advance(SECOND);
+    assert!(rig.run(order.crash()).is_err());
+    rig.advance(SECOND);
+    assert!(!rig.step(), "the entity is loaded again and again");
+    rig.advance(HOUR);
+    assert_eq!(asked.lock().take().unwrap().unwrap(), "rested");
 }
 
 #[test]

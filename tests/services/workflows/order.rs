@@ -137,6 +137,11 @@ impl Order {
     }
 
     #[call(wire)]
+    pub fn crash(&mut self) -> bool {
+        panic!("on request")
+    }
+
+    #[call(wire)]
     pub fn sheet(&self) -> Sheet {
         self.sheet.clone()
     }
