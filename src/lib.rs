@@ -1,4 +1,4 @@
-//! The actors that the report examples share, and every Rust block of the manual as a doctest.
+//! The actors that the report examples share, and every Rust block of the manual and of the macros' docs as a doctest.
 
 extern crate self as qb;
 
@@ -19,6 +19,7 @@ pages! {
     actors: "../docs/actors.md",
     asks: "../docs/asks.md",
     calls: "../docs/calls.md",
+    event_macro: "../qb-macros/src/event.md",
     failure: "../docs/failure.md",
     groups: "../docs/groups.md",
     hosting: "../docs/hosting.md",
@@ -30,6 +31,7 @@ pages! {
 #[cfg(feature = "durable")]
 pages! {
     readme: "../README.md",
+    actor_macro: "../qb-macros/src/actor.md",
     data: "../docs/data.md",
     entities: "../docs/entities.md",
     operating: "../docs/operating.md",

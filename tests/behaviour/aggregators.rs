@@ -3,6 +3,7 @@
 use qb_runtime::prelude::*;
 use qb_runtime::{AskError, AskErrorKind};
 
+use crate::size::size;
 use crate::support::*;
 
 #[actor(aggregate)]
@@ -189,7 +190,6 @@ fn aggregators_nest_and_a_settled_part_is_optional() {
     });
 }
 
-const REPORTS: u32 = 1_000_000;
 const CLIENTS: u32 = 4;
 
 #[event(reply = u32)]
@@ -246,7 +246,7 @@ impl Client {
 }
 
 #[test]
-fn a_million_reports_each_reach_their_own_asker_and_leave_nothing_behind() {
+fn a_flood_of_reports_each_reach_their_own_asker_and_leave_nothing_behind() {
     on_threads(|world| {
         let [near, far, renderer] = [0, 1, 1].map(|core| world.puppet("part", core).recipient());
         let generators = [0, 1].map(|core| {
@@ -255,7 +255,8 @@ fn a_million_reports_each_reach_their_own_asker_and_leave_nothing_behind() {
                 renderer,
             })
         });
-        let share = REPORTS / CLIENTS;
+        let reports = size(40_000, 1_000_000);
+        let share = reports / CLIENTS;
         let clients = (0..CLIENTS).map(|index| {
             let generator = generators[index as usize / 2];
             world.spawn(Client {
@@ -270,7 +271,7 @@ fn a_million_reports_each_reach_their_own_asker_and_leave_nothing_behind() {
             "{exits:?}"
         );
         world.until_only_actors(5);
-        assert!(world.stats().handled() >= 4 * u64::from(REPORTS));
+        assert!(world.stats().handled() >= 4 * u64::from(reports));
         world.finish();
     });
 }

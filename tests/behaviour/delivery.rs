@@ -5,6 +5,7 @@ use std::thread;
 use qb_runtime::prelude::*;
 use qb_runtime::{DeadLetterReason, Exit, OnPanic};
 
+use crate::size::size;
 use crate::support::*;
 
 /// The `number`th event of one sender.
@@ -308,7 +309,9 @@ fn huge_over_aligned_and_empty_events_arrive_from_everywhere() {
     });
 }
 
-const FLOOD: u32 = 1_000_000;
+fn flood_length() -> u32 {
+    size(200_000, 1_000_000)
+}
 
 #[event]
 struct Flood(Addr<Flooder>);
@@ -316,6 +319,7 @@ struct Flood(Addr<Flooder>);
 #[actor]
 struct Flooder {
     received: u32,
+    expected: u32,
     totals: Log<u32>,
 }
 
@@ -323,14 +327,14 @@ struct Flooder {
 impl Flooder {
     #[on]
     fn flood(&self, Flood(peer): Flood) {
-        (0..FLOOD).for_each(|number| peer.send(Note(number)));
+        (0..flood_length()).for_each(|number| peer.send(Note(number)));
     }
 
     #[on]
     fn note(&mut self, Note(number): Note, ctx: &mut Ctx<Self>) {
         assert_eq!(number, self.received);
         self.received += 1;
-        if self.received == FLOOD {
+        if self.received == self.expected {
             ctx.stop();
         }
     }
@@ -353,6 +357,7 @@ fn flood_each_other(world: &World) -> ([Addr<Flooder>; 2], Log<u32>) {
     for (_, slot, totals) in pair {
         slot.spawn(|| Flooder {
             received: 0,
+            expected: flood_length(),
             totals,
         });
     }
@@ -364,7 +369,7 @@ fn two_cores_flood_each_other_from_one_handler_and_both_finish_in_order() {
     on_threads(|world| {
         let (pair, totals) = flood_each_other(&world);
         world.get(ask::all(pair.map(|flooder| flooder.stopped())));
-        assert_eq!(totals.take(), [FLOOD; 2]);
+        assert_eq!(totals.take(), [flood_length(); 2]);
         world.finish();
     });
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use qb_runtime::prelude::*;
 
+use crate::size::size;
 use crate::support::*;
 
 #[event]
@@ -152,7 +153,7 @@ fn no_wake_up_is_lost_between_cores() {
         }
     }
 
-    for seed in 0..10 {
+    for seed in 0..size(1, 10) {
         on_threads(move |world| {
             let [first, second] = [0, 1].map(|core| {
                 let random = fastrand::Rng::with_seed(2 * seed + core as u64);

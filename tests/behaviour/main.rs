@@ -1,5 +1,8 @@
 //! What qb promises, shown through its public API. Each file is one topic.
 
+#[path = "../size/mod.rs"]
+mod size;
+
 mod support;
 
 mod aggregators;

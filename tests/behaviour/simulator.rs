@@ -292,6 +292,7 @@ fn a_cycle_of_asks_is_an_error_that_names_who_waits_for_whom() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_cycle_is_named_although_an_unrelated_timer_keeps_running() {
     let (sim, journal) = (Sim::new(0), Log::default());
     let beat = |ctx: &mut Ctx<Puppet>| {

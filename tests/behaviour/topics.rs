@@ -307,6 +307,7 @@ fn handlers_may_subscribe_unsubscribe_spawn_stop_and_panic_in_mid_delivery() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_subscriber_that_publishes_for_ever_starves_nobody() {
     Drivers::Both.run(
         |builder| builder.shutdown_timeout(ms(10)),

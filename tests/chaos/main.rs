@@ -2,6 +2,9 @@
 //!
 //! `QB_CHAOS_SEEDS` says how many seeds each driver runs, and `QB_SEED` replays one.
 
+#[path = "../size/mod.rs"]
+mod size;
+
 mod asks;
 #[cfg(feature = "tls")]
 #[path = "../certificates/mod.rs"]
@@ -25,6 +28,7 @@ use std::env;
 use std::ops::Range;
 
 use driver::Driver;
+use size::size;
 
 fn seeds(default_count: u64) -> Range<u64> {
     let number = |name| {
@@ -52,17 +56,17 @@ fn run_all(seeds: Range<u64>, start: driver::Start) {
 
 #[test]
 fn guarantees_hold_on_the_simulator() {
-    run_all(seeds(500), Driver::simulator);
+    run_all(seeds(size(100, 500)), Driver::simulator);
 }
 
 #[test]
 fn guarantees_hold_on_threads() {
-    run_all(seeds(200), Driver::threads);
+    run_all(seeds(size(40, 200)), Driver::threads);
 }
 
 #[test]
 fn guarantees_hold_on_the_simulated_network() {
-    let (seeds, mut incidents) = (seeds(150), sockets::Incidents::new());
+    let (seeds, mut incidents) = (seeds(size(30, 150)), sockets::Incidents::new());
     for seed in seeds.clone() {
         incidents.extend(scenario::run_with_sockets(seed).1);
     }
@@ -84,7 +88,7 @@ fn guarantees_hold_on_the_simulated_network() {
 
 #[test]
 fn one_seed_gives_one_run_on_the_simulated_network() {
-    for seed in seeds(20).take(1000) {
+    for seed in seeds(size(5, 20)).take(1000) {
         let history = || scenario::run_with_sockets(seed).0.history;
         assert!(history() == history(), "seed {seed} gave two runs");
     }
@@ -92,7 +96,7 @@ fn one_seed_gives_one_run_on_the_simulated_network() {
 
 #[test]
 fn one_seed_gives_one_simulated_run() {
-    for seed in seeds(50).take(1000) {
+    for seed in seeds(size(10, 50)).take(1000) {
         let history = || scenario::run(seed, Driver::simulator).history;
         assert!(history() == history(), "seed {seed} gave two runs");
     }
@@ -101,7 +105,7 @@ fn one_seed_gives_one_simulated_run() {
 #[cfg(feature = "durable")]
 #[test]
 fn every_key_is_served_and_every_stored_event_takes_effect_or_is_listed() {
-    let (seeds, mut tally) = (seeds(100), entities::Tally::default());
+    let (seeds, mut tally) = (seeds(size(5, 100)), entities::Tally::default());
     for seed in seeds.clone() {
         entities::run(seed, &mut tally);
     }

@@ -80,6 +80,7 @@ fn a_new_export_is_reached_from_the_other_server_at_once() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_server_that_goes_silent_or_into_lame_duck_mode_is_left_and_no_ask_fails() {
     for signal in ["STOP", "USR2"] {
         let Some(rig) = spread_out() else { return };

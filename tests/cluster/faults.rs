@@ -91,6 +91,7 @@ fn choose_faults(rng: &mut fastrand::Rng) -> Vec<Fault> {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow cluster` runs it"]
 fn money_is_conserved_through_every_fault() {
     let number = |name| {
         env::var(name)

@@ -42,6 +42,7 @@ fn quiet_server() -> Option<Postgres> {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn ten_times_the_postponed_events_or_pending_reminders_cost_ten_times_as_much() {
     let Some(server) = quiet_server() else { return };
     let cost = |count: u64| {
@@ -63,6 +64,7 @@ fn ten_times_the_postponed_events_or_pending_reminders_cost_ten_times_as_much() 
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn the_events_of_a_sender_that_waits_starve_no_other() {
     #[actor]
     struct Newer(u64);
@@ -118,6 +120,7 @@ fn the_events_of_a_sender_that_waits_starve_no_other() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn many_keys_with_backlogs_or_with_large_events_are_read_within_the_time_limit() {
     let Some(server) = Postgres::shared() else {
         return;
@@ -142,6 +145,7 @@ fn many_keys_with_backlogs_or_with_large_events_are_read_within_the_time_limit()
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_snapshot_that_stays_open_does_not_make_stored_events_dearer() {
     let Some(server) = quiet_server() else { return };
     let url = server.new_url();

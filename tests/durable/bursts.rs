@@ -20,6 +20,7 @@ fn engine() -> Engine {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn cold_keys_with_large_states_are_all_served_by_a_distant_store_and_commits_go_on() {
     const KEYS: u64 = 1200;
     let Some(server) = Postgres::shared() else {

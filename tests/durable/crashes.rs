@@ -11,6 +11,7 @@ use qb_runtime::testkit::Sim;
 use qb_runtime::{Entities, Entity, Store};
 use serde::{Deserialize, Serialize};
 
+use crate::size::size;
 use crate::stores::on_every_store;
 use crate::support::{HOUR, Log, ms};
 
@@ -325,7 +326,8 @@ fn run(seed: u64, store: &Store, leaks: bool) -> Result<usize, String> {
 
 #[test]
 fn money_is_conserved_every_payment_is_there_once_and_nothing_seen_is_lost() {
-    let seeds = std::env::var("QB_CRASH_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
+    let seeds =
+        std::env::var("QB_CRASH_SEEDS").map_or(size(25, 200), |seeds| seeds.parse().unwrap());
     let payments: usize = (0..seeds)
         .map(|seed| run(seed, &Store::memory(), false).unwrap())
         .sum();
@@ -335,7 +337,7 @@ fn money_is_conserved_every_payment_is_there_once_and_nothing_seen_is_lost() {
 
 #[test]
 fn the_same_holds_on_every_store() {
-    for seed in 0..10 {
+    for seed in 0..size(1, 10) {
         on_every_store(|store| _ = run(seed, store, false).unwrap());
     }
 }

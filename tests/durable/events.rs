@@ -8,6 +8,7 @@ use qb_runtime::prelude::*;
 use qb_runtime::testkit::Sim;
 
 use crate::notebook::*;
+use crate::size::size;
 use crate::stores::*;
 use crate::support::*;
 
@@ -29,14 +30,15 @@ fn send_lines(
 #[test]
 fn many_events_arrive_once_and_in_order_through_crashes() {
     study(|mut study| {
-        send_lines(&study, 1, 2, 1000..2500);
+        let end = size(1600, 2500);
+        send_lines(&study, 1, 2, 1000..end);
         for _ in 0..3 {
             study = study.after_a_crash();
             study.sim.advance(ms(2));
         }
-        send_lines(&study, 1, 2, 2500..2510);
+        send_lines(&study, 1, 2, end..end + 10);
         study.sim.advance(MINUTE);
-        assert!(study.lines(2).into_iter().eq(1000..2510));
+        assert!(study.lines(2).into_iter().eq(1000..end + 10));
     });
 }
 

@@ -1,5 +1,8 @@
 //! Entities whose state survives a crash. Each file is one topic.
 
+#[path = "../size/mod.rs"]
+mod size;
+
 #[allow(dead_code, unused_imports)]
 #[path = "../behaviour/support/mod.rs"]
 mod support;

@@ -6,6 +6,7 @@ use qb_runtime::prelude::*;
 
 use crate::account::*;
 use crate::notebook::*;
+use crate::size::size;
 use crate::stores::*;
 use crate::support::*;
 
@@ -75,7 +76,7 @@ fn hundreds_that_are_due_together_all_fire() {
 #[test]
 fn one_that_was_replaced_or_cancelled_never_fires_however_close_it_came() {
     // The entity is busy from before the reminder is due until `busy` later, and then replaces or cancels it.
-    for busy in (0..40).step_by(3) {
+    for busy in (0..40).step_by(size(9, 3)) {
         study(|study| {
             study.run(1, |_, ctx| {
                 ctx.remind("replaced", ms(30), Write(1));

@@ -143,6 +143,7 @@ fn state_that_could_not_be_read_back_fails_its_turn() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_state_of_16_mib_is_stored_and_a_larger_one_is_not() {
     on_every_store(|store| {
         let words = |bytes: usize| "x".repeat(bytes - 2);

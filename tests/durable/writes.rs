@@ -11,6 +11,7 @@ use crate::notebook::{
     BAD, Desk, Notebook, NotebookCalls, NotebookRun, Study, Write, WriteSlowly, WriteWhenSigned,
     async_code, code, study,
 };
+use crate::size::size;
 use crate::support::{Log, assert_contains, ms};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -350,7 +351,7 @@ fn writes_and_other_events_of_one_sender_keep_their_order() {
         assert!(answers.take() == expected, "seed {}", study.sim.seed());
     };
     study(test);
-    (3..40).for_each(|seed| test(Study::open(seed, &Store::memory(), Desk::default())));
+    (3..size(4, 40)).for_each(|seed| test(Study::open(seed, &Store::memory(), Desk::default())));
 }
 
 #[test]

@@ -1,24 +1,17 @@
 //! Restarts and floods between real processes. `QB_FULL_SIZE=1` gives the long runs.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::{env, thread};
+use std::thread;
 
 use parking_lot::Mutex;
 use qb_runtime::prelude::*;
 
 use crate::nats_fixture::{Job, Node, Numbered, Server, SetOnDrop, standstill};
 use crate::nats_peer::{Peer, Report, Role};
+use crate::size::size;
 use crate::support::eventually;
 
 const MAX_MIB: u64 = 100;
-
-fn size(quick: u64, full: u64) -> u64 {
-    if env::var_os("QB_FULL_SIZE").is_some() {
-        full
-    } else {
-        quick
-    }
-}
 
 #[test]
 fn a_rolling_restart_fails_no_ask() {
@@ -102,6 +95,7 @@ fn a_flood_of_small_events_arrives_whole_and_in_order() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_flood_of_large_events_waits_for_a_paused_actor_and_a_frozen_process() {
     let Some(server) = Server::start() else {
         return;

@@ -1,5 +1,8 @@
 //! qb with Tokio, axum and NATS. A test that needs nats-server or wrk says so when it is skipped.
 
+#[path = "../size/mod.rs"]
+mod size;
+
 #[cfg(feature = "tls")]
 #[path = "../certificates/mod.rs"]
 mod certificates;

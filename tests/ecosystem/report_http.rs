@@ -324,6 +324,7 @@ fn metrics_are_in_the_text_format_of_prometheus() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_thousand_connections_and_a_panicking_plotter_cause_no_hang_and_no_growth() {
     const PLOTS_PER_PANIC: u64 = 200;
     let Some(mut wrk) = tool("wrk") else { return };

@@ -27,7 +27,7 @@ pub fn isolated_under(launcher: &[&str], body: impl FnOnce(), is_right: fn(ExitS
     let mut words = launcher.iter().map(Into::into).chain([program]);
     let output = Command::new(words.next().unwrap())
         .args(words)
-        .args(["--exact", &test, "--nocapture"])
+        .args(["--exact", &test, "--include-ignored", "--nocapture"])
         .env(INSIDE, "1")
         .output()
         .unwrap();

@@ -8,6 +8,7 @@ use qb_runtime::{AskError, Entities, Store};
 
 use crate::customer::{Customer, CustomerCalls, CustomerIndexes, customers};
 use crate::rig::Rig;
+use crate::size::size;
 use crate::watches::start;
 
 const KEYS: u64 = 3;
@@ -103,7 +104,7 @@ fn note(
 
 #[test]
 fn through_crashes_and_failing_commits() {
-    for seed in seeds(150) {
+    for seed in seeds(size(20, 150)) {
         let (mut rng, mut replies) = (fastrand::Rng::with_seed(seed), [None; REQUESTS as usize]);
         let mut rig = Rig::new(seed, &Store::memory());
         for round in 0..5 {
@@ -148,7 +149,7 @@ fn in_a_cluster_whose_hosts_die_and_leave_no_ask_fails_and_a_watch_goes_on() {
     use qb_runtime::Cluster;
     use qb_runtime::testkit::SimCluster;
 
-    for seed in seeds(12) {
+    for seed in seeds(size(3, 12)) {
         let (mut rng, mut replies) = (fastrand::Rng::with_seed(seed), [None; REQUESTS as usize]);
         let sim = SimCluster::new(
             seed,

@@ -1,5 +1,8 @@
 //! Request ids, rows, indexes, watches, schedules and workflows. Each file is one topic.
 
+#[path = "../size/mod.rs"]
+mod size;
+
 #[allow(dead_code)]
 #[path = "../isolation/mod.rs"]
 mod isolation;

@@ -251,6 +251,7 @@ fn sigkill_under_load_leaves_stock_and_money_exact() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn so_do_hosts_that_die_stop_and_pause() {
     let (Some(postgres), Some((_nats, nats_url))) = (Postgres::start(), nats_server()) else {
         return;

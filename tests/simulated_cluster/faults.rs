@@ -11,6 +11,7 @@ use qb_runtime::AskErrorKind;
 use qb_runtime::prelude::*;
 
 use crate::account::{AccountCalls, Books, NextCredit, REMINDED, Reading};
+use crate::size::size;
 use crate::world::{Outcome, Process, SECOND, World, ms, seeds};
 
 const LEASE: Duration = SECOND;
@@ -312,7 +313,8 @@ fn run(seed: u64) -> (Vec<Books>, [usize; 2]) {
 
 #[test]
 fn money_is_conserved_through_every_fault() {
-    let count = env::var("QB_CLUSTER_SEEDS").map_or(200, |count| count.trim().parse().unwrap());
+    let count =
+        env::var("QB_CLUSTER_SEEDS").map_or(size(30, 200), |count| count.trim().parse().unwrap());
     let threads = thread::available_parallelism().unwrap().get();
     let share = |first| {
         let tallies = seeds(0..count)
@@ -336,7 +338,7 @@ fn money_is_conserved_through_every_fault() {
 
 #[test]
 fn one_seed_gives_one_run() {
-    for seed in seeds(0..10) {
+    for seed in seeds(0..size(2, 10)) {
         assert_eq!(run(seed), run(seed), "seed {seed}");
     }
 }

@@ -6,6 +6,7 @@ use qb_runtime::AskErrorKind;
 use qb_runtime::prelude::*;
 
 use crate::account::{AccountCalls, NextCredit};
+use crate::size::size;
 use crate::world::{Outcome, Process, SECOND, World, ms, seeds};
 
 fn client_and_host(seed: u64) -> (World, Process, Process) {
@@ -36,7 +37,7 @@ fn a_slow_request_is_answered_for_a_remote_key_as_for_a_local_one() {
 
 #[test]
 fn lost_messages_fail_no_ask_and_repeat_no_effect() {
-    for seed in seeds(0..10) {
+    for seed in seeds(0..size(3, 10)) {
         let (world, client, _host) = client_and_host(seed);
         world.sim.lose_messages(0.2);
         let calls =
@@ -90,7 +91,7 @@ fn nor_does_one_whose_process_has_died() {
 
 #[test]
 fn a_host_that_leaves_fails_no_ask_that_is_on_its_way_over_a_slow_network() {
-    for seed in seeds(0..10) {
+    for seed in seeds(0..size(3, 10)) {
         let (world, client, leaver) = client_and_host(seed);
         let _heir = world.add_host();
         world.await_even_shares(SECOND, &client, 2, 4);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use qb_runtime::prelude::*;
 
 use crate::account::{AccountCalls, AccountNote, Delegate, NextCredit, RoundTrip};
+use crate::size::size;
 use crate::world::{Process, SECOND, World, ms, seeds};
 
 const SHARDS: usize = 256;
@@ -131,7 +132,7 @@ fn and_whatever_slow_calls_are_in_flight() {
 
 #[test]
 fn what_a_host_has_not_handled_at_its_shutdown_goes_to_the_next_owner() {
-    for seed in seeds(0..5) {
+    for seed in seeds(0..size(1, 5)) {
         let (world, client, leaver) = one_host(seed);
         let [queued, postponing, polled] = [0, 1, 2].map(|key| client.accounts.get(key));
         let mut calls =
@@ -181,7 +182,7 @@ fn the_event_that_a_straggler_waits_for_gets_in_whenever_it_is_sent() {
 #[test]
 fn a_rolling_restart_fails_no_ask_with_slow_handlers_kept_replies_postponed_events_and_children() {
     const KEYS: u64 = 40;
-    for seed in seeds(0..5) {
+    for seed in seeds(0..size(1, 5)) {
         let world = World::new(seed, 12, LEASE);
         let (client, hosts) = (world.add_client(), [(); 3].map(|()| add_host(&world)));
         world.await_even_shares(2 * SECOND, &client, 3, 12);

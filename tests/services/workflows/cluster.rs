@@ -6,11 +6,12 @@ use qb_runtime::testkit::SimCluster;
 
 use super::order::{self, Order, OrderCalls, Outside, STOCK, Sku, SkuCalls};
 use crate::rig::{MINUTE, SECOND};
+use crate::size::size;
 use crate::watches::start;
 
 #[test]
 fn runs_and_their_askers_follow_their_keys_as_hosts_die_and_leave() {
-    for seed in crate::agreement::seeds(12) {
+    for seed in crate::agreement::seeds(size(2, 12)) {
         let (mut rng, outside) = (fastrand::Rng::with_seed(seed), Outside::default());
         let sim = SimCluster::new(seed, Cluster::builder("shop").shards(4).lease(2 * SECOND));
         let add_host = || {

@@ -24,6 +24,7 @@ impl Trial {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn their_entities_sleep_early_and_the_runs_go_on() {
     const KEYS: u64 = 10_000;
     let rig = Rig::in_memory();
