@@ -55,6 +55,9 @@ fn waiting_clients_are_accepted_once_descriptors_are_free_and_the_core_sleeps_un
 fn an_engine_gives_all_its_descriptors_back() {
     isolated(|| {
         let descriptors = || Process::myself().unwrap().fd_count().unwrap();
+        // The first runtime of a process opens a pair of sockets for signals, which Tokio keeps.
+        #[cfg(feature = "ecosystem")]
+        drop(tokio::runtime::Runtime::new().unwrap());
         let before = descriptors();
         let engine = engine(2);
         listen(door(&engine).0, "127.0.0.1:0").unwrap();
