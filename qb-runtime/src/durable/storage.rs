@@ -96,8 +96,8 @@ pub struct DurableEntity {
     /// The state after the last turn that succeeded, without its unknown fields.
     pub saved: Arc<str>,
     pub unknown_fields: Option<Box<UnknownFields>>,
-    /// It is there from the start of a turn until that has succeeded or been rolled back.
-    pub turn: Option<Turn>,
+    /// It is there from the start of a turn until that has succeeded or been rolled back. Boxed, since most entities are idle.
+    pub turn: Option<Box<Turn>>,
     /// Its drop is none: that also ends an entity which was loaded and found nothing to do.
     pub has_had_a_turn: bool,
     /// What its start set. Each is set again if an older reminder of its name turns out to have been due.

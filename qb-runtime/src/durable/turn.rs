@@ -98,10 +98,10 @@ impl DurableStorage {
         entity.end_deferral();
         let is_start = !entity.has_had_a_turn;
         entity.has_had_a_turn |= kind != TurnKind::Drop;
-        entity.turn = Some(Turn {
+        entity.turn = Some(Box::new(Turn {
             is_start,
             ..Turn::default()
-        });
+        }));
     }
 
     /// An async handler's plain sends and asks wait only for earlier turns. Its replies wait for its own changes.
@@ -148,7 +148,7 @@ impl DurableStorage {
             receipt,
             is_async,
             ..
-        } = entity.turn.take().unwrap_or_default();
+        } = *entity.turn.take().unwrap_or_default();
         outputs.append(&mut late_outputs);
         if self.router.is_some() {
             let has_acted = state.is_some()
