@@ -335,6 +335,12 @@ fn money_is_conserved_every_payment_is_there_once_and_nothing_seen_is_lost() {
     assert!(payments as u64 > 20 * seeds);
 }
 
+/// With this seed, one commit puts an event behind another and lets it go on, while its entity is reading.
+#[test]
+fn an_event_that_is_delayed_and_made_due_by_one_commit_is_handled() {
+    run(2101, &Store::memory(), false).unwrap();
+}
+
 #[test]
 fn the_same_holds_on_every_store() {
     for seed in 0..size(1, 10) {

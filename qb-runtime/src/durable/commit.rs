@@ -105,6 +105,9 @@ impl DurableStorage {
     pub fn written(&self, core: &Core, id: ActorId, commit: Revision) {
         let Some(cell) = self.entity(id) else { return };
         let mut entity = cell.borrow_mut();
+        // This write may have made an event due, which a read that is under way was told to leave out.
+        entity.inbox.due.has_more |=
+            entity.inbox.due.is_fetching && entity.journal.is_submitting_updates();
         let Some(outputs) = entity.journal.confirm(commit) else {
             return;
         };

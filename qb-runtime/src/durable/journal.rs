@@ -179,6 +179,13 @@ impl Journal {
             .any(|changes| changes.updated.contains_key(&event))
     }
 
+    /// Whether the write under way reschedules any event.
+    pub fn is_submitting_updates(&self) -> bool {
+        self.submitted
+            .as_ref()
+            .is_some_and(|submitted| !submitted.write.changes.updated.is_empty())
+    }
+
     /// Keeps output until all changes so far are confirmed. It is left in `outputs` if they are already.
     pub fn hold(&mut self, outputs: &mut Vec<Output>) {
         let has_next = self.has_next();
