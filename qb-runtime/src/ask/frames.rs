@@ -146,7 +146,7 @@ impl<T: Send> Run for Nested<T> {
         waits.leaves.extend(self.0.leaf);
         if !waits.wants_leaves_only() {
             let frame = self.0.clone();
-            waits.walk_flat(move |waits| frame.list_waits(waits));
+            waits.walk_flat(Box::new(move |waits| frame.list_waits(waits)));
         }
     }
 }

@@ -68,7 +68,7 @@ pub fn run_on_core<P: Plan, F: Finish<P::Output>>(
     let mut context = Context::new(Place::Core { core, job: id }, 0, owner, finish.waiter());
     if core.gate().is_closed() && matches!(context.waiter, Waiter::Owner(_)) {
         core.gate()
-            .note_awaited(id, |&job| core.slots().get(job).is_some());
+            .note_awaited(id, &|&job| core.slots().get(job).is_some());
     }
     // With no call between the start and this block's filling, the run is built in it and not copied there.
     let block = BlockOf::new();

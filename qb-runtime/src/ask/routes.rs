@@ -41,6 +41,11 @@ impl<T> Routes<T> {
         self.routes = leaves
             .map(|(leaf, run)| (leaf.wrapping_sub(self.first_leaf), run))
             .collect();
+        self.sort(runs);
+    }
+
+    // Apart from `rebuild`, so that the sort is not compiled for each kind of ask.
+    fn sort(&mut self, runs: usize) {
         self.routes.sort_unstable_by_key(|&(leaf, _)| leaf);
         self.len_when_rebuilt = self.routes.len().max(runs);
     }

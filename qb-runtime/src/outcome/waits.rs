@@ -136,20 +136,27 @@ impl Waits {
 
     /// Like `add`, for something that is no leaf of this ask.
     pub fn name(&mut self, wait: impl FnOnce() -> Wait) {
+        let has_room = match &self.targets {
+            Some(targets) => targets.len() < MAX_NAMED_WAITS,
+            None => !self.skips_names && self.named.len() < MAX_NAMED_WAITS,
+        };
+        if has_room {
+            self.push(wait());
+        } else if self.targets.is_none() {
+            self.unnamed += 1;
+        }
+    }
+
+    // Apart from `name`, so that it is not compiled for each kind of ask.
+    fn push(&mut self, wait: Wait) {
         if let Some(targets) = &mut self.targets {
-            if targets.len() < MAX_NAMED_WAITS
-                && let Wait::Reply(addressee) = wait()
-            {
+            if let Wait::Reply(addressee) = wait {
                 targets.push(addressee);
             }
             return;
         }
-        if self.skips_names || self.named.len() == MAX_NAMED_WAITS {
-            self.unnamed += 1;
-            return;
-        }
         let path: String = self.path.iter().map(|part| format!("{part}: ")).collect();
-        self.named.push(match wait() {
+        self.named.push(match wait {
             Wait::Reply(addressee) => {
                 let text = if self.shows_types {
                     format!("{path}{addressee:#}")
@@ -190,8 +197,8 @@ impl Waits {
     }
 
     /// Makes the walk, but not inside another of its kind, so that nesting them costs no stack.
-    pub fn walk_flat(&mut self, walk: impl FnOnce(&mut Self) + 'static) {
-        let walk = (self.path.clone(), Box::new(walk) as Walk);
+    pub fn walk_flat(&mut self, walk: Walk) {
+        let walk = (self.path.clone(), walk);
         if let Some(put_off) = &mut self.put_off {
             return put_off.push(walk);
         }

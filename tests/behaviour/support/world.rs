@@ -39,6 +39,7 @@ pub fn on_threads(scenario: impl Fn(World) + Send + Sync + 'static) {
 
 /// Runs `code` on a thread of this name, and fails if it hangs.
 pub fn within_patience(name: &str, code: impl FnOnce() + Send + 'static) {
+    let code: Box<dyn FnOnce() + Send> = Box::new(code);
     let (running, ended) = mpsc::channel::<()>();
     let runner = thread::Builder::new()
         .name(name.into())
@@ -147,6 +148,11 @@ impl World {
     /// Lets the engine run until the condition holds.
     #[track_caller]
     pub fn until(&self, mut condition: impl FnMut() -> bool) {
+        self.until_dyn(&mut condition);
+    }
+
+    #[track_caller]
+    fn until_dyn(&self, condition: &mut dyn FnMut() -> bool) {
         let deadline = Instant::now() + PATIENCE / 4;
         let mut simulated = Duration::ZERO;
         while !condition() {
@@ -221,10 +227,10 @@ impl World {
         puppet: Addr<Puppet>,
         code: impl FnOnce(&mut Puppet, &mut Ctx<Puppet>) -> T + Send + 'static,
     ) -> T {
-        let (result, taken) = mpsc::channel();
-        let run = Run::new(move |puppet, ctx| drop(result.send(code(puppet, ctx))));
-        self.get(puppet.ask(run));
-        taken.try_recv().unwrap()
+        let result = Log::default();
+        let log = result.clone();
+        self.get(puppet.ask(Run::new(move |puppet, ctx| log.push(code(puppet, ctx)))));
+        result.take().remove(0)
     }
 
     /// Runs the ask on behalf of the puppet, and so on its core. The log gets the outcome.

@@ -130,7 +130,7 @@ impl Gate {
     }
 
     #[cold]
-    pub fn note_awaited(&self, job: ActorId, is_live: impl Fn(&ActorId) -> bool) {
+    pub fn note_awaited(&self, job: ActorId, is_live: &dyn Fn(&ActorId) -> bool) {
         let mut awaited = self.awaited.borrow_mut();
         if awaited.len() == awaited.capacity() {
             awaited.retain(is_live);
