@@ -223,6 +223,7 @@ impl Fickle {
 struct Quit;
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn topics_that_are_dropped_and_pools_that_have_ended_leave_nothing_behind() {
     isolated(|| {
         let sim = Sim::from_builder(0, Engine::builder().cores(1).on_failure(|_| ()));

@@ -82,6 +82,7 @@ fn an_idle_actor_takes_at_most_64_bytes_beyond_its_fields() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn an_idle_child_takes_at_most_64_bytes_beyond_its_fields() {
     isolated(|| {
         let engine = Engine::builder().cores(1).start().unwrap();
@@ -174,6 +175,7 @@ impl Client {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn in_a_storm_of_panics_every_ask_ends_and_memory_stays_level() {
     isolated(|| {
         let loud = std::panic::take_hook();
@@ -312,6 +314,7 @@ fn an_awake_entity_takes_at_most_160_bytes_beyond_its_fields_and_key() {
 
 /// `QB_KEYS` sets how many keys pass, through a hundredth as many places.
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn keys_pass_through_max_awake_in_flat_memory() {
     let keys: u64 = std::env::var("QB_KEYS").map_or(500_000, |keys| keys.parse().unwrap());
     isolated(|| {
@@ -339,6 +342,7 @@ fn keys_pass_through_max_awake_in_flat_memory() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_core_that_is_ending_a_million_idle_children_at_the_timeout_is_not_stuck() {
     isolated(|| {
         let builder = Engine::builder().shutdown_timeout(Duration::from_millis(1));

@@ -1,6 +1,6 @@
 //! What the compiler says about each mistake in `ui-tests/fail`.
 //!
-//! After a change to a message, run `TRYBUILD=overwrite cargo test --test ui` and read the diff.
+//! After a change to a message, run `TRYBUILD=overwrite cargo test --test ui -- --ignored` and read the diff.
 //! The code that must compile is in `ui-tests/pass`, which the workspace builds for each edition.
 
 use std::fs;
@@ -40,6 +40,7 @@ fn ran_without_features() -> bool {
 }
 
 #[test]
+#[ignore = "long: `.ci/run` runs it"]
 fn each_mistake_gives_one_error_with_the_recorded_words() {
     #[cfg(all(unix, any(feature = "durable", feature = "ecosystem")))]
     if ran_without_features() {

@@ -77,6 +77,7 @@ fn an_ask_waits_for_the_first_host() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_flood_of_sends_is_held_back_and_arrives_whole_and_in_order() {
     let Some(rig) = Rig::start() else { return };
     let (_host, _) = Node::host(&rig.direct);

@@ -90,6 +90,7 @@ fn after_ten_seconds_the_entity_fails_and_its_askers_get_uncertain() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_stalled_store_pushes_back_on_producers_and_blocks_no_core() {
     // One entity, and a new one for each event.
     for keys in [1, u64::MAX] {

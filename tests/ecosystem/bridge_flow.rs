@@ -42,6 +42,7 @@ fn a_held_import_does_not_hold_the_others_of_its_bridge() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn many_held_imports_together_do_not_overrun_the_buffer() {
     let Some(server) = Server::start() else {
         return;

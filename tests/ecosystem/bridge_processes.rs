@@ -83,11 +83,12 @@ fn assert_all_arrive(mut source: Peer, mut sink: Peer, count: u64) {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_flood_of_small_events_arrives_whole_and_in_order() {
     let Some(server) = Server::start() else {
         return;
     };
-    let count = size(150_000, 1_000_000);
+    let count = 1_000_000;
     let mut sink = Peer::start(&server.url(), Role::Sink { capacity: None });
     sink.resume();
     let source = Peer::start(&server.url(), Role::Source { count, bytes: 0 });

@@ -113,6 +113,7 @@ fn a_slow_subscriber_holds_back_publish_blocking_in_the_other_process() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn a_stalled_importer_holds_up_the_others_only_for_a_while_and_counts_what_it_misses() {
     let Some(server) = Server::start() else {
         return;

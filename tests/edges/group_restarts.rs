@@ -25,6 +25,7 @@ fn restarts_each(world: &World, policy: Restart, size: usize) -> f64 {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn failures_that_come_together_share_the_restart_of_their_group() {
     let restart = Restart::on_failure().limit(1, HOUR);
     for policy in [

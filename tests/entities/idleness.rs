@@ -153,6 +153,7 @@ fn a_request_that_nobody_awaits_keeps_nothing_awake() {
 }
 
 #[test]
+#[ignore = "long: `.ci/slow full-size` runs it"]
 fn by_default_a_hundred_thousand_are_awake_at_most() {
     on_threads(|world| {
         let meters = world

@@ -314,7 +314,7 @@ fn run(seed: u64) -> (Vec<Books>, [usize; 2]) {
 #[test]
 fn money_is_conserved_through_every_fault() {
     let count =
-        env::var("QB_CLUSTER_SEEDS").map_or(size(30, 200), |count| count.trim().parse().unwrap());
+        env::var("QB_CLUSTER_SEEDS").map_or(size(12, 200), |count| count.trim().parse().unwrap());
     let threads = thread::available_parallelism().unwrap().get();
     let share = |first| {
         let tallies = seeds(0..count)
