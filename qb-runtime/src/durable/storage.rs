@@ -98,7 +98,7 @@ pub struct DurableEntity {
     pub unknown_fields: Option<Box<UnknownFields>>,
     /// It is there from the start of a turn until that has succeeded or been rolled back. Boxed, since most entities are idle.
     pub turn: Option<Box<Turn>>,
-    /// Its drop is none: that also ends an entity which was loaded and found nothing to do.
+    /// Being dropped does not count, since an entity that was loaded and had nothing to do is dropped too.
     pub has_had_a_turn: bool,
     /// What its start set. Each is set again if an older reminder of its name turns out to have been due.
     pub start_reminders: Vec<StoredEvent>,
