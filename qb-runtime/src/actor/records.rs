@@ -72,6 +72,13 @@ pub trait EventRecord: Payload<CoreProtocol> {
     fn into_parts(self) -> (Self::Event, Promise, Option<Box<Order>>);
 
     fn event(&self) -> &Self::Event;
+
+    fn asker(&mut self) -> ReplyTo {
+        match Self::ASKER {
+            Some(asker) => asker(self),
+            None => ReplyTo::Nowhere,
+        }
+    }
 }
 
 /// An event that any actor of the type can take.

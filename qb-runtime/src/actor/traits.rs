@@ -230,17 +230,20 @@ pub fn handle_unless_forgetting<A: Handles<E>, E: Event>(
     event: E,
     turn: &mut Turn<A, E::Reply>,
 ) {
-    match const {
-        if let Some(persistence) = A::PERSISTENCE {
-            persistence.is_forgetting
-        } else {
-            None
-        }
-    } {
-        Some(is_forgetting) if is_forgetting(turn.ctx().id()) => {
-            turn.leave_to_successor(event, is_forgetting)
-        }
-        _ => actor.handle(event, turn),
+    // Only a plain constant keeps the compiler from making this branch for the actors that never take it.
+    if const { is_forgetting_of::<A>().is_some() }
+        && let Some(is_forgetting) = is_forgetting_of::<A>()
+        && is_forgetting(turn.ctx().id())
+    {
+        return turn.leave_to_successor(event, is_forgetting);
+    }
+    actor.handle(event, turn);
+}
+
+const fn is_forgetting_of<A: Handlers>() -> Option<fn(ActorId) -> bool> {
+    match A::PERSISTENCE {
+        Some(persistence) => persistence.is_forgetting,
+        None => None,
     }
 }
 

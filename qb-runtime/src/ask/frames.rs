@@ -217,14 +217,12 @@ impl<T: Send> Trampoline<T> {
 
     fn rebuild_routes(&mut self) {
         self.frames.retain(|frame| frame.strong_count() > 0);
-        let leaves = self.frames.iter().flat_map(|frame| {
-            let mut waits = Waits::of_leaves_only();
-            if let Some(frame) = frame.upgrade() {
-                frame.list_waits(&mut waits);
+        self.routes.rebuild(self.frames.len(), &|index, waits| {
+            if let Some(frame) = self.frames[index].upgrade() {
+                frame.list_waits(waits);
             }
-            waits.leaves.into_iter().map(|leaf| (leaf, frame.clone()))
+            self.frames[index].clone()
         });
-        self.routes.rebuild(self.frames.len(), leaves);
     }
 }
 

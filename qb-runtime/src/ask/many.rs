@@ -154,14 +154,12 @@ impl<P: Plan, S: Reducer<P::Output>> Reducing<P, S> {
     }
 
     fn rebuild_routes(&mut self) {
-        let leaves = self.runs.iter().enumerate().flat_map(|(index, run)| {
-            let mut waits = Waits::of_leaves_only();
-            if let Some(run) = run {
-                run.list_waits(&mut waits);
+        self.routes.rebuild(self.runs.len(), &|index, waits| {
+            if let Some(run) = &self.runs[index] {
+                run.list_waits(waits);
             }
-            waits.leaves.into_iter().map(move |leaf| (leaf, index))
+            index
         });
-        self.routes.rebuild(self.runs.len(), leaves);
     }
 }
 

@@ -69,8 +69,6 @@ pub(crate) use call::call;
 #[doc(hidden)]
 pub use callback::{ReplyCallback, ReturnsNothing};
 pub(crate) use delegated::{Answer, Delegated};
-#[cfg(feature = "testkit")]
-pub(crate) use external::External;
 pub(crate) use finish::OnReply;
 #[doc(hidden)]
 pub use gather::{Aggregate, Gather, Parts};
@@ -80,6 +78,8 @@ pub(crate) use lifecycle::stopped;
 pub use plan::{Plan, Sealed};
 #[cfg(feature = "net")]
 pub(crate) use simulation::CurrentSimulation;
+#[cfg(feature = "testkit")]
+pub(crate) use {external::External, plan::Run};
 
 /// What the crate exports at its root.
 pub(crate) mod root {

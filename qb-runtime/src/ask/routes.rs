@@ -1,5 +1,7 @@
 //! Finds which of many runs a signal is for, by the order in which they took their leaves.
 
+use crate::outcome::Waits;
+
 pub struct Routes<T> {
     /// Sorted. The leaves from this one (counted from `first_leaf`) up to the next route's belong to this run, or to
     /// none of ours.
@@ -36,17 +38,21 @@ impl<T> Routes<T> {
         self.routes.len() > 4 * self.len_when_rebuilt + 16
     }
 
-    /// Keeps only these leaves. `runs` is how many runs were searched for them, which the next rebuild must pay for.
-    pub fn rebuild(&mut self, runs: usize, leaves: impl Iterator<Item = (u32, T)>) {
-        self.routes = leaves
-            .map(|(leaf, run)| (leaf.wrapping_sub(self.first_leaf), run))
-            .collect();
-        self.sort(runs);
-    }
-
-    // Apart from `rebuild`, so that the sort is not compiled for each kind of ask.
-    fn sort(&mut self, runs: usize) {
+    /// Keeps only the leaves that are waited for now. `list` adds those of the run with an index below `runs`, and returns that run.
+    pub fn rebuild(&mut self, runs: usize, list: &dyn Fn(usize, &mut Waits) -> T)
+    where
+        T: Clone,
+    {
+        self.routes = Vec::new();
+        for index in 0..runs {
+            let mut waits = Waits::of_leaves_only();
+            let run = list(index, &mut waits);
+            for leaf in waits.leaves {
+                self.add(leaf, run.clone());
+            }
+        }
         self.routes.sort_unstable_by_key(|&(leaf, _)| leaf);
+        // The next rebuild must pay for the runs that this one searched.
         self.len_when_rebuilt = self.routes.len().max(runs);
     }
 }

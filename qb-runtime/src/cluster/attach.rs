@@ -32,7 +32,7 @@ impl<A: Actor> EntitiesBuilder<A> {
 
     fn backed_by(mut self, cluster: &Cluster, attach: Attach) -> Self {
         let cluster = cluster.clone();
-        self.backing = Some(Backing {
+        self.options.backing = Some(Backing {
             store: cluster.0.store.id(),
             attach: Box::new(move |engine: &Arc<Shared>, set| {
                 if !Arc::ptr_eq(engine, &cluster.0.node.engine.shared) {

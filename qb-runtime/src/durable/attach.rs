@@ -16,21 +16,7 @@ use crate::scheduler::Shared;
 impl<A: Actor> EntitiesBuilder<A> {
     /// Keeps the entities' state in `store`, under their name. Their actor has `#[actor(durable = self.field)]`.
     pub fn store(mut self, store: &Store) -> Self {
-        // A cluster has brought it already.
-        if self
-            .backing
-            .as_ref()
-            .is_some_and(|backing| backing.store == store.id())
-        {
-            return self;
-        }
-        let store = store.clone();
-        self.backing = Some(Backing {
-            store: store.id(),
-            attach: Box::new(move |engine, set| {
-                attach(&store, engine, set, format::<A>(), None).map(|(attached, _)| attached)
-            }),
-        });
+        back_with(&mut self.options.backing, store, format::<A>);
         self
     }
 
@@ -39,15 +25,32 @@ impl<A: Actor> EntitiesBuilder<A> {
     ///
     /// By default it is tried without end, with pauses that grow from 100 ms to 5 minutes, and those events wait.
     pub fn retry(mut self, backoff: Backoff) -> Self {
-        self.retry = backoff;
+        self.options.retry = backoff;
         self
     }
 
     /// How long the id of a request is kept once its reply is stored. The default is 24 hours. See [`Ask::once`](crate::Ask::once).
     pub fn remember(mut self, span: std::time::Duration) -> Self {
-        self.remember = span;
+        self.options.remember = span;
         self
     }
+}
+
+fn back_with(backing: &mut Option<Backing>, store: &Store, format: fn() -> Format) {
+    // A cluster has brought it already.
+    if backing
+        .as_ref()
+        .is_some_and(|backing| backing.store == store.id())
+    {
+        return;
+    }
+    let store = store.clone();
+    *backing = Some(Backing {
+        store: store.id(),
+        attach: Box::new(move |engine, set| {
+            attach(&store, engine, set, format(), None).map(|(attached, _)| attached)
+        }),
+    });
 }
 
 fn persistence<A: Actor>() -> Persistence<A> {

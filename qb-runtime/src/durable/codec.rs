@@ -111,13 +111,14 @@ pub(crate) fn to_raw<T: Storable>(value: &T) -> Result<Box<RawValue>, BoxError> 
 
 /// A call without arguments is written as `null`, and may since have gained some with defaults.
 fn decode_event<E: DeserializeOwned>(json: &[u8]) -> Result<E, BoxError> {
-    decode(json).or_else(|error| {
-        if json == b"null" {
-            decode(b"{}").or(Err(error))
-        } else {
-            Err(error)
-        }
-    })
+    let event = decode(json);
+    if event.is_err()
+        && json == b"null"
+        && let Ok(event) = decode(b"{}")
+    {
+        return Ok(event);
+    }
+    event
 }
 
 fn write<T: Serialize>(value: &T) -> Result<String, BoxError> {
@@ -126,6 +127,20 @@ fn write<T: Serialize>(value: &T) -> Result<String, BoxError> {
 
 /// Fails unless `json` is within the limits, and reads back as `value`.
 pub(super) fn check<T: Storable>(value: &T, json: &str) -> Result<(), BoxError> {
+    check_limits(json)?;
+    let written = fingerprint::of(value)?;
+    let read: T = match serde_json::from_str(json) {
+        Ok(read) => read,
+        Err(error) => return Err(unreadable(error)),
+    };
+    // A value that is written differently each time, as a cipher's is, cannot be compared.
+    if fingerprint::of(&read)? == written || fingerprint::of(value)? != written {
+        return Ok(());
+    }
+    Err(read_differently(fingerprint::difference(value, &read)))
+}
+
+fn check_limits(json: &str) -> Result<(), BoxError> {
     if json.len() > MAX_BYTES {
         return Err(format!(
             "it has {} bytes as JSON, and the limit is 16 MiB",
@@ -136,19 +151,19 @@ pub(super) fn check<T: Storable>(value: &T, json: &str) -> Result<(), BoxError> 
     if json.len() > 2 * MAX_DEPTH && depth(json.as_bytes()) > MAX_DEPTH {
         return Err(format!("it is nested more than {MAX_DEPTH} levels deep").into());
     }
-    let written = fingerprint::of(value)?;
-    let read: T = serde_json::from_str(json).map_err(|error| {
-        format!("its JSON could not be read back: {error}; see that its `Deserialize` takes all that its `Serialize` writes, as `skip_serializing_if` needs `default`")
-    })?;
-    // A value that is written differently each time, as a cipher's is, cannot be compared.
-    if fingerprint::of(&read)? == written || fingerprint::of(value)? != written {
-        return Ok(());
-    }
-    let what = match fingerprint::difference(value, &read) {
-        field if field.is_empty() => "it".to_owned(),
+    Ok(())
+}
+
+fn unreadable(error: serde_json::Error) -> BoxError {
+    format!("its JSON could not be read back: {error}; see that its `Deserialize` takes all that its `Serialize` writes, as `skip_serializing_if` needs `default`").into()
+}
+
+fn read_differently(field: String) -> BoxError {
+    let what = match field.as_str() {
+        "" => "it".to_owned(),
         field => format!("its field `{field}`"),
     };
-    Err(format!("{what} would be read back as another value, as `Some(None)` is as `None`: use a type that JSON keeps apart, such as an enum").into())
+    format!("{what} would be read back as another value, as `Some(None)` is as `None`: use a type that JSON keeps apart, such as an enum").into()
 }
 
 fn depth(json: &[u8]) -> usize {
@@ -169,7 +184,8 @@ fn depth(json: &[u8]) -> usize {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, BoxError> {
-    Ok(serde_json::from_slice(json)?)
+    // From text, as in `check`, so that each type has one deserializer to compile.
+    Ok(serde_json::from_str(str::from_utf8(json)?)?)
 }
 
 /// Reads a state that was stored as `stored` into today's `version`.

@@ -93,18 +93,29 @@ pub struct Awake<'a> {
 impl Awake<'_> {
     /// `None` unless the actor is a durable entity of this thread's core.
     pub fn with<R>(id: ActorId, work: impl FnOnce(Awake<'_>) -> R) -> Option<R> {
+        let (mut work, mut result) = (Some(work), None);
+        Self::lend(id, &mut |awake| {
+            if let Some(work) = work.take() {
+                result = Some(work(awake));
+            }
+        });
+        result
+    }
+
+    fn lend(id: ActorId, work: &mut dyn FnMut(Awake<'_>)) {
         crate::scheduler::Current::with(|core| {
             let (core, slot) = (core?, core?.slots().get(id)?);
             let directory = crate::entity::Directory::of(core, id)?;
             let storage = directory.storage::<DurableStorage>()?;
-            Some(work(Awake {
+            work(Awake {
                 core,
                 storage,
                 id,
                 slot,
                 entity: &*storage.entity(id)?,
-            }))
-        })
+            });
+            Some(())
+        });
     }
 
     /// The actor must be in its slot.

@@ -13,7 +13,7 @@ use crate::database::{EntityName, Schedule, StoredEvent};
 use crate::entity::{
     AwakeKeys, Directory, EntitySet, Key, Keyed, MAX_KEY_BYTES, Ordered, Registry,
 };
-use crate::outcome::{ActorId, AskError, AskErrorKind, Cause, short_name};
+use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, Cause, short_name};
 use crate::scheduler::{
     Core, Current, Output, PooledRecord, ReplyTo, Route, Shared, attach_span, trace_context,
 };
@@ -90,36 +90,30 @@ fn send<A: Handles<E>, E: Event>(
     event: E,
     reply: ReplyTo,
 ) -> Option<(E, ReplyTo)> {
-    if let Some(error) = sending.refusal(&reply, A::WRITES) {
-        // Behind the gate, this answer would wait for the end of the handler that awaits it.
-        sending.core.with_gate(false, || reply.fail(error));
-        return None;
-    }
-    if A::WRITES && sending.is_part_of_turn(&reply) {
-        let returns_ask = A::DURABLE.is_some_and(|handler| handler.returns_ask);
-        let stored = match E::WIRE {
-            _ if sending.to.name.key.is_too_long() => Err(format!("its key is over {MAX_KEY_BYTES} bytes")),
-            _ if returns_ask => Err("its handler returns an ask, which a crash would cut off: have that handler answer at once, and send its own writes".to_owned()),
-            None => Err("it has no wire name: write `#[call(wire)]`, or `#[event(wire = \"name\")]` with `Serialize` and `Deserialize`".to_owned()),
-            Some(wire) => (wire.encode)(&event).map(|json| (wire, json)).map_err(|why| why.to_string()),
-        };
-        match stored {
-            Ok((wire, json)) => {
-                let asker = (!matches!(reply, ReplyTo::Nowhere)).then(|| {
-                    sending
-                        .storage
-                        .add_asker(&sending.to.set, reply, wire.answer)
-                });
-                sending.store(wire.name, &json, asker);
-                return None;
-            }
-            Err(why) => sending.cannot_store(&why),
+    let write = const {
+        match (A::WRITES, A::DURABLE, E::WIRE) {
+            (false, ..) => None,
+            (_, Some(handler), _) if handler.returns_ask => Some(Err(
+                "its handler returns an ask, which a crash would cut off: have that handler answer at once, and send its own writes",
+            )),
+            (.., None) => Some(Err(
+                "it has no wire name: write `#[call(wire)]`, or `#[event(wire = \"name\")]` with `Serialize` and `Deserialize`",
+            )),
+            (.., Some(wire)) => Some(Ok(WriteFormat {
+                name: wire.name,
+                answer: wire.answer,
+            })),
         }
-    }
+    };
+    let encode = || match E::WIRE {
+        Some(wire) => (wire.encode)(&event),
+        None => unreachable!("a write with a format has a wire name"),
+    };
+    let reply = sending.refuse_or_store(reply, write, &encode)?;
     if sending.to.name.key.is_too_long() {
         return Some((event, reply));
     }
-    let message = Ordered(request_record::<A, E>(event, reply), sending.order());
+    let message = Ordered(request_record::<A, E>(event, reply), Some(sending.order()));
     sending.send(match sending.to.directory {
         Some(target) => PooledRecord::new(
             Route { target, ..route },
@@ -130,7 +124,51 @@ fn send<A: Handles<E>, E: Event>(
     None
 }
 
+/// What storing a write takes from its `WireFormat`.
+struct WriteFormat {
+    name: &'static str,
+    answer: fn(&[u8], ReplyTo) -> Result<(), BoxError>,
+}
+
 impl Sending<'_> {
+    /// `write` is `None` for a read, and an error for a write that cannot be stored. Returns `reply` if the event is still to be sent.
+    fn refuse_or_store(
+        &self,
+        reply: ReplyTo,
+        write: Option<Result<WriteFormat, &str>>,
+        encode: &dyn Fn() -> Result<String, BoxError>,
+    ) -> Option<ReplyTo> {
+        if let Some(error) = self.refusal(&reply, write.is_some()) {
+            // Behind the gate, this answer would wait for the end of the handler that awaits it.
+            self.core.with_gate(false, || reply.fail(error));
+            return None;
+        }
+        let Some(write) = write.filter(|_| self.is_part_of_turn(&reply)) else {
+            return Some(reply);
+        };
+        let stored = match write {
+            _ if self.to.name.key.is_too_long() => {
+                Err(format!("its key is over {MAX_KEY_BYTES} bytes"))
+            }
+            Err(why) => Err(why.to_owned()),
+            Ok(format) => encode()
+                .map(|json| (format, json))
+                .map_err(|why| why.to_string()),
+        };
+        match stored {
+            Ok((format, json)) => {
+                let asker = (!matches!(reply, ReplyTo::Nowhere))
+                    .then(|| self.storage.add_asker(&self.to.set, reply, format.answer));
+                self.store(format.name, &json, asker);
+                None
+            }
+            Err(why) => {
+                self.cannot_store(&why);
+                Some(reply)
+            }
+        }
+    }
+
     fn is_in_async_turn(&self) -> bool {
         self.entity
             .borrow()

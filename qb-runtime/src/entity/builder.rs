@@ -11,7 +11,7 @@ use super::directory::Storage;
 use super::handle::{Entities, Entity};
 use super::key::MAX_KEY_BYTES;
 use super::registry::Registry;
-use super::reserved::ReservedEntities;
+use super::reserved::{Reservation, ReservedEntities};
 use super::set::EntitySet;
 use crate::actor::{Actor, EngineHandle};
 use crate::ask::Backoff;
@@ -23,6 +23,14 @@ const RETRY: Backoff = Backoff::exponential(Duration::from_millis(100), Duration
 /// Settings for entities of type `A`, from [`EngineHandle::entities`].
 #[must_use = "entities do not exist until `start` is called"]
 pub struct EntitiesBuilder<A> {
+    pub(crate) options: Options,
+    actor: PhantomData<fn(A) -> A>,
+}
+
+/// All that a builder holds. It is not generic, so that starting entities is compiled once.
+pub struct Options {
+    actor: &'static str,
+    is_durable: bool,
     pub(super) engine: Arc<Shared>,
     name: Arc<str>,
     pub(super) idle: Duration,
@@ -32,7 +40,6 @@ pub struct EntitiesBuilder<A> {
     pub(crate) retry: Backoff,
     pub(crate) remember: Duration,
     pub(crate) backing: Option<Backing>,
-    actor: PhantomData<fn(A) -> A>,
 }
 
 /// Makes the storage of the directory with this id, on its core.
@@ -67,7 +74,9 @@ impl EngineHandle {
     /// assert_eq!(counters.get("four").ask(Get).wait()?, 4);
     #[doc = end_example!()]
     pub fn entities<A: Actor>(&self, name: &str) -> EntitiesBuilder<A> {
-        EntitiesBuilder {
+        let options = Options {
+            actor: type_name::<A>(),
+            is_durable: A::PERSISTENCE.is_some(),
             engine: self.shared.clone(),
             name: name.into(),
             idle: Duration::from_secs(120),
@@ -77,6 +86,9 @@ impl EngineHandle {
             retry: RETRY,
             remember: Duration::from_secs(24 * 60 * 60),
             backing: None,
+        };
+        EntitiesBuilder {
+            options,
             actor: PhantomData,
         }
     }
@@ -84,8 +96,9 @@ impl EngineHandle {
 
 impl<A: Actor> EntitiesBuilder<A> {
     /// An entity goes to sleep when it has had no input but its own timers for this long. The default is two minutes.
-    pub fn idle(self, idle: Duration) -> Self {
-        Self { idle, ..self }
+    pub fn idle(mut self, idle: Duration) -> Self {
+        self.options.idle = idle;
+        self
     }
 
     /// Beyond this many, the least recently used of those that are idle go to sleep. Each core has an even share, of
@@ -94,15 +107,13 @@ impl<A: Actor> EntitiesBuilder<A> {
     /// # Panics
     /// If `max_awake` is zero.
     #[track_caller]
-    pub fn max_awake(self, max_awake: usize) -> Self {
+    pub fn max_awake(mut self, max_awake: usize) -> Self {
         assert!(
             max_awake > 0,
             "with `max_awake(0)` no entity could handle an event: give at least 1"
         );
-        Self {
-            max_awake: Some(max_awake),
-            ..self
-        }
+        self.options.max_awake = Some(max_awake);
+        self
     }
 
     /// How many events may wait for each entity, in place of its type's `capacity`. More are `Overloaded` dead letters.
@@ -110,25 +121,21 @@ impl<A: Actor> EntitiesBuilder<A> {
     /// # Panics
     /// If `capacity` is zero.
     #[track_caller]
-    pub fn capacity(self, capacity: usize) -> Self {
+    pub fn capacity(mut self, capacity: usize) -> Self {
         assert!(
             capacity > 0,
             "a capacity of 0 would refuse every event: give at least 1"
         );
-        Self {
-            capacity: Some(capacity),
-            ..self
-        }
+        self.options.capacity = Some(capacity);
+        self
     }
 
     /// Fails an entity whose async handler or async start runs for longer than `limit`, as
     /// [`Restart::watchdog`](crate::Restart::watchdog) does. Without it, one that has run for 5 minutes is reported once,
     /// and goes on.
-    pub fn watchdog(self, limit: Duration) -> Self {
-        Self {
-            watchdog: Some(limit),
-            ..self
-        }
+    pub fn watchdog(mut self, limit: Duration) -> Self {
+        self.options.watchdog = Some(limit);
+        self
     }
 
     /// Starts the entities. `factory` builds one whenever it wakes, on its core, so the actor need not be `Send`.
@@ -159,6 +166,12 @@ impl<A: Actor> EntitiesBuilder<A> {
     /// assert_eq!(counters.get(1).ask(Get).wait()?, 2);
     #[doc = end_example!()]
     pub fn reserve(self) -> Result<ReservedEntities<A>, EntitiesError> {
+        self.options.reserve().map(ReservedEntities::new)
+    }
+}
+
+impl Options {
+    fn reserve(self) -> Result<Reservation, EntitiesError> {
         self.check().map_err(|why| self.error(why.into()))?;
         let directories = self
             .engine
@@ -189,7 +202,7 @@ impl<A: Actor> EntitiesBuilder<A> {
         for &id in &set.directories {
             self.engine.names.set_lasting_label(id, self.name.clone());
         }
-        Ok(ReservedEntities::new(self, set, attached))
+        Ok(Reservation::new(self, set, attached))
     }
 
     pub(super) fn error(&self, cause: BoxError) -> EntitiesError {
@@ -200,7 +213,7 @@ impl<A: Actor> EntitiesBuilder<A> {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        let actor = short_name(type_name::<A>());
+        let actor = short_name(self.actor);
         if self.engine.stage() != Stage::Running {
             return Err("the engine is shutting down".to_owned());
         }
@@ -212,7 +225,7 @@ impl<A: Actor> EntitiesBuilder<A> {
                 "give a name of 1 to {MAX_KEY_BYTES} bytes, without control characters"
             ));
         }
-        match (A::PERSISTENCE.is_some(), self.backing.is_some()) {
+        match (self.is_durable, self.backing.is_some()) {
             (true, false) => Err(format!(
                 "`{actor}` is durable, and needs a store: add `.store(&store)`"
             )),
@@ -227,8 +240,8 @@ impl<A: Actor> EntitiesBuilder<A> {
 impl<A> fmt::Debug for EntitiesBuilder<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("EntitiesBuilder")
-            .field("name", &self.name)
-            .field("idle", &self.idle)
+            .field("name", &self.options.name)
+            .field("idle", &self.options.idle)
             .finish_non_exhaustive()
     }
 }

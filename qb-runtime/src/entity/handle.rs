@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::directory::Directory;
 use super::key::Key;
+use super::ordered::Ordered;
 use super::records::{Proxy, ViaProxy, send_to_key};
 use super::registry::Registry;
 use super::set::EntitySet;
@@ -189,7 +190,7 @@ impl<A: Actor> Entity<A> {
         let senders = &const {
             Senders {
                 tell: |target, event| {
-                    let sender = Current::with(|core| core?.turn().actor());
+                    let sender = current_actor();
                     send_via_proxy::<A, E>(Route { target, sender }, event, ReplyTo::Nowhere);
                 },
                 request: send_via_proxy::<A, E>,
@@ -205,8 +206,13 @@ impl<A: Actor> Entity<A> {
 
 fn send_via_proxy<A: Handles<E>, E: Event>(route: Route, event: E, reply: ReplyTo) {
     if let Some((event, reply)) = divert::<A, E>(route, None, event, reply) {
+        let request = request_record::<A, E>(event, reply);
         Current::with(|core| {
-            send_from(core, route, ViaProxy(request_record::<A, E>(event, reply)))
+            if const { A::DURABLE.is_some() } {
+                send_from(core, route, ViaProxy(Ordered(request, None)));
+            } else {
+                send_from(core, route, ViaProxy(request));
+            }
         });
     }
 }
@@ -233,6 +239,11 @@ fn proxy_for(set: &EntitySet, directory: ActorId, key: &Key) -> ActorId {
     })
 }
 
+#[inline]
+fn current_actor() -> Option<ActorId> {
+    Current::with(|core| core?.turn().actor())
+}
+
 fn directory_of(actor: ActorId) -> Option<std::rc::Rc<Directory>> {
     Current::with(|core| Directory::of(core?, actor))
 }
@@ -249,14 +260,18 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Address<A> {
 
     #[inline]
     fn tell(this: &Self, target: ActorId, event: E) {
+        if const { A::DURABLE.is_some() } {
+            let sender = current_actor();
+            return Self::request(this, Route { target, sender }, event, ReplyTo::Nowhere);
+        }
         Current::with(|core| {
             let sender = core.and_then(|core| core.turn().actor());
-            let route = Route { target, sender };
-            if let Some((event, _)) =
-                divert::<A, E>(route, Some(this.key.as_bytes()), event, ReplyTo::Nowhere)
-            {
-                send_to_key(core, route, &this.key, tell_record::<A, E>(event));
-            }
+            send_to_key(
+                core,
+                Route { target, sender },
+                &this.key,
+                tell_record::<A, E>(event),
+            );
         });
     }
 
@@ -264,8 +279,13 @@ impl<A: Actor + Handles<E>, E: Event> Target<E> for Address<A> {
     fn request(this: &Self, route: Route, event: E, reply: ReplyTo) {
         if let Some((event, reply)) = divert::<A, E>(route, Some(this.key.as_bytes()), event, reply)
         {
+            let request = request_record::<A, E>(event, reply);
             Current::with(|core| {
-                send_to_key(core, route, &this.key, request_record::<A, E>(event, reply))
+                if const { A::DURABLE.is_some() } {
+                    send_to_key(core, route, &this.key, Ordered(request, None));
+                } else {
+                    send_to_key(core, route, &this.key, request);
+                }
             });
         }
     }

@@ -1,6 +1,8 @@
 //! The way of an event to an entity: to the key's directory, and from there to the actor or its backlog.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use super::directory::Directory;
 use super::key::{Key, MAX_KEY_BYTES};
@@ -14,16 +16,31 @@ use crate::outcome::{ActorId, AskError, AskErrorKind, BoxError, DeadLetterReason
 use crate::raw::{HasVTable, NextRoute, Payload};
 use crate::scheduler::{
     Core, CoreProtocol, CoreSlot, Current, Info, Promise, Record, Rejection, ReplyTo, Role, Route,
-    VTable, current_span, send_from,
+    VTable, current_span, send_from, send_plainly, send_record,
 };
 
 /// `route.target` is the directory of the key's home core.
 #[inline]
 pub fn send_to_key<M: EventRecord>(core: Option<&Core>, route: Route, key: &Key, message: M) {
     if key.is_too_long() {
-        return Record::stage(route, message, |record| refuse(record, key));
+        return refuse(Record::new(route, message, &mut MaybeUninit::uninit()), key);
     }
     send_from(core, route, Keyed(key.clone(), message));
+}
+
+/// `send_to_key` without the fast paths, for an event that has been to another host or to the store.
+pub fn send_to_key_plainly<M: EventRecord>(route: Route, key: &Key, message: M) {
+    fn send(record: Record<'_>) {
+        Current::with(|core| send_record(core, record));
+    }
+    if key.is_too_long() {
+        return refuse(Record::new(route, message, &mut MaybeUninit::uninit()), key);
+    }
+    send(Record::new(
+        route,
+        Keyed(key.clone(), message),
+        &mut MaybeUninit::uninit(),
+    ));
 }
 
 /// From a route to a directory, for a snapshot that counts what waits. It stays as it is if the key is asleep.
@@ -61,18 +78,12 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
         // An event without a wire name is refused even if its entity is here, or it would fail only now and then.
         if const { may_be_in_cluster::<M>() }
             && let Some(router) = directory.set.router.get()
-            && (M::Event::WIRE.is_none() || !router.accepts(&self.0))
+            && (const { M::Event::WIRE.is_none() } || !router.accepts(&self.0))
         {
             return self.forward(route, &directory.set, &**router);
         }
         let place = directory.locate(core, &self.0);
-        if let Location::Awake(_, target) = place
-            && let Some(slot) = core
-                .slots()
-                .get(target)
-                .filter(|slot| slot.is_open_for_manager(target))
-            && current_span().is_none()
-        {
+        if let Some((target, slot)) = open_slot(core, &place) {
             let route = Route { target, ..route };
             core.begin_turn(route, M::INFO);
             return self.1.deliver(route, core, slot);
@@ -83,6 +94,16 @@ impl<M: EventRecord> Payload<CoreProtocol> for Keyed<M> {
     fn reject(self, route: Route, why: &Rejection) {
         self.1.reject(route, why);
     }
+}
+
+/// The entity's actor, if it can be called at once.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn open_slot<'a>(core: &'a Core, place: &Location) -> Option<(ActorId, &'a CoreSlot)> {
+    let &Location::Awake(_, actor) = place else {
+        return None;
+    };
+    let slot = core.slots().get(actor)?;
+    (slot.is_open_for_manager(actor) && current_span().is_none()).then_some((actor, slot))
 }
 
 impl<M: EventRecord> Keyed<M> {
@@ -104,37 +125,42 @@ impl<M: EventRecord> Keyed<M> {
 
     #[inline(never)]
     fn deliver_slowly(self, route: Route, core: &Core, directory: &Directory, place: Location) {
-        let to = |target| Route { target, ..route };
-        let reject = |route, message, why: Rejection| {
-            Record::stage(route, message, |record| why.apply(record))
-        };
-        match place {
-            Location::Awake(row, actor) | Location::Waking(row, actor) => {
-                if directory.add_waiting(row) {
-                    if let Some(built_in) = <M::Actor as Handles<M::Event>>::BUILT_IN {
-                        (built_in.expect)(self.1.event(), actor);
-                    }
-                    core.forward(
-                        to(actor),
-                        Waiting {
-                            message: self.1,
-                            directory: directory.id,
-                            row,
-                        },
-                    );
-                } else {
-                    reject(
-                        to(actor),
-                        self.1,
-                        Rejection::because(DeadLetterReason::Overloaded),
-                    );
-                }
-                if matches!(place, Location::Waking(..)) {
-                    directory.start(core, actor);
-                }
+        let (row, actor) = match place {
+            Location::Awake(row, actor) | Location::Waking(row, actor) => (row, actor),
+            Location::Moved(target) => {
+                return send_plainly(Some(core), Route { target, ..route }, self);
             }
-            Location::Moved(other) => send_from(Some(core), to(other), self),
-            Location::Nowhere => reject(route, self.1, core.why_closed()),
+            Location::Nowhere => {
+                return core.why_closed().apply(Record::new(
+                    route,
+                    self.1,
+                    &mut MaybeUninit::uninit(),
+                ));
+            }
+        };
+        let route = Route {
+            target: actor,
+            ..route
+        };
+        if directory.add_waiting(row) {
+            if let Some(built_in) = <M::Actor as Handles<M::Event>>::BUILT_IN {
+                (built_in.expect)(self.1.event(), actor);
+            }
+            let waiting = Waiting {
+                message: self.1,
+                directory: directory.id,
+                row,
+            };
+            core.forward(route, waiting);
+        } else {
+            Rejection::because(DeadLetterReason::Overloaded).apply(Record::new(
+                route,
+                self.1,
+                &mut MaybeUninit::uninit(),
+            ));
+        }
+        if matches!(place, Location::Waking(..)) {
+            directory.start(core, actor);
         }
     }
 }
@@ -167,13 +193,10 @@ impl<A: Handles<E>, E: Event> Outgoing for Forwarded<A, E> {
     }
 
     fn encode(&self) -> Result<(&'static str, String), BoxError> {
-        let wire = E::WIRE.ok_or("it has no wire name, which every event for a cluster needs: write `#[event(wire = \"name\")]` or `#[call(wire)]`")?;
-        let json = catch(|| (wire.encode)(&self.event))
-            .unwrap_or_else(|panic| Err(panic.to_string().into()));
-        Ok((
-            wire.name,
-            json.map_err(|why| format!("it has no JSON form: {why}"))?,
-        ))
+        match E::WIRE {
+            Some(wire) => encode(wire.name, &|| (wire.encode)(&self.event)),
+            None => Err("it has no wire name, which every event for a cluster needs: write `#[event(wire = \"name\")]` or `#[call(wire)]`".into()),
+        }
     }
 
     fn send_here(self: Box<Self>) {
@@ -183,22 +206,41 @@ impl<A: Handles<E>, E: Event> Outgoing for Forwarded<A, E> {
 
     fn reject(self: Box<Self>, why: &Rejection) {
         let request = request_record::<A, E>(self.event, self.reply.into_reply_to());
-        Record::stage(self.route, request, |record| why.apply(record));
+        why.apply(Record::new(self.route, request, &mut MaybeUninit::uninit()));
     }
 
     fn answer(self: Box<Self>, reply: Result<&[u8], AskError>) {
-        let (reply_to, Some(wire)) = (self.reply.into_reply_to(), E::WIRE) else {
-            return;
-        };
-        let why = match reply.map(|json| catch(|| (wire.answer)(json, reply_to.clone()))) {
-            Err(error) => return reply_to.fail(error),
-            Ok(Ok(Ok(()))) => return,
-            Ok(Ok(Err(error))) => error.to_string(),
-            Ok(Err(panic)) => panic.to_string(),
-        };
-        let why = format!("was handled by another host, whose reply cannot be read: {why}");
-        reply_to.fail(AskError::explained(AskErrorKind::Uncertain, why));
+        let reply_to = self.reply.into_reply_to();
+        if let Some(wire) = E::WIRE {
+            answer(reply_to, reply, wire.answer);
+        }
     }
+}
+
+fn encode(
+    name: &'static str,
+    to_json: &dyn Fn() -> Result<String, BoxError>,
+) -> Result<(&'static str, String), BoxError> {
+    let json = catch(to_json).unwrap_or_else(|panic| Err(panic.to_string().into()));
+    Ok((
+        name,
+        json.map_err(|why| format!("it has no JSON form: {why}"))?,
+    ))
+}
+
+fn answer(
+    reply_to: ReplyTo,
+    reply: Result<&[u8], AskError>,
+    send: fn(&[u8], ReplyTo) -> Result<(), BoxError>,
+) {
+    let why = match reply.map(|json| catch(|| send(json, reply_to.clone()))) {
+        Err(error) => return reply_to.fail(error),
+        Ok(Ok(Ok(()))) => return,
+        Ok(Ok(Err(error))) => error.to_string(),
+        Ok(Err(panic)) => panic.to_string(),
+    };
+    let why = format!("was handled by another host, whose reply cannot be read: {why}");
+    reply_to.fail(AskError::explained(AskErrorKind::Uncertain, why));
 }
 
 /// An event that is counted as waiting for its entity.
@@ -216,10 +258,27 @@ fn remove_waiting(core: Option<&Core>, directory: ActorId, row: RowId) {
     }
 }
 
+/// Counts a rejected event out. If its key now belongs to another host, returns what takes it there.
+fn leave_waiting(
+    directory: ActorId,
+    row: RowId,
+    why: &Rejection,
+) -> Option<(Arc<EntitySet>, Arc<dyn Router>, Key)> {
+    Current::with(|core| {
+        let lost = Directory::at(core?, directory).and_then(|directory| {
+            let router = directory.set.router.get()?;
+            let key = directory.table.borrow_mut().row(row).key.clone();
+            (why.is_moved() || !router.holds(&key))
+                .then(|| (directory.set.clone(), router.clone(), key))
+        });
+        remove_waiting(core, directory, row);
+        lost
+    })
+}
+
 impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
     const INFO: &'static Info = M::INFO;
-    const ASKER: Option<fn(&mut Self) -> ReplyTo> =
-        Some(|this| M::ASKER.map_or(ReplyTo::Nowhere, |asker| asker(&mut this.message)));
+    const ASKER: Option<fn(&mut Self) -> ReplyTo> = Some(|this| this.message.asker());
 
     fn deliver(self, route: Route, core: &Core, slot: &CoreSlot) {
         remove_waiting(Some(core), self.directory, self.row);
@@ -227,16 +286,7 @@ impl<M: EventRecord> Payload<CoreProtocol> for Waiting<M> {
     }
 
     fn reject(self, route: Route, why: &Rejection) {
-        let lost = Current::with(|core| {
-            let directory =
-                Directory::at(core?, self.directory).filter(|_| may_be_in_cluster::<M>())?;
-            let key = directory.table.borrow_mut().row(self.row).key.clone();
-            let router = directory.set.router.get()?;
-            (why.is_moved() || !router.holds(&key))
-                .then(|| (directory.set.clone(), router.clone(), key))
-        });
-        Current::with(|core| remove_waiting(core, self.directory, self.row));
-        match lost {
+        match leave_waiting(self.directory, self.row, why) {
             Some((set, router, key)) if const { may_be_in_cluster::<M>() } => {
                 let route = Route {
                     target: self.directory,
@@ -281,7 +331,7 @@ impl<M: EventRecord> Payload<CoreProtocol> for ViaProxy<M> {
             .map(|proxy| (proxy.directory, proxy.key.clone()));
         let (target, key) = proxy.expect("the entry is a proxy");
         if key.is_too_long() {
-            return Record::stage(route, self.0, |record| refuse(record, &key));
+            return refuse(Record::new(route, self.0, &mut MaybeUninit::uninit()), &key);
         }
         core.forward(Route { target, ..route }, Keyed(key, self.0));
     }

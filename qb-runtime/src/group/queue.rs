@@ -5,6 +5,7 @@
 //! *idle*. While a job waits, each core that has an idle member has a `Rouse` on its way, which gives out the `Take`s.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Poll, Wake, Waker};
 use std::{iter, mem};
@@ -108,7 +109,11 @@ impl JobQueue {
     /// The job gets its target when a member takes it.
     pub fn push(self: &Arc<Self>, sender: Option<ActorId>, job: impl Payload<CoreProtocol>) {
         let target = self.first_member;
-        Record::stage(Route { target, sender }, job, |job| self.push_record(job));
+        self.push_record(Record::new(
+            Route { target, sender },
+            job,
+            &mut MaybeUninit::uninit(),
+        ));
     }
 
     fn push_record(self: &Arc<Self>, job: Record<'_>) {

@@ -38,13 +38,21 @@ macro_rules! scoped_thread_local {
 
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 $vis fn with<R>(visit: impl FnOnce(Option<&$target>) -> R) -> R {
+                    // SAFETY: the reference cannot leave `visit`.
+                    visit(unsafe { Self::get() })
+                }
+
+                /// # Safety
+                /// The reference is not used once the caller has returned.
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                unsafe fn get<'a>() -> Option<&'a $target> {
                     let mut pointer = POINTER.get();
                     if cfg!(feature = "tokio") && pointer.is_null() {
                         pointer = Self::resume_on_use();
                     }
                     // SAFETY: the pointer is null, or was set by an `enter` further up this stack, whose borrow
-                    // outlives this call. The reference cannot leave `visit`.
-                    visit(unsafe { pointer.as_ref() })
+                    // outlives the caller.
+                    unsafe { pointer.as_ref() }
                 }
 
                 /// Whether this thread is within `enter`, even if the value is suspended.

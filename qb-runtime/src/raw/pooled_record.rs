@@ -5,7 +5,7 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 
 use super::arena::Block;
@@ -42,7 +42,7 @@ impl<P: Protocol> Record<'_, P> {
 
 impl<P: Protocol> PooledRecord<P> {
     pub fn new<M: Payload<P>>(route: P::Route, payload: M) -> Self {
-        Record::stage(route, payload, |record| record.into_pooled())
+        Record::new(route, payload, &mut MaybeUninit::uninit()).into_pooled()
     }
 
     pub fn info(&self) -> &'static P::Info {

@@ -167,7 +167,10 @@ unsafe fn next_route<P: Protocol, M: Payload<P>>(
     route: P::Route,
     core: &P::Core,
 ) -> P::Route {
-    let ask = |payload: &mut M| M::NEXT_ROUTE.map_or(route, |next| next(payload, route, core));
+    let ask = |payload: &mut M| match M::NEXT_ROUTE {
+        Some(next) => next(payload, route, core),
+        None => route,
+    };
     // SAFETY: the caller's promise.
     unsafe { with_stored(stored, ask) }
 }
@@ -175,16 +178,22 @@ unsafe fn next_route<P: Protocol, M: Payload<P>>(
 /// # Safety
 /// As for `with_stored`.
 unsafe fn hint<P: Protocol, M: Payload<P>>(stored: *mut u8) -> u32 {
+    let ask = |payload: &mut M| match M::HINT {
+        Some(hint) => hint(payload),
+        None => 0,
+    };
     // SAFETY: the caller's promise.
-    unsafe { with_stored(stored, |payload| M::HINT.map_or(0, |hint| hint(payload))) }
+    unsafe { with_stored(stored, ask) }
 }
 
 /// # Safety
 /// As for `with_stored`.
 unsafe fn asker<P: Protocol, M: Payload<P>>(stored: *mut u8) -> P::Asker {
-    let ask = |payload: &mut M| M::ASKER.map_or_else(P::Asker::default, |asker| asker(payload));
-    // SAFETY: the caller's promise.
-    unsafe { with_stored(stored, ask) }
+    match M::ASKER {
+        // SAFETY: the caller's promise.
+        Some(asker) => unsafe { with_stored(stored, asker) },
+        None => P::Asker::default(),
+    }
 }
 
 /// Who waits for the answer to the record at `at`.
@@ -321,28 +330,25 @@ pub struct Record<'a, P: Protocol> {
     memory: PhantomData<&'a ()>,
 }
 
-impl<P: Protocol> Record<'_, P> {
-    /// Hands `payload` to code that is not generic over it, without moving it off the stack.
+impl<'a, P: Protocol> Record<'a, P> {
+    /// Makes `payload` fit for code that is not generic over it. It lies in `place`, so it need not leave the stack.
     #[inline]
-    pub fn stage<M: Payload<P>, R>(
-        route: P::Route,
-        payload: M,
-        take: impl FnOnce(Record<'_, P>) -> R,
-    ) -> R {
-        let payload = ManuallyDrop::new(payload);
-        let boxed;
-        let stored = if const { is_inline::<M>() } {
-            &raw const payload as *const u8
-        } else {
-            boxed = Box::into_raw(Box::new(payload));
-            &raw const boxed as *const u8
-        };
-        take(Record {
+    pub fn new<M: Payload<P>>(route: P::Route, payload: M, place: &'a mut MaybeUninit<M>) -> Self {
+        let stored = place as *mut MaybeUninit<M>;
+        // SAFETY: `place` has room for an `M`, and an `M` that is not inline is larger than a box. It never drops either.
+        unsafe {
+            if const { is_inline::<M>() } {
+                ptr::write(stored as *mut M, payload);
+            } else {
+                ptr::write_unaligned(stored as *mut Box<M>, Box::new(payload));
+            }
+        }
+        Self {
             route,
             vtable: const { vtable::<P, M>() },
-            stored,
+            stored: stored as *const u8,
             memory: PhantomData,
-        })
+        }
     }
 
     /// # Safety

@@ -43,7 +43,7 @@ pub use delivery::lookahead::MAX_HINTS;
 pub use delivery::output::{emit, is_gate_closed, past_gate};
 pub use delivery::pressure::{Demand, Pause, Sink};
 pub use delivery::send::HAS_FAST_PATHS;
-pub use delivery::send::{send, send_from};
+pub use delivery::send::{send, send_from, send_plainly, send_record};
 pub use io::Io;
 pub use io::Pass;
 pub use lifecycle::activity::Activity;

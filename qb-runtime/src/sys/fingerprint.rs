@@ -25,11 +25,14 @@ pub fn exact<T: Serialize + ?Sized>(value: &T) -> Result<u64, Error> {
 /// The innermost field in which two values differ, such as `order.note`. It is empty if they differ outside any field.
 #[cfg(feature = "store")]
 pub fn difference<T: Serialize>(one: &T, other: &T) -> String {
-    let [one, other] = [one, other].map(|value| {
-        let trail = RefCell::default();
-        _ = value.serialize(Hasher(Some(&trail), false));
-        RefCell::into_inner(trail).fields
-    });
+    let trails = <(RefCell<Trail>, RefCell<Trail>)>::default();
+    _ = one.serialize(Hasher(Some(&trails.0), false));
+    _ = other.serialize(Hasher(Some(&trails.1), false));
+    innermost_difference(&trails.0.take().fields, &trails.1.take().fields)
+}
+
+#[cfg(feature = "store")]
+fn innermost_difference(one: &[(String, u64)], other: &[(String, u64)]) -> String {
     let first_only_in = |these: &[(String, u64)], others: &[(String, u64)]| {
         let others = std::collections::HashSet::<_>::from_iter(others);
         these
@@ -37,7 +40,7 @@ pub fn difference<T: Serialize>(one: &T, other: &T) -> String {
             .find(|field| !others.contains(field))
             .map(|field| field.0.clone())
     };
-    let paths = [first_only_in(&one, &other), first_only_in(&other, &one)];
+    let paths = [first_only_in(one, other), first_only_in(other, one)];
     paths
         .into_iter()
         .flatten()
@@ -188,17 +191,27 @@ impl Compound<'_> {
 
     #[inline]
     fn add_field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Result<(), Error> {
+        self.begin_field(name);
+        let field = value.serialize(self.hasher)?;
+        self.end_field(name, field);
+        Ok(())
+    }
+
+    #[inline]
+    fn begin_field(&self, name: Name) {
         if let Some(trail) = self.hasher.0 {
             trail.borrow_mut().path.push(name);
         }
-        let field = value.serialize(self.hasher)?;
+    }
+
+    #[inline]
+    fn end_field(&mut self, name: Name, field: u64) {
         if let Some(trail) = self.hasher.0 {
             let Trail { path, fields } = &mut *trail.borrow_mut();
             fields.push((path.join("."), field));
             path.pop();
         }
         self.hash = hash((self.hash, name, field));
-        Ok(())
     }
 }
 

@@ -10,7 +10,7 @@ use super::deadlock;
 use super::host_runtime::HostRuntime;
 use super::recorder::Recorder;
 use crate::actor::EngineHandle;
-use crate::ask::{Ask, External};
+use crate::ask::{Ask, External, Run};
 use crate::engine::{Builder, Engine};
 #[cfg(feature = "net")]
 use crate::net::simulated::Network;
@@ -157,12 +157,18 @@ impl Sim {
                 Ok(external) => external,
                 Err(result) => return result,
             };
+        let mut result = None;
+        self.run_to_end(&mut (&mut external, &mut result))?;
+        result.expect("it has ended")
+    }
+
+    fn run_to_end(&self, external: &mut dyn OutsideAsk) -> Result<(), AskError> {
         self.busy_passes.set(0);
         let mut why = "did not end although the cores kept running";
         let mut idle_since = None;
         for _ in 0..MAX_PASSES {
-            if let Poll::Ready(result) = external.poll(Waker::noop()) {
-                return result;
+            if external.has_ended() {
+                return Ok(());
             }
             if self.step_due() {
                 idle_since = None;
@@ -496,5 +502,30 @@ impl fmt::Debug for Sim {
             .field("cores", &self.cores())
             .field("elapsed", &self.elapsed())
             .finish()
+    }
+}
+
+/// An ask and the place for its result, without their types.
+trait OutsideAsk {
+    fn has_ended(&mut self) -> bool;
+    fn next_deadline(&mut self) -> Option<Time>;
+    fn list_waits(&self, waits: &mut Waits);
+}
+
+impl<R: Run> OutsideAsk for (&mut External<R>, &mut Option<Result<R::Output, AskError>>) {
+    fn has_ended(&mut self) -> bool {
+        let Poll::Ready(result) = self.0.poll(Waker::noop()) else {
+            return false;
+        };
+        *self.1 = Some(result);
+        true
+    }
+
+    fn next_deadline(&mut self) -> Option<Time> {
+        self.0.next_deadline()
+    }
+
+    fn list_waits(&self, waits: &mut Waits) {
+        self.0.list_waits(waits);
     }
 }

@@ -3,6 +3,7 @@
 //! All links of one store share a thread and its Tokio runtime, so a caller may be inside another or in none. No user
 //! code runs there, so a slow handler cannot delay a lease.
 
+use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::sync::Arc;
@@ -28,6 +29,14 @@ const TIME_LIMIT_TO_OPEN: Duration = Duration::from_secs(600);
 const PAUSE_AFTER_TIMEOUT: Duration = Duration::from_millis(250);
 
 type Job = Box<dyn for<'a> FnOnce(&'a mut LinkTask) -> LocalBoxFuture<'a, ()> + Send>;
+
+/// A call without its types, so that what surrounds every call is compiled once.
+type Work = Box<
+    dyn for<'a> FnOnce(&'a Connection, &'a mut Claims) -> LocalBoxFuture<'a, Result<Found, Failure>>
+        + Send,
+>;
+
+type Found = Box<dyn Any + Send>;
 
 type NewLink = (Arc<Lease>, mpsc::UnboundedReceiver<Job>);
 
@@ -93,6 +102,13 @@ impl Link {
         &self,
         work: impl AsyncFnOnce(&Connection, &mut Claims) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, StoreError> {
+        let found = self.call_boxed(Box::new(move |connection, claims| {
+            Box::pin(async move { Ok(Box::new(work(connection, claims).await?) as Found) })
+        }))?;
+        Ok(*found.downcast().expect("it is what `work` returned"))
+    }
+
+    fn call_boxed(&self, work: Work) -> Result<Found, StoreError> {
         let (reply, answer) = crossbeam_channel::bounded(1);
         _ = self.jobs.send(Box::new(move |worker| {
             Box::pin(async move { _ = reply.send(worker.call(work).await) })
@@ -144,15 +160,16 @@ impl LinkTask {
                 Ok(Some(job)) => job(&mut self).await,
                 Ok(None) => return,
                 // It renews the lease, or reconnects. The next real call reports a failure.
-                Err(_) => _ = self.call(async |_, _| Ok(())).await,
+                Err(_) => {
+                    let nothing: Work =
+                        Box::new(|_, _| Box::pin(async { Ok(Box::new(()) as Found) }));
+                    _ = self.call(nothing).await;
+                }
             }
         }
     }
 
-    async fn call<T>(
-        &mut self,
-        work: impl AsyncFnOnce(&Connection, &mut Claims) -> Result<T, Failure>,
-    ) -> Result<T, StoreError> {
+    async fn call(&mut self, work: Work) -> Result<Found, StoreError> {
         let connection = match self.connection.take().filter(|open| !open.is_closed()) {
             Some(connection) => connection,
             None => self.reconnect().await?,

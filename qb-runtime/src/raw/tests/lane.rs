@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::sync::mpsc;
 use std::thread;
 
@@ -13,13 +14,13 @@ pub fn push(
     sample: impl Payload<Plain>,
     publish: impl FnOnce(),
 ) {
-    Record::stage(number, sample, |record| {
-        if !lane.has_room(record.size_in_queue()) {
-            publish();
-            lane.open_batch(record.size_in_queue());
-        }
-        lane.push_record(record);
-    });
+    let place = &mut MaybeUninit::uninit();
+    let record = Record::new(number, sample, place);
+    if !lane.has_room(record.size_in_queue()) {
+        publish();
+        lane.open_batch(record.size_in_queue());
+    }
+    lane.push_record(record);
 }
 
 fn push_any(

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 
 use super::samples::{Census, Plain, Sample, open, with_any_sample};
@@ -20,7 +21,7 @@ impl Model {
         with_any_sample!(rng, number, &self.census, |sample| if rng.bool() {
             queue.push(number, sample);
         } else {
-            Record::stage(number, sample, |record| queue.push_record(record));
+            queue.push_record(Record::new(number, sample, &mut MaybeUninit::uninit()));
         });
     }
 }

@@ -1,5 +1,6 @@
 use std::cell::Cell;
 use std::mem;
+use std::mem::MaybeUninit;
 
 use super::samples::{Census, Plain, Sample, open, with_any_sample};
 use super::{panics, quiet_panic};
@@ -36,8 +37,12 @@ fn a_payload_whose_drop_panics_is_not_dropped_again() {
     assert!(queue.is_empty());
     assert!(panics(|| PooledRecord::<Plain>::new(0, Awkward).open(open)));
     assert!(panics(|| drop(PooledRecord::<Plain>::new(0, Awkward))));
-    assert!(panics(|| Record::<Plain>::stage(0, Awkward, |_| ())));
-    Record::<Plain>::stage(0, Awkward, |record| mem::forget(record));
+    assert!(panics(|| drop(Record::<Plain>::new(
+        0,
+        Awkward,
+        &mut MaybeUninit::uninit()
+    ))));
+    mem::forget(Record::<Plain>::new(0, Awkward, &mut MaybeUninit::uninit()));
     let list = RecordList::<Plain>::default();
     list.push_back(PooledRecord::new(0, Awkward));
     assert!(panics(|| drop(list)));

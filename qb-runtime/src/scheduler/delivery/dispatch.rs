@@ -1,5 +1,7 @@
 //! From a record to its target: delivered now, kept in the target's backlog, or rejected.
 
+use std::mem::MaybeUninit;
+
 use crate::outcome::ActorId;
 use crate::raw::Payload;
 use crate::scheduler::core::Core;
@@ -108,13 +110,13 @@ impl Core {
 
     /// Treats `message` as if it were next in the queue. No user code may be running.
     pub fn offer<M: Payload<CoreProtocol>>(&self, route: Route, message: M) {
-        Record::stage(route, message, |record| self.offer_record(record));
+        self.offer_record(Record::new(route, message, &mut MaybeUninit::uninit()));
     }
 
     /// Like `offer`, for an event that has reached the entry which stands for its actor. It keeps its `tracing` span.
     #[inline]
     pub fn forward<M: Payload<CoreProtocol>>(&self, route: Route, message: M) {
-        Record::stage(route, message, |record| self.forward_record(record));
+        self.forward_record(Record::new(route, message, &mut MaybeUninit::uninit()));
     }
 
     #[inline(never)]

@@ -1,5 +1,7 @@
 //! Sending: into this core's own queue, a lane to a peer, or the inbox of a core that is neither.
 
+use std::mem::MaybeUninit;
+
 use super::gate::Output;
 use super::hook::{is_in_hook, mark_as_from_hook};
 use crate::outcome::{ActorId, DeadLetterReason};
@@ -40,7 +42,11 @@ pub fn send<M: Payload<CoreProtocol>>(target: ActorId, message: M) {
             send_record(core, record);
         });
     }
-    Record::stage(Route::to(target), message, send_staged as fn(Record<'_>));
+    send_staged(Record::new(
+        Route::to(target),
+        message,
+        &mut MaybeUninit::uninit(),
+    ));
 }
 
 /// `core` is the core of the calling thread.
@@ -55,8 +61,13 @@ pub fn send_from<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, me
     })(core, route, message);
 }
 
-fn send_plainly<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
-    Record::stage(route, message, |record| send_record(core, record));
+/// `send_from` without the fast paths, for records that are rare.
+#[inline]
+pub fn send_plainly<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, message: M) {
+    send_record(
+        core,
+        Record::new(route, message, &mut MaybeUninit::uninit()),
+    );
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -98,7 +109,7 @@ fn send_elsewhere<M: Payload<CoreProtocol>>(core: Option<&Core>, route: Route, m
     let size = const { size_in_queue::<CoreProtocol, M>() };
     match core.and_then(|core| core.claim_lane(route.target, is_event::<M>(), size)) {
         Some((target, lane)) => lane.push(Route { target, ..route }, message),
-        None => Record::stage(route, message, |record| send_record(core, record)),
+        None => send_plainly(core, route, message),
     }
 }
 
@@ -142,9 +153,11 @@ pub(super) fn enqueue(core: Option<&Core>, record: Record<'_>) {
 impl Port {
     /// Takes a lane that has woken to the core that reads it.
     pub(in crate::scheduler) fn hand_over_lane(&self, lane: Consumer<CoreProtocol>) {
-        Record::stage(Route::to(self.own_id()), WokenLane(lane), |record| {
-            self.receive(record)
-        });
+        self.receive(Record::new(
+            Route::to(self.own_id()),
+            WokenLane(lane),
+            &mut MaybeUninit::uninit(),
+        ));
     }
 
     fn receive(&self, record: Record<'_>) {

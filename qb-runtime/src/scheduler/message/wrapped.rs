@@ -1,5 +1,7 @@
 //! A record inside another, so that a feature can add to the few records that need it, and cost the others nothing.
 
+use std::mem::MaybeUninit;
+
 use super::header::{Class, Info, Route};
 use super::protocol::{CoreProtocol, Record};
 use super::rejection::Rejection;
@@ -24,10 +26,26 @@ pub fn wrap<W: Wrapper, R>(
     let (route, info) = (record.route, record.info());
     let inner = record.into_boxed();
     match info.class {
-        Class::Control => Record::stage(route, Wrapped::<W, CONTROL>(wrapper, inner), take),
-        Class::Notice => Record::stage(route, Wrapped::<W, NOTICE>(wrapper, inner), take),
-        _ if info.is_copy => Record::stage(route, Wrapped::<W, COPY>(wrapper, inner), take),
-        _ => Record::stage(route, Wrapped::<W, EVENT>(wrapper, inner), take),
+        Class::Control => take(Record::new(
+            route,
+            Wrapped::<W, CONTROL>(wrapper, inner),
+            &mut MaybeUninit::uninit(),
+        )),
+        Class::Notice => take(Record::new(
+            route,
+            Wrapped::<W, NOTICE>(wrapper, inner),
+            &mut MaybeUninit::uninit(),
+        )),
+        _ if info.is_copy => take(Record::new(
+            route,
+            Wrapped::<W, COPY>(wrapper, inner),
+            &mut MaybeUninit::uninit(),
+        )),
+        _ => take(Record::new(
+            route,
+            Wrapped::<W, EVENT>(wrapper, inner),
+            &mut MaybeUninit::uninit(),
+        )),
     }
 }
 

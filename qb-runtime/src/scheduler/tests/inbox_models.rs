@@ -1,5 +1,6 @@
 //! The inbox under loom. A wake-up that is lost shows as a deadlock.
 
+use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -26,9 +27,9 @@ pub fn actor(slot: usize) -> ActorId {
 fn send(inbox: &Arc<Inbox>, slot: usize) -> JoinHandle<bool> {
     let inbox = inbox.clone();
     thread::spawn(move || {
-        Record::stage(Route::to(actor(slot)), Dynamic::new(()), |record| {
-            inbox.push(record).is_ok()
-        })
+        let place = &mut MaybeUninit::uninit();
+        let record = Record::new(Route::to(actor(slot)), Dynamic::new(()), place);
+        inbox.push(record).is_ok()
     })
 }
 

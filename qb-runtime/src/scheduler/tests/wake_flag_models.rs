@@ -1,5 +1,6 @@
 //! The waker of an async handler under loom: its flag, and the inbox that carries the poll to the core.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use loom::thread::{self, JoinHandle};
@@ -23,9 +24,9 @@ fn finish_and_wake(task: &Arc<Task>, part: usize, inbox: &Arc<Inbox>) -> JoinHan
     thread::spawn(move || {
         task.is_ready[part].store(true, Ordering::Relaxed);
         if task.flag.set() {
-            Record::stage(Route::to(actor(0)), Dynamic::new(()), |poll| {
-                assert!(inbox.push(poll).is_ok());
-            });
+            let place = &mut MaybeUninit::uninit();
+            let poll = Record::new(Route::to(actor(0)), Dynamic::new(()), place);
+            assert!(inbox.push(poll).is_ok());
         }
     })
 }
