@@ -33,3 +33,7 @@ cargo_test_some() {
 # Debian puts nats-server in /usr/sbin.
 export PATH="$PATH:/usr/sbin"
 export CARGO_INCREMENTAL=0
+export QB_ON_POSTGRES=1
+
+# The suites that Cargo.toml keeps out of `cargo test`, as arguments for Cargo.
+read -ra LONG_SUITES <<<"$(sed -n '/^name = /h; /^test = false/{x; s/name = "\(.*\)"/--test \1/p}' Cargo.toml | xargs)"

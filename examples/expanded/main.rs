@@ -4,7 +4,7 @@
 //! After a change to them or to `input/`, refresh it with:
 //!
 //! ```text
-//! QB_REFRESH=1 cargo test --test expanded
+//! QB_REFRESH=1 cargo test -p qb-macros
 //! ```
 
 // Clippy passes over what a macro generates, but takes these files for written code.

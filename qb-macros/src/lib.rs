@@ -1,6 +1,8 @@
 //! The macros of qb. Use them through `qb-runtime`, which re-exports them.
 
 mod expand;
+#[cfg(test)]
+mod tests;
 
 use proc_macro::TokenStream;
 

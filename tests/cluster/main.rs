@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 #[allow(dead_code)]
-#[path = "../ecosystem/nats_fixture.rs"]
+#[path = "../bridge/nats_fixture.rs"]
 mod nats_fixture;
 #[path = "../postgres_fixture/mod.rs"]
 mod postgres_fixture;

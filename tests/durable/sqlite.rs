@@ -299,7 +299,7 @@ fn a_damaged_state_fails_its_entity_alone_and_is_never_overwritten() {
         ("state = '1{'", "trailing characters"),
         ("state = ''", "EOF"),
         ("state = '\"many\"'", "expected u64"),
-        ("state = CAST(x'ff00fe' AS TEXT)", "expected value"),
+        ("state = CAST(x'ff00fe' AS TEXT)", "invalid utf-8"),
         ("version = 2", "it has version 2"),
         ("version = -1", "cannot be read"),
     ] {

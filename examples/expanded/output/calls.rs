@@ -1,4 +1,4 @@
-// input/calls.rs, expanded. Refresh with: QB_REFRESH=1 cargo test --test expanded
+// input/calls.rs, expanded. Refresh with: QB_REFRESH=1 cargo test -p qb-macros
 
 use qb_runtime::prelude::*;
 

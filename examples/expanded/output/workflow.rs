@@ -1,4 +1,4 @@
-// input/workflow.rs, expanded. Refresh with: QB_REFRESH=1 cargo test --test expanded
+// input/workflow.rs, expanded. Refresh with: QB_REFRESH=1 cargo test -p qb-macros
 
 use std::time::Duration;
 

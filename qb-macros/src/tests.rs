@@ -1,11 +1,8 @@
 //! Keeps `examples/expanded/output` equal to what the macros make of `examples/expanded/input`.
 //!
-//! Stable Rust cannot print an expansion, so this test compiles the macros' own source as a module
-//! and calls it. `QB_REFRESH=1` makes it write the files instead of comparing them.
+//! Stable Rust cannot print an expansion, so this test calls the macros as functions.
+//! `QB_REFRESH=1` makes it write the files instead of comparing them.
 //! The names that the macros refuse for calls are checked against the runtime in the same way.
-
-#[path = "../qb-macros/src/expand/mod.rs"]
-mod expand;
 
 use std::path::Path;
 use std::{env, fs};
@@ -14,7 +11,9 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{ImplItem, Item, Meta, Type, Visibility};
 
-const REFRESH: &str = "QB_REFRESH=1 cargo test --test expanded";
+use crate::expand;
+
+const REFRESH: &str = "QB_REFRESH=1 cargo test -p qb-macros";
 
 fn expand_item(mut item: Item) -> TokenStream {
     let attrs = match &mut item {
@@ -79,7 +78,7 @@ fn expand_file(name: &str, source: &str) -> String {
 
 #[test]
 fn the_expanded_examples_are_what_the_macros_generate() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/expanded");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/expanded");
     for name in [
         "event.rs",
         "actor.rs",
@@ -135,7 +134,7 @@ fn methods_of_handles(path: &Path) -> Vec<syn::Ident> {
 /// A new method on either type would hide the calls of that name in users' programs.
 #[test]
 fn no_call_can_have_the_name_of_a_method_of_a_handle() {
-    let runtime = Path::new(env!("CARGO_MANIFEST_DIR")).join("qb-runtime/src");
+    let runtime = Path::new(env!("CARGO_MANIFEST_DIR")).join("../qb-runtime/src");
     let methods = methods_of_handles(&runtime);
     assert!(methods.iter().any(|name| name == "send"), "{methods:?}");
     for name in methods {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use qb_runtime::AskErrorKind;
 use qb_runtime::prelude::*;
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Collector, Job, Node, Note, Numbered, Order, Server, SetOnDrop, echo};
+use crate::requests::assert_fails;
 use crate::support::{PATIENCE, assert_in_order, eventually};
 
 /// Asks when it starts, and again when it stops.

@@ -10,8 +10,8 @@ use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 use crate::logbook::eventually;
+use crate::peer::peer;
 use crate::postgres_fixture::Postgres;
-use crate::postgres_peer::peer;
 use crate::programs::{Process, tool};
 
 /// A server with a user and a database that are both named `me@corp`, and a home folder for its clients.

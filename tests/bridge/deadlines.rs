@@ -6,8 +6,8 @@ use std::time::Duration;
 use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, Backoff, Breaker};
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Clerk, Job, Node, Server, echo};
+use crate::requests::assert_fails;
 use crate::support::{PATIENCE, eventually};
 
 #[actor]

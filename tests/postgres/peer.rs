@@ -13,7 +13,7 @@ use crate::logbook::*;
 /// and ends when its input closes. It inherits no variable.
 pub fn peer(url: &str, names: usize) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", "postgres_peer::run", "--ignored", "--nocapture"]);
+    command.args(["--exact", "peer::run", "--ignored", "--nocapture"]);
     command
         .env_clear()
         .env("QB_PEER_URL", url)

@@ -7,8 +7,8 @@ use qb_runtime::nats::{Bridge, ConnectOptions};
 use qb_runtime::{AskErrorKind, DeadLetterReason};
 use serde_json::{Value, json};
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Node, Numbered, Order, Server, echo};
+use crate::requests::assert_fails;
 use crate::support::servers::Socket;
 use crate::support::{PATIENCE, eventually};
 

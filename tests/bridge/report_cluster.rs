@@ -6,8 +6,8 @@ use qb::forecast::{GenerateReport, Series};
 use qb_runtime::prelude::*;
 use qb_runtime::{AskError, AskErrorKind};
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Node, Server, SetOnDrop};
+use crate::requests::assert_fails;
 use crate::support::{Process, assert_in_order, eventually, example, run};
 
 fn start(server: &Server, role: &[&str]) -> Process {

@@ -83,7 +83,7 @@ fn assert_all_arrive(mut source: Peer, mut sink: Peer, count: u64) {
 }
 
 #[test]
-#[ignore = "long: `.ci/slow full-size` runs it"]
+#[ignore = "long: `.ci/slow nats` runs it"]
 fn a_flood_of_small_events_arrives_whole_and_in_order() {
     let Some(server) = Server::start() else {
         return;
@@ -96,7 +96,7 @@ fn a_flood_of_small_events_arrives_whole_and_in_order() {
 }
 
 #[test]
-#[ignore = "long: `.ci/slow full-size` runs it"]
+#[ignore = "long: `.ci/slow nats` runs it"]
 fn a_flood_of_large_events_waits_for_a_paused_actor_and_a_frozen_process() {
     let Some(server) = Server::start() else {
         return;

@@ -34,7 +34,7 @@ fn a_state_that_is_edited_by_hand_is_not_overwritten_by_its_awake_entity() {
     for is_from_a_dump in [false, true] {
         let (url, sim) = (server.new_url(), Sim::new(0));
         if is_from_a_dump {
-            server.sql(&url, include_str!("postgres_format_1.sql"));
+            server.sql(&url, include_str!("format_1.sql"));
         }
         let account = accounts(&sim, &Store::postgres(&url).unwrap()).get(1);
         sim.run(account.pay(2, 1)).unwrap().unwrap();

@@ -431,7 +431,7 @@ fn a_dump_of_format_1_opens() {
         return;
     };
     let url = server.new_url();
-    server.sql(&url, include_str!("postgres_format_1.sql"));
+    server.sql(&url, include_str!("format_1.sql"));
     let (sim, store) = (Sim::new(0), Store::postgres(&url).unwrap());
     let books = logbooks(&sim, &store);
     sim.run(books.get("a").post("b".into(), vec!["new".into()]))

@@ -5,8 +5,8 @@ use qb_runtime::nats::{Bridge, BridgeError};
 use qb_runtime::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Job, Node, Note, Numbered, Server};
+use crate::requests::assert_fails;
 use crate::support::{assert_in_order, eventually};
 
 #[track_caller]

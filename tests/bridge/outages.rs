@@ -10,8 +10,8 @@ use qb_runtime::nats::{Bridge, ConnectOptions};
 use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, DeadLetterReason};
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Collector, Node, Numbered, Order, Server, echo, standstill};
+use crate::requests::assert_fails;
 use crate::support::{PATIENCE, eventually};
 
 #[test]

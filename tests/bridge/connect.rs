@@ -5,9 +5,9 @@ use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, DeadLetterReason, Topic};
 use tempfile::TempDir;
 
-use crate::bridge::assert_fails;
 use crate::nats_fixture::{Node, Note, Numbered, Order, Server, echo};
 use crate::nats_peer::{Peer, Role};
+use crate::requests::assert_fails;
 use crate::support::{PATIENCE, Process, assert_in_order, eventually, tool};
 
 fn with_credentials(server: &Server, credentials: &str) -> String {

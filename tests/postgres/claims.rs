@@ -6,8 +6,8 @@ use qb_runtime::prelude::*;
 use qb_runtime::{AskErrorKind, Store};
 
 use crate::logbook::*;
+use crate::peer::peer;
 use crate::postgres_fixture::Postgres;
-use crate::postgres_peer::peer;
 use crate::programs::Process;
 use crate::proxy::Proxy;
 use crate::support::*;
