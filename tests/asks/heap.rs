@@ -15,6 +15,15 @@ pub fn cost(work: impl FnOnce()) -> [usize; 2] {
     [change.allocations, change.bytes_allocated]
 }
 
+/// How many of the bytes that `work` allocates are still in use after it.
+#[allow(dead_code)]
+pub fn kept(work: impl FnOnce()) -> usize {
+    let region = Region::new(HEAP);
+    work();
+    let change = region.change();
+    change.bytes_allocated - change.bytes_deallocated
+}
+
 /// At `size`, a unit of `work` costs at most 1.5 times what it does at a tenth of that.
 #[track_caller]
 pub fn assert_linear(what: &str, size: u32, work: impl Fn(u32)) {

@@ -2,12 +2,16 @@
 //!
 //! `QB_BACKLOG` is the number of rows, for a run of one test alone.
 
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use qb_runtime::testkit::Sim;
 use qb_runtime::{Engine, Store};
 
 use crate::bin::Bins;
+use crate::heap;
+use crate::isolation::isolated;
 use crate::postgres_fixture::Postgres;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,10 +30,8 @@ fn peak_mib() -> u64 {
     peak.unwrap().trim().parse::<u64>().unwrap() >> 10
 }
 
-fn drain(rows: Rows, count: u64, server: Option<Postgres>) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("test.db");
-    drop(Store::sqlite(&path).unwrap());
+fn fill(path: &Path, rows: Rows, count: u64) {
+    drop(Store::sqlite(path).unwrap());
     let (keys, columns) = match rows {
         Rows::Events => (100, "'ready', 0, CAST('bins/0' AS BLOB), NULL"),
         Rows::Reminders => (count, "'timed', 1000, NULL, CAST('due' AS BLOB)"),
@@ -40,10 +42,16 @@ fn drain(rows: Rows, count: u64, server: Option<Postgres>) {
         INSERT INTO qb_events (id, entities, key, tries, wire, event, status, due, sender, reminder)
         SELECT id, 'bins', CAST(id % {keys} AS BLOB), 0, 'put', '{{"_padding":""}}', {columns} FROM numbers"#
     );
-    rusqlite::Connection::open(&path)
+    rusqlite::Connection::open(path)
         .unwrap()
         .execute_batch(&fill)
         .unwrap();
+}
+
+fn drain(rows: Rows, count: u64, server: Option<Postgres>) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("test.db");
+    fill(&path, rows, count);
     let store = match server.as_ref().map(Postgres::new_url) {
         Some(url) => {
             Store::copy_sqlite_to_postgres(&path, &url).and_then(|_| Store::postgres(&url))
@@ -72,7 +80,7 @@ fn run(rows: Rows, is_on_postgres: bool) {
     };
     match env::var("QB_BACKLOG") {
         Ok(count) => run(count.trim().parse().unwrap()),
-        Err(_) => crate::isolation::isolated(|| run(5000)),
+        Err(_) => isolated(|| run(5000)),
     }
 }
 
@@ -94,4 +102,23 @@ fn reminders_on_sqlite() {
 #[test]
 fn reminders_on_postgres() {
     run(Rows::Reminders, true);
+}
+
+/// Such entities stay awake up to `max_awake`, so what each keeps decides the peak of a long backlog.
+#[test]
+fn an_entity_that_an_overdue_reminder_woke_keeps_little_memory() {
+    const KEYS: u64 = 3000;
+    isolated(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("test.db");
+        fill(&path, Rows::Reminders, KEYS);
+        let (sim, store) = (Sim::new(0), Store::sqlite(&path).unwrap());
+        let kept = heap::kept(|| {
+            let bins = Bins::start(&sim, &store);
+            sim.advance(Duration::from_secs(10));
+            assert_eq!((bins.handled(), bins.all.awake() as u64), (KEYS, KEYS));
+        });
+        let each = kept / KEYS as usize;
+        assert!(each < 1800, "each keeps {each} bytes");
+    });
 }

@@ -4,6 +4,9 @@
 #[path = "../cluster/proxy.rs"]
 mod distant;
 #[allow(dead_code)]
+#[path = "../asks/heap.rs"]
+mod heap;
+#[allow(dead_code)]
 #[path = "../isolation/mod.rs"]
 mod isolation;
 #[path = "../postgres_fixture/mod.rs"]

@@ -115,7 +115,7 @@ impl DurableStorage {
         self.flush(core, id, &mut entity);
         entity.recheck_held();
         entity.end_trial(core, false);
-        entity.inbox.trim();
+        entity.trim();
         if matches!(entity.status(), Status::Paused) && !self.is_full(&entity) {
             entity.enter(Status::Live);
             core.set_paused(id, false);

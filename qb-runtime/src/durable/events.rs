@@ -245,10 +245,10 @@ impl DurableStorage {
                 return self.wake_after(core, key, PAUSE_AFTER_FAILED_FETCH);
             }
             (Ok(found), Some(source)) => {
+                let has_any = self.accept_page(core, id, &mut entity, source, *found);
+                entity.trim();
                 // A page of nothing but stale events would only be read again. The next confirmed write fetches.
-                if !self.accept_page(core, id, &mut entity, source, *found)
-                    && !entity.journal.is_empty()
-                {
+                if !has_any && !entity.journal.is_empty() {
                     return;
                 }
                 drop(entity);

@@ -156,13 +156,14 @@ impl StoredEvents {
         }
     }
 
-    /// Gives memory back, since most entities that a reminder or a backlog has woken only wait to sleep again.
-    pub fn trim(&mut self) {
-        if !self.has_accepted_any && self.in_hand.is_empty() && self.due.is_complete() {
-            self.in_hand.shrink_to_fit();
-            self.reminders.shrink_to_fit();
-            self.due.ids.shrink_to_fit();
-        }
+    pub fn expects_events(&self) -> bool {
+        self.has_accepted_any || !self.in_hand.is_empty() || !self.due.is_complete()
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.in_hand.shrink_to_fit();
+        self.reminders.shrink_to_fit();
+        self.due.ids.shrink_to_fit();
     }
 
     /// The events that a read leaves out.

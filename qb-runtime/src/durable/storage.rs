@@ -167,6 +167,15 @@ impl DurableEntity {
         std::mem::replace(&mut self.status, next)
     }
 
+    /// Gives memory back, since most entities that a reminder or a backlog has woken only wait to sleep again.
+    /// The store's last word to one may be about a write or a read, so this follows both.
+    pub fn trim(&mut self) {
+        if !self.inbox.expects_events() {
+            self.inbox.shrink_to_fit();
+            self.reads.shrink_to_fit();
+        }
+    }
+
     pub fn as_sender(&self) -> Arc<str> {
         let join = || {
             [&self.name.entities, self.name.key.as_str()]
