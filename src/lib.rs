@@ -22,9 +22,7 @@ pages! {
     event_macro: "../qb-macros/src/event.md",
     failure: "../docs/failure.md",
     groups: "../docs/groups.md",
-    hosting: "../docs/hosting.md",
     streams: "../docs/streams.md",
-    testing: "../docs/testing.md",
     networking: "../docs/networking.md",
 }
 
@@ -46,6 +44,7 @@ pages! {
 
 #[cfg(feature = "ecosystem")]
 pages! {
+    hosting: "../docs/hosting.md",
     nats: "../docs/nats.md",
     tokio: "../docs/tokio.md",
     web: "../docs/web.md",
@@ -54,6 +53,7 @@ pages! {
 #[cfg(all(feature = "durable", feature = "ecosystem"))]
 pages! {
     cluster: "../docs/cluster.md",
+    testing: "../docs/testing.md",
 }
 
 #[cfg(all(feature = "ecosystem", feature = "opentelemetry"))]

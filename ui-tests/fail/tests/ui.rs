@@ -1,6 +1,6 @@
 //! What the compiler says about each mistake in `ui-tests/fail`.
 //!
-//! After a change to a message, run `TRYBUILD=overwrite cargo test --test ui -- --ignored` and read the diff.
+//! After a change to a message, run `TRYBUILD=overwrite cargo test -p qb-fail` and read the diff.
 //! The code that must compile is in `ui-tests/pass`, which the workspace builds for each edition.
 
 use std::fs;
@@ -17,39 +17,12 @@ const REPORTED_TWICE: [&str; 3] = [
     "send_durably_given_a_calls_method",
 ];
 
-/// Runs the calling test in a process of another name, unless this is that process.
-///
-/// trybuild finds this package's features from the program's name, and builds their dependencies again in a folder
-/// of its own. The cases need none of them, and some need `store` to be off.
-#[cfg(all(unix, any(feature = "durable", feature = "ecosystem")))]
-fn ran_without_features() -> bool {
-    use std::os::unix::process::CommandExt;
-    use std::{env, process};
-
-    const NAME: &str = "ui-without-features";
-    if env::args_os().next().is_some_and(|name| name == NAME) {
-        return false;
-    }
-    let status = process::Command::new(env::current_exe().unwrap())
-        .arg0(NAME)
-        .args(env::args_os().skip(1))
-        .status()
-        .unwrap();
-    assert!(status.success(), "{status}");
-    true
-}
-
 #[test]
-#[ignore = "long: `.ci/run` runs it"]
 fn each_mistake_gives_one_error_with_the_recorded_words() {
-    #[cfg(all(unix, any(feature = "durable", feature = "ecosystem")))]
-    if ran_without_features() {
-        return;
-    }
     // The cases run when the list is dropped.
-    trybuild::TestCases::new().compile_fail("ui-tests/fail/*.rs");
+    trybuild::TestCases::new().compile_fail("*.rs");
 
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("ui-tests");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let folders = ["fail", "fail-with-store"].map(|name| fs::read_dir(root.join(name)).unwrap());
     for entry in folders.into_iter().flatten() {
         let path = entry.unwrap().path();
