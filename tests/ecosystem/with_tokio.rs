@@ -405,7 +405,10 @@ fn with_unpin_a_blocking_thread_that_a_handler_makes_tokio_start_is_not_pinned()
     }
     let cpus_of_blocking_thread = |on_thread_start: fn()| {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime = builder.on_thread_start(on_thread_start).build().unwrap();
+        builder.worker_threads(1).on_thread_start(on_thread_start);
+        let runtime = builder.build().unwrap();
+        // Workers wait in the same queue as blocking calls, so a worker's thread that starts late could take ours.
+        runtime.block_on(runtime.spawn(async {})).unwrap();
         let builder = Engine::builder().cores(1).tokio(runtime.handle().clone());
         let engine = builder.start().unwrap();
         let count = async { tokio::task::spawn_blocking(cpu_count).await.unwrap() };
